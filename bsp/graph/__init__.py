@@ -1,0 +1,1 @@
+"""Ids, partitioning, adjacency, and the routes between partitions."""

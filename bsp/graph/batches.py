@@ -1,0 +1,73 @@
+"""What a reader hands to the graph builder."""
+
+from collections.abc import Generator
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+Ids: TypeAlias = "np.ndarray | pa.Array"
+"""int32 or int64 in NumPy, or text in Arrow, without nulls.
+
+Batches of one input may differ: if any holds text, every integer stands for its decimal spelling.
+"""
+
+
+class EdgeBatch(NamedTuple):
+    """Edges in input order. The builder keeps and may overwrite the arrays, so a reader never reuses them."""
+
+    sources: Ids
+    targets: Ids
+    weights: np.ndarray | None = None
+    """Finite float64, one per edge, in every batch of a weighted source."""
+    runs: np.ndarray | None = None
+    """If given (int32), `sources[i]` is the source of the next `runs[i]` targets, and each run is positive."""
+
+
+class VertexBatch(NamedTuple):
+    """Vertices that exist whether or not an edge names them, with any values that the input gives them."""
+
+    ids: Ids
+    columns: dict[str, pa.Array]
+
+
+Batch: TypeAlias = EdgeBatch | VertexBatch
+
+
+class Findings(NamedTuple):
+    """What is known about an input only once all of it has been read."""
+
+    negative_weight: str | None = None
+    """The first negative weight and where it stands, for algorithms that refuse one."""
+
+
+class Source(Protocol):
+    """A graph input that any peer can read a share of, any number of times. It is pickled to the peers."""
+
+    @property
+    def description(self) -> str:
+        """How the input is read: "edge list, tab separated, columns from and to"."""
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the edge batches carry weights."""
+
+    @property
+    def ignores_weights(self) -> bool:
+        """Whether the input has weights that are not read."""
+
+    @property
+    def undirected(self) -> bool:
+        """Whether the builder adds each edge's mirror image."""
+
+    def identity(self) -> str:
+        """Text that changes when the input's content does, or the way in which it is read."""
+
+    def reachable(self) -> bool:
+        """Whether this process sees the input that the driver saw. If a peer does not, the driver reads for all."""
+
+    def read(self, share: int, shares: int) -> Generator[Batch, None, Any]:
+        """Yield one of `shares` consecutive, near-equal parts of the input; return a msgpack tally for `conclude`."""
+
+    def conclude(self, tallies: list[Any]) -> Findings:
+        """On the driver, check what no single share can, such as a declared count."""

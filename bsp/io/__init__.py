@@ -1,0 +1,1 @@
+"""Files and tables to edge batches; result columns to files."""
