@@ -1,0 +1,78 @@
+"""Compiled code on disk, keyed by all that went into it. Numba's own key covers one source file only."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import pickle
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import caching, compiler, runtime, serialize, types
+from numba.core.registry import cpu_target
+
+
+@functools.cache
+def directory() -> Path | None:
+    """The first usable folder. Entries are executed, so one that another user could fill is not usable."""
+    chosen = os.environ.get("BSP_CACHE_DIR")
+    beside_package = Path(__file__).parents[1] / "__pycache__" / "compiled"
+    for folder in [Path(chosen)] if chosen else [beside_package, Path(tempfile.gettempdir(), f"bsp-{os.getuid()}")]:
+        with contextlib.suppress(OSError):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if folder.lstat().st_uid == os.getuid() == folder.stat().st_uid and os.access(folder, os.W_OK):
+                return folder
+    return None
+
+
+@functools.cache
+def _toolchain() -> str:
+    generators = [Path(__file__).with_name(name).read_bytes() for name in ("extensions.py", "compiler.py")]
+    machine = cpu_target.target_context.codegen().magic_tuple()
+    versions = sys.version, numba.__version__, np.__version__
+    return hashlib.sha256(repr((generators, machine, versions, numba.config.BOUNDSCHECK)).encode()).hexdigest()
+
+
+def _spelled_out(kind: Any) -> Any:
+    if isinstance(kind, types.BaseTuple):  # Numba's name for a named tuple leaves out its fields
+        return str(kind), getattr(kind, "fields", ()), [_spelled_out(item) for item in kind]
+    return str(kind)
+
+
+class DiskCache(caching.NullCache):
+    """One file per signature of one function."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self._folder = folder
+        self._name = name
+
+    def path(self, signature: Any) -> Path:
+        key = repr((_toolchain(), self._name, [_spelled_out(kind) for kind in signature]))
+        return self._folder / hashlib.blake2b(key.encode(), digest_size=16).hexdigest()
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        try:
+            needs_all_of_numba, payload = pickle.loads(self.path(signature).read_bytes())
+        except Exception:  # absent, cut short or naming a class that is gone: compile it again
+            return None
+        if needs_all_of_numba:
+            target_context.refresh()
+        runtime.rtsys.initialize(target_context)
+        return compiler.CompileResult._rebuild(target_context, *payload)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:  # it holds addresses of this process
+            return
+        # Loading Numba's registries takes longer than a small run. Linking needs them for its hash secret alone.
+        hashes = any("hashsecret" in variable.name for variable in result.library._final_module.global_variables)
+        path = self.path(signature)
+        staged = path.with_suffix(f".{os.getpid()}")
+        try:
+            staged.write_bytes(serialize.dumps((hashes, result._reduce())))
+            staged.replace(path)
+        except OSError:
+            staged.unlink(missing_ok=True)

@@ -1,0 +1,73 @@
+"""Operations that exist only in compiled code. `extensions` generates each one under the same name."""
+
+from collections.abc import Callable
+from typing import Any
+
+
+class Primitive:
+    def __init__(self, declaration: Callable[..., Any]) -> None:
+        self.name = declaration.__name__
+        self.__doc__ = declaration.__doc__
+
+    def __call__(self, *args: Any) -> Any:
+        raise TypeError(f"{self.name}() can be called only from a kernel")
+
+
+@Primitive
+def load_word(data: Any, offset: int) -> Any:
+    """The eight bytes at `offset` of a byte array as a uint64; unaligned and unchecked."""
+
+
+@Primitive
+def trailing_zeros(word: int) -> Any:
+    """How many of the lowest bits of a uint64 are zero."""
+
+
+@Primitive
+def count_ones(word: int) -> Any:
+    """How many bits of a uint64 are set."""
+
+
+@Primitive
+def prefetch(array: Any, index: int) -> None:
+    """Start loading `array[index]` into the cache. Any index is harmless."""
+
+
+@Primitive
+def borrow(value: Any) -> Any:
+    """An array as a pointer, also inside tuples. Pointers are not reference counted, nor their indices checked."""
+
+
+@Primitive
+def unowned(value: Any) -> Any:
+    """An array without reference counting, also inside tuples. The caller keeps it alive."""
+
+
+@Primitive
+def pointer_like(memory: Any, example: Any) -> Any:
+    """An array, pointer or address as a pointer to values of the type of `example`."""
+
+
+@Primitive
+def on_stack(value: Any) -> Any:
+    """A pointer to a copy of `value` that lives as long as the calling function, in registers if possible."""
+
+
+@Primitive
+def member(pointer: Any, position: int) -> Any:
+    """From a pointer to a tuple, a pointer to its item at a constant position."""
+
+
+@Primitive
+def span(pointer: Any, start: int, stop: int) -> Any:
+    """`pointer[start:stop]` as a read-only array."""
+
+
+@Primitive
+def convert(value: Any, example: Any, noun: str) -> Any:
+    """`value` in the type of `example`. A conversion that changes its kind, such as float to int, does not compile."""
+
+
+@Primitive
+def reallocate(address: int, count: int, example: Any) -> Any:
+    """`PyMem_RawRealloc` for `count` values like `example`; the new address, or 0 if memory ran out."""

@@ -1,0 +1,156 @@
+"""Everything that a function reaches: the code and values that compiling it would freeze."""
+
+import dataclasses
+import dis
+import enum
+import functools
+import hashlib
+import sys
+from collections.abc import Iterator, Mapping
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from bsp.jit.declarations import Kernel, Row, Struct, Switch
+from bsp.jit.primitives import Primitive
+
+_KNOWN_TO_NUMBA = sys.stdlib_module_names | {"numpy", "numba", "scipy"}
+
+
+def is_builtin(value: Any) -> bool:
+    """Whether a module, class or function belongs to a library that Numba implements itself."""
+    module = value.__name__ if isinstance(value, ModuleType) else value.__module__
+    return (module or "").partition(".")[0] in _KNOWN_TO_NUMBA
+
+
+def is_numba_function(value: Any) -> bool:
+    return type(value).__name__.endswith("Dispatcher") and hasattr(value, "py_func")
+
+
+def is_namespace(value: Any) -> bool:
+    """Whether compiled code can use `value` only through its attributes: a user's module or plain class."""
+    plain_class = isinstance(value, type) and not issubclass(value, tuple | enum.Enum | BaseException)
+    return (plain_class or isinstance(value, ModuleType)) and not is_builtin(value)
+
+
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested_code(constant)
+
+
+@functools.lru_cache(maxsize=4096)
+def names_in(code: CodeType) -> tuple[str, ...]:
+    """The global and attribute names that `code` mentions."""
+    return tuple(dict.fromkeys(name for part in nested_code(code) for name in part.co_names))
+
+
+@functools.lru_cache(maxsize=4096)
+def _global_names(code: CodeType) -> tuple[str, ...]:
+    # Decoded by hand because `dis.get_instructions` would be most of a cached kernel's start-up time.
+    names, load_global = [], dis.opmap["LOAD_GLOBAL"]
+    for part in nested_code(code):
+        high = 0
+        for operation, low in zip(part.co_code[::2], part.co_code[1::2], strict=True):
+            if operation == load_global:
+                names.append(part.co_names[(high | low) >> 1])
+            high = (high | low) << 8 if operation == dis.EXTENDED_ARG else 0
+    return tuple(dict.fromkeys(names))
+
+
+def globals_of(function: FunctionType) -> dict[str, Any]:
+    scope = function.__globals__
+    return {name: scope[name] for name in _global_names(function.__code__) if name in scope}
+
+
+def attributes_of(namespace: Any, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: getattr(namespace, name) for name in names if hasattr(namespace, name)}
+
+
+class Reach:
+    """A walk from `root` through globals, closures and the attributes of users' modules."""
+
+    def __init__(self, root: Any) -> None:
+        self.functions: list[FunctionType] = []
+        self.complete = True
+        """False if something reached has no stable description, so that the digest cannot key a cache."""
+        self._seen: dict[Any, int] = {}
+        self._hash = hashlib.blake2b(digest_size=12)
+        self._visit(root, ())
+        self.digest = self._hash.hexdigest()
+
+    @property
+    def names(self) -> set[str]:
+        return {name for function in self.functions for name in names_in(function.__code__)}
+
+    def _note(self, *facts: Any) -> None:
+        self._hash.update(repr(facts).encode())
+
+    def _first_visit(self, key: Any) -> bool:
+        known = key in self._seen
+        self._note(self._seen.setdefault(key, len(self._seen)))
+        return not known
+
+    def _visit(self, value: Any, names: tuple[str, ...]) -> None:
+        self._note(type(value).__name__)
+        if isinstance(value, FunctionType) and not is_builtin(value):
+            if self._first_visit(value):
+                self._visit_function(value)
+        elif is_namespace(value):
+            if self._first_visit((id(value), names)):
+                self._visit(attributes_of(value, names), names)
+        elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            self._note(value.dtype, value.shape, value.flags.f_contiguous)
+            self._hash.update(value.tobytes())
+        elif isinstance(value, None | int | float | complex | str | bytes | np.generic | np.dtype):
+            self._note(value)
+        elif (parts := _parts(value)) is not None:
+            self._note(len(parts))
+            for part in parts:
+                self._visit(part, names)
+        else:
+            self.complete = False
+
+    def _visit_function(self, function: FunctionType) -> None:
+        self.functions.append(function)
+        for code in nested_code(function.__code__):
+            constants = [constant for constant in code.co_consts if not isinstance(constant, CodeType)]
+            self._note(code.co_code, constants, code.co_names, code.co_varnames, code.co_argcount)
+            self._note(code.co_freevars, code.co_linetable, code.co_exceptiontable)
+        closure = [cell.cell_contents for cell in function.__closure__ or ()]
+        reached = globals_of(function), closure, function.__defaults__, function.__kwdefaults__
+        self._visit(reached, names_in(function.__code__))
+
+
+def _parts(value: Any) -> list[Any] | None:
+    """The values that define `value`, or None if it is of no known kind."""
+    match value:
+        case Kernel():
+            return [value.function, value.checked]
+        case Primitive():
+            return [value.name]
+        case Struct() | Switch() | Row():
+            return [getattr(value, field.name) for field in dataclasses.fields(value)]
+        case property():
+            return [value.fget]
+        case Mapping():
+            return list(value.items())
+        case tuple() | list():
+            return [*getattr(value, "_fields", ()), *value]
+        case enum.Enum():
+            return [value.name, value.value]
+        case enum.EnumType():
+            return list(value)
+        case type() if issubclass(value, tuple | BaseException):
+            return [value.__module__, value.__name__, *(getattr(value, n, None) for n in ("_fields", "_field_defaults"))]
+        case _ if is_numba_function(value):
+            return [value.py_func, repr(value.targetoptions)]
+        case np.ufunc() | ModuleType():
+            return [value.__name__]
+        case _ if hasattr(value, "__qualname__") and hasattr(value, "__module__") and is_builtin(value):
+            return [value.__module__, value.__qualname__]
+        case _ if type(value).__module__.startswith("numba.core.types"):
+            return [str(value)]
+    return None
