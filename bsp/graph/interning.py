@@ -71,8 +71,8 @@ class Interner:
         # A dictionary may hold entries that no row uses, and in any order.
         used = texts.indices.unique()
         codes = np.empty(len(texts.dictionary), np.int32)
-        codes[np.from_dlpack(used)] = self.encode(texts.dictionary.take(used))
-        return codes[np.from_dlpack(texts.indices)]
+        codes[used.to_numpy()] = self.encode(texts.dictionary.take(used))
+        return codes[texts.indices.to_numpy()]
 
     def _make_room(self, length: int) -> None:
         """Grow until one more text of this length fits."""

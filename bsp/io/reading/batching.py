@@ -1,0 +1,44 @@
+"""Small blocks parse fastest, and large batches build fastest: this joins the one into the other."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from bsp.graph.batches import Batch, EdgeBatch
+
+BATCH_EDGES = 1 << 21
+
+
+def coalesce(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Join neighbouring batches of integer edges. Text passes as it is, to be interned while it is in the cache."""
+    pending: list[EdgeBatch] = []
+    edges = 0
+    for batch in batches:
+        if not isinstance(batch, EdgeBatch):
+            if len(batch.ids):
+                yield batch
+            continue
+        integers = isinstance(batch.targets, np.ndarray)
+        if pending and (edges >= BATCH_EDGES or not integers):
+            joined, pending, edges = _join(pending), [], 0
+            yield joined
+        if len(batch.targets) and integers:
+            pending.append(batch)
+            edges += len(batch.targets)
+        elif len(batch.targets):
+            yield batch
+    if pending:
+        yield _join(pending)
+
+
+def _join(batches: list[EdgeBatch]) -> EdgeBatch:
+    runs = [batch.runs for batch in batches if batch.runs is not None]
+    weights = [batch.weights for batch in batches if batch.weights is not None]
+    keep_runs = len(runs) == len(batches)
+    sources = [b.sources if keep_runs or b.runs is None else np.repeat(b.sources, b.runs) for b in batches]
+    return EdgeBatch(
+        np.concatenate(sources),
+        np.concatenate([batch.targets for batch in batches]),
+        np.concatenate(weights) if weights else None,
+        np.concatenate(runs) if keep_runs else None,
+    )

@@ -1,0 +1,103 @@
+"""One input file: what its first bytes say that it is, and its content as UTF-8."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
+from pyarrow.fs import FileSystem
+
+from bsp.errors import InputError
+from bsp.io.locations import without_credentials
+from bsp.io.reading.messages import printable
+
+_CHUNK_BYTES = 1 << 20
+_MAGIC_BYTES = 16
+_PARQUET = re.compile(rb"PAR1[\x00-\x08\x15]")
+_CODECS = {
+    "gzip": re.compile(rb"\x1f\x8b"),
+    "bz2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P)"),
+    "zstd": re.compile(rb"\x28\xb5\x2f\xfd"),
+    "lz4": re.compile(rb"\x04\x22\x4d\x18"),
+}
+
+
+@dataclass(frozen=True)
+class InputFile:
+    filesystem: FileSystem
+    path: str
+    name: str
+    """What messages call it."""
+    size: int
+    modified: int | None
+    encoding: str | None
+
+    @cached_property
+    def _magic(self) -> bytes:
+        with self.open_raw() as file:
+            return file.read(_MAGIC_BYTES)
+
+    @property
+    def is_parquet(self) -> bool:
+        return bool(_PARQUET.match(self._magic))
+
+    @property
+    def compression(self) -> str | None:
+        return next((codec for codec, magic in _CODECS.items() if magic.match(self._magic)), None)
+
+    @property
+    def is_transcoded(self) -> bool:
+        return self.encoding is not None and codecs.lookup(self.encoding).name not in ("utf-8", "utf-8-sig")
+
+    @property
+    def is_seekable(self) -> bool:
+        """Whether offsets in its text are offsets in the file."""
+        return not self.compression and not self.is_transcoded
+
+    def stat(self) -> tuple[int | None, int | None]:
+        """Its size and modification time now, as this process sees them."""
+        try:
+            info = self.filesystem.get_file_info(self.path)
+        except OSError:
+            return None, None
+        return info.size, info.mtime_ns
+
+    @contextmanager
+    def open_raw(self, fault: str = "cannot be read") -> Iterator[pa.NativeFile]:
+        """The stored bytes. A failure of Arrow's while they are open becomes an `InputError` that states `fault`."""
+        try:
+            with self.filesystem.open_input_file(self.path) as file:
+                yield file
+        except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            reason = without_credentials(str(error).strip().partition("\n")[0])
+            raise self.error(f"{fault}: {printable(reason)}") from None
+
+    @contextmanager
+    def open_text(self) -> Iterator[pa.NativeFile]:
+        """The content, decompressed and in UTF-8."""
+        codec = self.compression
+        with self.open_raw(f"is a damaged {codec} archive" if codec else "cannot be read") as stream:
+            if codec:
+                stream = pa.CompressedInputStream(stream, codec)
+            try:
+                yield pa.transcoding_input_stream(stream, self.encoding, "utf-8") if self.is_transcoded else stream
+            except UnicodeError:
+                raise self.error(f"is not in {self.encoding}; give its real encoding with --encoding") from None
+
+    def place(self, offset: int) -> str:
+        """Where an offset in the text is, or a row of Parquet. Lines are counted only here, so reading need not."""
+        if self.is_parquet:
+            return f"{self.name}, row {offset + 1}"
+        line, last = 1, b""
+        with self.open_text() as stream:
+            while offset > 0 and (chunk := stream.read(min(offset, _CHUNK_BYTES))):
+                line += chunk.count(b"\n") + chunk.count(b"\r") - (last + chunk).count(b"\r\n")
+                offset, last = offset - len(chunk), chunk[-1:]
+        return f"{self.name}, line {line}"
+
+    def error(self, problem: str, offset: int | None = None) -> InputError:
+        """An error about the file ("is damaged"), or about the line at `offset`."""
+        return InputError(f"{self.name} {problem}" if offset is None else f"{self.place(offset)}: {problem}")

@@ -1,0 +1,3 @@
+"""The names that `--format` takes."""
+
+FORMATS = ("edges", "ranked", "adjacency", "mtx", "dimacs", "tve", "giraph", "parquet")

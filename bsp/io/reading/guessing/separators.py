@@ -1,0 +1,115 @@
+"""Which separator the rows use."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from bsp.io.reading.columns import RANKED_HEADER, folded, names_an_edge
+from bsp.io.reading.guessing.spelling import is_list, is_number, is_numbers, tokens
+from bsp.io.reading.options import Options
+from bsp.io.reading.text.dialect import BLANKS, Dialect
+from bsp.io.reading.text.sample import BLANK_CHARACTERS, HEAD_LINES, QUOTED, Sample, split, trimmed
+
+_MARKS = ("\t", ";", ",")
+_MAX_LINES = 500
+_MAX_TITLE_LINES = 4
+_QUOTED_FIELD = re.compile(f"(?<![^{BLANK_CHARACTERS},;]){QUOTED}(?![^{BLANK_CHARACTERS},;])")
+_BLANK = re.compile("[ \N{NO-BREAK SPACE}]")
+_STARTS_WITH_INTEGER = re.compile(rf'[{BLANK_CHARACTERS}"]*-?[0-9]+([{BLANK_CHARACTERS}",;]|$)')
+
+
+def guess_dialect(samples: Sequence[Sample], options: Options) -> Dialect:
+    if options.header is not False and (separator := _separator_of_header(samples[0], options)):
+        return Dialect(separator, quoting=True)
+    lines = [line for sample in samples for line in _without_titles(sample)][:_MAX_LINES]
+    separator = _separator_of_rows([_mask_quoted(line).strip(BLANK_CHARACTERS) for line in lines], samples[0], options)
+    return Dialect(separator, quoting=separator != BLANKS or _quotes_between_blanks(lines))
+
+
+def _separator_of_header(sample: Sample, options: Options) -> str | None:
+    for line in [line for line in sample.lines if not line.is_comment][:HEAD_LINES]:
+        for mark in _MARKS:
+            names = trimmed(split(line.text, Dialect(mark, quoting=True))) if mark in line.text else []
+            if names and (folded(names) == RANKED_HEADER or names_an_edge(names, options.columns)):
+                return mark
+    return None
+
+
+def _without_titles(sample: Sample) -> list[str]:
+    """The lines, less the first few if these may be punctuated in their own way."""
+    rows = [i for i, line in enumerate(sample.lines) if not line.is_comment]
+    texts = [sample.lines[i].text for i in rows[: _MAX_LINES + HEAD_LINES]]
+    gaps = [at + 1 for at, i in enumerate(rows[:_MAX_TITLE_LINES]) if sample.is_followed_by_gap(i)]
+    if gaps and 2 * gaps[0] < len(texts):
+        texts = texts[gaps[0] :]
+    numeric = [bool(_STARTS_WITH_INTEGER.match(text)) for text in texts]
+    if any(numeric[:HEAD_LINES]) and all(numeric[numeric.index(True) :]):
+        return texts[numeric.index(True) :]
+    return texts
+
+
+def _mask_quoted(line: str) -> str:
+    """The line with a plain word for each quoted field, so that what is in quotes is no evidence."""
+    return _QUOTED_FIELD.sub(lambda field: re.sub(r"\W", "_", field[0][1:-1]), line) if '"' in line else line
+
+
+def _separator_of_rows(lines: list[str], sample: Sample, options: Options) -> str:
+    counts = {mark: sum(is_list(line) if mark == "," else mark in line for line in lines) for mark in _MARKS}
+    mark = max(_MARKS, key=counts.__getitem__) if any(counts.values()) else ","
+    rows = [split(line, Dialect(mark)) for line in lines if mark in line]
+    if not rows:
+        return BLANKS
+
+    uses = Counter(field for row in rows for field in row)
+    # A line without the mark is a vertex without links, if another row links to it; otherwise its blanks separate.
+    blank_separated = [line for line in lines if mark not in line and _BLANK.search(line) and line not in uses]
+    if len(blank_separated) > len(rows) or any(map(is_numbers, blank_separated)):
+        return BLANKS
+    if mark != "\t" and all(_BLANK.search(row[0]) or "\t" in row[0] for row in rows):
+        return BLANKS if _are_lists_after_blanks(lines, rows, uses, bool(blank_separated)) else mark
+    if mark == "\t" and _are_links_between_blanks(rows, sample, options):
+        return BLANKS
+    return mark
+
+
+def _are_lists_after_blanks(lines: list[str], rows: list[list[str]], uses: Counter[str], unmarked: bool) -> bool:
+    """Tells `A B,C` and `1 0.5 2,3` from `John Smith,Jane Doe`."""
+    if all(map(is_numbers, lines)):
+        return True
+    if any(uses[row[0]] > 1 for row in rows):
+        return False
+    ranked = all(len(words := row[0].split()) > 2 and is_number(words[1]) for row in rows)
+    sources = {line.split()[0] for line in lines if line.split()}
+    return unmarked or ranked or any(row[-1] in sources for row in rows)
+
+
+def _are_links_between_blanks(rows: list[list[str]], sample: Sample, options: Options) -> bool:
+    """Tells Hadoop's `1<TAB>2 3 4`, where the tab only follows the key, from `Oslo<TAB>New York`."""
+    sources = {row[0] for row in rows}
+    once = len(sources) == len(rows)
+    spaced = [field for row in rows for field in row[1 : None if once else 2] if _BLANK.search(field)]
+    if all(is_numbers(row[0]) for row in rows) and any(len(row[0].split()) > 1 for row in rows):
+        return True
+    if not spaced or options.columns or any(map(_BLANK.search, sources)):
+        return False
+    if all(map(is_numbers, spaced)):
+        return True
+    words = [word for field in spaced for word in tokens(field)]
+    if (
+        not once
+        or options.format == "edges"
+        or 2 * sum(word in sources or is_number(word) for word in words) <= len(words)
+    ):
+        return False
+    if options.format is None:
+        raise sample.file.error(
+            "has blanks after its tabs, which may part links or belong to ids; "
+            "choose --format adjacency or ranked for links, or --format edges for ids"
+        )
+    return True
+
+
+def _quotes_between_blanks(lines: list[str]) -> bool:
+    """Between blanks a quote is part of an id, unless every row is quoted, as R does, or quotes guard a blank."""
+    quoted = [_QUOTED_FIELD.findall(line) if '"' in line else [] for line in lines]
+    return any(quoted) and (all(quoted) or any(_BLANK.search(field) for fields in quoted for field in fields))

@@ -1,0 +1,105 @@
+"""The layout of a table of vertices in text."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from bsp.io.reading.columns import RANKED_HEADER, folded, id_column, value_columns
+from bsp.io.reading.guessing.headers import HeaderRule, Row, count_above_numbers, rows_of
+from bsp.io.reading.guessing.separators import guess_dialect
+from bsp.io.reading.guessing.spelling import is_integer, is_number
+from bsp.io.reading.layouts.layout import Layout
+from bsp.io.reading.layouts.vertices import ValueColumn, ValueType, VertexTable
+from bsp.io.reading.messages import listing
+from bsp.io.reading.options import Options
+from bsp.io.reading.text.dialect import BLANKS, Dialect
+from bsp.io.reading.text.sample import Sample
+from bsp.io.reading.traits import Traits
+
+_INT64 = re.compile(r"0|-?[1-9][0-9]{0,18}")
+_ZERO_PADDED = re.compile(r"[+-]?0[0-9]")
+_NOT_FINITE = ("inf", "-inf", "infinity", "-infinity", "nan")
+
+
+@dataclass(frozen=True)
+class _VertexTables:
+    first: VertexTable
+    rule: HeaderRule
+
+    def __call__(self, sample: Sample) -> Layout:
+        head = self.rule.find(sample)
+        if head.names and head.names != self.rule.usual:
+            raise sample.file.error(f"has the header {listing(head.names)}, unlike the first file")
+        return replace(self.first, start=sample.start_of(head.body))
+
+
+def guess_vertex_table(samples: Sequence[Sample], ids_hold_blanks: bool) -> Callable[[Sample], Layout]:
+    """`ids_hold_blanks` says that they may, going by the graph's own separator."""
+    dialect = _dialect(samples, ids_hold_blanks)
+    rule = HeaderRule(dialect, None, _is_known, count_above_numbers(rows_of(samples[0], dialect), dialect) is not None)
+    names = rule.find(samples[0]).names or _names_above_values(rows_of(samples[0], dialect), dialect)
+    rule = replace(rule, usual=names)
+    heads = [rule.find(sample) for sample in samples]
+    rows = [
+        row.fields
+        for sample, head in zip(samples, heads, strict=True)
+        for row in rows_of(sample, dialect)
+        if row.line >= head.body
+    ]
+    width = max(map(len, rows), default=1)
+    if not _is_known(names) and len(names) < width:
+        names = ()
+    names = names or ("id", *(f"value{position if position > 1 else ''}" for position in range(1, width)))
+    values = tuple(
+        ValueColumn(name, at, _type_of(name, [row[at] for row in rows if len(row) > at and row[at]], dialect))
+        for name, at in value_columns(names).items()
+    )
+    table = VertexTable(
+        traits=Traits(f"vertex table, {dialect.describe()}"),
+        dialect=dialect,
+        id_column=id_column(names) or 0,
+        values=values,
+        width=None if folded(names) == RANKED_HEADER else len(names),
+    )
+    return _VertexTables(table, rule)
+
+
+def _is_known(names: Sequence[str]) -> bool:
+    return id_column(names) is not None
+
+
+def _dialect(samples: Sequence[Sample], ids_hold_blanks: bool) -> Dialect:
+    first = next((line.text for line in samples[0].lines if not line.is_comment), "")
+    if headed := re.match(r'(?i)"?id"?([\t,;]|$)', first):
+        return Dialect(headed[1] or "\t", quoting=True)
+    dialect = guess_dialect(samples, Options(format="edges"))
+    if dialect.separator == BLANKS and ids_hold_blanks:
+        rows = rows_of(samples[0], dialect)[-100:]
+        if not any(all(is_number(row.fields[at]) for row in rows) for at in (0, -1)):
+            return Dialect("\t", quoting=True)
+    return dialect
+
+
+def _names_above_values(rows: list[Row], dialect: Dialect) -> tuple[str, ...]:
+    """A first row of words is a header if it stands over integer ids, or over a column of numbers."""
+    first, *others = [row.fields for row in rows] or [[]]
+    if not others or any(is_number(name, dialect.decimal_commas) for name in first):
+        return ()
+    for at in range(len(first)):
+        if all(
+            len(row) > at and (is_number(row[at], dialect.decimal_commas) if at else is_integer(row[0]))
+            for row in others
+        ):
+            return tuple(first)
+    return ()
+
+
+def _type_of(name: str, cells: list[str], dialect: Dialect) -> ValueType:
+    if name != "rank" and cells and all(_INT64.fullmatch(cell) and abs(int(cell)) < 2**63 for cell in cells):
+        return "integer"
+    # Numbers that a float would alter, such as `007`, are names.
+    measures = all(
+        cell.lower() in _NOT_FINITE or (is_number(cell, dialect.decimal_commas) and not _ZERO_PADDED.match(cell))
+        for cell in cells
+    )
+    return "decimal" if name == "rank" or (measures and not all(map(is_integer, cells))) else "text"

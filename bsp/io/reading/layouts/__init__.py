@@ -1,0 +1,1 @@
+"""Rows of fields to batches, one module for each format of text."""

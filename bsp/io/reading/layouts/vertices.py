@@ -1,0 +1,55 @@
+"""A table of vertices: ids, and any values of theirs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from bsp.graph.batches import Batch, VertexBatch
+from bsp.io.reading.arrays import to_arrow
+from bsp.io.reading.layouts.layout import Layout
+from bsp.io.reading.messages import counted, printable
+from bsp.io.reading.text.rows import Rows
+from bsp.io.reading.text.words import NOT_INTEGER
+
+ValueType = Literal["integer", "decimal", "text"]
+
+
+class ValueColumn(NamedTuple):
+    name: str
+    position: int
+    type: ValueType
+
+
+@dataclass(frozen=True, kw_only=True)
+class VertexTable(Layout):
+    id_column: int
+    values: tuple[ValueColumn, ...]
+    width: int | None
+    """No row may be wider."""
+
+    def parse(self, rows: Rows, weighted: bool) -> Iterator[Batch]:
+        rows.refuse(rows.firsts, rows.widths <= self.id_column, "the id is missing")
+        if self.width:
+            rows.require_widths(1, self.width, f"at most {counted(self.width, 'field')}")
+        ids = rows.ids(rows.firsts + self.id_column)
+        yield VertexBatch(ids, {column.name: _read_column(rows, column) for column in self.values})
+
+
+def _read_column(rows: Rows, column: ValueColumn) -> pa.Array:
+    """An empty or absent cell is null."""
+    picks = rows.firsts + (rows.widths - 1).clip(max=column.position)
+    present = (rows.widths > column.position) & (rows.lengths(picks) > 0)
+    role = printable(column.name)
+    if column.type == "text":
+        return rows.texts(picks, present)
+    if column.type == "integer":
+        values = rows.fields.integers[picks]
+        problem = f"the {role} {{}} is not an integer, unlike those of the first rows"
+        rows.refuse(picks, present & (values == NOT_INTEGER), problem)
+    else:
+        values = np.zeros(len(picks))
+        values[present] = rows.decimals(picks[present], role, finite=False)
+    return to_arrow(values, present)

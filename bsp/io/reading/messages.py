@@ -1,0 +1,23 @@
+"""Users' text, made fit for a one-line message."""
+
+from collections.abc import Sequence
+
+_MAX_CHARACTERS = 60
+_MAX_ITEMS = 12
+
+
+def printable(text: str) -> str:
+    """The text with its control characters escaped, so that it cannot steer a terminal."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
+def quote(text: str) -> str:
+    return f"'{printable(text[:_MAX_CHARACTERS])}{'...' * (len(text) > _MAX_CHARACTERS)}'"
+
+
+def listing(names: Sequence[str]) -> str:
+    return ", ".join(map(quote, names[:_MAX_ITEMS])) + ", ..." * (len(names) > _MAX_ITEMS)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,1 @@
+"""Byte ranges of text files to rows of fields."""

@@ -1,0 +1,87 @@
+"""Kernels that copy chosen fields out of a block. `picks` always holds indices of fields, as uint32."""
+
+import numpy as np
+
+from bsp.io.reading.text.tokenizer import QUOTE, Fields, extent
+from bsp.io.reading.text.words import NOT_INTEGER, byte, signed, unsigned
+from bsp.jit import kernel, load_word
+from bsp.jit.primitives import unowned
+
+
+@kernel
+def gather_int32(integers: np.ndarray, picks: np.ndarray, out: np.ndarray) -> bool:
+    """Copy the fields' integers; returns whether all were integers that fit."""
+    misfits = 0
+    for i in range(len(picks)):
+        integer = integers[picks[i]]
+        out[i] = integer
+        misfits |= (integer + 2**31) >> 32
+    return misfits == 0
+
+
+@kernel
+def gather_text(fields: Fields, picks: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
+    """Lay the fields end to end, as Arrow does, with doubled quotes made single."""
+    fields = unowned(fields)
+    data = fields.data
+    filled = offsets[0] = 0
+    for i in range(len(picks)):
+        at, end = extent(fields, picks[i])
+        if _is_quoted(data, at):
+            while at < end:
+                out[unsigned(filled)] = byte(data, at)
+                filled += 1
+                at += 2 if byte(data, at) == QUOTE else 1
+        else:
+            for k in range(end - at):
+                out[unsigned(filled + k)] = byte(data, at + k)
+            filled += end - at
+        offsets[i + 1] = filled
+
+
+@kernel
+def find_runs(fields: Fields, picks: np.ndarray, heads: np.ndarray, lengths: np.ndarray) -> int:
+    """Group equal neighbours among one or more fields: the first of each run, and its length. Returns how many."""
+    fields = unowned(fields)
+    run, start = unsigned(0), 0
+    previous = picks[0]
+    for i in range(1, len(picks)):
+        field = picks[i]
+        same = fields.integers[field] == fields.integers[previous]
+        if fields.integers[field] == NOT_INTEGER:
+            same = same and _same_text(fields, field, previous)
+        # Written every time and kept only if the run ends, because its end cannot be predicted.
+        heads[run], lengths[run] = previous, i - start
+        run += unsigned(not same)
+        start = start if same else i
+        previous = field
+    heads[run], lengths[run] = previous, len(picks) - start
+    return signed(run) + 1
+
+
+@kernel
+def match_text(fields: Fields, picks: np.ndarray, text: np.ndarray, out: np.ndarray) -> None:
+    """Which of the fields are spelled as `text`."""
+    for i in range(len(picks)):
+        start = fields.starts[picks[i]]
+        same = fields.ends[picks[i]] - start == len(text)
+        for k in range(len(text) if same else 0):
+            same &= byte(fields.data, start + k) == text[k]
+        out[i] = same
+
+
+def _is_quoted(data: np.ndarray, start: int) -> bool:
+    return start > 0 and byte(data, start - 1) == QUOTE
+
+
+def _same_text(fields: Fields, one: int, other: int) -> bool:
+    (at, end), (other_at, other_end) = extent(fields, one), extent(fields, other)
+    left = end - at
+    if left != other_end - other_at:
+        return False
+    same = _is_quoted(fields.data, at) == _is_quoted(fields.data, other_at)
+    while same and left > 0:
+        difference = load_word(fields.data, at) ^ load_word(fields.data, other_at)
+        same = difference << unsigned(8 * max(8 - left, 0)) == 0
+        at, other_at, left = at + 8, other_at + 8, left - 8
+    return same

@@ -1,0 +1,212 @@
+"""The one tokenizer, which cuts text of any dialect into rows of fields and reads their integers on the way.
+
+Empty rows, comments, blanks around a field and empty fields at the end of a row leave no trace.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from bsp.io.reading.text.dialect import Dialect
+from bsp.io.reading.text.words import (
+    NOT_INTEGER,
+    byte,
+    bytes_below,
+    bytes_equal,
+    count_digits,
+    first_mark,
+    read_integer,
+    signed,
+    unsigned,
+    value_of_digits,
+)
+from bsp.jit import kernel, load_word
+from bsp.jit.primitives import unowned
+
+# Kinds of byte. Those up to _NUL always end a field.
+_SEPARATOR, _LINE_END, _NUL, _LIST_COMMA, _BLANK, _ORDINARY = range(6)
+
+# Why the tokenizer stopped.
+DONE, OPEN_QUOTE, STRAY_QUOTE, BINARY = range(4)
+
+QUOTE, _LF, _CR, _SPACE, _HASH, _PERCENT, _MINUS, _ZERO = b'"\n\r #%-0'
+_NO_BREAK_LEAD, _NO_BREAK_TRAIL = "\N{NO-BREAK SPACE}".encode()
+_BYTE_ORDER_MARK = unsigned(0xBFBBEF)
+
+
+class Syntax(NamedTuple):
+    """A `Dialect`, as kernels need it."""
+
+    kinds: np.ndarray
+    high_separator: int
+    """The one byte from the minus sign up, besides a no-break space, that may end a field."""
+    collapses: bool
+    quoting: bool
+    lists_from: int
+
+
+class Fields(NamedTuple):
+    """Field `i` is `data[starts[i]:ends[i]]`, less its quotes. Row `r` has fields `bounds[r]` to `bounds[r+1]`."""
+
+    data: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+    integers: np.ndarray
+    bounds: np.ndarray
+
+    @classmethod
+    def room_for(cls, data: np.ndarray) -> "Fields":
+        """Space for the worst case, a field to each byte. Pages that are never touched cost nothing."""
+        starts, ends, bounds = (np.empty(len(data), np.uint32) for _ in range(3))
+        return cls(data, starts, ends, np.empty(len(data), np.int64), bounds)
+
+
+def extent(fields: Fields, field: int) -> tuple[int, int]:
+    return signed(fields.starts[field]), signed(fields.ends[field])
+
+
+@functools.cache
+def syntax_of(dialect: Dialect) -> Syntax:
+    kinds = np.full(256, _ORDINARY, np.uint8)
+    kinds[list(b" \t")] = _SEPARATOR if dialect.collapses else _BLANK
+    if dialect.lists_from is not None:
+        kinds[ord(",")] = _LIST_COMMA
+    kinds[list(dialect.separator.encode())] = _SEPARATOR
+    kinds[[_LF, _CR]] = _LINE_END
+    kinds[0] = _NUL
+    return Syntax(kinds, max(dialect.separator.encode()), dialect.collapses, dialect.quoting, dialect.lists_from or 0)
+
+
+@kernel
+def tokenize(fields: Fields, size: int, syntax: Syntax) -> tuple[int, int, int]:
+    """Fill `fields` from `size` bytes that end in a line end.
+
+    Returns the number of rows, the offset of the first row that was not taken, and the reason.
+    """
+    data, starts, ends, integers, bounds = unowned(fields)
+    syntax = unowned(syntax)
+    at = row_start = rows = first = count = 0
+    bounds[0] = 0
+    while at < size:
+        # Most fields are a few digits and then a separator, which one word settles.
+        word = load_word(data, at)
+        digits = count_digits(word)
+        kind = byte(syntax.kinds, byte(data, at + digits))
+        if kind <= _LINE_END and digits > 0 and (byte(data, at) != _ZERO or digits == 1):
+            start, end, integer = at, at + digits, signed(value_of_digits(word, digits))
+            at = end + 1
+        else:
+            if at == row_start:
+                at = _skip_non_rows(data, at, syntax)
+                if at > row_start:
+                    row_start = at
+                    continue
+            start, end, at, kind, outcome = _scan_field(data, at, size, syntax, count - first >= syntax.lists_from)
+            if outcome != DONE:
+                return rows, row_start, outcome
+            integer = read_integer(data, start, end)
+        starts[unsigned(count)], ends[unsigned(count)], integers[unsigned(count)] = start, end, integer
+        count += 1
+        if kind == _LINE_END:
+            if integer == NOT_INTEGER:
+                while count > first and starts[unsigned(count - 1)] == ends[unsigned(count - 1)]:
+                    count -= 1
+            if count > first:
+                rows += 1
+                bounds[unsigned(rows)] = first = count
+            if byte(data, at) == _LF and at < size:
+                at += 1
+            row_start = at
+    return rows, size, DONE
+
+
+def _blank_width(data: np.ndarray, at: int, syntax: Syntax) -> int:
+    """The length of the blank at `at`, or 0. Where separators collapse, they are blanks too."""
+    kind = byte(syntax.kinds, byte(data, at))
+    if kind == _BLANK or (kind == _SEPARATOR and syntax.collapses):
+        return 1
+    return 2 if _is_no_break(data, at) else 0
+
+
+def _skip_blanks(data: np.ndarray, at: int, syntax: Syntax) -> int:
+    while _blank_width(data, at, syntax):
+        at += _blank_width(data, at, syntax)
+    return at
+
+
+def _skip_non_rows(data: np.ndarray, at: int, syntax: Syntax) -> int:
+    """Past the byte order mark or the comment that starts a line, if one does."""
+    if load_word(data, at) & unsigned(0xFFFFFF) == _BYTE_ORDER_MARK:
+        return at + 3
+    mark, following = byte(data, at), byte(data, at + 1)
+    if _is_comment_mark(mark) and (following <= _SPACE or _is_comment_mark(following) or _is_no_break(data, at + 1)):
+        while byte(syntax.kinds, byte(data, at)) != _LINE_END:
+            at += 1
+        return at + 1
+    return at
+
+
+def _is_comment_mark(value: int) -> bool:
+    return (value == _HASH) | (value == _PERCENT)
+
+
+def _is_no_break(data: np.ndarray, at: int) -> bool:
+    return byte(data, at) == _NO_BREAK_LEAD and byte(data, at + 1) == _NO_BREAK_TRAIL
+
+
+def _ends_field(data: np.ndarray, at: int, syntax: Syntax, in_list: bool) -> bool:
+    kind = byte(syntax.kinds, byte(data, at))
+    if kind == _LIST_COMMA:
+        return in_list and (syntax.collapses or not _blank_width(data, at + 1, syntax))
+    return kind <= _NUL or (syntax.collapses and _is_no_break(data, at))
+
+
+def _scan_field(data: np.ndarray, at: int, size: int, syntax: Syntax, in_list: bool) -> tuple[int, int, int, int, int]:
+    """Any field: its start and end, where the next begins, the kind of byte that ended it, and `DONE` or a fault."""
+    start = end = stop = _skip_blanks(data, at, syntax)
+    quoted = syntax.quoting and byte(data, start) == QUOTE
+    if quoted:
+        end, lines = _closing_quote(data, start + 1, size)
+        if end == size:
+            return 0, 0, 0, 0, OPEN_QUOTE
+        stop = end + 1 if syntax.collapses else _skip_blanks(data, end + 1, syntax)
+        if _ends_field(data, stop, syntax, in_list):
+            start += 1
+        elif lines:
+            return 0, 0, 0, 0, STRAY_QUOTE
+        else:
+            quoted = False  # As in `"Weird Al" Yankovic`, the quotes are part of the id.
+    if not quoted:
+        end, stop = _scan_unquoted(data, start, syntax, in_list)
+    kind = byte(syntax.kinds, byte(data, stop))
+    return start, end, stop + 1 + _is_no_break(data, stop), kind, BINARY if kind == _NUL else DONE
+
+
+def _closing_quote(data: np.ndarray, at: int, size: int) -> tuple[int, bool]:
+    """Where a quoted field ends, or `size`; and whether it holds a line end."""
+    lines = False
+    while at < size and not (byte(data, at) == QUOTE and byte(data, at + 1) != QUOTE):
+        lines |= byte(data, at) == _LF or byte(data, at) == _CR
+        at += 2 if byte(data, at) == QUOTE else 1
+    return at, lines
+
+
+def _scan_unquoted(data: np.ndarray, at: int, syntax: Syntax, in_list: bool) -> tuple[int, int]:
+    """Where the field's text ends, and where its separator stands; blanks may lie between."""
+    end = at
+    while True:
+        word = load_word(data, at)
+        marks = bytes_below(word, _MINUS) | bytes_equal(word, syntax.high_separator) | bytes_equal(word, _NO_BREAK_LEAD)
+        if not marks:
+            end = at = at + 8
+            continue
+        if first_mark(marks):
+            end = at = at + first_mark(marks)
+        if _ends_field(data, at, syntax, in_list):
+            return end, at
+        width = _blank_width(data, at, syntax)
+        if width:
+            at += width
+        else:
+            end = at = at + 1
