@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import InputError
+from bsp.graph.arrays import to_numpy
 from bsp.jit import kernel, load_word, prefetch
 
 _GROUP = 64
@@ -71,8 +72,8 @@ class Interner:
         # A dictionary may hold entries that no row uses, and in any order.
         used = texts.indices.unique()
         codes = np.empty(len(texts.dictionary), np.int32)
-        codes[used.to_numpy()] = self.encode(texts.dictionary.take(used))
-        return codes[texts.indices.to_numpy()]
+        codes[to_numpy(used)] = self.encode(texts.dictionary.take(used))
+        return codes[to_numpy(texts.indices)]
 
     def _make_room(self, length: int) -> None:
         """Grow until one more text of this length fits."""

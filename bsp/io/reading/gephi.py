@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyarrow as pa
 
+from bsp.graph.arrays import to_arrow, to_numpy
 from bsp.graph.batches import EdgeBatch, Ids
-from bsp.io.reading.arrays import to_arrow, to_mask, to_numpy
 from bsp.io.reading.columns import EdgeColumns, folded
 
 _UNDIRECTED = "undirected"
@@ -41,7 +41,7 @@ def _mirror(batch: EdgeBatch, undirected: np.ndarray) -> EdgeBatch:
     if isinstance(sources, np.ndarray):
         ends, differ = np.concatenate([sources, batch.targets]), sources != batch.targets
     else:
-        ends, differ = pa.concat_arrays([sources, batch.targets]), to_mask(pc.not_equal(sources, batch.targets))
+        ends, differ = pa.concat_arrays([sources, batch.targets]), to_numpy(pc.not_equal(sources, batch.targets))
     rows = np.arange(count).repeat(1 + (undirected & differ))
     mirrored = np.diff(rows, prepend=-1) == 0
     weights = None if batch.weights is None else batch.weights[rows]

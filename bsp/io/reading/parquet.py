@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from bsp.errors import InputError
+from bsp.graph.arrays import to_numpy
 from bsp.graph.batches import Batch, EdgeBatch, Ids, VertexBatch
 from bsp.io.reading import gephi
-from bsp.io.reading.arrays import to_mask, to_numpy
 from bsp.io.reading.columns import edge_columns, id_column, value_columns
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.limits import LONG_ID, MAX_ID_BYTES
@@ -126,7 +126,7 @@ class _Chunk:
     def _complete(self, name: str, role: str) -> pa.Array:
         column = self.column(name)
         if column.null_count:
-            self._refuse(to_mask(column.is_null()), lambda row: f"the {role} is missing")
+            self._refuse(to_numpy(column.is_null()), lambda row: f"the {role} is missing")
         return column
 
     def _refuse(self, faulty: np.ndarray, problem: Callable[[int], str]) -> None:

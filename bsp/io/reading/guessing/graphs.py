@@ -97,7 +97,8 @@ def _table_layout(
     layout = _edge_list(sample, (), rows, shape, dialect, options)
     if stated or not rows:
         return layout
-    return replace(layout, width=Counter(len(row.fields) for row in rows).most_common(1)[0][0])
+    width = Counter(len(row.fields) for row in rows).most_common(1)[0][0]
+    return replace(layout, width=width, may_be_lists=all(row.fields[-1].isdecimal() for row in rows) and width == 2)
 
 
 def _heads_columns(names: Sequence[str], rows: Sequence[Row]) -> bool:

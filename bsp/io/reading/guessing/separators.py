@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bsp.io.reading.columns import RANKED_HEADER, folded, names_an_edge
-from bsp.io.reading.guessing.spelling import is_list, is_number, is_numbers, tokens
+from bsp.io.reading.guessing.spelling import is_decimal, is_list, is_number, is_numbers, tokens
 from bsp.io.reading.options import Options
 from bsp.io.reading.text.dialect import BLANKS, Dialect
 from bsp.io.reading.text.sample import BLANK_CHARACTERS, HEAD_LINES, QUOTED, Sample, split, trimmed
@@ -62,13 +62,14 @@ def _separator_of_rows(lines: list[str], sample: Sample, options: Options) -> st
 
     uses = Counter(field for row in rows for field in row)
     # A line without the mark is a vertex without links, if another row links to it; otherwise its blanks separate.
-    blank_separated = [line for line in lines if mark not in line and _BLANK.search(line) and line not in uses]
-    if len(blank_separated) > len(rows) or any(map(is_numbers, blank_separated)):
+    unmarked = [line for line in lines if mark not in line and _BLANK.search(line) and line not in uses]
+    are_columns = len({len(line.split()) for line in lines}) == 1
+    if unmarked and (are_columns or len(unmarked) > len(rows) or any(map(is_numbers, unmarked))):
         return BLANKS
-    if mark != "\t" and all(_BLANK.search(row[0]) or "\t" in row[0] for row in rows):
-        return BLANKS if _are_lists_after_blanks(lines, rows, uses, bool(blank_separated)) else mark
-    if mark == "\t" and _are_links_between_blanks(rows, sample, options):
-        return BLANKS
+    if mark == "\t":
+        return BLANKS if _are_spaced_numbers(rows) or _are_links_after_a_tab(rows, sample, options) else mark
+    if all(_BLANK.search(row[0]) or "\t" in row[0] for row in rows):
+        return BLANKS if _are_lists_after_blanks(lines, rows, uses, bool(unmarked)) else mark
     return mark
 
 
@@ -83,23 +84,25 @@ def _are_lists_after_blanks(lines: list[str], rows: list[list[str]], uses: Count
     return unmarked or ranked or any(row[-1] in sources for row in rows)
 
 
-def _are_links_between_blanks(rows: list[list[str]], sample: Sample, options: Options) -> bool:
+def _are_spaced_numbers(rows: list[list[str]]) -> bool:
+    """Whether tabs are used as blanks are: mixed with them, or doubled to align two columns."""
+    mixed = any(_BLANK.search(row[0]) for row in rows)
+    doubled = any("" in row for row in rows) and all(len(row) - row.count("") == 2 for row in rows)
+    return (mixed or doubled) and all(is_numbers(" ".join(row)) for row in rows)
+
+
+def _are_links_after_a_tab(rows: list[list[str]], sample: Sample, options: Options) -> bool:
     """Tells Hadoop's `1<TAB>2 3 4`, where the tab only follows the key, from `Oslo<TAB>New York`."""
     sources = {row[0] for row in rows}
     once = len(sources) == len(rows)
     spaced = [field for row in rows for field in row[1 : None if once else 2] if _BLANK.search(field)]
-    if all(is_numbers(row[0]) for row in rows) and any(len(row[0].split()) > 1 for row in rows):
-        return True
     if not spaced or options.columns or any(map(_BLANK.search, sources)):
         return False
     if all(map(is_numbers, spaced)):
         return True
     words = [word for field in spaced for word in tokens(field)]
-    if (
-        not once
-        or options.format == "edges"
-        or 2 * sum(word in sources or is_number(word) for word in words) <= len(words)
-    ):
+    familiar = sum(word in sources or is_decimal(word) for word in words)
+    if not once or options.format == "edges" or 2 * familiar < len(words):
         return False
     if options.format is None:
         raise sample.file.error(

@@ -21,7 +21,7 @@ class Shape:
 
     def kind(self, file: InputFile, weighted: bool | None) -> Kind:
         def tie(evidence: str, *formats: str) -> Exception:
-            choices = " or ".join(f"--format {name}" for name in formats)
+            choices = f"--format {', '.join(formats[:-1])} or {formats[-1]}"
             return file.error(f"can be read in more than one way, as {evidence}; choose {choices}")
 
         if self.widths == {1}:

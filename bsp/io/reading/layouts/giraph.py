@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bsp.graph.arrays import to_arrow
 from bsp.graph.batches import Batch, VertexBatch
-from bsp.io.reading.arrays import to_arrow
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.text.dialect import BRACKETS, Dialect
 from bsp.io.reading.text.rows import Rows

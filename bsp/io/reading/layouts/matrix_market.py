@@ -34,7 +34,7 @@ class MatrixMarket(Layout):
             case _:
                 expected = "expected the banner '%%MatrixMarket matrix coordinate FIELD SYMMETRY'"
                 raise sample.file.error(f"{expected}, not {quote(banner.text)}", banner.start)
-        line = next((line for line in sample.lines if not line.text.lstrip().startswith("%")), sample.lines[-1])
+        line = next((line for line in sample.lines if not line.text.lstrip().startswith(("%", "#"))), sample.lines[-1])
         if not (sizes := _SIZES.fullmatch(line.text)):
             raise sample.file.error(f"expected 'rows columns entries', not {quote(line.text)}", line.start)
         height, breadth, entries = map(int, sizes.groups())

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from bsp.graph.arrays import to_arrow
 from bsp.graph.batches import Batch, VertexBatch
-from bsp.io.reading.arrays import to_arrow
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.messages import counted, printable
 from bsp.io.reading.text.rows import Rows
@@ -42,14 +42,10 @@ def _read_column(rows: Rows, column: ValueColumn) -> pa.Array:
     """An empty or absent cell is null."""
     picks = rows.firsts + (rows.widths - 1).clip(max=column.position)
     present = (rows.widths > column.position) & (rows.lengths(picks) > 0)
-    role = printable(column.name)
     if column.type == "text":
         return rows.texts(picks, present)
-    if column.type == "integer":
-        values = rows.fields.integers[picks]
-        problem = f"the {role} {{}} is not an integer, unlike those of the first rows"
-        rows.refuse(picks, present & (values == NOT_INTEGER), problem)
-    else:
+    values = rows.fields.integers[picks]
+    if column.type == "decimal" or (values[present] == NOT_INTEGER).any():  # The builder widens the other batches.
         values = np.zeros(len(picks))
-        values[present] = rows.decimals(picks[present], role, finite=False)
+        values[present] = rows.decimals(picks[present], printable(column.name), finite=False)
     return to_arrow(values, present)

@@ -9,8 +9,17 @@ import math
 import numpy as np
 
 from bsp.io.reading.text.tokenizer import Fields, extent
-from bsp.io.reading.text.words import NOT_INTEGER, Word, byte, read_digits, signed, unsigned
-from bsp.jit import count_ones, kernel
+from bsp.io.reading.text.words import (
+    NOT_INTEGER,
+    Word,
+    byte,
+    count_digits,
+    read_digits,
+    signed,
+    unsigned,
+    value_of_digits,
+)
+from bsp.jit import count_ones, kernel, load_word
 from bsp.jit.primitives import unowned
 
 POINT, COMMA, _PLUS, _MINUS, _ZERO, _LOWER_E, _UPPER_E = b".,+-0eE"
@@ -18,6 +27,7 @@ _MAX_DIGITS = 19
 _MAX_EXPONENT = 250
 """Keeps every result and intermediate value clear of overflow and of subnormal numbers."""
 
+_EXACT_DIGITS = unsigned(10**14)
 _EXACT_POWERS = np.array([float(10**exponent) for exponent in range(23)])
 _HALF, _LOW_HALF = unsigned(32), unsigned(2**32 - 1)
 
@@ -48,6 +58,19 @@ def read_decimals(fields: Fields, picks: np.ndarray, commas: bool, out: np.ndarr
 
 
 def _read_decimal(data: np.ndarray, start: int, end: int, commas: bool) -> tuple[float, int]:
+    word = load_word(data, start)
+    whole = count_digits(word)
+    if 1 < end - start <= 8 and byte(data, start + whole) == POINT:
+        # A short number fits one word, from which the point is squeezed out.
+        low = (unsigned(1) << unsigned(8 * whole)) - unsigned(1)
+        word = word & low | word >> unsigned(8) & ~low
+        count = end - start - 1
+        if count_digits(word) == count and whole <= count:
+            return signed(value_of_digits(word, count)) / _EXACT_POWERS[unsigned(count - whole)], POINT
+    return _read_any_decimal(data, start, end, commas)
+
+
+def _read_any_decimal(data: np.ndarray, start: int, end: int, commas: bool) -> tuple[float, int]:
     negative = byte(data, start) == _MINUS
     first = start + (negative or byte(data, start) == _PLUS)
     at, digits = read_digits(data, first, unsigned(0))
@@ -74,7 +97,8 @@ def _read_decimal(data: np.ndarray, start: int, end: int, commas: bool) -> tuple
 
 def _scale(digits: Word, exponent: int) -> float:
     """`digits * 10 ** exponent`, correctly rounded, or NaN."""
-    if digits <= unsigned(2**53) and abs(exponent) < len(_EXACT_POWERS):  # Both are exact: one operation, one rounding.
+    if digits < _EXACT_DIGITS and abs(exponent) < len(_EXACT_POWERS):
+        # Both operands are exact, so the result is rounded only once.
         exact = float(signed(digits))
         return exact / _EXACT_POWERS[unsigned(-exponent)] if exponent < 0 else exact * _EXACT_POWERS[unsigned(exponent)]
     if not digits:

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import InputError
+from bsp.graph.arrays import to_numpy, to_strings
 from bsp.graph.batches import EdgeBatch, Ids
-from bsp.io.reading.arrays import to_numpy, to_strings
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.limits import LONG_ID, MAX_ID_BYTES
 from bsp.io.reading.messages import counted, quote

@@ -81,7 +81,7 @@ def take_sample(file: InputFile, count: int = SAMPLE_LINES) -> Sample:
             size = len(data) if whole else max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
             lines = _lines(file, data, size, count)
             rows = sum(not line.is_comment for line in lines)
-            if whole or rows >= HEAD_LINES or (rows and wanted > MAX_ROW_BYTES):
+            if whole or rows >= HEAD_LINES or (rows and (wanted > MAX_ROW_BYTES or data.count(b"\n") > SAMPLE_LINES)):
                 return Sample(file, lines, data)
             if wanted > MAX_ROW_BYTES or len(data) - size > MAX_ROW_BYTES:
                 raise file.error(LONG_ROW, size)

@@ -98,9 +98,9 @@ def tokenize(fields: Fields, size: int, syntax: Syntax) -> tuple[int, int, int]:
             at = end + 1
         else:
             if at == row_start:
-                at = _skip_non_rows(data, at, syntax)
-                if at > row_start:
-                    row_start = at
+                row_start = _skip_non_rows(data, at, syntax)
+                if row_start > at:
+                    at = row_start
                     continue
             start, end, at, kind, outcome = _scan_field(data, at, size, syntax, count - first >= syntax.lists_from)
             if outcome != DONE:
@@ -115,8 +115,6 @@ def tokenize(fields: Fields, size: int, syntax: Syntax) -> tuple[int, int, int]:
             if count > first:
                 rows += 1
                 bounds[unsigned(rows)] = first = count
-            if byte(data, at) == _LF and at < size:
-                at += 1
             row_start = at
     return rows, size, DONE
 
@@ -136,7 +134,9 @@ def _skip_blanks(data: np.ndarray, at: int, syntax: Syntax) -> int:
 
 
 def _skip_non_rows(data: np.ndarray, at: int, syntax: Syntax) -> int:
-    """Past the byte order mark or the comment that starts a line, if one does."""
+    """Past the LF of a CRLF, the byte order mark or the comment that starts a line, if one does."""
+    if byte(data, at) == _LF:
+        return at + 1
     if load_word(data, at) & unsigned(0xFFFFFF) == _BYTE_ORDER_MARK:
         return at + 3
     mark, following = byte(data, at), byte(data, at + 1)
@@ -164,6 +164,10 @@ def _ends_field(data: np.ndarray, at: int, syntax: Syntax, in_list: bool) -> boo
 
 def _scan_field(data: np.ndarray, at: int, size: int, syntax: Syntax, in_list: bool) -> tuple[int, int, int, int, int]:
     """Any field: its start and end, where the next begins, the kind of byte that ended it, and `DONE` or a fault."""
+    stop = _skip_plain(data, at, syntax)
+    kind = byte(syntax.kinds, byte(data, stop))
+    if kind <= _LINE_END and byte(syntax.kinds, byte(data, at)) == _ORDINARY:  # Nothing to trim or unquote.
+        return at, stop, stop + 1, kind, DONE
     start = end = stop = _skip_blanks(data, at, syntax)
     quoted = syntax.quoting and byte(data, start) == QUOTE
     if quoted:
@@ -196,13 +200,9 @@ def _scan_unquoted(data: np.ndarray, at: int, syntax: Syntax, in_list: bool) -> 
     """Where the field's text ends, and where its separator stands; blanks may lie between."""
     end = at
     while True:
-        word = load_word(data, at)
-        marks = bytes_below(word, _MINUS) | bytes_equal(word, syntax.high_separator) | bytes_equal(word, _NO_BREAK_LEAD)
-        if not marks:
-            end = at = at + 8
-            continue
-        if first_mark(marks):
-            end = at = at + first_mark(marks)
+        stop = _skip_plain(data, at, syntax)
+        if stop > at:
+            end = at = stop
         if _ends_field(data, at, syntax, in_list):
             return end, at
         width = _blank_width(data, at, syntax)
@@ -210,3 +210,13 @@ def _scan_unquoted(data: np.ndarray, at: int, syntax: Syntax, in_list: bool) -> 
             at += width
         else:
             end = at = at + 1
+
+
+def _skip_plain(data: np.ndarray, at: int, syntax: Syntax) -> int:
+    """On to the next byte that may be more than a part of a field."""
+    while True:
+        word = load_word(data, at)
+        marks = bytes_below(word, _MINUS) | bytes_equal(word, syntax.high_separator) | bytes_equal(word, _NO_BREAK_LEAD)
+        if marks:
+            return at + first_mark(marks)
+        at += 8

@@ -14,8 +14,8 @@ unsigned: Callable[[Any], Word] = np.uint64  # type: ignore[assignment]
 
 PADDING = 16
 NOT_INTEGER = -(2**63)
-POWERS_OF_TEN = 10 ** np.arange(9, dtype=np.uint64)
 
+_POWERS_OF_TEN = 10 ** np.arange(9, dtype=np.uint64)
 _ONES = unsigned(0x0101010101010101)
 _HIGH_BITS = unsigned(0x8080808080808080)
 _ZEROS = unsigned(0x3030303030303030)
@@ -48,8 +48,8 @@ def count_digits(word: Word) -> int:
 
 
 def value_of_digits(word: Word, count: int) -> Word:
-    """The number that a word's first 1 to 8 digits spell: pairs, then fours, then all, in three multiplications."""
-    word = (word ^ _ZEROS) << unsigned(64 - 8 * count)
+    """The number that a word's first 0 to 8 digits spell: pairs, then fours, then all, in three multiplications."""
+    word = (word ^ _ZEROS) << unsigned(32 - 4 * count) << unsigned(32 - 4 * count)  # One shift by 64 is undefined.
     word = (word * unsigned(10 << 8 | 1) >> unsigned(8)) & unsigned(0x00FF00FF00FF00FF)
     word = (word * unsigned(100 << 16 | 1) >> unsigned(16)) & unsigned(0x0000FFFF0000FFFF)
     return word * unsigned(10_000 << 32 | 1) >> unsigned(32)
@@ -60,11 +60,10 @@ def read_digits(data: np.ndarray, at: int, value: Word) -> tuple[int, Word]:
     while True:
         word = load_word(data, at)
         count = count_digits(word)
-        if count:
-            value = value * POWERS_OF_TEN[unsigned(count)] + value_of_digits(word, count)
-            at += count
+        value = value * _POWERS_OF_TEN[unsigned(count)] + value_of_digits(word, count)
         if count < 8:
-            return at, value
+            return at + count, value
+        at += 8
 
 
 def read_integer(data: np.ndarray, start: int, end: int) -> int:
