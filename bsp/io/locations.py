@@ -9,7 +9,8 @@ from pyarrow.fs import FileSystem, LocalFileSystem
 from bsp.errors import InputError
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
-_PASSWORD = re.compile(r"(?<=://)[^/@:]*:[^@]*@")
+_PASSWORD = re.compile(r"(?<=://)[^/@:]*:[^@\s]*@")
+_QUERY = re.compile(r"(://[^\s?]*)\?[^\s']*[^\s':]")
 
 
 def locate(path_or_uri: str) -> tuple[FileSystem, str]:
@@ -25,5 +26,5 @@ def locate(path_or_uri: str) -> tuple[FileSystem, str]:
 
 
 def without_credentials(text: str) -> str:
-    """The text with `key:secret@` taken out of its URIs, so that it can be shown."""
-    return _PASSWORD.sub("", text)
+    """The text without the `key:secret@` and the query of its URIs, which may hold a token, so it can be shown."""
+    return _QUERY.sub(r"\1", _PASSWORD.sub("", text))

@@ -76,14 +76,22 @@ class InputFile:
             raise self.error(f"{fault}: {printable(reason)}") from None
 
     @contextmanager
-    def open_text(self) -> Iterator[pa.NativeFile]:
-        """The content, decompressed and in UTF-8."""
+    def open_text(self, start: int = 0, request_bytes: int = _CHUNK_BYTES) -> Iterator[pa.NativeFile]:
+        """The content from `start` on, decompressed and in UTF-8. `request_bytes` sizes reads from remote storage."""
         codec = self.compression
         with self.open_raw(f"is a damaged {codec} archive" if codec else "cannot be read") as stream:
+            if self.is_seekable:
+                stream.seek(start)
+            if self.filesystem.type_name != "local":
+                stream = pa.BufferedInputStream(stream, request_bytes)
             if codec:
                 stream = pa.CompressedInputStream(stream, codec)
+            if self.is_transcoded:
+                stream = pa.transcoding_input_stream(stream, self.encoding, "utf-8")
             try:
-                yield pa.transcoding_input_stream(stream, self.encoding, "utf-8") if self.is_transcoded else stream
+                while not self.is_seekable and start and (skipped := len(stream.read(start))):
+                    start -= skipped
+                yield stream
             except UnicodeError:
                 raise self.error(f"is not in {self.encoding}; give its real encoding with --encoding") from None
 

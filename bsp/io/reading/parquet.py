@@ -96,10 +96,9 @@ class _Chunk:
         ids = self._complete(name, role)
         if pa.types.is_integer(ids.type):
             numbers = to_numpy(ids)
-            if int(numbers.max()) < 2**63:
-                return numbers.astype(
-                    np.int32 if -(2**31) <= int(numbers.min()) <= int(numbers.max()) < 2**31 else np.int64
-                )
+            for width in np.iinfo(np.int32), np.iinfo(np.int64):
+                if width.min <= int(numbers.min()) and int(numbers.max()) <= width.max:
+                    return numbers.astype(width.dtype)
         elif not _is_text(ids.type):
             raise self.file.error(f"holds {ids.type} in its column {quote(name)}; ids are integers or text")
         ids = ids.cast(pa.large_string())

@@ -13,9 +13,10 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
+from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 
 from bsp.errors import InputError
-from bsp.io.reading import plan
+from bsp.io.reading import listing, plan
 from tests.io.reading.readback import read_graph
 
 TEXT = "src,dst\né,b\nb,c\n"
@@ -65,6 +66,14 @@ def test_compression_is_known_by_content(write, codec):
     assert read_graph(plan(["g.txt"]), shares=3).edges == EDGES
 
 
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_other_file_systems(write, monkeypatch, pack):
+    write(pack(TEXT.encode()), "bucket/out/part-0")
+    remote = SubTreeFileSystem(os.getcwd(), LocalFileSystem())
+    monkeypatch.setattr(listing, "locate", lambda uri: (remote, uri.removeprefix("store://")))
+    assert read_graph(plan(["store://bucket/out/p*"]), shares=3).edges == EDGES
+
+
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "cp1252", "gbk", "utf-8-sig"])
 def test_stated_encodings(write, encoding):
     assert read_graph(plan([write(TEXT.encode(encoding))], encoding=encoding), shares=3).edges == EDGES
@@ -98,6 +107,12 @@ def test_inputs_must_exist(write, name, message):
     write("", "out/_SUCCESS")
     with pytest.raises(InputError, match=message):
         plan([name])
+
+
+def test_messages_leave_out_credentials():
+    with pytest.raises(InputError, match=r"cannot open nowhere://bucket/g\.txt: ") as refusal:
+        plan(["nowhere://key:secret@bucket/g.txt?token=secret"])
+    assert "secret" not in str(refusal.value)
 
 
 def test_a_pipe_is_kept_as_long_as_the_source(tmp_path, monkeypatch):

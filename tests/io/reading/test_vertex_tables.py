@@ -9,6 +9,8 @@ from tests.io.reading.readback import read_graph
 TABLES = {
     "ids": ("1\n2\n", {"1": {}, "2": {}}),
     "names": ("New York\nSão Paulo\n", {"New York": {}, "São Paulo": {}}),
+    "a word that could be a header": ("book\npage\n", {"book": {}, "page": {}}),
+    "title": ("Nodes\n\nid,kind\na,x\n", {"a": {"kind": "x"}}),
     "header alone": ("Id\na b\n", {"a b": {}}),
     "foreign header": ("Knoten\n1\n", {"1": {}}),
     "one value": ("1 Person\n2 City\n", {"1": {"value": "Person"}, "2": {"value": "City"}}),

@@ -11,7 +11,6 @@ from bsp.io.reading.columns import RANKED_HEADER, EdgeColumns, edge_columns, fol
 from bsp.io.reading.guessing.headers import HeaderRule, Row, count_above_numbers, refuse_possible_header, rows_of
 from bsp.io.reading.guessing.separators import guess_dialect
 from bsp.io.reading.guessing.shapes import Shape
-from bsp.io.reading.guessing.spelling import is_list
 from bsp.io.reading.layouts.dimacs import Dimacs
 from bsp.io.reading.layouts.edges import EdgeList
 from bsp.io.reading.layouts.giraph import Giraph
@@ -89,7 +88,7 @@ def _table_layout(
     stated = options.format or ("edges" if options.columns or _KONECT.match(sample.lines[0].text) else None)
     if stated in (None, "ranked") and folded(names) == RANKED_HEADER:
         return _link_lists(dialect, ranked=True, rank_is_last=False)
-    if stated in (None, "edges") and (names_an_edge(names, options.columns) or _heads_columns(names, rows)):
+    if stated in (None, "edges") and (names_an_edge(names, options.columns) or _heads_columns(names, rows, shape)):
         return _edge_list(sample, names, rows, shape, dialect, options)
     kind = stated or (shape.kind(sample.file, options.weighted) if rows else "edges")
     if kind != "edges":
@@ -101,13 +100,12 @@ def _table_layout(
     return replace(layout, width=width, may_be_lists=all(row.fields[-1].isdecimal() for row in rows) and width == 2)
 
 
-def _heads_columns(names: Sequence[str], rows: Sequence[Row]) -> bool:
-    """Whether unknown names stand over the columns of a table, not over lists of links."""
-    as_wide = sum(row.width == len(names) or len(row.fields) == len(names) for row in rows)
+def _heads_columns(names: Sequence[str], rows: Sequence[Row], shape: Shape) -> bool:
+    """Whether unknown names stand over the columns of a table, not over ranks or lists of links."""
     if len(names) == 2:
-        return bool(rows) and all(len(row.fields) == 2 and not is_list(row.fields[1]) for row in rows)
-    lists = len(names) == 3 and "weight" not in folded(names) and any(is_list(row.fields[-1]) for row in rows)
-    return len(names) > 2 and as_wide == len(rows) and not lists
+        return shape.widths == {2} and not shape.has_lists and not shape.has_decimals(1)
+    ranked = len(names) == 3 and "weight" not in folded(names) and shape.has_lists and shape.has_numbers(1)
+    return len(names) > 2 and not ranked and all(len(names) in (row.width, len(row.fields)) for row in rows)
 
 
 def _link_lists(dialect: Dialect, ranked: bool, rank_is_last: bool) -> LinkLists:

@@ -60,7 +60,7 @@ class HeaderRule:
         if self.numeric and (head := self._above_numbers(sample, rows)):
             return head
         if not self.stated:
-            return Head((), rows[0].line)
+            return Head((), self._below_title(sample, rows).line)
         row = next((row for row in rows[:-1] if not self._is_title(sample, row, rows[-1])), rows[0])
         return Head(tuple(row.fields), row.line + 1)
 
@@ -101,6 +101,16 @@ class HeaderRule:
             if not integers and attached and (len(attached[-1].fields) < 3 or _recurs(attached[-1].fields[:2], body)):
                 return None
         return Head(tuple(leading[-1].fields), body[0].line)
+
+    def _below_title(self, sample: Sample, rows: list[Row]) -> Row:
+        """The first row of a table without a header, past Excel's `sep=;` or lines of prose and a gap."""
+        count = next((at for at, row in enumerate(rows) if len(row.fields) > 1), 0)
+        titles, body = [row.fields[0] for row in rows[:count]], rows[count:]
+        if len(rows) > 1 and sample.lines[rows[0].line].text == f"sep={self.dialect.separator}":
+            return rows[1]
+        is_prose = titles and " " in titles[0] and sample.is_followed_by_gap(rows[count - 1].line)
+        is_table = all(row.width == body[0].width for row in body)
+        return body[0] if is_prose and is_table and not _recurs(titles, body) else rows[0]
 
     def _is_title(self, sample: Sample, row: Row, below: Row) -> bool:
         """Whether a leading line is set apart from the table: by a mark, a gap, its width or the commas of prose."""

@@ -41,12 +41,12 @@ class Shape:
         if self._has_connective():
             raise file.error(f"has {quote(self._rows[0][1])} between its ids; choose them with --columns 1,3")
         if self._repeated is not None:
-            if self._lists and self._mostly(1, is_numbers) and self.widths <= {1, 2}:
+            if self.has_lists and self._mostly(1, is_numbers) and self.widths <= {1, 2}:
                 raise tie(f"rows hold lists but {quote(self._repeated)} has two rows", "adjacency", "edges")
             return "edges"
         if self.widths == {3} and self.has_decimals(2):
             return "edges"
-        if len(self.widths) > 1 or self._lists:
+        if len(self.widths) > 1 or self.has_lists:
             return self._kind_of_lists(tie)
         if self.widths == {2}:
             return "edges"
@@ -94,7 +94,7 @@ class Shape:
         return None
 
     @cached_property
-    def _lists(self) -> bool:
+    def has_lists(self) -> bool:
         return any(is_list(field) for row in self._rows for field in row[1:])
 
     def _has_connective(self) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from bsp.io.reading.columns import RANKED_HEADER, folded, id_column, value_columns
 from bsp.io.reading.guessing.headers import HeaderRule, Row, count_above_numbers, rows_of
@@ -36,8 +37,10 @@ class _VertexTables:
 def guess_vertex_table(samples: Sequence[Sample], ids_hold_blanks: bool) -> Callable[[Sample], Layout]:
     """`ids_hold_blanks` says that they may, going by the graph's own separator."""
     dialect = _dialect(samples, ids_hold_blanks)
-    rule = HeaderRule(dialect, None, _is_known, count_above_numbers(rows_of(samples[0], dialect), dialect) is not None)
-    names = rule.find(samples[0]).names or _names_above_values(rows_of(samples[0], dialect), dialect)
+    leading = rows_of(samples[0], dialect)
+    numeric = count_above_numbers(leading, dialect) is not None
+    rule = HeaderRule(dialect, None, _has_id_among_others, numeric, usual=_first_row_as_names(leading, dialect))
+    names = rule.find(samples[0]).names
     rule = replace(rule, usual=names)
     heads = [rule.find(sample) for sample in samples]
     rows = [
@@ -47,7 +50,7 @@ def guess_vertex_table(samples: Sequence[Sample], ids_hold_blanks: bool) -> Call
         if row.line >= head.body
     ]
     width = max(map(len, rows), default=1)
-    if not _is_known(names) and len(names) < width:
+    if id_column(names) is None and len(names) < width:
         names = ()
     names = names or ("id", *(f"value{position if position > 1 else ''}" for position in range(1, width)))
     values = tuple(
@@ -64,8 +67,8 @@ def guess_vertex_table(samples: Sequence[Sample], ids_hold_blanks: bool) -> Call
     return _VertexTables(table, rule)
 
 
-def _is_known(names: Sequence[str]) -> bool:
-    return id_column(names) is not None
+def _has_id_among_others(names: Sequence[str]) -> bool:
+    return len(names) > 1 and "id" in folded(names)
 
 
 def _dialect(samples: Sequence[Sample], ids_hold_blanks: bool) -> Dialect:
@@ -80,18 +83,13 @@ def _dialect(samples: Sequence[Sample], ids_hold_blanks: bool) -> Dialect:
     return dialect
 
 
-def _names_above_values(rows: list[Row], dialect: Dialect) -> tuple[str, ...]:
-    """A first row of words is a header if it stands over integer ids, or over a column of numbers."""
+def _first_row_as_names(rows: list[Row], dialect: Dialect) -> tuple[str, ...]:
+    """The first row, if it names the ids, or is all words and stands over a column of numbers."""
     first, *others = [row.fields for row in rows] or [[]]
-    if not others or any(is_number(name, dialect.decimal_commas) for name in first):
-        return ()
-    for at in range(len(first)):
-        if all(
-            len(row) > at and (is_number(row[at], dialect.decimal_commas) if at else is_integer(row[0]))
-            for row in others
-        ):
-            return tuple(first)
-    return ()
+    number = partial(is_number, decimal_commas=dialect.decimal_commas)
+    over_numbers = any(all(len(row) > at and number(row[at]) for row in others) for at in range(1, len(first)))
+    is_header = id_column(first) is not None or (others and over_numbers and not any(map(number, first)))
+    return tuple(first) if is_header else ()
 
 
 def _type_of(name: str, cells: list[str], dialect: Dialect) -> ValueType:

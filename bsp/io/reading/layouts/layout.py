@@ -32,8 +32,9 @@ class Layout(ABC):
 
     def numbered_edges(self, rows: Rows, sources: np.ndarray, weighted: bool) -> EdgeBatch:
         """Edges from `source target [weight]` fields, whose ends must be among the numbered vertices."""
-        batch = rows.edges(sources, sources + 1, sources + 2 if weighted else None)
-        for picks, ids in (sources, batch.sources), (sources + 1, batch.targets):
+        targets = sources + 1
+        batch = rows.edges(sources, targets, sources + 2 if weighted else None)
+        for picks, ids in (sources, batch.sources), (targets, batch.targets):
             if not isinstance(ids, np.ndarray) or (len(ids) and not 1 <= ids.min() <= ids.max() <= self.numbered):
                 numbers = rows.fields.integers[picks]
                 outside = (numbers < 1) | (numbers > self.numbered)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
 
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.limits import LONG_ROW, MAX_ROW_BYTES
@@ -16,6 +15,7 @@ from bsp.io.reading.text.words import PADDING
 
 BLOCK_BYTES = 1 << 20
 
+_REQUEST_BYTES = 16 << 20
 _SEARCH_BYTES = 1 << 16
 _LINE_END = re.compile(rb"[\r\n]")
 _FAULTS = {
@@ -34,8 +34,7 @@ def read_rows(file: InputFile, start: int, stop: int | None, dialect: Dialect, t
     buffer = bytearray(BLOCK_BYTES + PADDING)
     fields = Fields.room_for(np.frombuffer(buffer, np.uint8))
     filled = 0
-    with file.open_text() as stream:
-        _advance(stream, start, file)
+    with file.open_text(start, _REQUEST_BYTES) as stream:
         while True:
             room = len(buffer) - PADDING
             wanted = room if stop is None else min(room, stop - start)
@@ -46,6 +45,8 @@ def read_rows(file: InputFile, start: int, stop: int | None, dialect: Dialect, t
                 filled += 1
             size = buffer.rfind(b"\n", 0, filled) + 1
             size = buffer.rfind(b"\r", size, filled) + 1 or size
+            if size and len(fields.data) < len(buffer):  # Only now, so that an endless row costs just its bytes.
+                fields = Fields.room_for(np.frombuffer(buffer, np.uint8))
             count, taken, outcome = tokenize(fields, size, syntax_of(dialect))
             if count:
                 yield Rows(fields, count, file, start, dialect, tally)
@@ -59,7 +60,6 @@ def read_rows(file: InputFile, start: int, stop: int | None, dialect: Dialect, t
                 start, filled = start + taken, filled - taken
             elif room < MAX_ROW_BYTES:
                 buffer = buffer + bytes(min(room, MAX_ROW_BYTES - room))
-                fields = Fields.room_for(np.frombuffer(buffer, np.uint8))
             else:
                 raise file.error(_FAULTS.get(outcome, LONG_ROW), start)
 
@@ -75,11 +75,3 @@ def line_start(file: InputFile, offset: int) -> int:
             if at - offset > MAX_ROW_BYTES:
                 raise file.error(LONG_ROW, offset)
     return file.size
-
-
-def _advance(stream: pa.NativeFile, offset: int, file: InputFile) -> None:
-    if file.is_seekable:
-        stream.seek(offset)
-        return
-    while offset and (skipped := len(stream.read(offset))):
-        offset -= skipped

@@ -65,7 +65,7 @@ def _read_decimal(data: np.ndarray, start: int, end: int, commas: bool) -> tuple
         low = (unsigned(1) << unsigned(8 * whole)) - unsigned(1)
         word = word & low | word >> unsigned(8) & ~low
         count = end - start - 1
-        if count_digits(word) == count and whole <= count:
+        if count_digits(word) == count:
             return signed(value_of_digits(word, count)) / _EXACT_POWERS[unsigned(count - whole)], POINT
     return _read_any_decimal(data, start, end, commas)
 
@@ -114,8 +114,8 @@ def _scale(digits: Word, exponent: int) -> float:
 
 
 def _leading_zeros(word: Word) -> Word:
-    for shift in (1, 2, 4, 8, 16, 32):
-        word |= word >> unsigned(shift)
+    for step in range(6):
+        word |= word >> unsigned(1 << step)
     return unsigned(count_ones(~word))
 
 

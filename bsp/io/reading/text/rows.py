@@ -125,7 +125,9 @@ class Rows:
             return to_numpy(texts.cast(pa.float64()))
         except pa.ArrowInvalid:
             field = picks[next(i for i in range(len(texts)) if not _is_number(texts[i : i + 1]))]
-            raise self.error(field, f"the {role} {quote(self.spelling(field))} is not a number") from None
+            spelling = self.spelling(field)
+            hint = "; a comma is a decimal mark only between semicolons, and never groups digits" * ("," in spelling)
+            raise self.error(field, f"the {role} {quote(spelling)} is not a number{hint}") from None
 
     def _text_ids(self, picks: np.ndarray, role: str) -> pa.Array:
         lengths = self.lengths(picks)

@@ -95,10 +95,9 @@ def _lines(file: InputFile, data: bytes, size: int, count: int) -> list[Line]:
         start, end = found.span()
         if b'"' in found[0] and not _COMMENT.match(found[0][:3].decode(errors="ignore")):
             end = next(_LINE_WITH_QUOTES.finditer(data, start, size)).end()
+        kept = min(end, start + _MAX_LINE_BYTES)
         try:
-            text = codecs.utf_8_decode(
-                data[start : min(end, start + _MAX_LINE_BYTES)], None, end - start <= _MAX_LINE_BYTES
-            )[0]
+            text, _ = codecs.utf_8_decode(data[start:kept], "strict", kept == end)
         except UnicodeDecodeError:
             raise file.error(NOT_UTF8, start) from None
         if text.strip(_BARE_SEPARATORS):

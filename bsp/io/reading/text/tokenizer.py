@@ -32,7 +32,7 @@ DONE, OPEN_QUOTE, STRAY_QUOTE, BINARY = range(4)
 
 QUOTE, _LF, _CR, _SPACE, _HASH, _PERCENT, _MINUS, _ZERO = b'"\n\r #%-0'
 _NO_BREAK_LEAD, _NO_BREAK_TRAIL = "\N{NO-BREAK SPACE}".encode()
-_BYTE_ORDER_MARK = unsigned(0xBFBBEF)
+_BYTE_ORDER_MARK, _BYTE_ORDER_LEAD = unsigned(0xBFBBEF), 0xEF
 
 
 class Syntax(NamedTuple):
@@ -97,15 +97,20 @@ def tokenize(fields: Fields, size: int, syntax: Syntax) -> tuple[int, int, int]:
             start, end, integer = at, at + digits, signed(value_of_digits(word, digits))
             at = end + 1
         else:
-            if at == row_start:
-                row_start = _skip_non_rows(data, at, syntax)
-                if row_start > at:
-                    at = row_start
-                    continue
-            start, end, at, kind, outcome = _scan_field(data, at, size, syntax, count - first >= syntax.lists_from)
-            if outcome != DONE:
-                return rows, row_start, outcome
-            integer = read_integer(data, start, end)
+            start, end = at, _skip_plain(data, at, syntax)
+            lead, kind = byte(data, start), byte(syntax.kinds, byte(data, end))
+            if kind <= _LINE_END and byte(syntax.kinds, lead) == _ORDINARY and lead != _BYTE_ORDER_LEAD:
+                # Most others have nothing to trim or unquote, and only a long or negative one can be an integer.
+                at = end + 1
+                integer = read_integer(data, start, end) if digits == 8 or lead == _MINUS else NOT_INTEGER
+            elif at == row_start and _skip_non_rows(data, at, syntax) > at:
+                at = row_start = _skip_non_rows(data, at, syntax)
+                continue
+            else:
+                start, end, at, kind, outcome = _scan_field(data, at, size, syntax, count - first >= syntax.lists_from)
+                if outcome != DONE:
+                    return rows, row_start, outcome
+                integer = read_integer(data, start, end)
         starts[unsigned(count)], ends[unsigned(count)], integers[unsigned(count)] = start, end, integer
         count += 1
         if kind == _LINE_END:
@@ -164,10 +169,6 @@ def _ends_field(data: np.ndarray, at: int, syntax: Syntax, in_list: bool) -> boo
 
 def _scan_field(data: np.ndarray, at: int, size: int, syntax: Syntax, in_list: bool) -> tuple[int, int, int, int, int]:
     """Any field: its start and end, where the next begins, the kind of byte that ended it, and `DONE` or a fault."""
-    stop = _skip_plain(data, at, syntax)
-    kind = byte(syntax.kinds, byte(data, stop))
-    if kind <= _LINE_END and byte(syntax.kinds, byte(data, at)) == _ORDINARY:  # Nothing to trim or unquote.
-        return at, stop, stop + 1, kind, DONE
     start = end = stop = _skip_blanks(data, at, syntax)
     quoted = syntax.quoting and byte(data, start) == QUOTE
     if quoted:

@@ -8,7 +8,7 @@ import numpy as np
 from bsp.jit import load_word, trailing_zeros
 
 Word: TypeAlias = int
-"""A uint64. Numba widens a mix of signed and unsigned integers unpredictably, so kernels convert in so many words."""
+"""A uint64. Numba may widen a mix of signed and unsigned integers to a float, so kernels convert explicitly."""
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 unsigned: Callable[[Any], Word] = np.uint64  # type: ignore[assignment]
 
