@@ -1,0 +1,60 @@
+"""Pregel for Python, on Ray.
+
+>>> import bsp
+>>> from algorithms import pagerank
+>>> with bsp.read([("a", "b"), ("b", "a"), ("c", "a")], inline=True) as graph:
+...     pagerank(graph).to_dict()["c"]
+0.15000000000000002
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bsp.api.graph import Graph
+    from bsp.api.opening import read, run_peers
+    from bsp.api.result import Column, Result
+    from bsp.errors import BspError, InputError, ProgramError
+    from bsp.graph.adjacency import Adjacency
+    from bsp.graph.partition import Partition
+    from bsp.jit import kernel
+    from bsp.runtime.peer import Peer
+    from bsp.vertex.combiners import And, Combine, Max, Messages, Min, Or, Sum
+    from bsp.vertex.interpreted import Vertex
+    from bsp.vertex.master import Master
+    from bsp.vertex.program import Aggregators, Halting, Shared, State, VertexProgram
+    from bsp.vertex.values import NO_VERTEX, VertexId
+
+# Loaded at first use, which keeps `import bsp` quick.
+_HOMES = {
+    "api.graph": ["Graph"],
+    "api.opening": ["read", "run_peers"],
+    "api.result": ["Column", "Result"],
+    "errors": ["BspError", "InputError", "ProgramError"],
+    "graph.adjacency": ["Adjacency"],
+    "graph.partition": ["Partition"],
+    "jit": ["kernel"],
+    "runtime.peer": ["Peer"],
+    "vertex.combiners": ["And", "Combine", "Max", "Messages", "Min", "Or", "Sum"],
+    "vertex.interpreted": ["Vertex"],
+    "vertex.master": ["Master"],
+    "vertex.program": ["Aggregators", "Halting", "Shared", "State", "VertexProgram"],
+    "vertex.values": ["NO_VERTEX", "VertexId"],
+}
+
+__all__ = [
+    "NO_VERTEX", "Adjacency", "Aggregators", "And", "BspError", "Column", "Combine", "Graph", "Halting", "InputError",
+    "Master", "Max", "Messages", "Min", "Or", "Partition", "Peer", "ProgramError", "Result", "Shared", "State", "Sum",
+    "Vertex", "VertexId", "VertexProgram", "kernel", "read", "run_peers",
+]  # fmt: skip
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for home, names in _HOMES.items():
+            if name in names:
+                return globals().setdefault(name, getattr(importlib.import_module(f"bsp.{home}"), name))
+        raise AttributeError(f"module 'bsp' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,5 +1,7 @@
 """The failures that `bsp` explains itself. Each message is complete without a traceback."""
 
+import linecache
+
 
 class BspError(Exception):
     """A run could not finish."""
@@ -12,6 +14,26 @@ class InputError(BspError, ValueError):
 class ProgramError(BspError):
     """A vertex or peer program is malformed, does not compile, or raised an exception."""
 
+    def __init__(self, reason: str, place: tuple[str, int] | None = None) -> None:
+        super().__init__(reason, place)
+        self.reason = reason
+        self.place = place
+        """The file and line of the user's code that is at fault."""
+
+    def __str__(self) -> str:
+        if self.place is None:
+            return self.reason
+        # Read when shown: only the driver has the source of a script or a notebook.
+        file, line = self.place
+        return f"{file}, line {line}: {self.reason}\n    {linecache.getline(file, line).strip()}".rstrip()
+
 
 class PeerLostError(BspError):
     """An actor, or the node that it ran on, is gone."""
+
+
+def out_of_memory(cause: str) -> BspError:
+    return BspError(
+        f"out of memory: {cause}. Run on more or larger nodes; `bsp info` estimates what a graph needs."
+        " If one node fills before the others, raise --partitions"
+    )

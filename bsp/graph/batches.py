@@ -42,7 +42,10 @@ class Findings(NamedTuple):
 
 
 class Source(Protocol):
-    """A graph input that any peer can read a share of, any number of times. It is pickled to the peers."""
+    """A graph input that any peer can read a share of, any number of times.
+
+    It is pickled to the peers, unless it has a true attribute `driver_only`.
+    """
 
     @property
     def description(self) -> str:

@@ -484,7 +484,8 @@ class FaultMarkingCompiler(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.passes = [
-            (_MarkingLowering if step is typed_passes.NativeLowering else step, title) for step, title in pipeline.passes
+            (_MarkingLowering if step is typed_passes.NativeLowering else step, title)
+            for step, title in pipeline.passes
         ]
         pipeline.finalize()
         return [pipeline]

@@ -144,7 +144,11 @@ def _parts(value: Any) -> list[Any] | None:
         case enum.EnumType():
             return list(value)
         case type() if issubclass(value, tuple | BaseException):
-            return [value.__module__, value.__name__, *(getattr(value, n, None) for n in ("_fields", "_field_defaults"))]
+            return [
+                value.__module__,
+                value.__name__,
+                *(getattr(value, n, None) for n in ("_fields", "_field_defaults")),
+            ]
         case _ if is_numba_function(value):
             return [value.py_func, repr(value.targetoptions)]
         case np.ufunc() | ModuleType():

@@ -1,0 +1,89 @@
+"""The peer programs that get rows out: to the driver, a piece at a time, or to a part file each."""
+
+import secrets
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bsp.api.programs import Kept, to_keep
+from bsp.graph import arrays
+from bsp.io.writing.formats import Encoder, Format, portable, writing
+from bsp.io.writing.places import Place
+from bsp.runtime.peer import Peer
+
+PIECE_BYTES = 4 << 20
+"""About how much of a table is encoded, and later held by the driver, at a time."""
+
+Rows = Callable[..., AsyncIterator[pa.RecordBatch]]
+"""Given a peer and arguments, yields its rows: at least one batch, and as many as every other peer."""
+
+
+async def kept_rows(peer: Peer, table: pa.RecordBatch) -> AsyncIterator[pa.RecordBatch]:
+    yield table
+
+
+def _pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    rows = max(len(batch) * PIECE_BYTES // max(batch.nbytes, 1), 1)
+    return (batch.slice(start, rows) for start in range(0, len(batch), rows))
+
+
+async def to_driver(peer: Peer, format: Format | None, rows: Rows, *arguments: Any) -> None:
+    """Report a header and then the rows, each as (piece, guarded cells). Peers encode together, and take turns."""
+    encoder = Encoder(format) if format else None
+    started = False
+    async for batch in rows(peer, *arguments):
+        pieces = [encoder(piece) if encoder else piece for piece in _pieces(batch)]
+        if not started and not peer.index:
+            pieces.insert(0, encoder.header(batch.slice(0, 0)) if encoder else batch.slice(0, 0))
+        started = True
+        counts = await peer.all_gather(len(pieces))
+        for turn in range(-sum(counts[: peer.index]), sum(counts[peer.index :])):
+            await peer.consult(pieces.pop(0) if turn >= 0 and pieces else None)
+    await peer.consult(encoder.guarded if encoder else 0)
+
+
+async def to_part(peer: Peer, staging: Place, format: Format, rows: Rows, *arguments: Any) -> tuple[str, int]:
+    # A peer that was given up for lost may still be writing, so each attempt has a name of its own.
+    file, encoder, started = staging / f"{peer.index}-{secrets.token_hex(4)}", Encoder(format), False
+    with file.writing(), writing(file.filesystem.open_output_stream(file.path, compression=None), format) as writer:
+        async for batch in rows(peer, *arguments):
+            if not started:
+                writer.write(encoder.header(batch.slice(0, 0)))
+            started = True
+            for piece in _pieces(batch):
+                writer.write(encoder(piece))
+    return file.path, encoder.guarded
+
+
+async def to_table(peer: Peer, rows: Rows, *arguments: Any) -> Kept:
+    return to_keep(pa.concat_batches([batch async for batch in rows(peer, *arguments)]))
+
+
+async def to_block(peer: Peer, table: pa.RecordBatch) -> tuple[pa.Table, None]:
+    return pa.Table.from_batches([portable(table)]), None
+
+
+async def leading(peer: Peer, count: int, by: str | None, rows: Rows, *arguments: Any) -> Kept:
+    """The first `count` rows, or those greatest `by` a column, gathered on peer 0."""
+    best: list[pa.RecordBatch] = []
+    async for batch in rows(peer, *arguments):
+        best = [_leading(pa.concat_batches([*best, _leading(batch, count, by)]), count, by)]
+        if by is None and rows is not kept_rows and sum(await peer.all_gather(len(best[0]))) >= count:
+            break
+    gathered = await peer.all_to_all([best[0], *[best[0].slice(0, 0)] * (peer.count - 1)])
+    return to_keep(_leading(pa.concat_batches(gathered), count, by))
+
+
+def _leading(batch: pa.RecordBatch, count: int, by: str | None) -> pa.RecordBatch:
+    if by is None or not len(batch):
+        return batch.slice(0, count)
+    import pyarrow.compute as pc
+
+    if len(batch) > count and batch.column(by).null_count < len(batch) - count:
+        best = batch.column(by).take(pc.select_k_unstable(batch.column(by), count, [("", "descending")]))
+        if len(best) == count and best[-1].as_py() == best[-1].as_py():  # NaN has no place in the order
+            batch = batch.filter(pc.greater_equal(batch.column(by), best[-1]))
+    order = arrays.to_numpy(pc.array_sort_indices(batch.column(by), order="descending"))[:count]
+    return batch.take(arrays.to_arrow(order.astype(np.int64)))

@@ -1,0 +1,255 @@
+"""A graph that stays loaded on its peers for any number of runs."""
+
+import contextlib
+import functools
+import inspect
+import os
+import time
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from bsp.api import exporting, programs
+from bsp.api.programs import Call, ColumnAt
+from bsp.api.result import Column, Result
+from bsp.errors import InputError, ProgramError
+from bsp.graph import loading
+from bsp.graph.batches import Source
+from bsp.graph.feeding import Feed
+from bsp.graph.partition import NO_VERTEX
+from bsp.io.writing.places import Place, require_shared
+from bsp.jit.declarations import no_such
+from bsp.runtime.group import Coordinator, Group, Kept
+from bsp.vertex.checkpoints import Checkpoints
+from bsp.vertex.master import Conductor, Superstep
+from bsp.vertex.parameters import as_vertices_see_it
+from bsp.vertex.program import DEFAULT_MAX_SUPERSTEPS, VertexProgram, validate
+from bsp.vertex.supersteps import Mode, run_supersteps
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """What applies to every run on a graph, so that an algorithm need not pass it on."""
+
+    interpreted: bool = False
+    max_supersteps: int | None = None
+    checkpoint_dir: str | os.PathLike[str] | None = None
+    checkpoint_every: int | None = None
+    progress: Callable[[Superstep], None] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("max_supersteps", "checkpoint_every"):
+            if (value := getattr(self, name)) is not None and value < 1:
+                raise InputError(f"{name} must be at least 1, not {value}")
+        if self.checkpoint_every and self.checkpoint_dir is None:
+            raise InputError("--checkpoint-every needs --checkpoint-dir")
+
+
+class Graph:
+    """Made by `bsp.read`. Close it, or use `with`, to end its actors."""
+
+    def __init__(self, source: Source, group: Group, options: RunOptions) -> None:
+        self._group, self._options = group, options
+        self._close_group = weakref.finalize(self, group.close)
+        self._spent_checkpoints: list[Checkpoints] = []
+        try:
+            self._checkpoint_dir = None if options.checkpoint_dir is None else Place.of(options.checkpoint_dir)
+            if self._checkpoint_dir:
+                require_shared(self._checkpoint_dir, group)
+            started, feed = time.perf_counter(), Feed(source)
+            self._resident = group.keep(
+                loading.load, feed.shipped, source.weighted, source.undirected, coordinator=feed.coordinate
+            )
+        except BaseException:
+            self._close_group()
+            raise
+        self._id_type, self._negative_weight = getattr(source, "id_type", None), feed.findings.negative_weight
+        self.load_seconds = time.perf_counter() - started
+        self.description = source.description
+        """How the input was read."""
+        self.partitions = group.count
+        self.num_vertices: int = sum(part["vertices"] for part in self._resident.results)
+        self.num_edges: int = sum(part["edges"] for part in self._resident.results)
+        """Directed edges: an undirected one counts twice, unless it is a loop."""
+        self.weighted = source.weighted
+        self.undirected = source.undirected
+
+    def run(
+        self,
+        program: VertexProgram,
+        *,
+        start: Mapping[str, Column | Mapping[Any, Any]] | None = None,
+        weighted: bool = True,
+        interpreted: bool | None = None,
+        max_supersteps: int = DEFAULT_MAX_SUPERSTEPS,
+    ) -> Result:
+        """Run a vertex program until it halts, or meets the cap on supersteps.
+
+        `start` gives state fields their first values, from a column of any result or from a dict by id; a vertex
+        without one starts as declared. With `weighted=False` every edge weighs 1. A cap given to `bsp.read`
+        overrides `max_supersteps`.
+        """
+        validate(program)
+        program, options = as_vertices_see_it(program, self.numbers_of), self._options
+        RunOptions(max_supersteps=max_supersteps)
+        cap = options.max_supersteps or max_supersteps
+        mode = Mode(options.interpreted if interpreted is None else interpreted, weighted and self.weighted)
+        columns = {name: self._starting_column(program, name, values) for name, values in (start or {}).items()}
+        checkpoints = self._checkpoint_dir and Checkpoints(
+            self._checkpoint_dir, options.checkpoint_every, program, mode
+        )
+        conductor = Conductor(program, self.num_vertices, cap, checkpoints, options.progress)
+        table = self._keep(run_supersteps, (program, mode, columns, self._checkpoint_dir), conductor.coordinate)
+        if checkpoints and conductor.converged:
+            self._spent_checkpoints.append(checkpoints)
+        aggregated = {name: self._with_ids(program, name, value) for name, value in conductor.aggregated.items()}
+        return Result(self, (exporting.kept_rows, table), True, conductor.converged, conductor.history, aggregated)
+
+    def run_peers(self, program: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """Run the peer program `async def program(peer, *arguments)`, and return what each peer returns.
+
+        An argument that is a `Column`, or a dict of them, reaches each peer as its partition's Arrow array.
+        """
+        programs.require_coroutine(program)
+        call, tables = self._call(program, arguments)
+        return self._group.run(programs.returning, call, self._resident, *tables)
+
+    def compute(self, program: Callable[..., Any], *arguments: Any) -> Result:
+        """Like `run_peers`, for a program that returns a dict of columns with a row for each vertex of its partition."""
+        programs.require_coroutine(program)
+        with self._recording() as history:
+            table = self._keep(program, arguments)
+        return Result(self, (exporting.kept_rows, table), True, history=history)
+
+    def stream(self, program: Callable[..., Any], *arguments: Any) -> Result:
+        """Like `run_peers`, for a program that yields dicts of columns. It runs each time that the result is read.
+
+        Every peer must yield as often as the others, and at least once; the columns may be empty.
+        """
+        if not inspect.isasyncgenfunction(program):
+            raise ProgramError("a streaming peer program must be an `async def` function that yields")
+        call, tables = self._call(program, arguments)
+        return Result(self, (programs.row_batches, call, self._id_type, self._resident, *tables))
+
+    @property
+    def vertices(self) -> Result:
+        """Each vertex with the values that the input gave it, such as `rank` or `label`."""
+        return Result(self, (exporting.kept_rows, self._input_columns), True)
+
+    def join(self, values: Any) -> Result:
+        """Line up values with this graph's vertices: a result, a table or file with an id column, or a dict by id.
+
+        Rows for other ids are left out, and a vertex without a row gets empty cells.
+        """
+        if isinstance(values, Result) and values.graph is self and values._per_vertex:
+            return values
+        from bsp.api.sources import vertex_source
+
+        feed = Feed(vertex_source(values))
+        return Result(self, (exporting.kept_rows, self._keep(programs.joined, (feed.shipped,), feed.coordinate)), True)
+
+    def numbers_of(self, ids: Sequence[Any]) -> np.ndarray:
+        """The vertex number of each id. An unknown id is an `InputError`."""
+        numbers = self.run_peers(programs.numbers_of, list(ids))[0].copy()
+        for unknown in np.flatnonzero(numbers == NO_VERTEX):
+            raise InputError(f"the graph has no vertex {list(ids)[unknown]!r}")
+        return numbers
+
+    def ids_of(self, numbers: Sequence[int]) -> list[Any]:
+        """The id of each vertex number, or None where there is no such vertex."""
+        ids = self.run_peers(programs.ids_of, np.array(numbers, np.int64))[0]
+        return (ids.cast(self._id_type) if self._id_type else ids).to_pylist()
+
+    def require_weights(self) -> None:
+        """Raise `InputError` unless the graph has weights and none is negative."""
+        if not self.weighted:
+            raise InputError("the graph was read without weights")
+        if self._negative_weight:
+            raise InputError(self._negative_weight)
+
+    @property
+    def closed(self) -> bool:
+        return not self._close_group.alive
+
+    def close(self) -> None:
+        """End the actors, and delete the checkpoints of the runs that converged."""
+        self._close_group()
+        while self._spent_checkpoints:
+            self._spent_checkpoints.pop().delete()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure:  # the results may not have been written, so the next attempt should still resume
+            self._spent_checkpoints.clear()
+        self.close()
+
+    def __repr__(self) -> str:
+        state = "closed" if self.closed else f"{self.partitions} partitions"
+        return f"<Graph: {self.num_vertices:,} vertices, {self.num_edges:,} edges, {state}>"
+
+    @functools.cached_property
+    def _input_columns(self) -> Kept:
+        return self._keep(programs.input_columns, ())
+
+    def _keep(
+        self, program: Callable[..., Any], arguments: tuple[Any, ...], coordinator: Coordinator | None = None
+    ) -> Kept:
+        call, tables = self._call(program, arguments)
+        return self._group.keep(
+            programs.per_vertex, call, self._id_type, self._resident, *tables, coordinator=coordinator
+        )
+
+    def _call(self, program: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Call, list[Kept]]:
+        tables: list[Kept] = []
+
+        def reference(item: Any) -> Any:
+            if type(item) is dict and any(isinstance(value, Column) for value in item.values()):
+                return {key: reference(value) for key, value in item.items()}
+            if not isinstance(item, Column):
+                return item
+            tables.append(self.join(item.result)._table)
+            return ColumnAt(len(tables) - 1, item.name)
+
+        return Call(program, tuple(map(reference, arguments))), tables
+
+    def _starting_column(self, program: VertexProgram, name: str, values: Any) -> Column:
+        if name not in program.state.fields:
+            raise InputError(no_such("state field", name, program.state.fields))
+        if isinstance(values, Column):
+            return values
+        if not isinstance(values, Mapping):
+            raise InputError(f"the start of {name!r} must be a column, such as result['rank'], or a dict by id")
+        self.numbers_of(list(values))
+        return self.join(values)["value"]
+
+    def _with_ids(self, program: VertexProgram, aggregator: str, value: Any) -> Any:
+        kind = program.aggregators.fields[aggregator].type
+        if kind.fields:
+            items = zip(kind.fields, value, strict=True)
+            return kind.declared(*(self.ids_of([item])[0] if field.is_id else item for field, item in items))
+        return self.ids_of([value])[0] if kind.is_id else value
+
+    @contextlib.contextmanager
+    def _recording(self) -> Iterator[list[Superstep]]:
+        """Account for a peer program's barriers as supersteps."""
+        history: list[Superstep] = []
+        last = time.perf_counter()
+
+        def record(efforts: list[list[Any]]) -> None:
+            nonlocal last
+            messages, sizes, seconds = zip(*efforts, strict=True)
+            started, last = last, time.perf_counter()
+            history.append(Superstep(len(history), 0, 0, sum(messages), sum(sizes), last - started, list(seconds), {}))
+            if self._options.progress:
+                self._options.progress(history[-1])
+
+        self._group.observer = record
+        try:
+            yield history
+        finally:
+            self._group.observer = None

@@ -1,0 +1,1 @@
+"""The `bsp` command: options, progress and exit codes."""

@@ -1,0 +1,224 @@
+"""One run of the command: check the outputs, load, compute, write."""
+
+import contextlib
+import csv
+import dataclasses
+import io
+import json
+import logging
+import math
+import os
+import sys
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from bsp.api.graph import Graph, RunOptions
+from bsp.api.result import Result
+from bsp.cli.catalog import Algorithm
+from bsp.cli.progress import Progress
+from bsp.errors import BspError, InputError
+from bsp.io import reading
+from bsp.io.writing.formats import Format
+from bsp.io.writing.outputs import File, Folder, open_output
+from bsp.io.writing.places import Place, require_shared
+from bsp.runtime import session
+from bsp.runtime.group import Group
+
+NOT_CONVERGED = 3
+ROWS_ON_A_TERMINAL = 20
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options that all commands share."""
+
+    inputs: tuple[str, ...]
+    format: str | None
+    columns: str | None
+    header: bool | None
+    encoding: str | None
+    undirected: bool
+    vertices: str | None
+    partitions: int | None
+    address: str | None
+    cpus_per_partition: float
+    inline: bool
+    interpreted: bool
+    max_supersteps: int | None
+    checkpoint_dir: str | None
+    checkpoint_every: int | None
+    output: str | None
+    overwrite: bool
+    top: int | None
+    stats: str | None
+    plot: str | None
+
+
+def run_job(name: str, algorithm: Algorithm, arguments: dict[str, Any], settings: Settings) -> int:
+    started = time.perf_counter()
+    outputs = _Outputs(settings)
+    weighted = arguments.get("weighted", algorithm.reads_weights)
+    with Progress() as progress, contextlib.ExitStack() as cleanup:
+
+        def load() -> Graph:
+            return cleanup.enter_context(_load(settings, weighted, outputs.output, progress, quiet=name == "info"))
+
+        with contextlib.redirect_stdout(sys.stderr):  # what a program prints is no part of the result
+            result = algorithm.function(_LoadedAtFirstUse(load), **arguments)
+        if not isinstance(result, Result):
+            progress.stop()
+            outputs.write_answer(result)
+            return 0
+        progress.show("writing")
+        outputs.write(result, progress)
+        log.info("%s: %s, %.2f s", name, _outcome(result), time.perf_counter() - started)
+        return 0 if result.converged else NOT_CONVERGED
+
+
+class _LoadedAtFirstUse:
+    """Stands in for the graph, so that an algorithm refuses bad arguments before any work starts."""
+
+    def __init__(self, load: Any) -> None:
+        self._load, self._graph = load, None
+
+    def __getattr__(self, name: str) -> Any:
+        if self._graph is None:
+            self._graph = self._load()
+        return getattr(self._graph, name)
+
+
+def _load(
+    settings: Settings, weighted: bool | None, output: File | Folder | None, progress: Progress, quiet: bool
+) -> Graph:
+    s = settings
+    options = RunOptions(s.interpreted, s.max_supersteps, s.checkpoint_dir, s.checkpoint_every, progress.superstep)
+    source = reading.plan(
+        s.inputs,
+        format=s.format,
+        columns=None if s.columns is None else next(csv.reader([s.columns]), None) or [""],
+        header=s.header,
+        encoding=s.encoding,
+        undirected=s.undirected,
+        vertices=s.vertices,
+        weighted=weighted,
+    )
+    progress.show("loading")
+    session.declare_sole_user()
+    group = Group(s.partitions, inline=s.inline, address=s.address, cpus_per_partition=s.cpus_per_partition)
+    try:
+        if isinstance(output, Folder):
+            require_shared(output.place, group)
+    except BaseException:
+        group.close()
+        raise
+    graph = Graph(source, group, options)
+    if not quiet:
+        ignored = "; its weights are ignored" if source.ignores_weights else ""
+        log.info(
+            "%s: %s vertices, %s edges%s",
+            source.description,
+            f"{graph.num_vertices:,}",
+            f"{graph.num_edges:,}",
+            ignored,
+        )
+    progress.show("computing")
+    return graph
+
+
+def _outcome(result: Result) -> str:
+    if not result.converged:
+        return f"NOT converged at the cap of {result.supersteps:,} supersteps (see --max-supersteps)"
+    return f"finished after {result.supersteps:,} supersteps" if result.history else "finished"
+
+
+class _Outputs:
+    """Everything that the run writes. Making this checks that all of it can be written."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._top = settings.top
+        named = [path for path in (settings.output, settings.stats, settings.plot) if path is not None]
+        if len({os.path.realpath(path) for path in named}) < len(named):
+            raise InputError("-o, --stats and --plot must name different files")
+        self.output: File | Folder | None = None
+        if settings.output not in (None, "-"):
+            self.output, self._format = open_output(settings.output or "", settings.overwrite)
+        self._as_table = settings.output is None and sys.stdout.isatty()
+        self._stats = None if settings.stats is None else File(Place.of(settings.stats))
+        self._picture = None
+        if settings.plot is not None:
+            from bsp.api import plotting
+
+            self._picture = plotting.open_picture(settings.plot)
+
+    def write(self, result: Result, progress: Progress) -> None:
+        figure = result.plot() if self._picture else None
+        rows = result.top(self._top) if self._top else result
+        if self.output:
+            rows._write(self.output, self._format)
+        elif self._as_table:
+            self._show(rows, progress)
+        else:
+            with _standard_output() as stream:
+                rows._write_stream(stream, Format())
+        if self._stats:
+            with self._stats.open() as stream:
+                stream.write(json.dumps(_finite(_statistics(result)), default=repr).encode() + b"\n")
+        if self._picture and figure:
+            from bsp.api import plotting
+
+            plotting.save(figure, self._picture)
+
+    def write_answer(self, answer: Any) -> None:
+        """For an algorithm whose result is one value."""
+        if isinstance(self.output, Folder):
+            raise InputError(f"the result is a single value, so {self.output.place.name} must be a file")
+        with self.output.open() if self.output else _standard_output() as stream:
+            stream.write(f"{answer}\n".encode())
+
+    def _show(self, rows: Result, progress: Progress) -> None:
+        from bsp.api.preview import aligned
+
+        table = rows.head(self._top or ROWS_ON_A_TERMINAL + 1).to_arrow()
+        progress.stop()
+        print(aligned(table[: self._top or ROWS_ON_A_TERMINAL]))
+        if not self._top and len(table) > ROWS_ON_A_TERMINAL:
+            log.info("these are the first %d rows: use -o FILE or a pipe for all, or --top N", ROWS_ON_A_TERMINAL)
+
+
+@contextlib.contextmanager
+def _standard_output() -> Any:
+    """A stream of its own, so that when the reader has gone nothing is left to flush at exit."""
+    try:
+        with io.BufferedWriter(io.FileIO(sys.stdout.fileno(), "w", closefd=False)) as stream:
+            with contextlib.redirect_stdout(sys.stderr):
+                yield stream
+    except BrokenPipeError:
+        pass
+    except OSError as error:
+        raise BspError(f"cannot write standard output: {error.strerror}") from error
+
+
+def _statistics(result: Result) -> dict[str, Any]:
+    graph = result.graph
+    return {
+        "vertices": graph.num_vertices,
+        "edges": graph.num_edges,
+        "partitions": graph.partitions,
+        "converged": result.converged,
+        "load_seconds": graph.load_seconds,
+        "supersteps": [
+            {field.name: getattr(step, field.name) for field in dataclasses.fields(step)} for step in result.history
+        ],
+    }
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity, which is what an aggregator of minima holds until it is given a value."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

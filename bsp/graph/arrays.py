@@ -1,0 +1,69 @@
+"""Between NumPy and Arrow. Arrow's own conversions import pandas, which takes longer than a small run."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+
+def to_arrow(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
+    """Numbers or truths, null where not `present`. Further dimensions become fixed-size lists."""
+    validity = _validity(present)
+    if values.ndim > 1:
+        items = to_arrow(values.reshape(values.shape[0] * values.shape[1], *values.shape[2:]))
+        return pa.Array.from_buffers(pa.list_(items.type, values.shape[1]), len(values), [validity], children=[items])
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else values
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, _buffer(data)])
+
+
+def to_strings(offsets: np.ndarray, data: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
+    kind = pa.large_string() if offsets.itemsize == 8 else pa.string()
+    return pa.Array.from_buffers(kind, len(offsets) - 1, [_validity(present), _buffer(offsets), _buffer(data)])
+
+
+def from_texts(texts: Sequence[str]) -> pa.Array:
+    encoded = [text.encode() for text in texts]
+    offsets = np.fromiter(itertools.accumulate(map(len, encoded), initial=0), np.int64)
+    return to_strings(offsets, np.frombuffer(b"".join(encoded), np.uint8))
+
+
+def text_scalar(text: str) -> pa.Scalar:
+    return from_texts([text])[0]
+
+
+def text_bytes(texts: pa.Array) -> np.ndarray:
+    """The bytes of large strings, end to end."""
+    _, offsets, data = texts.buffers()
+    if data is None or not len(texts):
+        return np.empty(0, np.uint8)
+    bounds = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
+    return np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]]
+
+
+def to_numpy(values: pa.Array) -> np.ndarray:
+    """Numbers, truths or fixed-size lists of them, read-only. What stands in place of a null is arbitrary."""
+    if pa.types.is_fixed_size_list(values.type):
+        width = values.type.list_size
+        items = to_numpy(values.values.slice(values.offset * width, len(values) * width))
+        return items.reshape(len(values), width, *items.shape[1:])
+    if pa.types.is_boolean(values.type):
+        return to_numpy(values.cast(pa.uint8())).view(bool)
+    data = values.buffers()[1] or pa.py_buffer(b"")
+    return np.from_dlpack(pa.Array.from_buffers(values.type, len(values), [None, data], offset=values.offset))
+
+
+def presence(values: pa.Array) -> np.ndarray:
+    return to_numpy(values.is_valid()) if values.null_count else np.ones(len(values), bool)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
+
+
+def _buffer(values: np.ndarray) -> pa.Buffer:
+    return pa.py_buffer(np.ascontiguousarray(values))
+
+
+def _validity(present: np.ndarray | None) -> pa.Buffer | None:
+    return None if present is None or present.all() else _buffer(np.packbits(present, bitorder="little"))

@@ -1,0 +1,79 @@
+"""Gets a source's batches onto the peers: each reads its own share, or else the driver reads for them."""
+
+import itertools
+from collections.abc import Callable, Generator, Iterator
+from typing import Any
+
+from bsp.errors import InputError
+from bsp.graph.batches import Batch, EdgeBatch, Findings, Source, VertexBatch
+from bsp.runtime.group import Each
+from bsp.runtime.peer import Peer
+
+_PEERS_FED_AT_ONCE = 4
+
+
+class Feed:
+    """The driver's side of `receive`."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._identity: str | None = None
+        self.findings = Findings()
+
+    @property
+    def shipped(self) -> Source | None:
+        """The argument for `receive`. A source in the driver's memory stays there."""
+        return None if getattr(self._source, "driver_only", False) else self._source
+
+    def coordinate(self) -> Generator[Any, list[Any], None]:
+        if self.shipped is not None:
+            identity = self._source.identity()
+            if self._identity not in (None, identity):
+                raise InputError("the peers must read the input again, but it has changed since they first read it")
+            self._identity = identity
+        reachable = yield None
+        if all(reachable):
+            tallies = yield True
+        else:
+            yield False
+            tallies = yield from self._read_for_peers(len(reachable))
+        self.findings = self._source.conclude(tallies)
+        yield None
+
+    def _read_for_peers(self, count: int) -> Generator[Any, list[Any], list[Any]]:
+        tallies: list[Any] = [None] * count
+
+        def read(share: int) -> Iterator[Batch]:
+            tallies[share] = yield from self._source.read(share, count)
+
+        for first in range(0, count, _PEERS_FED_AT_ONCE):
+            shares = range(first, min(first + _PEERS_FED_AT_ONCE, count))
+            for batches in itertools.zip_longest(*map(read, shares)):
+                replies = {share: [batch] for share, batch in zip(shares, batches, strict=True) if batch}
+                yield Each([replies.get(share, []) for share in range(count)])
+        yield None
+        return tallies
+
+
+async def receive(peer: Peer, source: Source | None, accept: Callable[[Batch], None]) -> None:
+    """Pass each batch of this peer's share to `accept`."""
+    _, all_reach_it = await peer.consult(source is not None and source.reachable())
+    tally = None
+    if source is not None and all_reach_it:
+        batches = source.read(peer.index, peer.count)
+        try:
+            while True:
+                accept(next(batches))
+        except StopIteration as stop:
+            tally = stop.value
+    else:
+        while (sent := (await peer.consult(None))[1]) is not None:
+            for fields in sent:
+                accept(_own_copy(fields))
+    await peer.consult(tally)
+
+
+def _own_copy(fields: tuple[Any, ...]) -> Batch:
+    """A batch from the object store, which it must not keep pinned."""
+    copies = [field.copy() if hasattr(field, "flags") else field for field in fields]
+    return VertexBatch(*copies) if len(fields) == len(VertexBatch._fields) else EdgeBatch(*copies)

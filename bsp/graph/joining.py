@@ -1,0 +1,72 @@
+"""Lines up rows of vertex values, which any peer may hold, with the vertices that they name."""
+
+import numpy as np
+import pyarrow as pa
+
+from bsp.errors import InputError
+from bsp.graph import arrays
+from bsp.graph.batches import Ids, VertexBatch
+from bsp.graph.partition import NO_VERTEX
+from bsp.runtime import exchange
+from bsp.runtime.peer import Peer
+
+
+async def join(peer: Peer, batches: list[VertexBatch]) -> dict[str, pa.Array]:
+    """For each column, a value or null for each vertex of the partition. Rows that name no vertex are left out."""
+    return await place(peer, await peer.partition.numbers_of(_concatenated([batch.ids for batch in batches])), batches)
+
+
+async def place(peer: Peer, numbers: np.ndarray, batches: list[VertexBatch]) -> dict[str, pa.Array]:
+    """Like `join`, given the vertex number of each row."""
+    columns = {}
+    for name, kind in (await _agree_on_types(peer, batches)).items():
+        pieces = [batch.columns.get(name, pa.nulls(len(batch.ids))).cast(kind, safe=False) for batch in batches]
+        values = pa.concat_arrays([pa.nulls(0, kind), *pieces])
+        rows = np.flatnonzero(arrays.presence(values) & (numbers != NO_VERTEX))
+        by_owner = exchange.split(peer.partition.owner(numbers[rows]), peer.count, rows)
+        received = await peer.all_to_all([(numbers[some], _take(values, some)) for (some,) in by_owner])
+        own_numbers, own_values = zip(*received, strict=True)
+        columns[name] = _by_vertex(peer, name, np.concatenate(own_numbers), pa.concat_arrays(own_values))
+    return columns
+
+
+def _concatenated(pieces: list[Ids]) -> Ids:
+    if all(isinstance(piece, np.ndarray) for piece in pieces):
+        return np.concatenate([np.empty(0, np.int64), *pieces])
+    from bsp.graph.text_ids import as_texts
+
+    return pa.concat_arrays([as_texts(piece) for piece in pieces])
+
+
+async def _agree_on_types(peer: Peer, batches: list[VertexBatch]) -> dict[str, pa.DataType]:
+    """The widest type that any batch gives each column: one part of a file may hold only whole numbers."""
+    own = {(name, column.type): None for batch in batches for name, column in batch.columns.items()}
+    kinds: dict[str, pa.DataType] = {}
+    for examples in await peer.all_gather([(name, pa.nulls(0, kind)) for name, kind in own]):
+        for name, example in examples:
+            kinds[name] = max(kinds.get(name, example.type), example.type, key=_width)
+    return {name: pa.large_string() if arrays.is_text(kind) else kind for name, kind in kinds.items()}
+
+
+def _width(kind: pa.DataType) -> tuple[bool, ...]:
+    return arrays.is_text(kind), pa.types.is_floating(kind), not pa.types.is_null(kind)
+
+
+def _take(values: pa.Array, rows: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
+    if pa.types.is_floating(values.type) and len(values):  # starting ranks need not wait for Arrow's kernels to load
+        return arrays.to_arrow(arrays.to_numpy(values)[rows], present)
+    return values.take(arrays.to_arrow(rows, present))
+
+
+def _by_vertex(peer: Peer, name: str, numbers: np.ndarray, values: pa.Array) -> pa.Array:
+    partition = peer.partition
+    indices = numbers - partition.first
+    rows = np.full(partition.size, -1)
+    rows[indices] = np.arange(len(indices))
+    repeats = np.flatnonzero(rows[indices] != np.arange(len(indices)))
+    if len(repeats) and not _take(values, repeats).equals(_take(values, rows[indices[repeats]])):
+        for row in repeats:
+            if (one := values[row].as_py()) != (other := values[rows[indices[row]]].as_py()):
+                vertex = partition.ids[indices[row]].as_py()
+                raise InputError(f"vertex {vertex!r} is listed twice, with {name} {one!r} and {other!r}")
+    return _take(values, rows, rows >= 0) if len(values) else pa.nulls(partition.size, values.type)

@@ -1,0 +1,119 @@
+"""The peer program that turns a source into partitions."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from bsp.graph import arrays, assembly, feeding, joining
+from bsp.graph.batches import Batch, EdgeBatch, Ids, Source, VertexBatch
+from bsp.graph.interning import Interner
+from bsp.graph.partition import Partition, Resident
+from bsp.graph.splitters import choose_splitters, owners
+from bsp.runtime.peer import Peer
+
+if TYPE_CHECKING:
+    from bsp.graph.text_ids import Numbering
+
+
+class _Share:
+    """The batches that one peer has read. Once it meets text, their ids are all codes for text."""
+
+    def __init__(self) -> None:
+        self.edges: list[EdgeBatch] = []
+        self.vertices: list[VertexBatch] = []
+        self.interner: Interner | None = None
+        self.extremes: list[int] = []
+
+    def accept(self, batch: Batch) -> None:
+        ids = batch[:2] if isinstance(batch, EdgeBatch) else batch[:1]
+        if not all(isinstance(some, np.ndarray) for some in ids):
+            self.turn_to_text()
+        if self.interner is not None:
+            ids = tuple(map(self._encode, ids))
+        else:
+            self.extremes += [int(extreme) for some in ids if len(some) for extreme in (some.min(), some.max())]
+        (self.edges if isinstance(batch, EdgeBatch) else self.vertices).append(type(batch)(*ids, *batch[len(ids) :]))  # type: ignore[arg-type]
+
+    def turn_to_text(self) -> Interner:
+        if self.interner is None:
+            self.interner = Interner()
+            self.translate(self._encode)
+        return self.interner
+
+    def translate(self, translation: Any) -> None:
+        for position, batch in enumerate(self.edges):
+            self.edges[position] = batch._replace(
+                sources=translation(batch.sources), targets=translation(batch.targets)
+            )
+        self.vertices = [batch._replace(ids=translation(batch.ids)) for batch in self.vertices]
+
+    def _encode(self, ids: Ids) -> np.ndarray:
+        assert self.interner is not None
+        return self.interner.encode(arrays.to_arrow(ids).cast(pa.string()) if isinstance(ids, np.ndarray) else ids)
+
+
+async def load(peer: Peer, source: Source | None, weighted: bool, undirected: bool) -> tuple[Resident, dict[str, Any]]:
+    share = _Share()
+    await feeding.receive(peer, source, share.accept)
+    size = sum(len(batch.targets) for batch in share.edges) + sum(len(batch.ids) for batch in share.vertices)
+    extremes = [min(share.extremes), max(share.extremes)] if share.extremes else []
+    texts, sizes, all_extremes = zip(*await peer.all_gather((share.interner is not None, size, extremes)), strict=True)
+
+    numbering = None
+    if any(texts) and sum(sizes):
+        numbering = await _number_texts(peer, share)
+        extent = assembly.Extent(0, numbering.total)
+    else:
+        extremes = [extreme for pair in all_extremes for extreme in pair]
+        extent = assembly.Extent(min(extremes, default=0), max(extremes, default=0))
+
+    ids, bounds, edges = await _assemble(peer, share, extent, sum(sizes), weighted, undirected)
+    if numbering:
+        from bsp.graph.text_ids import collect_range
+
+        own_ids = await collect_range(peer, numbering, bounds)
+    else:
+        own_ids = arrays.to_arrow(ids)
+
+    valued = [batch for batch in share.vertices if batch.columns]
+    first_ids, any_valued = zip(*await peer.all_gather((own_ids[:1], bool(valued))), strict=True)
+    order = numbering.order if numbering else None
+    resident = Resident(own_ids, bounds, _id_splitters(first_ids), order, undirected, {"out": edges})
+    peer.partition = Partition(peer, resident)
+    if any(any_valued):
+        named = np.concatenate([np.empty(0, np.int64), *(batch.ids for batch in valued)])
+        numbers = named if numbering else await peer.partition.numbers_of(named)
+        resident.columns = await joining.place(peer, numbers, valued)
+    return resident, {"vertices": len(own_ids), "edges": len(edges.slots), "columns": list(resident.columns)}
+
+
+async def _number_texts(peer: Peer, share: _Share) -> "Numbering":
+    from bsp.graph.text_ids import number_texts
+
+    texts, share.interner = share.turn_to_text().texts(), None
+    numbering = await number_texts(peer, texts)
+    share.translate(numbering.positions.take)
+    return numbering
+
+
+async def _assemble(
+    peer: Peer, share: _Share, extent: assembly.Extent, total: int, weighted: bool, undirected: bool
+) -> assembly.Assembled:
+    mirrors = [assembly.mirrored(batch) for batch in share.edges] if undirected else []
+    declared = np.concatenate([np.empty(0, np.int64), *(batch.ids for batch in share.vertices)])
+    splitters = await choose_splitters(peer, share.edges + mirrors, [declared], total)
+    batches = await assembly.send_to_owners(peer, share.edges, splitters)
+    if undirected:  # apart, so that the order of a vertex's edges does not depend on who read them
+        batches += await assembly.send_to_owners(peer, mirrors, splitters)
+    vertices = await peer.exchange(owners(splitters, declared), declared)
+    return await assembly.assemble(peer, batches, vertices, splitters, extent, weighted)
+
+
+def _id_splitters(first_ids: tuple[pa.Array, ...]) -> pa.Array:
+    """For each peer but the first, the least id that it or a later peer owns."""
+    splitters, least = [], first_ids[0][:0]
+    for first_id in first_ids[:0:-1]:
+        least = first_id if len(first_id) else least
+        splitters.append(least)
+    return pa.concat_arrays([least[:0], *reversed(splitters)])

@@ -1,0 +1,74 @@
+"""Cuts the integers into one range per peer, so that each gets a like share of edges and vertices."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bsp.graph.batches import EdgeBatch
+from bsp.graph.id_index import GOLDEN
+from bsp.jit import kernel
+from bsp.runtime.peer import Peer
+
+SAMPLES_PER_PEER = 4096
+VERTEX_COST = 4
+"""A vertex takes about as long in a superstep as this many edges."""
+
+
+async def choose_splitters(peer: Peer, edges: list[EdgeBatch], vertices: list[np.ndarray], total: int) -> np.ndarray:
+    """The first id of each peer but the first. `total` counts the edges and declared vertices of all peers."""
+    if peer.count == 1:
+        return np.empty(0, np.int64)
+    stride = max(total // (SAMPLES_PER_PEER * peer.count), 1)
+    sources = _joined([_every_nth_source(batch, stride) for batch in edges])
+    # Sampling by hash picks the same vertices on every peer, however often each is named.
+    threshold = np.uint64((2**64 - 1) // stride)
+    named = [*vertices, *(ids for batch in edges for ids in (batch.sources, batch.targets))]
+    room = np.empty(max(map(len, named), default=0), np.int64)
+    distinct = _distinct(_joined([room[: _hash_sample(ids, threshold, room)].copy() for ids in named]))
+
+    all_sources, all_distinct = zip(*await peer.all_gather((sources, distinct)), strict=True)
+    work = np.sort(_joined([*all_sources, np.repeat(_distinct(_joined(all_distinct)), VERTEX_COST)]))
+    return work[len(work) * np.arange(1, peer.count) // peer.count] if len(work) else np.zeros(peer.count - 1, np.int64)
+
+
+def owners(splitters: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """The peer whose range holds each id."""
+    out = np.zeros(len(ids), np.int32)
+    if len(splitters):
+        _search(splitters, ids, out)
+    return out
+
+
+def _joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.empty(0, np.int64), *arrays])
+
+
+def _distinct(ids: np.ndarray) -> np.ndarray:
+    ids = np.sort(ids)
+    return np.append(ids[:1], ids[1:][ids[1:] != ids[:-1]])
+
+
+def _every_nth_source(batch: EdgeBatch, stride: int) -> np.ndarray:
+    picks = np.arange(stride // 2, len(batch.targets), stride)
+    return batch.sources[picks if batch.runs is None else np.searchsorted(np.cumsum(batch.runs), picks, "right")]
+
+
+@kernel
+def _hash_sample(ids: np.ndarray, threshold: np.uint64, out: np.ndarray) -> int:
+    count = 0
+    for value in ids:
+        if np.uint64(value + 1) * GOLDEN <= threshold:
+            out[count] = value
+            count += 1
+    return count
+
+
+@kernel
+def _search(splitters: np.ndarray, ids: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(ids)):
+        low, size = np.uint64(0), np.uint64(len(splitters))
+        while size > 1:  # without branches, which shuffled ids would defeat
+            half = size >> np.uint64(1)
+            low += half * np.uint64(splitters[low + half - np.uint64(1)] <= ids[i])
+            size -= half
+        out[i] = low + np.uint64(splitters[low] <= ids[i])

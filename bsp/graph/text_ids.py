@@ -1,0 +1,123 @@
+"""Puts text ids in order across all peers, so that their positions can stand in for them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bsp.graph.arrays import text_bytes, text_scalar, to_arrow, to_numpy, to_strings
+from bsp.graph.splitters import SAMPLES_PER_PEER
+from bsp.runtime.peer import Peer
+
+_CANONICAL_INTEGER = r"^(0|-?[1-9][0-9]{0,18})$"
+
+
+class TextOrder(NamedTuple):
+    """By code point, unless every id spells an integer: then by value, and `007` before `7`."""
+
+    digits: int
+    """The most digits in any id if all are integers, else 0."""
+
+    def keys(self, texts: pa.Array) -> pa.Array:
+        """Texts whose order by code point is that of the ids."""
+        if not self.digits:
+            return texts
+        negative = to_numpy(pc.starts_with(texts, "-"))
+        padded = pc.utf8_lpad(pc.utf8_ltrim(texts, "-"), self.digits + 1, "0")
+        padded = pc.binary_slice(padded.cast(pa.large_binary()), 0, self.digits + 1)
+        prefixes = np.minimum(text_bytes(padded), ord("9")).reshape(len(texts), self.digits + 1)
+        prefixes[negative] = ord("0") + ord("9") - prefixes[negative].clip(ord("0"))
+        prefixes[:, 0] = np.where(negative, ord("-"), ord("0"))
+        prefix_texts = to_strings(np.arange(len(texts) + 1) * (self.digits + 1), prefixes.ravel())
+        return pc.binary_join_element_wise(prefix_texts, texts, text_scalar(""))
+
+    def texts(self, keys: pa.Array) -> pa.Array:
+        return pc.utf8_slice_codeunits(keys, self.digits + 1) if self.digits else keys
+
+    def owners(self, splitters: pa.Array, texts: pa.Array) -> np.ndarray:
+        return _bisect(self.keys(splitters), self.keys(texts), "right")
+
+
+class Numbering(NamedTuple):
+    positions: np.ndarray
+    """For each text given, its position among the distinct texts of all peers."""
+    held: pa.Array
+    """The distinct texts from position `first` on, which this peer sorted."""
+    first: int
+    total: int
+    order: TextOrder
+
+
+async def number_texts(peer: Peer, texts: pa.Array) -> Numbering:
+    """Sample sort. `texts` are distinct on each peer."""
+    order = await _agree_on_order(peer, texts)
+    keys = order.keys(texts)
+    by_key = _sort_indices(keys)
+    keys = keys.take(to_arrow(by_key))
+
+    stride = max(len(keys) // SAMPLES_PER_PEER, 1)
+    sample = pa.concat_arrays(await peer.all_gather(keys.take(to_arrow(np.arange(0, len(keys), stride))))).sort()
+    splitters = sample.take(to_arrow(len(sample) * np.arange(1, peer.count) // peer.count))
+    cuts = [0, *_bisect(keys, splitters, "left"), len(keys)]
+    runs = await peer.all_to_all([keys[cuts[owner] : cuts[owner + 1]] for owner in range(peer.count)])
+
+    run_ends = np.cumsum([len(run) for run in runs])
+    held, local_positions = _merge(runs)
+    answers = await peer.all_to_all([(len(held), found) for found in np.split(local_positions, run_ends[:-1])])
+    firsts = np.cumsum([0, *(count for count, _ in answers)])
+    positions = np.empty(len(texts), np.int32 if firsts[-1] < 2**31 else np.int64)
+    positions[by_key] = np.concatenate([found + first for (_, found), first in zip(answers, firsts, strict=False)])
+    return Numbering(positions, order.texts(held), int(firsts[peer.index]), int(firsts[-1]), order)
+
+
+async def collect_range(peer: Peer, numbering: Numbering, bounds: np.ndarray) -> pa.Array:
+    """The texts at positions `bounds[peer.index]:bounds[peer.index + 1]`."""
+    cuts = np.clip(bounds - numbering.first, 0, len(numbering.held))
+    return pa.concat_arrays(await peer.all_to_all([numbering.held[cuts[p] : cuts[p + 1]] for p in range(peer.count)]))
+
+
+def as_texts(ids: np.ndarray | pa.Array) -> pa.Array:
+    return (to_arrow(ids) if isinstance(ids, np.ndarray) else ids).cast(pa.large_string())
+
+
+def as_integers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The int64 that each text spells, and whether it spells one in the only way that an integer id is printed."""
+    lengths, negative = to_numpy(pc.binary_length(texts)), to_numpy(pc.starts_with(texts, "-"))
+    limits = pc.if_else(to_arrow(negative), text_scalar(str(-(2**63))), text_scalar(str(2**63 - 1)))
+    in_range = (lengths - negative < 19) | to_numpy(pc.less_equal(texts, limits))
+    spelled = to_numpy(pc.match_substring_regex(texts, _CANONICAL_INTEGER)) & in_range
+    return to_numpy(pc.if_else(to_arrow(spelled), texts, text_scalar("0")).cast(pa.int64())), spelled
+
+
+async def _agree_on_order(peer: Peer, texts: pa.Array) -> TextOrder:
+    def all_integers(some: pa.Array) -> bool:
+        return bool(to_numpy(pc.match_substring_regex(some, r"^-?[0-9]+$")).all())
+
+    numeric = all_integers(texts[:100]) and all_integers(texts)
+    digits = int(to_numpy(pc.binary_length(texts)).max(initial=1)) if numeric else 0
+    everyones = await peer.all_gather(digits)
+    return TextOrder(max(everyones) if all(everyones) else 0)
+
+
+def _sort_indices(keys: pa.Array) -> np.ndarray:
+    return to_numpy(pc.sort_indices(keys)).view(np.int64)
+
+
+def _merge(runs: list[pa.Array]) -> tuple[pa.Array, np.ndarray]:
+    """The distinct keys of sorted runs, and the position among them of each key given."""
+    keys = pa.concat_arrays(runs)
+    if max(map(len, runs)) == len(keys):
+        return keys, np.arange(len(keys))
+    by_key = _sort_indices(keys)
+    keys = keys.take(to_arrow(by_key))
+    new = np.append(True, to_numpy(pc.not_equal(keys[1:], keys[:-1])))
+    positions = np.empty(len(keys), np.int64)
+    positions[by_key] = np.cumsum(new) - 1
+    return keys.filter(to_arrow(new)), positions
+
+
+def _bisect(ordered: pa.Array, needles: pa.Array, side: str) -> np.ndarray:
+    if not len(ordered) or not len(needles):
+        return np.zeros(len(needles), np.int64)
+    return to_numpy(pc.search_sorted(ordered, needles, side=side)).astype(np.int64)

@@ -1,0 +1,83 @@
+"""Rows as TSV or CSV. Floats take the fewest digits that read back exactly; a null is an empty cell."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bsp.graph.arrays import from_texts, is_text, text_bytes, text_scalar
+from bsp.io.writing.objects import OBJECTS, as_objects
+
+_BLANK = r"[\s\p{Z}\x{FEFF}]"
+_LIKE_A_COMMENT = rf"^[#%]([#%]|{_BLANK}|$)"
+_FORMULA = r"(?s)^=|^[-+@].*[(|!]"
+
+
+class Dialect(NamedTuple):
+    separator: str
+    needs_quotes: str
+    """A pattern for the texts that would not read back as they are."""
+    guards_formulas: bool
+
+
+TSV = Dialect("\t", rf'[\t\r\n]|^"|^{_BLANK}|{_BLANK}$|{_LIKE_A_COMMENT}', guards_formulas=False)
+CSV = Dialect(",", rf'[,;"\t\r\n]|^{_BLANK}|{_BLANK}$|{_LIKE_A_COMMENT}', guards_formulas=True)
+
+
+class TextEncoder:
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self.guarded = 0
+        """How many cells were marked as text, so that a spreadsheet does not run them."""
+
+    def header(self, names: Sequence[str]) -> bytes:
+        return (self._dialect.separator.join(self._escaped(from_texts(names)).to_pylist()) + "\n").encode()
+
+    def rows(self, batch: pa.RecordBatch) -> np.ndarray:
+        separator, pieces = text_scalar(self._dialect.separator), []
+        for column in batch.columns:
+            pieces += self._cells(column), separator
+        pieces[-1] = text_scalar("\n")
+        return text_bytes(pc.binary_join_element_wise(*pieces, text_scalar(""), null_handling="replace"))
+
+    def _cells(self, column: pa.Array) -> pa.Array:
+        if pa.types.is_large_list(column.type):  # links: each takes a cell of its own
+            links = column.values
+            cells = self._escaped(links, also=",") if is_text(links.type) else links.cast(pa.large_string())
+            return pc.binary_join(
+                pa.LargeListArray.from_arrays(column.offsets, cells), text_scalar(self._dialect.separator)
+            )
+        texts = as_texts(column)
+        return texts if pa.types.is_primitive(column.type) else self._escaped(texts)
+
+    def _escaped(self, texts: pa.Array, also: str = "") -> pa.Array:
+        nothing = text_scalar("")
+        if self._dialect.guards_formulas and (formulas := pc.match_substring_regex(texts, _FORMULA)).true_count:
+            self.guarded += formulas.true_count
+            texts = pc.if_else(formulas, pc.binary_join_element_wise(text_scalar("'"), texts, nothing), texts)
+        if (awkward := pc.match_substring_regex(texts, self._dialect.needs_quotes + (also and f"|{also}"))).true_count:
+            quote = text_scalar('"')
+            quoted = pc.binary_join_element_wise(quote, pc.replace_substring(texts, '"', '""'), quote, nothing)
+            texts = pc.if_else(awkward, quoted, texts)
+        return texts
+
+
+def as_texts(column: pa.Array) -> pa.Array:
+    """Any column as text: lists of numbers are joined by commas, and objects are JSON."""
+    if column.type == OBJECTS:
+        return pa.array([_spell(value) for value in as_objects(column)], pa.large_string())
+    if pa.types.is_nested(column.type):
+        return pa.array([",".join(map(str, row)) if row else None for row in column.to_pylist()], pa.large_string())
+    return column.cast(pa.large_string())
+
+
+def _spell(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    try:
+        return json.dumps(value, ensure_ascii=False, default=lambda item: np.array([*item]).tolist())
+    except TypeError:  # keys that JSON lacks
+        return repr(value)

@@ -1,0 +1,103 @@
+"""Values as msgpack, with arrays kept beside it as raw buffers."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import msgpack
+import numpy as np
+
+_TUPLE, _NUMPY, _ARROW, _OBJECTS, _SET = range(5)
+_PLAIN_TYPES = (float, int, str, bytes, list, dict)
+
+
+def encode(value: Any, buffers: list[np.ndarray], *, copy: bool = False) -> bytes:
+    """Pack `value`, appending the bytes of its NumPy and Arrow arrays to `buffers`."""
+
+    def extend(item: Any) -> Any:
+        if isinstance(item, tuple):
+            return msgpack.ExtType(_TUPLE, pack(list(item)))
+        if isinstance(item, set):
+            return msgpack.ExtType(_SET, pack(list(item)))
+        if isinstance(item, np.ndarray) and item.dtype.hasobject:
+            return msgpack.ExtType(_OBJECTS, pack(item.tolist()))
+        if isinstance(item, np.ndarray):
+            buffers.append(raw_bytes(np.array(item, order="C", copy=copy or None)))
+            return msgpack.ExtType(_NUMPY, pack([len(buffers) - 1, describe_dtype(item.dtype), item.shape]))
+        if isinstance(item, np.generic):
+            return item.item()
+        if (arrow := sys.modules.get("pyarrow")) and isinstance(item, arrow.Array | arrow.RecordBatch):
+            buffers.append(_write_arrow(item))
+            return msgpack.ExtType(_ARROW, pack([len(buffers) - 1, isinstance(item, arrow.Array)]))
+        for plain in _PLAIN_TYPES:
+            if isinstance(item, plain) and type(item) is not plain:
+                return plain(item)
+        raise TypeError(f"msgpack cannot carry {type(item).__name__} {item!r:.60}")
+
+    def pack(item: Any) -> bytes:
+        return msgpack.packb(item, default=extend, strict_types=True)
+
+    return pack(value)
+
+
+def decode(packed: bytes, buffers: Sequence[np.ndarray]) -> Any:
+    """The inverse of `encode`. Arrays are read-only views of `buffers`; named tuples come back plain."""
+
+    def restore(code: int, payload: bytes) -> Any:
+        fields = unpack(payload)
+        if code == _TUPLE:
+            return tuple(fields)
+        if code == _SET:
+            return set(fields)
+        if code == _OBJECTS:
+            return np.fromiter(fields, object, len(fields))
+        if code == _ARROW:
+            return _read_arrow(buffers[fields[0]], fields[1])
+        array = np.ndarray(fields[2], restore_dtype(fields[1]), buffers[fields[0]])
+        array.flags.writeable = False
+        return array
+
+    def unpack(data: bytes) -> Any:
+        return msgpack.unpackb(data, ext_hook=restore, strict_map_key=False)
+
+    return unpack(packed)
+
+
+def dumps(value: Any) -> bytes:
+    """`encode`, with the buffers inside."""
+    buffers: list[np.ndarray] = []
+    return msgpack.packb([encode(value, buffers), *map(memoryview, buffers)])  # type: ignore[arg-type]
+
+
+def loads(data: bytes) -> Any:
+    packed, *buffers = msgpack.unpackb(data)
+    return decode(packed, [np.frombuffer(buffer, np.uint8) for buffer in buffers])
+
+
+def raw_bytes(contiguous: np.ndarray) -> np.ndarray:
+    return contiguous.reshape(-1).view(np.uint8)
+
+
+def describe_dtype(dtype: np.dtype) -> Any:
+    return dtype.descr if dtype.names else dtype.str
+
+
+def restore_dtype(description: Any) -> np.dtype:
+    return np.lib.format.descr_to_dtype(description)
+
+
+def _write_arrow(item: Any) -> np.ndarray:
+    import pyarrow as pa
+
+    batch = item if isinstance(item, pa.RecordBatch) else pa.RecordBatch.from_arrays([item], ["values"])
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    return np.frombuffer(sink.getvalue(), np.uint8)
+
+
+def _read_arrow(buffer: np.ndarray, single_array: bool) -> Any:
+    import pyarrow as pa
+
+    batch = pa.ipc.open_stream(pa.py_buffer(buffer)).read_next_batch()
+    return batch.column(0) if single_array else batch

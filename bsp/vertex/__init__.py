@@ -1,0 +1,1 @@
+"""Pregel: vertex programs, and the engine that runs them as a peer program."""

@@ -1,0 +1,21 @@
+"""Random numbers that depend on nothing but their arguments, and so not on partitions or the order of work."""
+
+import numpy as np
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def mix(word: np.uint64) -> np.uint64:
+    """SplitMix64's output function."""
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+def absorb(digest: np.uint64, value: int) -> np.uint64:
+    return mix(digest + _GOLDEN + np.uint64(np.int64(value)))
+
+
+def uniform(seed: int, superstep: int, vertex: int, draw: int) -> float:
+    digest = absorb(absorb(absorb(absorb(np.uint64(0), seed), superstep), vertex), draw)
+    return float(digest >> np.uint64(11)) / 2.0**53

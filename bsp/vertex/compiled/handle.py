@@ -1,0 +1,143 @@
+"""The `v` of compiled code. `bsp.vertex.interpreted.Vertex` documents its attributes."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bsp.jit import Row, Struct, Switch
+from bsp.jit.primitives import convert, member, span
+from bsp.vertex import chance
+from bsp.vertex.combiners import Combiner
+from bsp.vertex.compiled import outbox
+from bsp.vertex.compiled.specialisation import Specialisation, folding
+
+MEMBERS = (
+    *("number", "superstep", "num_vertices", "has_messages", "aggregated", "shared"),
+    *("_index", "_program", "_state", "_out", "_in", "_outbox", "_fault", "_voted", "_totals", "_contributed"),
+)
+CURRENT_VERTEX, WRONG_TARGET = 0, 1
+"""Positions in `v._fault`."""
+
+
+class Side(NamedTuple):
+    """One direction's edges, as pointers. Arrays that the program never mentions are empty."""
+
+    offsets: Any
+    slots: Any
+    slot_numbers: Any
+    weighted: Any
+    weights: Any
+    """Without weights, as many ones as the largest degree."""
+    targets: Any
+    total_weights: Any
+    outgoing: Any
+    """The one value that each sender gives all its neighbours."""
+    senders: Any
+
+
+class Broadcasts(NamedTuple):
+    """One direction's running counts, on the stack."""
+
+    senders: Any
+    edges: Any
+    by_this_vertex: Any
+
+
+class NoSuchVertexError(Exception):
+    pass
+
+
+def _degree(side: Any, index: int) -> int:
+    return side.offsets[index + 1] - side.offsets[index]
+
+
+def _neighbors(side: Any, index: int) -> np.ndarray:
+    return span(side.targets, side.offsets[index], side.offsets[index + 1])
+
+
+def _weights(side: Any, index: int) -> np.ndarray:
+    start = side.offsets[index] if side.weighted else 0
+    return span(side.weights, start, start + _degree(side, index))
+
+
+def _weighted_degree(v: Any) -> float:
+    side = v._out[0]
+    return side.total_weights[v._index] if side.weighted else float(_degree(side, v._index))
+
+
+def _vote_to_halt(v: Any) -> None:
+    v._voted[0] = True
+
+
+def _random(v: Any, seed: int, draw: int = 0) -> float:
+    return chance.uniform(seed, v.superstep, v.number, draw)
+
+
+def vertex_struct(special: Specialisation) -> Struct:
+    fields = special.program.state.fields
+    state = Row("state field", tuple(fields), tuple(field.shape for field in fields.values()))
+    combiners = special.program.aggregators.combiners
+    contribute = {name: _contributing(position, combiners[name]) for position, name in enumerate(combiners)}
+    attributes = {
+        "state": property(lambda v: state(v._state, v._index)),
+        "out_degree": property(lambda v: _degree(v._out[0], v._index)),
+        "in_degree": property(lambda v: _degree(v._in[0], v._index)),
+        "weighted_degree": property(_weighted_degree),
+        "out_neighbors": property(lambda v: _neighbors(v._out[0], v._index)),
+        "in_neighbors": property(lambda v: _neighbors(v._in[0], v._index)),
+        "out_weights": property(lambda v: _weights(v._out[0], v._index)),
+        "in_weights": property(lambda v: _weights(v._in[0], v._index)),
+        "vote_to_halt": _vote_to_halt,
+        "random": _random,
+        "aggregate": Switch("aggregator", contribute),
+        **_sending(special),
+    }
+    return Struct("Vertex", MEMBERS, attributes)
+
+
+def _contributing(position: int, combiner: Combiner) -> Callable[[Any, Any], None]:
+    fold, empty = folding(combiner), combiner.type.exact(combiner.empty)
+
+    def contribute(v: Any, value: Any) -> None:
+        fold(member(v._totals, position), member(v._contributed, position), 0, convert(value, empty, "the aggregator"))
+
+    return contribute
+
+
+def _sending(special: Specialisation) -> dict[str, Any]:
+    empty, arriving, combined = special.empty, special.arriving, special.combiner is not None
+
+    def send(v: Any, target: int, message: Any) -> None:
+        number = convert(target, 0, "a vertex number")
+        if not 0 <= number < v.num_vertices:
+            v._fault[WRONG_TARGET] = number
+            raise NoSuchVertexError
+        outbox.append(v._outbox, number, convert(message, empty, "the message"))
+
+    def broadcast(program: Any, direction: Any, posts: Any, index: int, message: Any) -> None:
+        side, counts = direction
+        if combined and not counts.by_this_vertex[0]:
+            counts.by_this_vertex[0] = True
+            side.outgoing[index] = message
+            side.senders[counts.senders[0]] = index
+            counts.senders[0] += _degree(side, index) > 0
+            counts.edges[0] += _degree(side, index)
+            return
+        for edge in range(side.offsets[index], side.offsets[index + 1]):
+            weight = side.weights[edge] if side.weighted else 1.0
+            outbox.append(posts, side.slot_numbers[side.slots[edge]], arriving(program, message, weight))
+
+    def send_to_neighbors(v: Any, message: Any) -> None:
+        broadcast(v._program, v._out, v._outbox, v._index, convert(message, empty, "the message"))
+
+    def send_to_in_neighbors(v: Any, message: Any) -> None:
+        broadcast(v._program, v._in, v._outbox, v._index, convert(message, empty, "the message"))
+
+    def send_to_all_neighbors(v: Any, message: Any) -> None:
+        send_to_neighbors(v, message)
+        send_to_in_neighbors(v, message)
+
+    return {
+        method.__name__: method for method in (send, send_to_neighbors, send_to_in_neighbors, send_to_all_neighbors)
+    }

@@ -1,0 +1,128 @@
+"""A program as compiled code sees it: `self`, and its message handling as small functions to be inlined."""
+
+import enum
+import inspect
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from bsp.errors import ProgramError
+from bsp.jit import Struct, kernel
+from bsp.jit.primitives import convert
+from bsp.jit.reach import Reach
+from bsp.vertex.combiners import Combiner
+from bsp.vertex.program import VertexProgram, overrides
+
+INTERPRET_HINT = "run it interpreted (--interpreted, or interpreted=True)"
+_IN_EDGE_NAMES = {"in_degree", "in_neighbors", "in_weights", "send_to_in_neighbors", "send_to_all_neighbors"}
+_WEIGHT_NAMES = {"out_weights", "in_weights", "weighted_degree"}
+
+
+def reached(program: VertexProgram) -> tuple[set[str], dict[str, Any]]:
+    """The names that `compute` and `along_edge` can mention, and the program's attributes among them."""
+    names, attributes = {"compute", "along_edge"}, {}
+    own = set(dir(program)) - (set(dir(VertexProgram)) - names)
+    while unvisited := sorted(names & own - attributes.keys()):
+        for name in unvisited:
+            attribute = inspect.getattr_static(program, name)
+            is_code = isinstance(attribute, FunctionType | property) and name not in getattr(program, "__dict__", ())
+            attributes[name] = attribute if is_code else staticmethod(getattr(program, name))
+            if is_code or isinstance(getattr(program, name), FunctionType):
+                names |= Reach(attribute if is_code else getattr(program, name)).names
+    return names, attributes
+
+
+def needs_in_edges(program: VertexProgram) -> bool:
+    return bool(reached(program)[0] & _IN_EDGE_NAMES)
+
+
+def needs_weights(program: type[VertexProgram]) -> bool:
+    methods = [getattr(item, "fget", item) for _, item in inspect.getmembers(program)]
+    names = Reach([method for method in methods if isinstance(method, FunctionType)]).names
+    return program.along_edge is not VertexProgram.along_edge or bool(names & _WEIGHT_NAMES)
+
+
+class Specialisation:
+    def __init__(self, program: VertexProgram) -> None:
+        _refuse_objects(program)
+        self.program = program
+        self.names, attributes = reached(program)
+        code, values = {}, {}
+        for name, attribute in attributes.items():
+            if isinstance(attribute, property):
+                code[name] = property(checked(attribute.fget))
+            elif isinstance(attribute, FunctionType):
+                code[name] = checked(attribute)
+            elif isinstance(value := attribute.__func__, FunctionType):
+                code[name] = _ignoring_self(checked(value))
+            elif _is_passable(value := as_argument(value)):
+                values[name] = value
+        self.parameters = tuple(values.values())
+        """The fields that the code reads. They are arguments, so a new value compiles nothing."""
+        self.struct = Struct(type(program).__name__, tuple(values), code)
+        self.compute = code["compute"]
+        self.has_hook = overrides(program, "along_edge")
+        self.combiner = program.message if isinstance(program.message, Combiner) else None
+        self.dtype = program.message.type.dtype
+        self.empty = empty = program.message.type.exact(program.message.empty)
+
+        hook = code["along_edge"]
+
+        def through_hook(program: Any, message: Any, weight: float) -> Any:
+            return convert(hook(program, message, weight), empty, "what along_edge returns")
+
+        self.arriving: Callable[..., Any] = through_hook if self.has_hook else lambda program, message, weight: message
+
+
+def checked(function: Any) -> Any:
+    return kernel(function, checked=True)
+
+
+def combining(combiner: Combiner) -> Callable[[Any, Any], Any]:
+    operation, empty = checked(combiner.operation), combiner.type.exact(combiner.empty)
+    return lambda a, b: convert(operation(a, b), empty, "the combiner's result")
+
+
+def folding(combiner: Combiner) -> Callable[[Any, Any, int, Any], None]:
+    """A function that combines a message into `values[at]`. An entry that is not `present` holds `empty`."""
+    combine, neutral = combining(combiner), combiner.empty_is_neutral
+
+    def fold(values: Any, present: Any, at: int, message: Any) -> None:
+        values[at] = combine(values[at], message) if neutral or present[at] else message
+        present[at] = True
+
+    return fold
+
+
+def as_argument(value: Any) -> Any:
+    """Lists as arrays, and arrays read-only: every vertex shares them."""
+    if isinstance(value, list | np.ndarray):
+        value = np.asarray(value, order="C").view()
+        value.flags.writeable = False
+    return value
+
+
+def _is_passable(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_passable, value))
+    if isinstance(value, np.ndarray):
+        return not value.dtype.hasobject
+    return isinstance(value, None | int | float | complex | str | np.generic | enum.Enum)
+
+
+def _ignoring_self(function: Any) -> Any:
+    return lambda self, *arguments: function(*arguments)
+
+
+def _refuse_objects(program: VertexProgram) -> None:
+    kinds = {
+        "the message": program.message.type,
+        **{f"the state field {name!r}": field.type for name, field in program.state.fields.items()},
+        **{f"the aggregator {name!r}": field.type for name, field in program.aggregators.fields.items()},
+        **{f"the shared value {name!r}": field.type for name, field in program.shared.fields.items()},
+    }
+    for noun, kind in kinds.items():
+        if kind.is_object:
+            raise ProgramError(f"{type(program).__name__} cannot be compiled, as {noun} is an object: {INTERPRET_HINT}")

@@ -1,0 +1,98 @@
+"""The loop over active vertices, into which `compute` is inlined."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bsp.jit import Kernel, Struct, kernel
+from bsp.jit.primitives import borrow, on_stack, pointer_like, span, unowned
+from bsp.vertex.compiled.handle import CURRENT_VERTEX, Broadcasts, Side, vertex_struct
+from bsp.vertex.compiled.specialisation import Specialisation
+from bsp.vertex.program import Halting
+
+
+class Frame(NamedTuple):
+    """The arrays that the loop works on."""
+
+    first: int
+    num_vertices: int
+    state: tuple[np.ndarray, ...]
+    awake: np.ndarray
+    still_awake: np.ndarray
+    present: np.ndarray
+    """Whether each vertex has messages."""
+    ranges: np.ndarray
+    """Without a combiner, where each vertex's messages begin and end."""
+    out_side: Any
+    in_side: Any
+    outbox: np.ndarray
+    fault: np.ndarray
+    totals: np.ndarray
+    contributed: np.ndarray
+
+
+def vertex_loop(special: Specialisation) -> Kernel:
+    program = special.program
+    compute, empty, combined = special.compute, special.empty, special.combiner is not None
+    everyone_runs = program.halting is Halting.UNANIMOUS
+    make_program, make_vertex = special.struct, vertex_struct(special)
+    make_aggregated = Struct("v.aggregated", tuple(program.aggregators.fields))
+    make_shared = Struct("v.shared", tuple(program.shared.fields))
+    # The extra item keeps these tuples from being empty.
+    no_totals = (*(field.type.exact(field.initial) for field in program.aggregators.fields.values()), False)
+    no_contributions = (False,) * len(no_totals)
+
+    def take_combined(messages: Any, ranges: Any, index: int) -> Any:
+        message = messages[index]
+        messages[index] = empty
+        return message
+
+    def take_listed(messages: Any, ranges: Any, index: int) -> Any:
+        listed = span(messages, ranges[2 * index], ranges[2 * index + 1])
+        ranges[2 * index] = ranges[2 * index + 1] = 0
+        return listed
+
+    take = take_combined if combined else take_listed
+
+    def typed(side: Any) -> Any:
+        return Side(*side[:-2], pointer_like(side.outgoing, empty), side.senders)
+
+    @kernel
+    def run_vertices(
+        arrays: Frame, inbox: np.ndarray, frontier: np.ndarray, count: int, superstep: int, constants: Any
+    ) -> tuple[int, ...]:
+        """Run the `frontier`, or if that is empty look at all `count` vertices."""
+        frame, messages, listed = borrow(arrays), pointer_like(inbox, empty), borrow(frontier)
+        parameters, aggregated_values, shared_values = unowned(constants)
+        self, aggregated, shared = (
+            make_program(parameters),
+            make_aggregated(aggregated_values),
+            make_shared(shared_values),
+        )
+        forward, backward = (
+            Broadcasts(on_stack(0), on_stack(0), on_stack(False)),
+            Broadcasts(on_stack(0), on_stack(0), on_stack(False)),
+        )
+        out, into = (typed(frame.out_side), forward), (typed(frame.in_side), backward)
+        voted, totals, contributed = on_stack(False), on_stack(no_totals), on_stack(no_contributions)
+        active = unfinished = 0
+        for position in range(count):
+            index = np.int64(listed[position]) if len(frontier) else position
+            has_messages = frame.present[index]
+            if not (everyone_runs or has_messages or frame.awake[index]):
+                continue
+            frame.fault[CURRENT_VERTEX] = index
+            frame.present[index] = voted[0] = forward.by_this_vertex[0] = backward.by_this_vertex[0] = False
+            public = frame.first + index, superstep, frame.num_vertices, has_messages, aggregated, shared
+            private = index, self, frame.state, out, into, frame.outbox, frame.fault, voted, totals, contributed
+            compute(self, make_vertex(public + private), take(messages, frame.ranges, index))
+            if not everyone_runs:
+                frame.awake[index] = not voted[0]
+                frame.still_awake[unfinished] = index
+            active += 1
+            unfinished += not voted[0]
+        pointer_like(frame.totals, no_totals)[0] = totals[0]
+        pointer_like(frame.contributed, no_contributions)[0] = contributed[0]
+        return active, unfinished, forward.senders[0], forward.edges[0], backward.senders[0], backward.edges[0]
+
+    return run_vertices

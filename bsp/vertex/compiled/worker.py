@@ -1,0 +1,213 @@
+"""One peer's supersteps, compiled: run the frontier, carry the messages, find the next frontier."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bsp.errors import ProgramError
+from bsp.graph.adjacency import Adjacency, read_only
+from bsp.runtime import exchange
+from bsp.runtime.codec import raw_bytes
+from bsp.runtime.peer import Peer
+from bsp.vertex import faults
+from bsp.vertex.compiled import handle
+from bsp.vertex.compiled.channel import SCAN_SHARE, Channel
+from bsp.vertex.compiled.inboxes import CombinedInbox, ListedInbox, filled
+from bsp.vertex.compiled.outbox import Outbox
+from bsp.vertex.compiled.specialisation import INTERPRET_HINT, Specialisation, as_argument
+from bsp.vertex.compiled.vertex_loop import Frame, vertex_loop
+from bsp.vertex.orders import Order, Tally
+from bsp.vertex.program import Halting
+from bsp.vertex.worker import Job, Mail
+
+_OUT, _IN = 0, 1
+_EVERY_VERTEX = np.empty(0, np.uint32)
+
+
+class CompiledWorker:
+    def __init__(self, peer: Peer, job: Job) -> None:
+        self._peer, self._job = peer, job
+        self._special = special = Specialisation(job.program)
+        self._run_vertices = vertex_loop(special)
+        self._outbox = Outbox(special.dtype)
+        size = job.partition.size
+        directions = {_OUT: (job.partition.edges, "send_to_neighbors"), _IN: (job.in_edges, "send_to_in_neighbors")}
+        self._channels = {
+            direction: Channel(special, edges, job.weighted, size)
+            for direction, (edges, method) in directions.items()
+            if edges and special.combiner and {method, "send_to_all_neighbors"} & special.names
+        }
+        self._inbox = self._make_inbox()
+        totals = [(name, field.type.dtype) for name, field in job.program.aggregators.fields.items()]
+        self._frame = Frame(
+            first=job.partition.first,
+            num_vertices=job.partition.num_vertices,
+            state=tuple(job.state.values()),
+            awake=np.ones(size, bool),
+            still_awake=np.empty(size, np.uint32),
+            present=self._inbox.present,
+            ranges=self._inbox.ranges,
+            out_side=self._side(job.partition.edges, _OUT, "out"),
+            in_side=self._side(job.in_edges or job.partition.edges, _IN, "in"),
+            outbox=self._outbox.header,
+            fault=np.zeros(2, np.int64),
+            totals=np.zeros(np.dtype([*totals, ("", bool)], align=True).itemsize, np.uint8),
+            contributed=np.zeros(len(totals) + 1, bool),
+        )
+        self._totals = self._frame.totals.view(np.dtype([*totals, ("", bool)], align=True))
+        self._candidates: list[np.ndarray] | None = None
+        """Lists that hold every vertex to run next, or None if the flags must be scanned."""
+        self._own_mail: list[Mail] = []
+
+    def compute(self, order: Order) -> Tally:
+        program, frame = self._job.program, self._frame
+        if order.wake_all:
+            frame.awake[:], self._candidates = True, None
+        frontier = self._frontier()
+        count = len(frame.awake) if frontier is None else len(frontier)
+        constants = (
+            self._special.parameters,
+            tuple(field.type.exact(order.aggregated[name]) for name, field in program.aggregators.fields.items()),
+            tuple(as_argument(field.type.exact(order.shared[name])) for name, field in program.shared.fields.items()),
+        )
+        arguments = raw_bytes(self._inbox.messages), _EVERY_VERTEX if frontier is None else frontier, count
+        self._superstep = order.superstep
+        with self._explained(at_vertex=True):
+            active, unfinished, *self._broadcasts = self._run_vertices(frame, *arguments, order.superstep, constants)
+        self._candidates = [frame.still_awake[:unfinished]] if program.halting is Halting.CLASSIC else None
+        names = [name for name, any_ in zip(program.aggregators.fields, frame.contributed, strict=False) if any_]
+        messages = sum(self._broadcasts[1::2]) + len(self._outbox)
+        return Tally(active, active - unfinished, messages, {name: self._totals[name][0].item() for name in names})
+
+    def post(self) -> set[int]:
+        self._receivers: set[int] = set()
+        for direction, channel in self._channels.items():
+            sender_count, edge_count = self._broadcasts[2 * direction : 2 * direction + 2]
+            if sender_count:
+                with self._explained():
+                    slots = channel.carry(sender_count, edge_count)
+                self._post_all_slots(direction, channel) if slots is None else self._post_slots(channel, slots)
+        if len(self._outbox):
+            targets, messages = self._outbox.take()
+            partition = self._job.partition
+            pieces = exchange.split(partition.owner(targets), self._peer.count, targets, messages)
+            for owner, (targets, messages) in enumerate(pieces):
+                if len(targets):
+                    self._post(owner, (targets - partition.bounds[owner]).astype(np.uint32), messages)
+        return self._receivers
+
+    def deliver(self, inbox: list[tuple]) -> None:
+        own, self._own_mail = self._own_mail, []
+        earlier = [(address, messages) for sender, address, messages in inbox if sender < self._peer.index]
+        later = [(address, messages) for sender, address, messages in inbox if sender > self._peer.index]
+        mails = [(self._indices(address), messages) for address, messages in (*earlier, *own, *later)]
+        with self._explained():
+            self._inbox.accept(mails)
+        if self._candidates is not None:
+            self._candidates += [indices for indices, _ in mails]
+
+    def snapshot(self) -> tuple[np.ndarray, Mail]:
+        return self._frame.awake, self._inbox.waiting()
+
+    def restore(self, awake: np.ndarray, mail: Mail) -> None:
+        self._frame.awake[:] = awake
+        self._inbox.accept([(mail[0].astype(np.uint32), mail[1])])
+
+    def _make_inbox(self) -> CombinedInbox | ListedInbox:
+        """The first channel's own slots are the inbox, so messages that stay in the partition are never copied."""
+        special, size = self._special, self._job.partition.size
+        self._home = next(iter(self._channels.values()), None)
+        if self._home:
+            own = self._home.own_range(self._peer.index)
+            return CombinedInbox(special, self._home.values[own], self._home.present[own])
+        if special.combiner:
+            return CombinedInbox(special, filled(size, special), np.zeros(size, bool))
+        return ListedInbox(special, size)
+
+    def _side(self, edges: Adjacency, direction: int, prefix: str) -> handle.Side:
+        names, channel = self._special.names, self._channels.get(direction)
+        weights = edges.weights if self._job.weighted else None
+        weighted = weights is not None
+        if weights is None:
+            weights = read_only(np.ones(edges.degrees.max(initial=0) if f"{prefix}_weights" in names else 0))
+        return handle.Side(
+            offsets=edges.offsets,
+            slots=edges.slots,
+            slot_numbers=edges.slot_numbers,
+            weighted=weighted,
+            weights=weights,
+            targets=edges.targets if f"{prefix}_neighbors" in names else edges.slot_numbers[:0],
+            total_weights=edges.total_weights if weighted and "weighted_degree" in names else weights[:0],
+            outgoing=raw_bytes(channel.outgoing) if channel else np.empty(0, np.uint8),
+            senders=channel.senders if channel else _EVERY_VERTEX,
+        )
+
+    def _frontier(self) -> np.ndarray | None:
+        lists = self._candidates
+        if lists is None or sum(map(len, lists)) > SCAN_SHARE * self._job.partition.size:
+            return None
+        indices = np.sort(np.concatenate(lists, dtype=np.uint32, casting="unsafe"))
+        return np.concatenate([indices[:1], indices[1:][indices[1:] != indices[:-1]]])
+
+    def _post_all_slots(self, direction: int, channel: Channel) -> None:
+        """The receivers know these slots' vertices, so the values travel bare."""
+        for owner in range(self._peer.count):
+            slots = channel.own_range(owner)
+            if owner != self._peer.index:
+                if slots.start < slots.stop:
+                    self._post(owner, (direction, self._peer.index), channel.take_range(slots))
+            elif channel is self._home:
+                self._inbox.present[:], self._candidates = channel.edges.derived(_reached_slots)[slots], None
+                self._receivers.add(owner)
+            else:
+                self._post_slots(channel, slots.start + np.flatnonzero(channel.edges.slot_counts[slots]))
+
+    def _post_slots(self, channel: Channel, all_slots: np.ndarray) -> None:
+        for owner, slots in channel.by_owner(all_slots):
+            if owner != self._peer.index or channel is not self._home:
+                indices = channel.edges.slot_numbers[slots] - self._job.partition.bounds[owner]
+                self._post(owner, indices.astype(np.uint32), channel.take(slots))
+                continue
+            self._receivers.add(owner)
+            if self._candidates is not None:
+                self._candidates.append(slots - int(channel.edges.slot_bounds[owner]))
+
+    def _post(self, owner: int, address: Any, messages: np.ndarray) -> None:
+        self._receivers.add(owner)
+        if owner == self._peer.index:
+            self._own_mail.append((address, messages))
+        else:
+            self._peer.send(owner, (self._peer.index, address, raw_bytes(messages)), copy=False)
+
+    def _indices(self, address: Any) -> np.ndarray:
+        if isinstance(address, np.ndarray):
+            return address
+        direction, sender = address
+        return self._channels[direction].edges.arrivals[sender]
+
+    @contextlib.contextmanager
+    def _explained(self, at_vertex: bool = False) -> Iterator[None]:
+        try:
+            yield
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise self._fault(error, at_vertex) from error
+
+    def _fault(self, error: Exception, at_vertex: bool) -> ProgramError:
+        from bsp.jit import compiler
+
+        if isinstance(error, compiler.CompileError):
+            name = type(self._job.program).__name__
+            return ProgramError(f"{error}. Numba cannot compile {name}: change this, or {INTERPRET_HINT}", error.place)
+        index, wrong_target = self._frame.fault.tolist()
+        if isinstance(error, handle.NoSuchVertexError):
+            error = faults.no_such_vertex(wrong_target, self._frame.num_vertices)
+        when = self._job.at_vertex(index, self._superstep) if at_vertex else f"in superstep {self._superstep}"
+        return faults.fault(error, when, compiler.take_fault_place())
+
+
+def _reached_slots(edges: Adjacency) -> np.ndarray:
+    return edges.slot_counts > 0

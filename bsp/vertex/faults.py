@@ -1,0 +1,40 @@
+"""Turns an exception in a user's code into a message at the user's own line."""
+
+import bdb
+import contextlib
+import traceback
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from bsp.errors import BspError, ProgramError
+
+_OUR_FOLDER = str(Path(__file__).parents[1]) + "/"
+
+
+@contextlib.contextmanager
+def explained(when: str | Callable[[], str]) -> Iterator[None]:
+    try:
+        yield
+    except (BspError, MemoryError, bdb.BdbQuit):
+        raise
+    except Exception as error:
+        raise fault(error, when if isinstance(when, str) else when(), _users_line(error)) from error
+
+
+def fault(error: BaseException, when: str, place: tuple[str, int] | None) -> ProgramError:
+    reason = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+    return ProgramError(f"{reason} ({when})", place)
+
+
+def no_such_vertex(number: int, num_vertices: int) -> IndexError:
+    return IndexError(f"there is no vertex number {number} to send to: the graph has {num_vertices} vertices")
+
+
+def _users_line(error: BaseException) -> tuple[str, int] | None:
+    """The innermost frame of the user's code. Where that is installed, it is told from libraries by coming first."""
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_OUR_FOLDER)
+    ]
+    frames = [frame for frame in frames if frame.filename != contextlib.__file__]
+    own = [frame for frame in frames if frame.filename == frames[0].filename or "/lib/python" not in frame.filename]
+    return (own[-1].filename, own[-1].lineno or 0) if own else None

@@ -1,0 +1,43 @@
+"""A program's fields: which of them hold vertex ids, and which must be floats."""
+
+import copy
+import inspect
+import types
+import typing
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from bsp.vertex.program import VertexProgram
+from bsp.vertex.values import NO_VERTEX, VertexId
+
+
+def mentions_vertex_id(annotation: Any) -> bool:
+    return annotation == VertexId or any(map(mentions_vertex_id, typing.get_args(annotation)))
+
+
+def _admits_float(annotation: Any) -> bool:
+    is_union = typing.get_origin(annotation) in (typing.Union, types.UnionType)
+    return annotation is float or (is_union and float in typing.get_args(annotation))
+
+
+def as_vertices_see_it(program: VertexProgram, numbers_of: Callable[[Sequence[Any]], np.ndarray]) -> VertexProgram:
+    """A copy with ids turned into numbers, and with `1` as `1.0` where a float is declared, which spares a compilation."""
+    seen = copy.copy(program)
+    for name, annotation in _annotations(type(program)).items():
+        value = getattr(program, name, None)
+        if mentions_vertex_id(annotation):
+            several = isinstance(value, list | tuple | set | frozenset | np.ndarray)
+            value = numbers_of(list(value)) if several else NO_VERTEX if value is None else int(numbers_of([value])[0])  # type: ignore[arg-type]
+        elif _admits_float(annotation) and type(value) is int:
+            value = float(value)
+        else:
+            continue
+        object.__setattr__(seen, name, value)
+    return seen
+
+
+def _annotations(kind: type) -> dict[str, Any]:
+    own = [base for base in reversed(kind.__mro__) if base is not VertexProgram]
+    return {name: hint for base in own for name, hint in inspect.get_annotations(base, eval_str=True).items()}

@@ -1,0 +1,100 @@
+"""Vertex state as arrays: from starting columns before a run, to result columns after it."""
+
+import copy
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from bsp.errors import InputError, ProgramError
+from bsp.graph import arrays
+from bsp.graph.partition import NO_VERTEX, Partition
+from bsp.io.writing.objects import as_objects, from_objects
+from bsp.vertex.faults import explained
+from bsp.vertex.program import Field, VertexProgram
+
+
+async def initial(partition: Partition, program: VertexProgram, start: dict[str, pa.Array]) -> dict[str, np.ndarray]:
+    state = {}
+    for name, field in program.state.fields.items():
+        if field.type.is_object:
+            state[name] = np.fromiter((copy.deepcopy(field.initial) for _ in range(partition.size)), object)
+        else:
+            state[name] = np.full((partition.size, *field.shape), field.initial, field.type.dtype)
+        if name in start:
+            given = arrays.presence(start[name])
+            values = start[name] if given.all() else start[name].drop_null()
+            state[name][given] = (
+                await _numbers(partition, name, values) if field.type.is_id else _fit(name, field, values)
+            )
+    return state
+
+
+async def final(partition: Partition, program: VertexProgram, state: dict[str, np.ndarray]) -> dict[str, pa.Array]:
+    with explained("in the program's output"):
+        columns = dict(program.output(SimpleNamespace(**state)))
+    id_fields = {name for name, field in program.state.fields.items() if field.type.is_id}
+    for name in columns:
+        if name in id_fields:
+            columns[name] = await partition.ids_of(np.ma.filled(columns[name], NO_VERTEX))
+    return as_columns(columns, partition.size)
+
+
+def as_columns(columns: Mapping[str, Any], size: int | None) -> dict[str, pa.Array]:
+    """Result columns from NumPy or Arrow arrays, which must have `size` rows if that is given."""
+    if not isinstance(columns, Mapping):
+        raise ProgramError(f"the columns must be a dict of arrays, not {type(columns).__name__}")
+    converted = {name: _as_column(name, values) for name, values in columns.items()}
+    for name, column in converted.items():
+        if size is not None and name == "id":
+            raise ProgramError("a result column cannot be called 'id', which is the vertices' own")
+        if size not in (None, len(column)):
+            raise ProgramError(f"the column {name!r} has {len(column)} rows for a partition of {size} vertices")
+    return converted
+
+
+def _as_column(name: str, values: Any) -> pa.Array:
+    if isinstance(values, pa.Array):
+        return values
+    missing = getattr(values, "mask", False)
+    values = np.asarray(values)
+    present = ~np.broadcast_to(missing, values.shape).any(axis=tuple(range(1, values.ndim)))
+    if values.dtype.kind in "biuf":
+        return arrays.to_arrow(values, present)
+    with explained(f"in the result column {name!r}"):
+        objects = [value if keep else None for value, keep in zip(values.tolist(), present, strict=True)]
+        if values.dtype.kind == "U":
+            return pa.array(objects, pa.large_string())
+        return from_objects(objects)
+
+
+def _fit(name: str, field: Field, values: pa.Array) -> np.ndarray:
+    if field.type.is_object:
+        return np.fromiter(as_objects(values), object)
+    if not len(values):
+        return np.empty((0, *field.shape), field.type.dtype)
+    if pa.types.is_list(values.type) or pa.types.is_large_list(values.type):
+        numbers = np.array(values.to_pylist())
+    else:
+        is_number = pa.types.is_primitive(values.type) or pa.types.is_fixed_size_list(values.type)
+        numbers = arrays.to_numpy(values) if is_number else np.empty(0, object)
+    if numbers.dtype.hasobject or numbers.shape[1:] != field.shape:
+        raise InputError(
+            f"the state field {name!r} is {field.type.dtype}{field.shape or ''}, but its start is {values.type}"
+        )
+    with np.errstate(invalid="ignore"):
+        fitted = numbers.astype(field.type.dtype)
+    if field.type.dtype.kind != "f" and (fitted != numbers).any():
+        raise InputError(
+            f"the state field {name!r} is {field.type.dtype}, and cannot start at {numbers[fitted != numbers][0]}"
+        )
+    return fitted
+
+
+async def _numbers(partition: Partition, name: str, ids: pa.Array) -> np.ndarray:
+    numbers = await partition.numbers_of(ids)
+    if (unknown := np.flatnonzero(numbers == NO_VERTEX)).size:
+        raise InputError(f"the state field {name!r} cannot start at {ids[unknown[0]].as_py()!r}, which is not a vertex")
+    return numbers

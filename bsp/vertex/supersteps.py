@@ -1,0 +1,63 @@
+"""The vertex engine, as a peer program."""
+
+import time
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from bsp.io.writing.places import Place
+from bsp.runtime.peer import Peer
+from bsp.vertex import checkpoints, state
+from bsp.vertex.compiled.specialisation import needs_in_edges
+from bsp.vertex.compiled.worker import CompiledWorker
+from bsp.vertex.interpreted import InterpretedWorker
+from bsp.vertex.orders import Order, Tally
+from bsp.vertex.program import VertexProgram
+from bsp.vertex.worker import Job, Worker
+
+_LONGEST_SILENCE_SECONDS = 0.2
+
+
+class Mode(NamedTuple):
+    interpreted: bool
+    weighted: bool
+
+
+async def run_supersteps(
+    peer: Peer, program: VertexProgram, mode: Mode, start: dict[str, pa.Array], checkpoint_dir: Place | None
+) -> dict[str, pa.Array]:
+    partition = peer.partition
+    in_edges = await partition.in_edges() if mode.interpreted or needs_in_edges(program) else None
+    job = Job(program, partition, in_edges, mode.weighted, await state.initial(partition, program, start))
+    worker: Worker = InterpretedWorker(peer, job) if mode.interpreted else CompiledWorker(peer, job)
+
+    reply = (
+        await checkpoints.restore(peer, job, worker, checkpoint_dir)
+        if checkpoint_dir
+        else (await peer.consult(None))[1]
+    )
+    while reply is not None:
+        order = Order(*reply)
+        if checkpoint_dir and order.save_to:
+            checkpoints.save(peer, job, worker, checkpoint_dir._replace(path=order.save_to))
+            _, reply = await peer.consult(None)
+        else:
+            inbox, reply = await peer.consult(_advance(peer, worker, order))
+            worker.deliver(inbox)
+            del inbox  # or it would pin the senders' buffers through the next superstep
+    del worker
+    return await state.final(partition, program, job.state)
+
+
+def _advance(peer: Peer, worker: Worker, order: Order) -> tuple[list[Tally], list[int]]:
+    """Run one superstep, or more while they concern no other peer. Returns their tallies and who has work next."""
+    tallies: list[Tally] = []
+    deadline = time.perf_counter() + _LONGEST_SILENCE_SECONDS
+    while True:
+        started = time.perf_counter()
+        tally = worker.compute(order._replace(superstep=order.superstep + len(tallies)))
+        busy = worker.post() | ({peer.index} if tally.voted < tally.active else set())
+        tallies.append(tally._replace(bytes=peer.bytes_posted, seconds=time.perf_counter() - started))
+        if len(tallies) > order.run_ahead or busy != {peer.index} or peer.bytes_posted or started > deadline:
+            return tallies, list(busy)
+        worker.deliver([])

@@ -1,0 +1,96 @@
+"""The types that a message, a state field or an aggregator can have."""
+
+import typing
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+
+from bsp.errors import ProgramError
+
+VertexId: TypeAlias = Annotated[Any, "vertex id"]
+"""Marks a value that is an id outside a program, and that vertex's number inside it."""
+
+NO_VERTEX = -1
+
+_SCALARS: dict[Any, Any] = {float: np.float64, int: np.int64, bool: np.bool_, VertexId: np.int64}
+_KINDS = "bif"
+"""NumPy's kinds, each of which converts to those after it."""
+
+
+@dataclass(frozen=True)
+class ValueType:
+    """A scalar; a record, declared as a NamedTuple of scalars; or, in an interpreted program, any object."""
+
+    declared: Any
+    dtype: np.dtype
+    fields: tuple["ValueType", ...] = ()
+
+    @classmethod
+    def of(cls, declared: Any) -> "ValueType":
+        if isinstance(declared, type) and issubclass(declared, tuple) and hasattr(declared, "_fields"):
+            hints = typing.get_type_hints(declared, include_extras=True)
+            fields = tuple(cls.of(hints.get(name)) for name in declared._fields)
+            if not fields or any(field.is_object or field.fields for field in fields):
+                raise ProgramError(
+                    f"each field of the record {declared.__name__} must be a float, int, bool or VertexId"
+                )
+            layout = [(name, field.dtype) for name, field in zip(declared._fields, fields, strict=True)]
+            return cls(declared, np.dtype(layout, align=True), fields)
+        if isinstance(declared, type) and issubclass(declared, np.integer | np.float32 | np.float64 | np.bool_):
+            return cls(declared, np.dtype(declared))
+        if declared in (object, str, bytes, list, dict, set, tuple):
+            return cls(declared, np.dtype(object))
+        if declared not in _SCALARS:
+            raise ProgramError(
+                f"{declared!r} is not float, int, bool, VertexId, a NumPy number, a NamedTuple or object"
+            )
+        return cls(declared, np.dtype(_SCALARS[declared]))
+
+    @property
+    def is_object(self) -> bool:
+        return self.dtype.hasobject
+
+    @property
+    def is_id(self) -> bool:
+        return self.declared == VertexId
+
+    @property
+    def zero(self) -> Any:
+        if self.fields:
+            return self.declared(*(field.zero for field in self.fields))
+        return None if self.is_object else self.dtype.type(NO_VERTEX if self.is_id else 0).item()
+
+    def extreme(self, sign: int) -> Any:
+        """The greatest value if `sign` is positive, else the least."""
+        if self.fields:
+            return self.declared(*(field.extreme(sign) for field in self.fields))
+        if self.dtype.kind in "iu":
+            return int(np.iinfo(self.dtype).max if sign > 0 else np.iinfo(self.dtype).min)
+        return sign * np.inf if self.dtype.kind == "f" else sign > 0
+
+    def accepts(self, dtype: np.dtype) -> bool:
+        """Whether values of `dtype` convert to this scalar without changing their kind."""
+        given, own = (kind.replace("u", "i") for kind in (dtype.kind, self.dtype.kind))
+        return self.is_object or given in _KINDS[: _KINDS.index(own) + 1]
+
+    def checked(self, value: Any, noun: str) -> Any:
+        """`value` as a plain Python value of this type."""
+        if self.is_object:
+            return value
+        if self.fields:
+            names = self.declared._fields
+            if isinstance(value, tuple) and len(value) == len(names) and getattr(value, "_fields", names) == names:
+                return self.declared(
+                    *(field.checked(item, noun) for field, item in zip(self.fields, value, strict=True))
+                )
+        elif isinstance(value, int | float | np.generic) and self.accepts(np.result_type(type(value))):
+            return self.dtype.type(value).item()
+        name = self.declared.__name__ if self.fields else self.dtype.name
+        raise TypeError(f"{noun} is declared {name}, but is given {type(value).__name__}")
+
+    def exact(self, value: Any) -> Any:
+        """`value` in NumPy scalars, from which Numba takes its exact type."""
+        if self.fields:
+            return self.declared(*(field.exact(item) for field, item in zip(self.fields, value, strict=True)))
+        return self.dtype.type(value)
