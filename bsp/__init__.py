@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from bsp.api.result import Column, Result
     from bsp.errors import BspError, InputError, ProgramError
     from bsp.graph.adjacency import Adjacency
+    from bsp.graph.numbers import NO_VERTEX, VertexId
     from bsp.graph.partition import Partition
     from bsp.jit import kernel
     from bsp.runtime.peer import Peer
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from bsp.vertex.interpreted import Vertex
     from bsp.vertex.master import Master
     from bsp.vertex.program import Aggregators, Halting, Shared, State, VertexProgram
-    from bsp.vertex.values import NO_VERTEX, VertexId
 
 # Loaded at first use, which keeps `import bsp` quick.
 _HOMES = {
@@ -39,7 +39,7 @@ _HOMES = {
     "vertex.interpreted": ["Vertex"],
     "vertex.master": ["Master"],
     "vertex.program": ["Aggregators", "Halting", "Shared", "State", "VertexProgram"],
-    "vertex.values": ["NO_VERTEX", "VertexId"],
+    "graph.numbers": ["NO_VERTEX", "VertexId"],
 }
 
 __all__ = [

@@ -29,12 +29,14 @@ def _pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     return (batch.slice(start, rows) for start in range(0, len(batch), rows))
 
 
-async def to_driver(peer: Peer, format: Format | None, rows: Rows, *arguments: Any) -> None:
-    """Report a header and then the rows, each as (piece, guarded cells). Peers encode together, and take turns."""
+async def to_driver(peer: Peer, format: Format | None, peers: range | None, rows: Rows, *arguments: Any) -> None:
+    """Report a header, the pieces of all or some `peers`, and a count of guarded cells. Peers encode together."""
     encoder = Encoder(format) if format else None
     started = False
     async for batch in rows(peer, *arguments):
-        pieces = [encoder(piece) if encoder else piece for piece in _pieces(batch)]
+        pieces = [
+            encoder(piece) if encoder else piece for piece in _pieces(batch) if peers is None or peer.index in peers
+        ]
         if not started and not peer.index:
             pieces.insert(0, encoder.header(batch.slice(0, 0)) if encoder else batch.slice(0, 0))
         started = True

@@ -15,11 +15,12 @@ import numpy as np
 from bsp.api import exporting, programs
 from bsp.api.programs import Call, ColumnAt
 from bsp.api.result import Column, Result
+from bsp.api.sources import vertex_source
 from bsp.errors import InputError, ProgramError
 from bsp.graph import loading
 from bsp.graph.batches import Source
 from bsp.graph.feeding import Feed
-from bsp.graph.partition import NO_VERTEX
+from bsp.graph.numbers import NO_VERTEX
 from bsp.io.writing.places import Place, require_shared
 from bsp.jit.declarations import no_such
 from bsp.runtime.group import Coordinator, Group, Kept
@@ -66,7 +67,7 @@ class Graph:
         except BaseException:
             self._close_group()
             raise
-        self._id_type, self._negative_weight = getattr(source, "id_type", None), feed.findings.negative_weight
+        self._negative_weight = feed.findings.negative_weight
         self.load_seconds = time.perf_counter() - started
         self.description = source.description
         """How the input was read."""
@@ -118,7 +119,7 @@ class Graph:
         return self._group.run(programs.returning, call, self._resident, *tables)
 
     def compute(self, program: Callable[..., Any], *arguments: Any) -> Result:
-        """Like `run_peers`, for a program that returns a dict of columns with a row for each vertex of its partition."""
+        """Like `run_peers`, for a program that returns a dict of columns, with a row for each of its vertices."""
         programs.require_coroutine(program)
         with self._recording() as history:
             table = self._keep(program, arguments)
@@ -132,7 +133,7 @@ class Graph:
         if not inspect.isasyncgenfunction(program):
             raise ProgramError("a streaming peer program must be an `async def` function that yields")
         call, tables = self._call(program, arguments)
-        return Result(self, (programs.row_batches, call, self._id_type, self._resident, *tables))
+        return Result(self, (programs.row_batches, call, self._resident, *tables))
 
     @property
     def vertices(self) -> Result:
@@ -146,8 +147,6 @@ class Graph:
         """
         if isinstance(values, Result) and values.graph is self and values._per_vertex:
             return values
-        from bsp.api.sources import vertex_source
-
         feed = Feed(vertex_source(values))
         return Result(self, (exporting.kept_rows, self._keep(programs.joined, (feed.shipped,), feed.coordinate)), True)
 
@@ -160,8 +159,7 @@ class Graph:
 
     def ids_of(self, numbers: Sequence[int]) -> list[Any]:
         """The id of each vertex number, or None where there is no such vertex."""
-        ids = self.run_peers(programs.ids_of, np.array(numbers, np.int64))[0]
-        return (ids.cast(self._id_type) if self._id_type else ids).to_pylist()
+        return self.run_peers(programs.ids_of, np.array(numbers, np.int64))[0].to_pylist()
 
     def require_weights(self) -> None:
         """Raise `InputError` unless the graph has weights and none is negative."""
@@ -200,9 +198,7 @@ class Graph:
         self, program: Callable[..., Any], arguments: tuple[Any, ...], coordinator: Coordinator | None = None
     ) -> Kept:
         call, tables = self._call(program, arguments)
-        return self._group.keep(
-            programs.per_vertex, call, self._id_type, self._resident, *tables, coordinator=coordinator
-        )
+        return self._group.keep(programs.per_vertex, call, self._resident, *tables, coordinator=coordinator)
 
     def _call(self, program: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Call, list[Kept]]:
         tables: list[Kept] = []

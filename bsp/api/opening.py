@@ -7,6 +7,7 @@ from typing import Any
 
 from bsp.api import programs, sources
 from bsp.api.graph import Graph, RunOptions
+from bsp.io.reading.options import Options
 from bsp.runtime.group import Group
 from bsp.vertex.master import Superstep
 
@@ -40,10 +41,8 @@ def read(
     demands or declines them. `progress` is called after each superstep. The rest are the command line's options.
     """
     options = RunOptions(interpreted, max_supersteps, checkpoint_dir, checkpoint_every, progress)
-    text = {"format": format, "header": header, "encoding": encoding}
-    source = sources.graph_source(
-        graph, columns=columns, undirected=undirected, vertices=vertices, weighted=weighted, **text
-    )
+    reading = Options(format, tuple(columns or ()), header, encoding, undirected, weighted)
+    source = sources.graph_source(graph, vertices, reading)
     group = Group(partitions, inline=inline, address=address, cpus_per_partition=cpus_per_partition)
     return Graph(source, group, options)
 

@@ -10,7 +10,8 @@ import pyarrow as pa
 from bsp.errors import ProgramError
 from bsp.graph import arrays, feeding, joining
 from bsp.graph.batches import Source, VertexBatch
-from bsp.graph.partition import NO_VERTEX, Partition, Resident
+from bsp.graph.numbers import NO_VERTEX
+from bsp.graph.partition import Partition, Resident
 from bsp.runtime.peer import Peer
 from bsp.vertex.state import as_columns
 
@@ -48,22 +49,19 @@ async def returning(peer: Peer, call: Call, resident: Resident, *tables: pa.Reco
     return await call.start(peer, resident, tables)
 
 
-async def per_vertex(peer: Peer, call: Call, id_type: Any, resident: Resident, *tables: pa.RecordBatch) -> Kept:
+async def per_vertex(peer: Peer, call: Call, resident: Resident, *tables: pa.RecordBatch) -> Kept:
     columns = as_columns(await call.start(peer, resident, tables), peer.partition.size)
-    return to_keep(as_batch({"id": resident.ids, **columns}, resident, id_type))
+    return to_keep(as_batch({"id": resident.ids, **columns}))
 
 
 async def row_batches(
-    peer: Peer, call: Call, id_type: Any, resident: Resident, *tables: pa.RecordBatch
+    peer: Peer, call: Call, resident: Resident, *tables: pa.RecordBatch
 ) -> AsyncIterator[pa.RecordBatch]:
     async for columns in call.start(peer, resident, tables):
-        yield as_batch(as_columns(columns, None), resident, id_type)
+        yield as_batch(as_columns(columns, None))
 
 
-def as_batch(columns: dict[str, pa.Array], resident: Resident, id_type: Any) -> pa.RecordBatch:
-    """Ids that were numbered as text, such as uint64s, get back the type that they came in."""
-    if id_type is not None and arrays.is_text(resident.ids.type):
-        columns = {name: ids.cast(id_type) if ids.type == resident.ids.type else ids for name, ids in columns.items()}
+def as_batch(columns: dict[str, pa.Array]) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
 
 

@@ -173,12 +173,12 @@ class Result:
             raise InputError(f"the count of rows must be at least 1, not {count}")
         return self._replaced(self.graph._group.keep(exporting.leading, count, by, *self._rows))
 
-    def _reports(self, format: Format | None) -> Iterator[Any]:
-        for reports in self.graph._group.stream(exporting.to_driver, format, *self._rows):
+    def _reports(self, format: Format | None, peers: range | None = None) -> Iterator[Any]:
+        for reports in self.graph._group.stream(exporting.to_driver, format, peers, *self._rows):
             yield from (report for report in reports if report is not None)
 
-    def _batches(self) -> Iterator[pa.RecordBatch]:
-        return (report for report in self._reports(None) if not isinstance(report, int))
+    def _batches(self, peers: range | None = None) -> Iterator[pa.RecordBatch]:
+        return (report for report in self._reports(None, peers) if not isinstance(report, int))
 
     def _gathered(self) -> list[pa.RecordBatch]:
         """Copies, since a view of Ray's object store must not outlive that Ray."""

@@ -16,7 +16,7 @@ def _option(*flags: str, help: str, **settings: Any) -> click.Option:
     return click.Option(flags, help=help, **settings)
 
 
-SHARED_OPTIONS = {
+SHARED_OPTIONS: dict[str, list[click.Option]] = {
     "Reading": [
         _option("--format", type=click.Choice(FORMATS), metavar="NAME", help=f"The layout: {', '.join(FORMATS)}."),
         _option("--columns", metavar="SOURCE,TARGET[,WEIGHT]", help="The columns, by name or by position from 1."),
@@ -48,7 +48,7 @@ _SHARED = [option for options in SHARED_OPTIONS.values() for option in options]
 
 class _Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        own = [parameter for parameter in self.get_params(ctx) if parameter not in _SHARED]
+        own = [p for p in self.get_params(ctx) if isinstance(p, click.Option) and p not in _SHARED]
         for title, options in {"Options": own, **SHARED_OPTIONS}.items():
             with formatter.section(title):
                 formatter.write_dl([record for option in options if (record := option.get_help_record(ctx))])
@@ -63,7 +63,7 @@ def build_command(name: str, algorithm: Algorithm) -> click.Command:
     def callback(inputs: tuple[str, ...], **given: Any) -> int:
         from bsp.cli.job import Settings, run_job
 
-        settings = Settings(inputs, **{option.name: given.pop(option.name) for option in _SHARED})  # type: ignore[arg-type]
+        settings = Settings(inputs, **{option.name: given.pop(option.name) for option in _SHARED})
         return run_job(name, algorithm, given, settings)
 
     inputs = click.Argument(["inputs"], nargs=-1, required=True, metavar="INPUT...")

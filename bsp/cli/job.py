@@ -3,7 +3,6 @@
 import contextlib
 import csv
 import dataclasses
-import io
 import json
 import logging
 import math
@@ -192,9 +191,8 @@ class _Outputs:
 def _standard_output() -> Any:
     """A stream of its own, so that when the reader has gone nothing is left to flush at exit."""
     try:
-        with io.BufferedWriter(io.FileIO(sys.stdout.fileno(), "w", closefd=False)) as stream:
-            with contextlib.redirect_stdout(sys.stderr):
-                yield stream
+        with open(sys.stdout.fileno(), "wb", closefd=False) as stream, contextlib.redirect_stdout(sys.stderr):
+            yield stream
     except BrokenPipeError:
         pass
     except OSError as error:

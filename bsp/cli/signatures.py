@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from bsp.errors import InputError
-from bsp.vertex.values import VertexId
+from bsp.graph.numbers import VertexId
 
 
 def summary_of(docstring: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 Ids: TypeAlias = "np.ndarray | pa.Array"
-"""int32 or int64 in NumPy, or text in Arrow, without nulls.
+"""int32, int64 or uint64 in NumPy, or text in Arrow, without nulls.
 
 Batches of one input may differ: if any holds text, every integer stands for its decimal spelling.
 """
@@ -42,10 +42,11 @@ class Findings(NamedTuple):
 
 
 class Source(Protocol):
-    """A graph input that any peer can read a share of, any number of times.
+    """A graph input that any peer can read a share of, any number of times."""
 
-    It is pickled to the peers, unless it has a true attribute `driver_only`.
-    """
+    @property
+    def driver_only(self) -> bool:
+        """Whether it lives in the driver's memory. Any other source is pickled to the peers."""
 
     @property
     def description(self) -> str:

@@ -23,7 +23,7 @@ class Feed:
     @property
     def shipped(self) -> Source | None:
         """The argument for `receive`. A source in the driver's memory stays there."""
-        return None if getattr(self._source, "driver_only", False) else self._source
+        return None if self._source.driver_only else self._source
 
     def coordinate(self) -> Generator[Any, list[Any], None]:
         if self.shipped is not None:

@@ -24,14 +24,16 @@ class _Share:
         self.vertices: list[VertexBatch] = []
         self.interner: Interner | None = None
         self.extremes: list[int] = []
+        self.unsigned = False
 
     def accept(self, batch: Batch) -> None:
-        ids = batch[:2] if isinstance(batch, EdgeBatch) else batch[:1]
+        ids: tuple[Ids, ...] = batch[:2] if isinstance(batch, EdgeBatch) else batch[:1]
         if not all(isinstance(some, np.ndarray) for some in ids):
             self.turn_to_text()
         if self.interner is not None:
             ids = tuple(map(self._encode, ids))
         else:
+            self.unsigned |= any(some.dtype == np.uint64 for some in ids)
             self.extremes += [int(extreme) for some in ids if len(some) for extreme in (some.min(), some.max())]
         (self.edges if isinstance(batch, EdgeBatch) else self.vertices).append(type(batch)(*ids, *batch[len(ids) :]))  # type: ignore[arg-type]
 
@@ -58,23 +60,31 @@ async def load(peer: Peer, source: Source | None, weighted: bool, undirected: bo
     await feeding.receive(peer, source, share.accept)
     size = sum(len(batch.targets) for batch in share.edges) + sum(len(batch.ids) for batch in share.vertices)
     extremes = [min(share.extremes), max(share.extremes)] if share.extremes else []
-    texts, sizes, all_extremes = zip(*await peer.all_gather((share.interner is not None, size, extremes)), strict=True)
+    facts = await peer.all_gather((share.interner is not None, share.unsigned, size, extremes))
+    texts, unsigned, sizes, all_extremes = zip(*facts, strict=True)
+    extremes = [extreme for pair in all_extremes for extreme in pair]
+    extent = assembly.Extent(min(extremes, default=0), max(extremes, default=0))
 
-    numbering = None
-    if any(texts) and sum(sizes):
+    numbering, shift = None, 0
+    if (any(texts) and sum(sizes)) or (extent.lowest < 0 and extent.highest >= 2**63):
         numbering = await _number_texts(peer, share)
         extent = assembly.Extent(0, numbering.total)
-    else:
-        extremes = [extreme for pair in all_extremes for extreme in pair]
-        extent = assembly.Extent(min(extremes, default=0), max(extremes, default=0))
+    elif any(unsigned):  # such as hashes; moved into the range of int64, which keeps their order
+        shift = 2**63 if extent.lowest >= 0 else 0
+        share.translate(lambda ids: (ids.astype(np.uint64) - np.uint64(shift)).view(np.int64))
+        extent = assembly.Extent(extent.lowest - shift, extent.highest - shift)
 
     ids, bounds, edges = await _assemble(peer, share, extent, sum(sizes), weighted, undirected)
+
+    def as_given(shifted: np.ndarray) -> np.ndarray:
+        return shifted.view(np.uint64) + np.uint64(shift) if shift else shifted
+
     if numbering:
         from bsp.graph.text_ids import collect_range
 
         own_ids = await collect_range(peer, numbering, bounds)
     else:
-        own_ids = arrays.to_arrow(ids)
+        own_ids = arrays.to_arrow(as_given(ids))
 
     valued = [batch for batch in share.vertices if batch.columns]
     first_ids, any_valued = zip(*await peer.all_gather((own_ids[:1], bool(valued))), strict=True)
@@ -83,7 +93,7 @@ async def load(peer: Peer, source: Source | None, weighted: bool, undirected: bo
     peer.partition = Partition(peer, resident)
     if any(any_valued):
         named = np.concatenate([np.empty(0, np.int64), *(batch.ids for batch in valued)])
-        numbers = named if numbering else await peer.partition.numbers_of(named)
+        numbers = named if numbering else await peer.partition.numbers_of(as_given(named))
         resident.columns = await joining.place(peer, numbers, valued)
     return resident, {"vertices": len(own_ids), "edges": len(edges.slots), "columns": list(resident.columns)}
 

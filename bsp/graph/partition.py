@@ -11,14 +11,12 @@ from bsp.errors import ProgramError
 from bsp.graph import arrays, assembly, splitters
 from bsp.graph.adjacency import Adjacency, read_only
 from bsp.graph.batches import EdgeBatch, Ids
+from bsp.graph.numbers import NO_VERTEX
 from bsp.runtime import exchange
 from bsp.runtime.peer import Peer
 
 if TYPE_CHECKING:
     from bsp.graph.text_ids import TextOrder
-
-NO_VERTEX = -1
-"""The number of no vertex. As an id in a result, it is an empty cell."""
 
 
 @dataclass(eq=False)
@@ -104,7 +102,7 @@ class Partition:
         """The ids of vertices anywhere; null for `NO_VERTEX`."""
         present = numbers != NO_VERTEX
         if self._resident.text_order is None:
-            found = np.zeros(len(numbers), np.int64)
+            found = np.zeros(len(numbers), arrays.to_numpy(self.ids).dtype)
             found[present] = await self.fetch(arrays.to_numpy(self.ids), numbers[present])
             return arrays.to_arrow(found, present)
         distinct, places = np.unique(numbers[present], return_inverse=True)
@@ -136,13 +134,13 @@ class Partition:
         if not isinstance(ids, np.ndarray | pa.Array):
             ids = arrays.from_texts([str(one) for one in ids])
         if isinstance(ids, np.ndarray) and self._resident.text_order is None:
-            return arrays.to_arrow(ids.astype(np.int64)), np.ones(len(ids), bool)
+            converted = ids.astype(arrays.to_numpy(self.ids).dtype)
+            return arrays.to_arrow(converted), converted == ids
         from bsp.graph import text_ids
 
         if self._resident.text_order is not None:
             return text_ids.as_texts(ids), np.ones(len(ids), bool)
-        integers, spelled = text_ids.as_integers(text_ids.as_texts(ids))
-        return arrays.to_arrow(integers), spelled
+        return text_ids.as_integers(text_ids.as_texts(ids), self.ids.type)
 
     def _id_owners(self, ids: pa.Array) -> np.ndarray:
         if order := self._resident.text_order:

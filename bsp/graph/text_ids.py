@@ -10,7 +10,7 @@ from bsp.graph.arrays import text_bytes, text_scalar, to_arrow, to_numpy, to_str
 from bsp.graph.splitters import SAMPLES_PER_PEER
 from bsp.runtime.peer import Peer
 
-_CANONICAL_INTEGER = r"^(0|-?[1-9][0-9]{0,18})$"
+_CANONICAL_INTEGER = r"^(0|-?[1-9][0-9]{0,19})$"
 
 
 class TextOrder(NamedTuple):
@@ -81,13 +81,15 @@ def as_texts(ids: np.ndarray | pa.Array) -> pa.Array:
     return (to_arrow(ids) if isinstance(ids, np.ndarray) else ids).cast(pa.large_string())
 
 
-def as_integers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """The int64 that each text spells, and whether it spells one in the only way that an integer id is printed."""
-    lengths, negative = to_numpy(pc.binary_length(texts)), to_numpy(pc.starts_with(texts, "-"))
-    limits = pc.if_else(to_arrow(negative), text_scalar(str(-(2**63))), text_scalar(str(2**63 - 1)))
-    in_range = (lengths - negative < 19) | to_numpy(pc.less_equal(texts, limits))
-    spelled = to_numpy(pc.match_substring_regex(texts, _CANONICAL_INTEGER)) & in_range
-    return to_numpy(pc.if_else(to_arrow(spelled), texts, text_scalar("0")).cast(pa.int64())), spelled
+def as_integers(texts: pa.Array, kind: pa.DataType) -> tuple[pa.Array, np.ndarray]:
+    """The integer that each text spells, and whether it spells one of `kind` in the way that ids are printed."""
+    limits = np.iinfo(np.uint64 if kind == pa.uint64() else np.int64)
+    wide, zero = pa.decimal128(20), text_scalar("0")
+    spelled = pc.match_substring_regex(texts, _CANONICAL_INTEGER)
+    values = pc.if_else(spelled, texts, zero).cast(wide)
+    low, high = (text_scalar(str(limit)).cast(wide) for limit in (limits.min, limits.max))
+    fits = pc.and_(spelled, pc.and_(pc.greater_equal(values, low), pc.less_equal(values, high)))
+    return pc.if_else(fits, values, zero.cast(wide)).cast(kind), to_numpy(fits)
 
 
 async def _agree_on_order(peer: Peer, texts: pa.Array) -> TextOrder:

@@ -110,7 +110,7 @@ def _relink(function: Any, checked: bool, digest: str) -> FunctionType:
     return copy
 
 
-def _copy(function: FunctionType, checked: bool, digest: str) -> FunctionType:
+def _copy(function: Any, checked: bool, digest: str) -> FunctionType:
     scope = {"__name__": __name__, "__builtins__": function.__builtins__, "__digest__": digest if checked else None}
     cells = tuple(CellType() for _ in function.__closure__ or ())
     copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)

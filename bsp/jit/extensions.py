@@ -349,7 +349,7 @@ def _attach(kind: type, name: str, attribute: Any) -> None:
             return lambda self, key, value: case(self, value)
 
         return
-    compiled = attribute.fget if isinstance(attribute, property) else attribute
+    compiled: Any = attribute.fget if isinstance(attribute, property) else attribute
 
     def implementation(*arguments: Any, **keywords: Any) -> Any:
         return compiled.py_func

@@ -126,6 +126,8 @@ class Reach:
 
 def _parts(value: Any) -> list[Any] | None:
     """The values that define `value`, or None if it is of no known kind."""
+    if is_numba_function(value):
+        return [value.py_func, repr(value.targetoptions)]
     match value:
         case Kernel():
             return [value.function, value.checked]
@@ -149,8 +151,6 @@ def _parts(value: Any) -> list[Any] | None:
                 value.__name__,
                 *(getattr(value, n, None) for n in ("_fields", "_field_defaults")),
             ]
-        case _ if is_numba_function(value):
-            return [value.py_func, repr(value.targetoptions)]
         case np.ufunc() | ModuleType():
             return [value.__name__]
         case _ if hasattr(value, "__qualname__") and hasattr(value, "__module__") and is_builtin(value):

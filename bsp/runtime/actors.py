@@ -123,9 +123,10 @@ class RayHosts:
             _, waiting = ray.wait(waiting, num_returns=len(waiting), timeout=timeout)
             if not waiting:
                 return
+            total, free = (counts.get("CPU", 0) for counts in (ray.cluster_resources(), ray.available_resources()))
             shortage = (
-                f"{len(waiting)} of {len(self._actors)} partitions are waiting for {cpus_each:g} CPUs each; the cluster"
-                f" has {ray.cluster_resources().get('CPU', 0):g}, {ray.available_resources().get('CPU', 0):g} of them free"
+                f"{len(waiting)} of {len(self._actors)} partitions are waiting for {cpus_each:g} CPUs each;"
+                f" the cluster has {total:g}, of which {free:g} are free"
             )
             if time.monotonic() >= deadline:
                 raise BspError(f"{shortage}. Lower --partitions or --cpus-per-partition, or add nodes")

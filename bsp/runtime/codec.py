@@ -1,5 +1,6 @@
 """Values as msgpack, with arrays kept beside it as raw buffers."""
 
+import functools
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -8,59 +9,54 @@ import msgpack
 import numpy as np
 
 _TUPLE, _NUMPY, _ARROW, _OBJECTS, _SET = range(5)
-_PLAIN_TYPES = (float, int, str, bytes, list, dict)
+_PLAIN_TYPES: tuple[Any, ...] = (float, int, str, bytes, list, dict)
 
 
-def encode(value: Any, buffers: list[np.ndarray], *, copy: bool = False) -> bytes:
+def encode(value: Any, buffers: list[np.ndarray], copy: bool = False) -> bytes:
     """Pack `value`, appending the bytes of its NumPy and Arrow arrays to `buffers`."""
-
-    def extend(item: Any) -> Any:
-        if isinstance(item, tuple):
-            return msgpack.ExtType(_TUPLE, pack(list(item)))
-        if isinstance(item, set):
-            return msgpack.ExtType(_SET, pack(list(item)))
-        if isinstance(item, np.ndarray) and item.dtype.hasobject:
-            return msgpack.ExtType(_OBJECTS, pack(item.tolist()))
-        if isinstance(item, np.ndarray):
-            buffers.append(raw_bytes(np.array(item, order="C", copy=copy or None)))
-            return msgpack.ExtType(_NUMPY, pack([len(buffers) - 1, describe_dtype(item.dtype), item.shape]))
-        if isinstance(item, np.generic):
-            return item.item()
-        if (arrow := sys.modules.get("pyarrow")) and isinstance(item, arrow.Array | arrow.RecordBatch):
-            buffers.append(_write_arrow(item))
-            return msgpack.ExtType(_ARROW, pack([len(buffers) - 1, isinstance(item, arrow.Array)]))
-        for plain in _PLAIN_TYPES:
-            if isinstance(item, plain) and type(item) is not plain:
-                return plain(item)
-        raise TypeError(f"msgpack cannot carry {type(item).__name__} {item!r:.60}")
-
-    def pack(item: Any) -> bytes:
-        return msgpack.packb(item, default=extend, strict_types=True)
-
-    return pack(value)
+    # Not closures: a reference cycle through `buffers` would pin them until the next garbage collection.
+    packer = msgpack.Packer(default=functools.partial(_extend, buffers, copy), strict_types=True, buf_size=1024)
+    return packer.pack(value)
 
 
 def decode(packed: bytes, buffers: Sequence[np.ndarray]) -> Any:
     """The inverse of `encode`. Arrays are read-only views of `buffers`; named tuples come back plain."""
+    return msgpack.unpackb(packed, ext_hook=functools.partial(_restore, buffers), strict_map_key=False)
 
-    def restore(code: int, payload: bytes) -> Any:
-        fields = unpack(payload)
-        if code == _TUPLE:
-            return tuple(fields)
-        if code == _SET:
-            return set(fields)
-        if code == _OBJECTS:
-            return np.fromiter(fields, object, len(fields))
-        if code == _ARROW:
-            return _read_arrow(buffers[fields[0]], fields[1])
-        array = np.ndarray(fields[2], restore_dtype(fields[1]), buffers[fields[0]])
-        array.flags.writeable = False
-        return array
 
-    def unpack(data: bytes) -> Any:
-        return msgpack.unpackb(data, ext_hook=restore, strict_map_key=False)
+def _extend(buffers: list[np.ndarray], copy: bool, item: Any) -> Any:
+    def extension(code: int, fields: list[Any]) -> msgpack.ExtType:
+        return msgpack.ExtType(code, encode(fields, buffers, copy))
 
-    return unpack(packed)
+    if isinstance(item, tuple | set):
+        return extension(_TUPLE if isinstance(item, tuple) else _SET, list(item))
+    if isinstance(item, np.ndarray) and item.dtype.hasobject:
+        return extension(_OBJECTS, item.tolist())
+    if isinstance(item, np.ndarray):
+        buffers.append(raw_bytes(np.array(item, order="C", copy=copy or None)))
+        return extension(_NUMPY, [len(buffers) - 1, describe_dtype(item.dtype), list(item.shape)])
+    if isinstance(item, np.generic):
+        return item.item()
+    if (arrow := sys.modules.get("pyarrow")) and isinstance(item, arrow.Array | arrow.RecordBatch):
+        buffers.append(_write_arrow(item))
+        return extension(_ARROW, [len(buffers) - 1, isinstance(item, arrow.Array)])
+    for plain in _PLAIN_TYPES:
+        if isinstance(item, plain) and type(item) is not plain:
+            return plain(item)
+    raise TypeError(f"msgpack cannot carry {type(item).__name__} {item!r:.60}")
+
+
+def _restore(buffers: Sequence[np.ndarray], code: int, payload: bytes) -> Any:
+    fields = decode(payload, buffers)
+    if code in (_TUPLE, _SET):
+        return tuple(fields) if code == _TUPLE else set(fields)
+    if code == _OBJECTS:
+        return np.fromiter(fields, object, len(fields))
+    if code == _ARROW:
+        return _read_arrow(buffers[fields[0]], fields[1])
+    array = np.ndarray(fields[2], restore_dtype(fields[1]), buffers[fields[0]])
+    array.flags.writeable = False
+    return array
 
 
 def dumps(value: Any) -> bytes:

@@ -92,7 +92,7 @@ class Group:
         self._present: set[int] = set()
         self._unwanted: list[int] = []
         self._closed = False
-        self._hosts = self._start_hosts()
+        self._hosts: Hosts = self._start_hosts()
 
     def run(self, program: Callable[..., Any], *arguments: Any, coordinator: Coordinator | None = None) -> list[Any]:
         """Run `program(peer, *arguments)` on every peer, and return their results."""
@@ -110,7 +110,8 @@ class Group:
     def stream(self, program: Callable[..., Any], *arguments: Any) -> Iterator[list[Any]]:
         """Yield the reports of each consultation. After a restart, those already yielded are passed over."""
         recipe = _recipe(program, arguments)
-        yielded, barriers = 0, None
+        yielded = 0
+        barriers: tuple[Hosts, Iterator[list[Any]]] | None = None
 
         def next_reports() -> list[Any] | None:
             nonlocal barriers

@@ -59,7 +59,11 @@ def _start_private() -> None:
             include_dashboard=False,
             logging_level=logging.ERROR,
             log_to_driver=not _sole_user,
-            _system_config={"enable_metrics_collection": False, "task_events_report_interval_ms": 0},
+            _system_config={
+                "enable_metrics_collection": False,
+                "task_events_report_interval_ms": 0,
+                "free_objects_period_milliseconds": 0,
+            },
         )
     atexit.register(_stop_private, context.address_info["session_dir"])
 

@@ -32,7 +32,7 @@ class _Pickler(cloudpickle.CloudPickler):
         self.references: list[ObjectRef] = []
 
     def persistent_id(self, item: Any) -> int | None:
-        """References travel beside the pickle. Inside it Ray could not count them, and would never free their objects."""
+        """References travel beside the pickle. Inside it Ray could not count them, and so never free them."""
         if isinstance(item, ObjectRef):
             self.references.append(item)
             return len(self.references) - 1

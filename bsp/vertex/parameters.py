@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from bsp.graph.numbers import NO_VERTEX, VertexId
 from bsp.vertex.program import VertexProgram
-from bsp.vertex.values import NO_VERTEX, VertexId
 
 
 def mentions_vertex_id(annotation: Any) -> bool:
@@ -23,7 +23,7 @@ def _admits_float(annotation: Any) -> bool:
 
 
 def as_vertices_see_it(program: VertexProgram, numbers_of: Callable[[Sequence[Any]], np.ndarray]) -> VertexProgram:
-    """A copy with ids turned into numbers, and with `1` as `1.0` where a float is declared, which spares a compilation."""
+    """A copy with ids as numbers, and `1` as `1.0` where a float is declared, which spares a compilation."""
     seen = copy.copy(program)
     for name, annotation in _annotations(type(program)).items():
         value = getattr(program, name, None)

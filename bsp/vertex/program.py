@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import numpy as np
 
 from bsp.errors import ProgramError
+from bsp.graph.numbers import VertexId
 from bsp.vertex.combiners import Combiner, Messages
-from bsp.vertex.values import ValueType, VertexId
+from bsp.vertex.values import ValueType
 
 if TYPE_CHECKING:
     from bsp.vertex.interpreted import Vertex

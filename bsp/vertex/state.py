@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from bsp.errors import InputError, ProgramError
 from bsp.graph import arrays
-from bsp.graph.partition import NO_VERTEX, Partition
+from bsp.graph.numbers import NO_VERTEX
+from bsp.graph.partition import Partition
 from bsp.io.writing.objects import as_objects, from_objects
 from bsp.vertex.faults import explained
 from bsp.vertex.program import Field, VertexProgram
@@ -60,7 +61,7 @@ def _as_column(name: str, values: Any) -> pa.Array:
         return values
     missing = getattr(values, "mask", False)
     values = np.asarray(values)
-    present = ~np.broadcast_to(missing, values.shape).any(axis=tuple(range(1, values.ndim)))
+    present: Any = ~np.broadcast_to(missing, values.shape).any(axis=tuple(range(1, values.ndim)))
     if values.dtype.kind in "biuf":
         return arrays.to_arrow(values, present)
     with explained(f"in the result column {name!r}"):

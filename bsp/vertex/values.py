@@ -2,16 +2,12 @@
 
 import typing
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from bsp.errors import ProgramError
-
-VertexId: TypeAlias = Annotated[Any, "vertex id"]
-"""Marks a value that is an id outside a program, and that vertex's number inside it."""
-
-NO_VERTEX = -1
+from bsp.graph.numbers import NO_VERTEX, VertexId
 
 _SCALARS: dict[Any, Any] = {float: np.float64, int: np.int64, bool: np.bool_, VertexId: np.int64}
 _KINDS = "bif"

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bsp.io.reading.files import InputFile
-from bsp.io.reading.messages import listing, quote
+from bsp.io.reading.messages import Origin, listing, quote
 
 _SOURCE = ("source", "src", "from")
 _TARGET = ("target", "dst", "to")
@@ -38,7 +37,7 @@ def names_an_edge(names: Sequence[str], chosen: Sequence[str]) -> bool:
     return _find(names, _SOURCE) is not None and _find(names, _TARGET) is not None
 
 
-def edge_columns(file: InputFile, names: Sequence[str], chosen: Sequence[str]) -> EdgeColumns:
+def edge_columns(file: Origin, names: Sequence[str], chosen: Sequence[str]) -> EdgeColumns:
     """The columns that `--columns` chooses, or else that the names imply."""
     weight, kind = _find(names, ("weight",)), _find(names, ("type",))
     if chosen:
@@ -78,7 +77,7 @@ def _find(names: Sequence[str], known: Sequence[str]) -> int | None:
     return next((i for i, name in enumerate(folded(names)) if name in known), None)
 
 
-def _choose(file: InputFile, names: Sequence[str], choice: str) -> int:
+def _choose(file: Origin, names: Sequence[str], choice: str) -> int:
     if choice in names:
         return names.index(choice)
     if (position := _find(names, folded([choice]))) is not None:

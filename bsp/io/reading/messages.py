@@ -1,9 +1,18 @@
 """Users' text, made fit for a one-line message."""
 
 from collections.abc import Sequence
+from typing import Protocol
+
+from bsp.errors import InputError
 
 _MAX_CHARACTERS = 60
 _MAX_ITEMS = 12
+
+
+class Origin(Protocol):
+    """A file or a table, as far as messages need it."""
+
+    def error(self, problem: str, offset: int | None = None) -> InputError: ...
 
 
 def printable(text: str) -> str:

@@ -34,6 +34,7 @@ class FileSource:
     options: Options
     spools: list[IO[bytes]] = field(default_factory=list)
     """Copies of pipes, which are deleted with the driver's source."""
+    driver_only = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FileSource, (self.parts, self.traits, self.options)

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from bsp.io.writing.objects import OBJECTS
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _NOT_WRITTEN = {".json", ".jsonl", ".xlsx", ".xls", ".ods", ".arrow", ".feather", ".orc", ".zip", ".xz", ".npy"}
 
-Piece = np.ndarray | pa.RecordBatch
+Piece: TypeAlias = np.ndarray | pa.RecordBatch
 """Encoded rows: bytes of text, or a batch for Parquet."""
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -37,7 +37,8 @@ class TextEncoder:
         return (self._dialect.separator.join(self._escaped(from_texts(names)).to_pylist()) + "\n").encode()
 
     def rows(self, batch: pa.RecordBatch) -> np.ndarray:
-        separator, pieces = text_scalar(self._dialect.separator), []
+        separator = text_scalar(self._dialect.separator)
+        pieces: list[Any] = []
         for column in batch.columns:
             pieces += self._cells(column), separator
         pieces[-1] = text_scalar("\n")

@@ -14,8 +14,8 @@ from bsp.vertex.compiled.inboxes import filled
 from bsp.vertex.compiled.specialisation import Specialisation, folding
 from bsp.vertex.program import Halting
 
-PULL_SHARE = 0.5
-"""A pull reads every edge, at about half a push's cost for each: it pays once this share of them carry a message."""
+PULL_SHARE = 0.7
+"""A pull reads every edge, more cheaply than a push: it pays once this share of them carry a message."""
 SCAN_SHARE = 1 / 16
 """Past this share, scanning all flags is quicker than sorting a list."""
 
@@ -31,44 +31,47 @@ class Channel:
         self._special = special
         self._weighted = weighted and special.has_hook and edges.weights is not None
         self._empty = np.array(special.empty, special.dtype)
-        self._silence_is_neutral = special.combiner.empty_is_neutral and not special.has_hook
+        self._empty_is_neutral = special.combiner.empty_is_neutral
         # The layout costs a few pushes, so one dense superstep, as in a search, does not build it.
         self._expects_dense = special.program.halting is Halting.UNANIMOUS
         self._touched = np.empty(len(edges.slot_numbers) + 1, np.uint32)
         self._stale: list[slice] = []
-        self._push, self._pull = _push_kernel(special), pull.pull_kernel(special)
-        self._mark_present = pull.presence_kernel(special)
+        self._push = _push_kernel(special)
+        self._pull_all, self._pull_sent = pull.full_pull_kernel(special), pull.masked_pull_kernel(special)
 
     def own_range(self, peer: int) -> slice:
         return slice(*self.edges.slot_bounds[peer : peer + 2])
 
     def carry(self, sender_count: int, edge_count: int) -> np.ndarray | None:
-        """Combine the messages into their slots. Returns those slots in order, or None for all that have edges."""
-        senders, everyone = self.senders[:sender_count], edge_count == len(self.edges.slots)
-        dense = edge_count > PULL_SHARE * len(self.edges.slots) and (everyone or self._silence_is_neutral)
+        """Combine the messages into their slots. Returns those slots in order, or None for all that are `reached`."""
+        senders, dense = self.senders[:sender_count], edge_count > PULL_SHARE * len(self.edges.slots)
         pulling, self._expects_dense = dense and self._expects_dense, dense or self._expects_dense
         outgoing, values, parameters = raw_bytes(self.outgoing), raw_bytes(self.values), self._special.parameters
-        if not pulling:
-            while self._stale:
-                self.values[self._stale.pop()] = self._empty
-            edges = self.edges.offsets, self.edges.slots, self.edges.weights if self._weighted else None
-            count = self._push(*edges, senders, outgoing, values, self.present, self._touched, parameters)
-            return (
-                np.flatnonzero(self.present)
-                if count > SCAN_SHARE * len(self.present)
-                else np.sort(self._touched[:count])
-            )
-        self._stale.clear()
-        rows = self.edges.derived(pull.lay_out, self._weighted)
-        if everyone:
-            self._pull(rows, outgoing, values, parameters)
+        stale, self._stale = self._stale, []
+        if pulling and edge_count == len(self.edges.slots) and self._empty_is_neutral:
+            self._pull_all(self._tiles, outgoing, values, parameters)
             return None
-        sent = np.zeros(len(self.outgoing), bool)
-        sent[senders] = True
-        np.copyto(self.outgoing, self._empty, where=~sent)
-        self._pull(rows, outgoing, values, parameters)
-        self._mark_present(rows, sent, values, self.present)
-        return np.flatnonzero(self.present)
+        for slots in stale:
+            self.values[slots] = self._empty
+        if pulling:
+            sent = np.zeros(len(self.outgoing), bool)
+            sent[senders] = True
+            self._pull_sent(self._tiles, (sent, self.present), outgoing, values, parameters)
+            return np.flatnonzero(self.present)
+        edges = self.edges.offsets, self.edges.slots, self.edges.weights if self._weighted else None
+        count = self._push(*edges, senders, outgoing, values, self.present, self._touched, parameters)
+        return (
+            np.flatnonzero(self.present) if count > SCAN_SHARE * len(self.present) else np.sort(self._touched[:count])
+        )
+
+    @property
+    def reached(self) -> np.ndarray:
+        """Whether each slot has any edge."""
+        return self._tiles.reached
+
+    @property
+    def _tiles(self) -> pull.Tiles:
+        return self.edges.derived(pull.lay_out, self._weighted)
 
     def by_owner(self, slots: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         cuts = np.searchsorted(slots, self.edges.slot_bounds.astype(slots.dtype)).tolist()
@@ -82,7 +85,7 @@ class Channel:
         return values
 
     def take_range(self, slots: slice) -> np.ndarray:
-        """A view, to be read by the next barrier. A pull overwrites it, so it is cleared only before a push."""
+        """A view, to be read by the next barrier. It is cleared only if no full pull overwrites it."""
         self._stale.append(slots)
         return self.values[slots]
 

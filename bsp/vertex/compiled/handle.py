@@ -31,9 +31,9 @@ class Side(NamedTuple):
     """Without weights, as many ones as the largest degree."""
     targets: Any
     total_weights: Any
+    senders: Any
     outgoing: Any
     """The one value that each sender gives all its neighbours."""
-    senders: Any
 
 
 class Broadcasts(NamedTuple):

@@ -37,7 +37,7 @@ class Outbox:
     def take(self) -> tuple[np.ndarray, np.ndarray]:
         """The targets and the messages, leaving the outbox empty."""
         memory = (ctypes.c_char * (len(self) * self._letter.itemsize)).from_address(int(self.header[_ADDRESS]))
-        letters = np.frombuffer(memory, self._letter)
+        letters = np.frombuffer(memoryview(memory), self._letter)
         taken = letters["target"].copy(), letters["message"].copy()
         _release(self.header)
         return taken

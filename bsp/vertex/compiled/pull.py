@@ -1,8 +1,9 @@
-"""Dense supersteps: each slot gathers from its sources.
+"""Dense supersteps: each block of slots pulls from each block of vertices in turn.
 
-Most rows are short, so a plain loop is bound by mispredicted loop ends. Rows are therefore sorted by length within
-windows and stored eight abreast, after SELL-C-sigma (Kreutzer and others, 2014). Nothing is padded: what a row has
-beyond the shortest of its eight follows them, by itself.
+A plain loop over rows waits on cache misses and on mispredicted row ends. Here the edges are cut into tiles of 2**16
+slots by 2**16 sources, as in compressed sparse blocks (Buluc and others, 2009). A block of slots stays in the cache
+while its tiles are read, sources come in ascending order, and an edge is one word with no row to end. Each slot still
+combines in order of source, so a pull gives the same bits as a push.
 """
 
 from typing import Any, NamedTuple
@@ -11,56 +12,65 @@ import numpy as np
 
 from bsp.graph.adjacency import Adjacency
 from bsp.jit import Kernel, kernel
-from bsp.jit.primitives import borrow, pointer_like, unowned
-from bsp.vertex.compiled.specialisation import Specialisation, combining
+from bsp.jit.primitives import borrow, on_stack, pointer_like, prefetch, unowned
+from bsp.vertex.compiled.specialisation import Specialisation, combining, folding
 
-LANES = 8
-WINDOW = 8192
+BITS = 16
+BLOCK = 1 << BITS
+_GROUP = 8
+"""Edges whose loads are issued before any of their stores."""
+_AHEAD = 96
+"""How many edges ahead a sparse tile prefetches its sources."""
+_SPARSE_TILE = BLOCK // 4
 
 
-class Rows(NamedTuple):
-    """Each slot that has edges is a row. Rows of length 0 fill the last window."""
-
-    slots: np.ndarray
-    lengths: np.ndarray
-    sources: np.ndarray
+class Tiles(NamedTuple):
+    bounds: np.ndarray
+    """The edges from source block s to slot block t are `bounds[t, s]:bounds[t, s + 1]`."""
+    edges: np.ndarray
+    """Within its tile, an edge's source in the high half and its slot in the low half."""
     weights: np.ndarray | None
+    reached: np.ndarray
+    """Whether each slot has any edge."""
 
 
-def lay_out(edges: Adjacency, weighted: bool) -> Rows:
-    used = np.flatnonzero(edges.slot_counts)
-    keys = np.zeros(-(-len(used) // WINDOW) * WINDOW, np.int64)
-    keys[: len(used)] = used - (edges.slot_counts[used].astype(np.int64) << 32)
-    keys.reshape(-1, WINDOW).sort()
-    slots, lengths = keys.astype(np.uint32), (-(keys >> 32)).astype(np.uint32)
-    starts = np.zeros(len(edges.slot_counts), edges.slot_counts.dtype)
-    starts[slots[: len(used)]] = (np.cumsum(lengths, dtype=starts.dtype) - lengths)[: len(used)]
-    sources, weights = edges.transposed(starts, weighted)
-    longest_chunk = int(lengths.reshape(-1, LANES).sum(axis=1).max(initial=0))
-    for values in (sources, weights):
-        if values is not None:
-            _interleave(lengths, values, np.empty(longest_chunk, values.dtype))
-    return Rows(slots, lengths, sources, weights)
+def lay_out(edges: Adjacency, weighted: bool) -> Tiles:
+    slot_blocks, source_blocks = (-(-size // BLOCK) for size in (len(edges.slot_numbers), len(edges.offsets) - 1))
+    counts, reached = np.zeros((source_blocks + 1, slot_blocks), np.int64), np.zeros(len(edges.slot_numbers), bool)
+    _count_by_tile(edges.offsets, edges.slots, counts[1:], reached)
+    bounds = np.cumsum(counts.T).reshape(slot_blocks, source_blocks + 1)
+    words = np.empty(len(edges.slots) + _AHEAD + _GROUP, np.uint32)
+    weights = np.empty(len(edges.slots)) if weighted else None
+    _fill_tiles(edges.offsets, edges.slots, edges.weights if weighted else None, bounds.T.copy(), words, weights)
+    return Tiles(bounds, words, weights, reached)
 
 
 @kernel
-def _interleave(lengths: np.ndarray, all_values: np.ndarray, room: np.ndarray) -> None:
-    values, copy, start = borrow(all_values), borrow(room), 0
-    for row in range(0, len(lengths), LANES):
-        common, size = np.int64(lengths[row + LANES - 1]), 0
-        for lane in range(LANES):
-            size += lengths[row + lane]
-        for at in range(size):
-            copy[at] = values[start + at]
-        read, rest = 0, start + common * LANES
-        for lane in range(LANES):
-            for step in range(common):
-                values[start + step * LANES + lane] = copy[read + step]
-            for step in range(common, lengths[row + lane]):
-                values[rest] = copy[read + step]
-                rest += 1
-            read += lengths[row + lane]
-        start += size
+def _count_by_tile(offsets: np.ndarray, all_slots: np.ndarray, counts: np.ndarray, reached: np.ndarray) -> None:
+    slots, marks = borrow(all_slots), borrow(reached)
+    for block in range(len(counts)):
+        tile_counts = borrow(counts[block])
+        for edge in range(offsets[block * BLOCK], offsets[min((block + 1) * BLOCK, len(offsets) - 1)]):
+            slot = slots[edge]
+            tile_counts[slot >> BITS] += 1
+            marks[slot] = True
+
+
+@kernel
+def _fill_tiles(
+    offsets: np.ndarray, all_slots: np.ndarray, weights: Any, all_cursors: np.ndarray, words: np.ndarray, moved: Any
+) -> None:
+    slots, cursors = borrow(all_slots), borrow(all_cursors)
+    for source in range(len(offsets) - 1):
+        row, high = (source >> BITS) * all_cursors.shape[1], (source % BLOCK) << BITS
+        for edge in range(offsets[source], offsets[source + 1]):
+            slot = np.int64(slots[edge])
+            at = np.uint64(cursors[row + (slot >> BITS)])
+            cursors[row + (slot >> BITS)] = at + np.uint64(1)
+            prefetch(words, at + np.uint64(32))
+            words[at] = high | (slot & (BLOCK - 1))
+            if weights is not None:
+                moved[at] = weights[np.uint64(edge)]
 
 
 def _weight(weights: Any, edge: int) -> float:
@@ -69,80 +79,75 @@ def _weight(weights: Any, edge: int) -> float:
     return weights[edge]
 
 
-def pull_kernel(special: Specialisation) -> Kernel:
-    """Each row combines in order of source, as a push does, so the two give the same bits."""
+def full_pull_kernel(special: Specialisation) -> Kernel:
+    """For a superstep in which every edge carries a message, and a combiner that can start from `empty`."""
     assert special.combiner
-    combine, neutral = combining(special.combiner), special.combiner.empty_is_neutral
-    arriving, empty, make_program = special.arriving, special.empty, special.struct
-
-    def message(context: Any, edge: int) -> Any:
-        program, outgoing, sources, weights = context
-        return arriving(program, outgoing[sources[edge]], _weight(weights, edge))
-
-    def begin(context: Any, edge: int) -> Any:
-        return combine(empty, message(context, edge)) if neutral else message(context, edge)
+    combine, arriving, empty, make_program = (
+        combining(special.combiner),
+        special.arriving,
+        special.empty,
+        special.struct,
+    )
+    no_messages, no_words = (empty,) * _GROUP, (0,) * _GROUP
 
     @kernel
-    def pull(layout: Rows, sent_values: np.ndarray, slot_values: np.ndarray, parameters: Any) -> None:
-        rows, values = borrow(layout), pointer_like(slot_values, empty)
-        context = make_program(unowned(parameters)), pointer_like(sent_values, empty), rows.sources, rows.weights
-        edge = 0
-        for row in range(0, len(layout.lengths), LANES):
-            common = np.int64(rows.lengths[row + LANES - 1])
-            if common:
-                a, b, c, d = (
-                    begin(context, edge),
-                    begin(context, edge + 1),
-                    begin(context, edge + 2),
-                    begin(context, edge + 3),
-                )
-                e, f, g, h = (
-                    begin(context, edge + 4),
-                    begin(context, edge + 5),
-                    begin(context, edge + 6),
-                    begin(context, edge + 7),
-                )
-                for at in range(edge + LANES, edge + common * LANES, LANES):
-                    a, b = combine(a, message(context, at)), combine(b, message(context, at + 1))
-                    c, d = combine(c, message(context, at + 2)), combine(d, message(context, at + 3))
-                    e, f = combine(e, message(context, at + 4)), combine(f, message(context, at + 5))
-                    g, h = combine(g, message(context, at + 6)), combine(h, message(context, at + 7))
-                edge += common * LANES
-                for lane, total in enumerate((a, b, c, d, e, f, g, h)):
-                    values[rows.slots[row + lane]] = total
-            lane = row
-            while rows.lengths[lane] > common:
-                end = edge + rows.lengths[lane] - common
-                total = combine(values[rows.slots[lane]], message(context, edge)) if common else begin(context, edge)
-                for at in range(edge + 1, end):
-                    total = combine(total, message(context, at))
-                values[rows.slots[lane]] = total
-                edge, lane = end, lane + 1
+    def pull_all(layout: Tiles, sent_values: np.ndarray, slot_values: np.ndarray, parameters: Any) -> None:
+        program, words, weights = make_program(unowned(parameters)), borrow(layout.edges), borrow(layout.weights)
+        outgoing, values = pointer_like(sent_values, empty), pointer_like(slot_values, empty)
+        messages, slots = pointer_like(on_stack(no_messages), empty), pointer_like(on_stack(no_words), 0)
+        for slot_block in range(layout.bounds.shape[0]):
+            first_slot = slot_block * BLOCK
+            for slot in range(first_slot, min(first_slot + BLOCK, len(layout.reached))):
+                values[slot] = empty
+            for source_block in range(layout.bounds.shape[1] - 1):
+                first_source = source_block * BLOCK
+                edge, end = layout.bounds[slot_block, source_block], layout.bounds[slot_block, source_block + 1]
+                is_sparse = end - edge < _SPARSE_TILE
+                while edge + _GROUP <= end:
+                    prefetch(words, edge + 8 * _AHEAD)
+                    prefetch(outgoing, first_source + (words[edge + _AHEAD] >> BITS))
+                    if is_sparse:
+                        for step in range(1, _GROUP):
+                            prefetch(outgoing, first_source + (words[edge + _AHEAD + step] >> BITS))
+                    for step in range(_GROUP):
+                        word = words[edge + step]
+                        slots[step] = first_slot + (word & (BLOCK - 1))
+                        messages[step] = arriving(
+                            program, outgoing[first_source + (word >> BITS)], _weight(weights, edge + step)
+                        )
+                    for step in range(_GROUP):
+                        values[slots[step]] = combine(values[slots[step]], messages[step])
+                    edge += _GROUP
+                for last in range(edge, end):
+                    slot, source = first_slot + (words[last] & (BLOCK - 1)), first_source + (words[last] >> BITS)
+                    values[slot] = combine(values[slot], arriving(program, outgoing[source], _weight(weights, last)))
 
-    return pull
+    return pull_all
 
 
-def presence_kernel(special: Specialisation) -> Kernel:
-    """After a pull in which silent vertices stood in as neutral values, finds the slots that anyone sent to."""
-    empty = special.empty
+def masked_pull_kernel(special: Specialisation) -> Kernel:
+    """For any other dense superstep. Neither the hook nor the combiner sees a vertex that did not send."""
+    assert special.combiner
+    fold, arriving, empty, make_program = folding(special.combiner), special.arriving, special.empty, special.struct
 
     @kernel
-    def mark_present(layout: Rows, sent: np.ndarray, slot_values: np.ndarray, present: np.ndarray) -> None:
-        rows, values, edge = borrow(layout), pointer_like(slot_values, empty), 0
-        for row in range(0, len(layout.lengths), LANES):
-            common = np.int64(rows.lengths[row + LANES - 1])
-            rest = edge + common * LANES
-            for lane in range(LANES):
-                length, slot = np.int64(rows.lengths[row + lane]), rows.slots[row + lane]
-                if length:
-                    found, step = values[slot] != empty, 0
-                    while not found and step < length:
-                        found = sent[
-                            rows.sources[edge + step * LANES + lane if step < common else rest + step - common]
-                        ]
-                        step += 1
-                    present[slot] = found
-                rest += length - common
-            edge = rest
+    def pull_sent(
+        layout: Tiles,
+        flags: tuple[np.ndarray, np.ndarray],
+        sent_values: np.ndarray,
+        slot_values: np.ndarray,
+        parameters: Any,
+    ) -> None:
+        program, words, weights = make_program(unowned(parameters)), borrow(layout.edges), borrow(layout.weights)
+        outgoing, values = pointer_like(sent_values, empty), pointer_like(slot_values, empty)
+        sent, present = borrow(flags)
+        for slot_block in range(layout.bounds.shape[0]):
+            for source_block in range(layout.bounds.shape[1] - 1):
+                first_slot, first_source = slot_block * BLOCK, source_block * BLOCK
+                for edge in range(layout.bounds[slot_block, source_block], layout.bounds[slot_block, source_block + 1]):
+                    prefetch(outgoing, first_source + (words[edge + _AHEAD] >> BITS))
+                    slot, source = first_slot + (words[edge] & (BLOCK - 1)), first_source + (words[edge] >> BITS)
+                    if sent[source]:
+                        fold(values, present, slot, arriving(program, outgoing[source], _weight(weights, edge)))
 
-    return mark_present
+    return pull_sent

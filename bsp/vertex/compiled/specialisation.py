@@ -22,7 +22,8 @@ _WEIGHT_NAMES = {"out_weights", "in_weights", "weighted_degree"}
 
 def reached(program: VertexProgram) -> tuple[set[str], dict[str, Any]]:
     """The names that `compute` and `along_edge` can mention, and the program's attributes among them."""
-    names, attributes = {"compute", "along_edge"}, {}
+    names = {"compute", "along_edge"}
+    attributes: dict[str, Any] = {}
     own = set(dir(program)) - (set(dir(VertexProgram)) - names)
     while unvisited := sorted(names & own - attributes.keys()):
         for name in unvisited:
@@ -49,7 +50,8 @@ class Specialisation:
         _refuse_objects(program)
         self.program = program
         self.names, attributes = reached(program)
-        code, values = {}, {}
+        code: dict[str, Any] = {}
+        values = {}
         for name, attribute in attributes.items():
             if isinstance(attribute, property):
                 code[name] = property(checked(attribute.fget))

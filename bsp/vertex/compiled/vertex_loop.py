@@ -42,12 +42,12 @@ def vertex_loop(special: Specialisation) -> Kernel:
     no_totals = (*(field.type.exact(field.initial) for field in program.aggregators.fields.values()), False)
     no_contributions = (False,) * len(no_totals)
 
-    def take_combined(messages: Any, ranges: Any, index: int) -> Any:
+    def take_combined(messages: Any, ranges: Any, index: Any) -> Any:
         message = messages[index]
         messages[index] = empty
         return message
 
-    def take_listed(messages: Any, ranges: Any, index: int) -> Any:
+    def take_listed(messages: Any, ranges: Any, index: Any) -> Any:
         listed = span(messages, ranges[2 * index], ranges[2 * index + 1])
         ranges[2 * index] = ranges[2 * index + 1] = 0
         return listed
@@ -55,7 +55,7 @@ def vertex_loop(special: Specialisation) -> Kernel:
     take = take_combined if combined else take_listed
 
     def typed(side: Any) -> Any:
-        return Side(*side[:-2], pointer_like(side.outgoing, empty), side.senders)
+        return Side(*side[:-1], pointer_like(side.outgoing, empty))  # type: ignore[call-arg]
 
     @kernel
     def run_vertices(

@@ -159,10 +159,10 @@ class CompiledWorker:
                 if slots.start < slots.stop:
                     self._post(owner, (direction, self._peer.index), channel.take_range(slots))
             elif channel is self._home:
-                self._inbox.present[:], self._candidates = channel.edges.derived(_reached_slots)[slots], None
+                self._inbox.present[:], self._candidates = channel.reached[slots], None
                 self._receivers.add(owner)
             else:
-                self._post_slots(channel, slots.start + np.flatnonzero(channel.edges.slot_counts[slots]))
+                self._post_slots(channel, slots.start + np.flatnonzero(channel.reached[slots]))
 
     def _post_slots(self, channel: Channel, all_slots: np.ndarray) -> None:
         for owner, slots in channel.by_owner(all_slots):
@@ -207,7 +207,3 @@ class CompiledWorker:
             error = faults.no_such_vertex(wrong_target, self._frame.num_vertices)
         when = self._job.at_vertex(index, self._superstep) if at_vertex else f"in superstep {self._superstep}"
         return faults.fault(error, when, compiler.take_fault_place())
-
-
-def _reached_slots(edges: Adjacency) -> np.ndarray:
-    return edges.slot_counts > 0

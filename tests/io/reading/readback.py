@@ -60,7 +60,7 @@ def _edges(batch, weighted):
 
 def _texts(ids):
     if isinstance(ids, np.ndarray):
-        assert ids.dtype in (np.int32, np.int64)
+        assert ids.dtype in (np.int32, np.int64, np.uint64)
         return [str(id) for id in ids.tolist()]
     texts = ids.to_pylist()
     assert all(texts)

@@ -1,0 +1,70 @@
+"""Times whole processes and finds their peak memory."""
+
+import contextlib
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+PEERS = Path(__file__).with_name("peers")
+BSP = [sys.executable, "-m", "bsp"]
+# These pin an old BLAS kernel on some machines, which would slow the peers.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+
+
+def peer(script, *arguments):
+    return [sys.executable, PEERS / f"{script}.py", *arguments]
+
+
+def run(command, timeout=None):
+    """Seconds from start to exit, and standard output."""
+    started = time.perf_counter()
+    done = subprocess.run(list(map(str, command)), env=ENVIRONMENT, capture_output=True, text=True, timeout=timeout)
+    seconds = time.perf_counter() - started
+    if done.returncode:
+        raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stderr[-2000:]}")
+    return seconds, done.stdout
+
+
+def reported(command, timeout=None):
+    """The JSON that a script prints last."""
+    return json.loads(run(command, timeout)[1].splitlines()[-1])
+
+
+def in_turns(commands, rounds):
+    """The median seconds of each command. They take turns, so that a slow spell falls on all of them."""
+    times = [{name: run(command)[0] for name, command in commands.items()} for _ in range(rounds)]
+    return {name: statistics.median(turn[name] for turn in times) for name in commands}
+
+
+def peak_bytes(command):
+    """The peak of the summed proportional set sizes of a process and its descendants.
+
+    That counts shared pages, such as Ray's object store, once. Sampling slows a process, so this run is not timed.
+    """
+    peak = 0
+    with tempfile.TemporaryFile() as log:
+        process = psutil.Popen(list(map(str, command)), env=ENVIRONMENT, stdout=log, stderr=log)
+        while process.poll() is None:
+            total = 0
+            with contextlib.suppress(psutil.Error):
+                for member in [process, *process.children(recursive=True)]:
+                    with contextlib.suppress(psutil.Error):
+                        total += member.memory_full_info().pss
+            peak = max(peak, total)
+            time.sleep(0.01)
+        if process.returncode:
+            log.seek(0)
+            raise SystemExit(log.read().decode()[-2000:])
+    return peak
+
+
+def require(agreed, complaint):
+    if not agreed:
+        raise SystemExit(f"the answers differ: {complaint}")

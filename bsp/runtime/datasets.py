@@ -1,0 +1,28 @@
+"""Ray Data's blocks, which stay in the object store on their way in and out."""
+
+from typing import Any
+
+import pyarrow as pa
+import ray
+import ray.data
+
+from bsp.runtime import session
+
+
+def blocks_of(dataset: Any) -> tuple[list[str], list[Any], list[int]]:
+    """Run the pipeline. Returns its column names, references to its blocks, and their row counts."""
+    dataset = dataset.materialize()
+    bundles = list(dataset.iter_internal_ref_bundles())
+    references = [reference for bundle in bundles for reference in bundle.block_refs]
+    sizes = [metadata.num_rows for bundle in bundles for metadata in bundle.metadata]
+    return dataset.columns() or ["source", "target"], references, sizes
+
+
+def fetch(reference: Any) -> pa.Table:
+    return ray.data.block.BlockAccessor.for_block(ray.get(reference)).to_arrow()
+
+
+def from_blocks(blocks: list[Any]) -> Any:
+    """A dataset of references to Arrow tables or, from inline peers, of the tables themselves."""
+    session.connect()
+    return ray.data.from_arrow(blocks) if isinstance(blocks[0], pa.Table) else ray.data.from_arrow_refs(blocks)
