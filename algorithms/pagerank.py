@@ -93,6 +93,7 @@ def pagerank(
     _require(0 < tol < math.inf, f"tol must be a positive number, not {tol}")
     _require(iterations is None or iterations >= 0, f"iterations must be at least 0, not {iterations}")
     _require(dangling in ("teleport", "drop"), f"dangling must be 'teleport' or 'drop', not {dangling!r}")
+    shares = _fractions(personalize or {})
     if weighted:
         graph.require_weights()
 
@@ -101,8 +102,8 @@ def pagerank(
         first["rank"] = _earlier_ranks(graph, start)
     elif "rank" in graph.vertices:
         first["rank"] = graph.vertices["rank"]
-    if personalize:
-        first["share"] = _teleport_shares(personalize, graph.num_vertices)
+    if shares:
+        first["share"] = {vertex: share * graph.num_vertices for vertex, share in shares.items()}
 
     updates = _updates_to_converge(graph, first.get("rank"), damping, tol) if iterations is None else iterations
     program = (PersonalizedPageRank if personalize else PageRank)(
@@ -134,14 +135,17 @@ def _earlier_ranks(graph: bsp.Graph, start: Any) -> bsp.Column:
     return ranks.map(lambda rank: rank * (matched / total))
 
 
-def _teleport_shares(weights: Mapping[Any, float], num_vertices: int) -> dict[Any, float]:
+def _fractions(weights: Mapping[Any, float]) -> dict[Any, float]:
     for vertex, weight in weights.items():
         _require(
             0 <= weight < math.inf, f"the personalisation of {vertex!r} must be finite and at least 0, not {weight}"
         )
     total = sum(weights.values())
-    _require(0 < total < math.inf, f"the personalisation weights must have a positive, finite total, not {total}")
-    return {vertex: num_vertices * (weight / total) for vertex, weight in weights.items()}
+    _require(
+        not weights or 0 < total < math.inf,
+        f"the personalisation weights must have a positive, finite total, not {total}",
+    )
+    return {vertex: weight / total for vertex, weight in weights.items()}
 
 
 def _require(condition: bool, complaint: str) -> None:

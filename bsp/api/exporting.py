@@ -72,7 +72,7 @@ async def leading(peer: Peer, count: int, by: str | None, rows: Rows, *arguments
     best: list[pa.RecordBatch] = []
     async for batch in rows(peer, *arguments):
         best = [_leading(pa.concat_batches([*best, _leading(batch, count, by)]), count, by)]
-        if by is None and rows is not kept_rows and sum(await peer.all_gather(len(best[0]))) >= count:
+        if by is None and rows is not kept_rows and await peer.total(len(best[0])) >= count:
             break
     gathered = await peer.all_to_all([best[0], *[best[0].slice(0, 0)] * (peer.count - 1)])
     return to_keep(_leading(pa.concat_batches(gathered), count, by))

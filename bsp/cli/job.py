@@ -59,14 +59,14 @@ class Settings:
 def run_job(name: str, algorithm: Algorithm, arguments: dict[str, Any], settings: Settings) -> int:
     started = time.perf_counter()
     outputs = _Outputs(settings)
+    sys.stdout = sys.stderr  # what programs and Ray print is no part of the result
     weighted = arguments.get("weighted", algorithm.reads_weights)
     with Progress() as progress, contextlib.ExitStack() as cleanup:
 
         def load() -> Graph:
             return cleanup.enter_context(_load(settings, weighted, outputs.output, progress, quiet=name == "info"))
 
-        with contextlib.redirect_stdout(sys.stderr):  # what a program prints is no part of the result
-            result = algorithm.function(_LoadedAtFirstUse(load), **arguments)
+        result = algorithm.function(_LoadedAtFirstUse(load), **arguments)
         if not isinstance(result, Result):
             progress.stop()
             outputs.write_answer(result)
@@ -182,7 +182,7 @@ class _Outputs:
 
         table = rows.head(self._top or ROWS_ON_A_TERMINAL + 1).to_arrow()
         progress.stop()
-        print(aligned(table[: self._top or ROWS_ON_A_TERMINAL]))
+        print(aligned(table[: self._top or ROWS_ON_A_TERMINAL]), file=sys.__stdout__, flush=True)
         if not self._top and len(table) > ROWS_ON_A_TERMINAL:
             log.info("these are the first %d rows: use -o FILE or a pipe for all, or --top N", ROWS_ON_A_TERMINAL)
 
@@ -191,7 +191,7 @@ class _Outputs:
 def _standard_output() -> Any:
     """A stream of its own, so that when the reader has gone nothing is left to flush at exit."""
     try:
-        with open(sys.stdout.fileno(), "wb", closefd=False) as stream, contextlib.redirect_stdout(sys.stderr):
+        with open(1, "wb", closefd=False) as stream:
             yield stream
     except BrokenPipeError:
         pass

@@ -53,12 +53,35 @@ class Adjacency:
             totals[self.degrees > 0] = np.add.reduceat(self.weights, self.offsets[:-1][self.degrees > 0])
         return read_only(totals)
 
-    @functools.cached_property
-    def slot_counts(self) -> np.ndarray:
-        """How many edges end in each slot."""
-        counts = np.zeros(len(self.slot_numbers), np.uint32 if len(self.slots) < 2**32 else np.uint64)
-        _count(self.slots, counts)
-        return read_only(counts)
+    def slots_of(self, numbers: np.ndarray) -> np.ndarray:
+        """The slot of each vertex number, or -1 if it has none here."""
+        slots = np.empty(len(numbers), np.int32)
+        _look_up(self.slot_numbers, *self.derived(_directory), np.ascontiguousarray(numbers, np.int64), slots)
+        return slots
+
+    def edges_of(self, indices: np.ndarray) -> np.ndarray:
+        """The positions of the edges of these local vertices, row after row."""
+        degrees = self.degrees[indices]
+        ends = np.cumsum(degrees)
+        return np.repeat(self.offsets[indices] - (ends - degrees), degrees) + np.arange(ends[-1] if len(ends) else 0)
+
+    def filtered(self, kept: np.ndarray) -> "Adjacency":
+        """The edges for which `kept` is true, over the same slots."""
+        offsets, slots = np.empty_like(self.offsets), np.empty(np.count_nonzero(kept) + 1, np.uint32)
+        weights = None if self.weights is None else np.empty(len(slots), self.weights.dtype)
+        _filter(self.offsets, self.slots, self.weights, kept, offsets, slots, weights)
+        weights = None if weights is None else weights[:-1]
+        return Adjacency(offsets, slots[:-1], weights, self.slot_numbers, self.slot_bounds, self.arrivals)
+
+    def by_slot(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """The edges by their far end: offsets by slot, and each edge's local source and weight, in order of source."""
+        cursors = np.zeros(len(self.slot_numbers) + 2, np.uint32 if len(self.slots) < 2**32 else np.uint64)
+        _count(self.slots, cursors[2:])
+        np.cumsum(cursors, out=cursors)
+        sources = np.empty(len(self.slots), np.uint32)
+        weights = None if self.weights is None else np.empty_like(self.weights)
+        _transpose(self.offsets, self.slots, self.weights, cursors[1:], sources, weights)
+        return cursors[:-1].astype(np.int64), sources, weights
 
     def derived(self, build: Callable[..., T], *arguments: Any) -> T:
         """`build(self, *arguments)`, computed once."""
@@ -66,18 +89,53 @@ class Adjacency:
             self._derived[key] = build(self, *arguments)
         return self._derived[key]
 
-    def transposed(self, starts: np.ndarray, weighted: bool) -> tuple[np.ndarray, np.ndarray | None]:
-        """Each edge's local source, and its weight, regrouped so that the edges into slot s begin at `starts[s]`."""
-        cursors = starts.astype(self.slot_counts.dtype)
-        sources = np.empty(len(self.slots), np.uint32)
-        weights = np.empty(len(self.slots)) if weighted and self.weights is not None else None
-        _transpose(self.offsets, self.slots, None if weights is None else self.weights, cursors, sources, weights)
-        return sources, weights
-
 
 def read_only(array: np.ndarray) -> np.ndarray:
     array.flags.writeable = False
     return array
+
+
+def _directory(edges: Adjacency) -> tuple[int, np.ndarray]:
+    """For each run of 2**shift numbers, its first slot. There are about as many runs as slots."""
+    numbers = edges.slot_numbers
+    shift = max((int(numbers.max(initial=0)) // max(len(numbers), 1)).bit_length() - 1, 0)
+    return shift, np.cumsum(np.bincount((numbers >> shift) + 1, minlength=1), dtype=np.uint32)
+
+
+@kernel
+def _look_up(
+    slot_numbers: np.ndarray, shift: int, directory: np.ndarray, numbers: np.ndarray, slots: np.ndarray
+) -> None:
+    for position, number in enumerate(numbers):
+        prefetch(directory, numbers[min(position + 24, len(numbers) - 1)] >> shift)
+        run, slots[position] = number >> shift, -1
+        if 0 <= run < len(directory) - 1 and directory[run] < directory[run + 1]:
+            low, high = np.int64(directory[run]), np.int64(directory[run + 1])
+            while high - low > 1:
+                middle = (low + high) >> 1
+                low, high = (middle, high) if slot_numbers[middle] <= number else (low, middle)
+            if shift == 0 or slot_numbers[low] == number:
+                slots[position] = low
+
+
+@kernel
+def _filter(
+    offsets: np.ndarray,
+    slots: np.ndarray,
+    weights: Any,
+    kept: np.ndarray,
+    new_offsets: np.ndarray,
+    new_slots: np.ndarray,
+    new_weights: Any,
+) -> None:
+    count = new_offsets[0] = np.uint64(0)
+    for row in range(1, len(offsets)):
+        for edge in range(np.uint64(offsets[row - 1]), np.uint64(offsets[row])):
+            new_slots[count] = slots[edge]
+            if weights is not None:
+                new_weights[count] = weights[edge]
+            count += np.uint64(kept[edge])
+        new_offsets[row] = count
 
 
 @kernel

@@ -84,7 +84,7 @@ async def assemble(
     vertices: list[np.ndarray],
     splitters: np.ndarray,
     extent: Extent,
-    weighted: bool,
+    weight_type: type | None,
 ) -> Assembled:
     """Number the vertices and build the adjacency, from edges whose sources and `vertices` that this peer owns."""
     index = index_for(*extent, sum(len(batch.targets) for batch in batches) + sum(map(len, vertices)))
@@ -122,7 +122,7 @@ async def assemble(
         batches[position] = batch._replace(sources=sources)
     np.cumsum(offsets, out=offsets)
     slots = np.empty(offsets[-1], np.uint32)
-    weights = np.empty(offsets[-1]) if weighted else None
+    weights = np.empty(offsets[-1], weight_type) if weight_type else None
     # Used as cursors, the starts in offsets[1:] become the ends, which is where they belong.
     for batch in drain(batches):
         _place(batch.sources, batch.runs, index.positions(batch.targets), batch.weights, offsets[1:], slots, weights)

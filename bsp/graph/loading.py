@@ -117,7 +117,7 @@ async def _assemble(
     if undirected:  # apart, so that the order of a vertex's edges does not depend on who read them
         batches += await assembly.send_to_owners(peer, mirrors, splitters)
     vertices = await peer.exchange(owners(splitters, declared), declared)
-    return await assembly.assemble(peer, batches, vertices, splitters, extent, weighted)
+    return await assembly.assemble(peer, batches, vertices, splitters, extent, np.float64 if weighted else None)
 
 
 def _id_splitters(first_ids: tuple[pa.Array, ...]) -> pa.Array:

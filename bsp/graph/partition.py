@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import ProgramError
-from bsp.graph import arrays, assembly, splitters
+from bsp.graph import arrays, assembly, simplifying, splitters
 from bsp.graph.adjacency import Adjacency, read_only
 from bsp.graph.batches import EdgeBatch, Ids
 from bsp.graph.numbers import NO_VERTEX
@@ -72,23 +72,40 @@ class Partition:
 
     async def in_edges(self) -> Adjacency:
         """The edges that enter the vertices here, in order of source. Built at the first call."""
-        if self.undirected:
-            return self.edges
-        if "in" not in self._resident.edges:
-            self._resident.edges["in"] = await self._assemble(self._reversed_batches(), self.edges.weights is not None)
-        return self._resident.edges["in"]
+        if not self.undirected and "in" not in self._resident.edges:
+            weight_type = None if self.edges.weights is None else np.float64
+            self._resident.edges["in"] = await self._assemble(self._reversed_batches(), weight_type)
+        return self._resident.edges.get("in", self.edges)
 
-    async def adjacency(self, sources: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None) -> Adjacency:
-        """Build an adjacency over this graph's vertices from edges, by number, that any peer may give."""
-        self.owner(sources), self.owner(targets)
-        kept = None if weights is None else np.array(weights, np.float64)
-        batch = EdgeBatch(sources.astype(self._number_type), targets.astype(self._number_type), kept)
-        return await self._assemble([batch], weights is not None)
+    async def simple_edges(self) -> Adjacency:
+        """Each vertex's distinct neighbours in either direction, in order, without itself. Built at the first call.
+
+        Its `weights` are not weights but bits: 1 if an edge leads to that neighbour, 2 if one comes from it, or both.
+        """
+        if "simple" not in self._resident.edges:
+            had_in_edges = "in" in self._resident.edges
+            batches = [simplifying.simple_batch(self.first, self.edges, await self.in_edges(), self._number_type)]
+            if not had_in_edges:
+                self._resident.edges.pop("in", None)
+            self._resident.edges["simple"] = await self._assemble(batches, np.uint8)
+        return self._resident.edges["simple"]
+
+    def own_slots(self, edges: Adjacency) -> slice:
+        """The slots of `edges` that stand for the vertices here, in their order."""
+        return slice(*edges.slot_bounds[self._peer.index : self._peer.index + 2].tolist())
 
     async def per_slot(self, edges: Adjacency, values: np.ndarray) -> np.ndarray:
         """From a value for each vertex here, the value of each slot of `edges`."""
         wanted = [values if p == self._peer.index else values[indices] for p, indices in enumerate(edges.arrivals)]
         return np.concatenate(await self._peer.all_to_all(wanted))
+
+    async def sum_slots(self, edges: Adjacency, values: np.ndarray) -> np.ndarray:
+        """From a value for each slot of `edges` on every peer, the sum for each vertex here."""
+        totals = np.zeros(self.size, values.dtype)
+        received = await self._peer.all_to_all(np.split(values, edges.slot_bounds[1:-1]))
+        for indices, part in zip(edges.arrivals, received, strict=True):
+            totals[indices] += part
+        return totals
 
     async def fetch(self, values: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         """From a value for each vertex here, the values of the vertices `numbers`, wherever they are."""
@@ -168,20 +185,19 @@ class Partition:
     def _reversed_batches(self) -> list[EdgeBatch]:
         """The edges by target, which sorts them by the peer that they must go to."""
         edges = self.edges
-        starts = np.zeros(len(edges.slot_numbers) + 1, np.int64)
-        np.cumsum(edges.slot_counts, out=starts[1:])
-        sources, weights = edges.transposed(starts[:-1], weighted=True)
+        starts, sources, weights = edges.by_slot()
+        counts = np.diff(starts).astype(np.int32)
         sources = sources.view(np.int32).astype(self._number_type, copy=False)
         sources += self.first
         batches = []
         for low, high in zip(edges.slot_bounds[:-1], edges.slot_bounds[1:], strict=True):
-            used = low + np.flatnonzero(edges.slot_counts[low:high])
+            used = low + np.flatnonzero(counts[low:high])
             rows = slice(starts[low], starts[high])
-            heads, runs = edges.slot_numbers[used].astype(self._number_type), edges.slot_counts[used].astype(np.int32)
+            heads, runs = edges.slot_numbers[used].astype(self._number_type), counts[used]
             batches.append(EdgeBatch(heads, sources[rows], None if weights is None else weights[rows], runs))
         return batches
 
-    async def _assemble(self, batches: list[EdgeBatch], weighted: bool) -> Adjacency:
+    async def _assemble(self, batches: list[EdgeBatch], weight_type: type | None) -> Adjacency:
         cuts, extent = self.bounds[1:-1], assembly.Extent(0, self.num_vertices)
         batches = await assembly.send_to_owners(self._peer, batches, cuts)
-        return (await assembly.assemble(self._peer, batches, [self.numbers], cuts, extent, weighted)).edges
+        return (await assembly.assemble(self._peer, batches, [self.numbers], cuts, extent, weight_type)).edges

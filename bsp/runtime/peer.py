@@ -63,6 +63,10 @@ class Peer:
         """Every peer's `value`, in peer order."""
         return await self.all_to_all([value] * self.count)
 
+    async def total(self, value: Any) -> Any:
+        """The sum of every peer's `value`."""
+        return sum(await self.all_gather(value))
+
     async def all_to_all(self, values: Sequence[Any]) -> list[Any]:
         """Give `values[p]` to peer p. Return what each peer gave this one."""
         if self._outbox:

@@ -101,7 +101,7 @@ def _loopback_only() -> Iterator[None]:
 def _without_unused_services() -> Iterator[None]:
     """The autoscaler's monitor and the raylet's agents are most of the time that Ray takes to start and to stop."""
     from ray import _raylet
-    from ray._private import node, services, utils
+    from ray._private import node, services, utils, worker
 
     agent_ports = {
         "--dashboard_agent_command": [
@@ -128,6 +128,8 @@ def _without_unused_services() -> Iterator[None]:
     with (
         mock.patch.multiple(node.Node, **unused_services),
         mock.patch.object(services, "start_ray_process", start_with_idle_agents),
+        # Ray's own notices, such as that there are more actors than CPUs. Failures reach us as exceptions.
+        mock.patch.object(worker, "listen_error_messages") if _sole_user else contextlib.nullcontext(),
         mock.patch.object(utils, "get_dashboard_dependency_error", return_value="not needed"),
     ):
         yield

@@ -9,7 +9,6 @@ from bsp.io.writing.places import Place
 from bsp.runtime.peer import Peer
 from bsp.vertex import checkpoints, state
 from bsp.vertex.compiled.specialisation import needs_in_edges
-from bsp.vertex.compiled.worker import CompiledWorker
 from bsp.vertex.interpreted import InterpretedWorker
 from bsp.vertex.orders import Order, Tally
 from bsp.vertex.program import VertexProgram
@@ -29,7 +28,7 @@ async def run_supersteps(
     partition = peer.partition
     in_edges = await partition.in_edges() if mode.interpreted or needs_in_edges(program) else None
     job = Job(program, partition, in_edges, mode.weighted, await state.initial(partition, program, start))
-    worker: Worker = InterpretedWorker(peer, job) if mode.interpreted else CompiledWorker(peer, job)
+    worker = InterpretedWorker(peer, job) if mode.interpreted else _compiled_worker(peer, job)
 
     reply = (
         await checkpoints.restore(peer, job, worker, checkpoint_dir)
@@ -47,6 +46,12 @@ async def run_supersteps(
             del inbox  # or it would pin the senders' buffers through the next superstep
     del worker
     return await state.final(partition, program, job.state)
+
+
+def _compiled_worker(peer: Peer, job: Job) -> Worker:
+    from bsp.vertex.compiled.worker import CompiledWorker  # imports Numba, which the driver has no use for
+
+    return CompiledWorker(peer, job)
 
 
 def _advance(peer: Peer, worker: Worker, order: Order) -> tuple[list[Tally], list[int]]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from bsp.errors import ProgramError
 from bsp.graph.adjacency import Adjacency, read_only
+from bsp.jit import compiler
 from bsp.runtime import exchange
 from bsp.runtime.codec import raw_bytes
 from bsp.runtime.peer import Peer
@@ -189,6 +190,7 @@ class CompiledWorker:
 
     @contextlib.contextmanager
     def _explained(self, at_vertex: bool = False) -> Iterator[None]:
+        compiler.take_fault_place()  # one left by an exception that was handled
         try:
             yield
         except MemoryError:
@@ -197,8 +199,6 @@ class CompiledWorker:
             raise self._fault(error, at_vertex) from error
 
     def _fault(self, error: Exception, at_vertex: bool) -> ProgramError:
-        from bsp.jit import compiler
-
         if isinstance(error, compiler.CompileError):
             name = type(self._job.program).__name__
             return ProgramError(f"{error}. Numba cannot compile {name}: change this, or {INTERPRET_HINT}", error.place)

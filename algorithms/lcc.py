@@ -1,0 +1,21 @@
+"""The local clustering coefficient, as LDBC Graphalytics defines it.
+
+A vertex's neighbours are those in either direction. Of the directed edges that could join them, which share do?
+"""
+
+from typing import Any
+
+import numpy as np
+
+import bsp
+from algorithms.triangles import edges_among_neighbors
+
+
+def lcc(graph: bsp.Graph) -> bsp.Result:
+    """Measure how closely each vertex's neighbours are joined to one another, from 0 to 1."""
+    return graph.compute(coefficients)
+
+
+async def coefficients(peer: bsp.Peer) -> dict[str, Any]:
+    degrees = (await peer.partition.simple_edges()).degrees
+    return {"lcc": await edges_among_neighbors(peer, directed=True) / np.maximum(degrees * (degrees - 1), 1)}

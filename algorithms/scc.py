@@ -1,0 +1,188 @@
+"""Strongly connected components, by shrinking the graph until one peer can finish it with Tarjan's algorithm.
+
+1. Each peer contracts the components that lie within its partition.
+2. While the rest is too large for one peer, vertices with a single successor are bypassed. That shortens chains and
+   cycles by a constant factor in each round, whatever their length.
+3. When that stalls, each vertex finds its least ancestor and least descendant in a shuffled order. Where they are the
+   same it has found its component; an edge between vertices that differ in either lies in none (after Orzan, 2004).
+
+Each step leaves rules (vertex, a, b): the vertex is in a's component if b is too. They are applied last to first.
+Reversing all edges changes no component, so the steps reverse them freely.
+"""
+
+from typing import Any
+
+import numpy as np
+
+import bsp
+
+ALWAYS_FITS = 1 << 20
+"""So many edges go to one peer, however small its share of the graph."""
+SHUFFLE, UNSHUFFLE = np.uint64(0x9E3779B97F4A7C15), np.uint64(pow(0x9E3779B97F4A7C15, -1, 2**64))
+
+Edges = tuple[np.ndarray, np.ndarray]
+Rules = list[tuple[np.ndarray, np.ndarray, np.ndarray]]
+
+
+def scc(graph: bsp.Graph) -> bsp.Result:
+    """Label each vertex with the least id in its strongly connected component."""
+    return graph.compute(components, max((graph.num_vertices + graph.num_edges) // graph.partitions // 2, ALWAYS_FITS))
+
+
+async def components(peer: bsp.Peer, edges_that_fit: int) -> dict[str, Any]:
+    partition, graph = peer.partition, peer.partition.edges
+    local = tarjan(graph.offsets, graph.slots, partition.own_slots(graph).start)
+    labels = await partition.per_slot(graph, np.where(graph.degrees > 0, local + partition.first, bsp.NO_VERTEX))
+    edges, rules = condensed(graph.offsets, graph.slots, local + partition.first, labels), []
+    sizes = [np.inf, np.inf, await peer.total(len(edges[0]))]
+    while sizes[-1] > edges_that_fit:
+        stalled = sizes[-1] > 0.9 * sizes[-3]
+        edges = await (separate if stalled else bypass)(peer, await by_source(peer, *edges), rules, len(rules))
+        sizes += [np.inf] * 2 * stalled + [await peer.total(len(edges[0]))]
+    await finish(peer, edges, rules)
+
+    labels = partition.numbers
+    for vertices, a, b in reversed(rules):
+        with_a, with_b = await partition.fetch(labels, a), await partition.fetch(labels, b)
+        labels[vertices[with_a == with_b] - partition.first] = with_a[with_a == with_b]
+    least, joined = partition.numbers, np.flatnonzero(labels != partition.numbers)
+    heads, members = await peer.exchange(partition.owner(labels[joined]), labels[joined], joined + partition.first)
+    np.minimum.at(least, heads - partition.first, members)
+    least[joined] = await partition.fetch(least, labels[joined])
+    return {"component": await partition.ids_of(least[local])}
+
+
+async def by_source(peer: bsp.Peer, sources: np.ndarray, targets: np.ndarray) -> Edges:
+    """The distinct edges, without loops, sorted on the owners of their sources."""
+    partition, kept = peer.partition, sources != targets
+    sources, targets = await peer.exchange(partition.owner(sources[kept]), sources[kept], targets[kept])
+    indices, targets = np.divmod(
+        distinct((sources - partition.first) * partition.num_vertices + targets), partition.num_vertices
+    )
+    return indices + partition.first, targets
+
+
+async def bypass(peer: bsp.Peer, edges: Edges, rules: Rules, seed: int) -> Edges:
+    """Drop the edges into sinks, and lead those into some vertices with one successor straight to that successor."""
+    partition, (sources, targets) = peer.partition, edges
+    degrees = np.bincount(sources - partition.first, minlength=partition.size)
+    leaving = (degrees[sources - partition.first] == 1) & coin(sources, seed) & ~coin(targets, seed)
+    stand_ins = np.where(degrees > 0, partition.numbers, bsp.NO_VERTEX)
+    stand_ins[sources[leaving] - partition.first] = targets[leaving]
+    sources, targets = await peer.exchange(partition.owner(targets[~leaving]), sources[~leaving], targets[~leaving])
+    successors = stand_ins[targets - partition.first]
+    kept = successors != bsp.NO_VERTEX
+    bypassed = kept & (successors != targets)
+    rules.append((targets[bypassed], sources[bypassed], successors[bypassed]))
+    return successors[kept], sources[kept]
+
+
+async def separate(peer: bsp.Peer, edges: Edges, rules: Rules, seed: int) -> Edges:
+    partition, (sources, targets) = peer.partition, edges
+    ancestors = await least_ancestors(peer, edges, seed)
+    descendants = await least_ancestors(peer, await by_source(peer, targets, sources), seed)
+    found = ancestors == descendants
+    rules.append((partition.numbers[found], ancestors[found], ancestors[found]))
+    classes, here = np.column_stack([ancestors, descendants]), sources - partition.first
+    kept = (await partition.fetch(classes, targets) == classes[here]).all(axis=1) & ~found[here]
+    return sources[kept], targets[kept]
+
+
+async def least_ancestors(peer: bsp.Peer, edges: Edges, seed: int) -> np.ndarray:
+    partition, (sources, targets) = peer.partition, edges
+    least = shuffled(partition.numbers, seed)
+    offsets = np.searchsorted(sources, np.arange(partition.first, partition.first + partition.size + 1))
+    frontier = np.arange(partition.size)
+    while await peer.total(len(frontier)):
+        degrees = offsets[frontier + 1] - offsets[frontier]
+        told = targets[np.repeat(offsets[frontier + 1] - np.cumsum(degrees), degrees) + np.arange(degrees.sum())]
+        told, offers = await peer.exchange(partition.owner(told), told, np.repeat(least[frontier], degrees))
+        frontier = distinct(told[offers < least[told - partition.first]]) - partition.first
+        np.minimum.at(least, told - partition.first, offers)
+    return unshuffled(least, seed)
+
+
+async def finish(peer: bsp.Peer, edges: Edges, rules: Rules) -> None:
+    sources, targets = await peer.exchange(np.zeros(len(edges[0]), int), *edges)
+    by_source = np.argsort(sources)
+    vertices = distinct(sources)  # a vertex that is no source is on no cycle
+    offsets = np.append(np.searchsorted(sources[by_source], vertices), len(sources))
+    places = np.searchsorted(vertices, targets := targets[by_source])
+    places[vertices[places.clip(max=len(vertices) - 1)] != targets] = len(vertices)
+    heads = vertices[tarjan(offsets, places.astype(np.uint32), 0)]
+    vertices, heads = await peer.exchange(peer.partition.owner(vertices), vertices, heads)
+    rules.append((vertices, heads, heads))
+
+
+def shuffled(numbers: np.ndarray, seed: int) -> np.ndarray:
+    mixed = (numbers.astype(np.uint64) + np.uint64(seed << 40)) * SHUFFLE
+    return (mixed ^ mixed >> np.uint64(32)) * SHUFFLE
+
+
+def unshuffled(keys: np.ndarray, seed: int) -> np.ndarray:
+    mixed = keys * UNSHUFFLE
+    return ((mixed ^ mixed >> np.uint64(32)) * UNSHUFFLE - np.uint64(seed << 40)).astype(np.int64)
+
+
+def coin(numbers: np.ndarray, seed: int) -> np.ndarray:
+    return shuffled(numbers, seed) >= 2**63
+
+
+def distinct(values: np.ndarray) -> np.ndarray:
+    values = np.sort(values)
+    return np.append(values[:1], values[1:][values[1:] != values[:-1]])
+
+
+@bsp.kernel
+def tarjan(offsets: np.ndarray, slots: np.ndarray, first_slot: int) -> np.ndarray:
+    """For each row, the least row of its component. Slots that are not rows are passed over."""
+    count = len(offsets) - 1
+    done = np.int32(2**31 - 1)
+    order, heads = np.zeros(count, np.int32), np.empty(count, np.int64)
+    open_rows, path, visits, opened = np.empty(count, np.int32), np.empty((count, 3), np.int64), 0, 0
+    for start in range(count):
+        depth, row = 0, start
+        while order[start] != done:
+            if not order[row]:
+                visits += 1
+                order[row], open_rows[opened] = visits, row
+                edge, low, opened = offsets[row], visits, opened + 1
+            child = -1
+            while edge < offsets[row + 1]:
+                target, edge = np.uint64(slots[np.uint64(edge)] - first_slot), edge + 1
+                if target < np.uint64(count):
+                    if not order[target]:
+                        child = np.int64(target)
+                        break
+                    low = min(low, order[target])
+            if child >= 0:
+                path[depth, 0], path[depth, 1], path[depth, 2] = row, edge, low
+                depth, row = depth + 1, child
+                continue
+            if low == order[row]:
+                bottom, least = opened - 1, row
+                while open_rows[bottom] != row:
+                    bottom, least = bottom - 1, min(least, open_rows[bottom])
+                for member in open_rows[bottom:opened]:
+                    heads[member], order[member] = least, done
+                opened = bottom
+            if depth:
+                depth -= 1
+                row, edge, low = path[depth, 0], path[depth, 1], min(low, path[depth, 2])
+    return heads
+
+
+@bsp.kernel
+def condensed(offsets: np.ndarray, slots: np.ndarray, row_labels: np.ndarray, slot_labels: np.ndarray) -> Edges:
+    """The edges between different labels. A small cache drops most repeats."""
+    sources, targets, count = np.empty(len(slots), np.int64), np.empty(len(slots), np.int64), 0
+    recent = np.full((1 << 15, 2), -1)
+    for row, source in enumerate(row_labels):
+        for slot in slots[offsets[row] : offsets[row + 1]]:
+            target = slot_labels[slot]
+            line = (source * 40_503 + target) & (len(recent) - 1)
+            if (recent[line, 0] != source or recent[line, 1] != target) and target >= 0 and target != source:
+                sources[count] = recent[line, 0] = source
+                targets[count] = recent[line, 1] = target
+                count += 1
+    return sources[:count], targets[:count]

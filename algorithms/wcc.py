@@ -1,0 +1,94 @@
+"""Weakly connected components, in a number of barriers that follows log V and not the diameter.
+
+Each peer first joins all that its own edges connect, by union-find. What is left are links between trees on different
+peers. Then, as in Shiloach and Vishkin (1982), each round hooks roots under lesser vertices and halves the trees'
+height by pointer jumping. A parent is never greater than its child, so each root is its component's least vertex.
+"""
+
+from typing import Any
+
+import numpy as np
+
+import bsp
+
+
+def wcc(graph: bsp.Graph) -> bsp.Result:
+    """Label each vertex with the least id in its weakly connected component."""
+    return graph.compute(components)
+
+
+async def components(peer: bsp.Peer) -> dict[str, Any]:
+    partition, edges = peer.partition, peer.partition.edges
+    first, own = partition.first, partition.own_slots(edges)
+    links = union_find(edges.offsets, edges.slots, own.start, np.arange(len(edges.slot_numbers), dtype=np.uint32))
+    parents = partition.numbers
+    high, low = hook(first, parents, edges.slot_numbers, edges.slot_numbers[links])
+
+    # A top is a vertex whose parent is on another peer. It has settled once that parent is a root.
+    while True:
+        high, low = await peer.exchange(partition.owner(high), high, low)
+        by_low = np.argsort(low)  # so that each root is hooked under the least vertex offered
+        high, low = hook(first, parents, high[by_low], low[by_low])
+        tops = np.flatnonzero(parents < first)
+        grandparents = await partition.fetch(flattened(first, parents), parents[tops])
+        moved = np.count_nonzero(grandparents != parents[tops])
+        parents[tops] = grandparents
+        if not await peer.total(len(high) + moved):
+            return {"component": await partition.ids_of(flattened(first, parents))}
+
+
+def find(first: int, parents: np.ndarray, vertex: int) -> int:
+    """The root above `vertex`, or else the first vertex on the way that another peer owns. Halves the path."""
+    while first <= vertex < first + len(parents):
+        parent = np.int64(parents[np.uint64(vertex - first)])
+        if parent == vertex or parent < first:
+            return parent
+        grandparent = np.int64(parents[np.uint64(parent - first)])
+        if grandparent < first:
+            return grandparent
+        parents[np.uint64(vertex - first)] = vertex = grandparent
+    return vertex
+
+
+@bsp.kernel
+def union_find(offsets: np.ndarray, slots: np.ndarray, first_own_slot: int, parents: np.ndarray) -> np.ndarray:
+    """For each slot, a link to another that keeps its component connected. Few links leave the slots here."""
+    for index in range(len(offsets) - 1):
+        root = find(0, parents, first_own_slot + index)
+        for slot in slots[offsets[index] : offsets[index + 1]]:
+            if parents[slot] != root:
+                other = find(0, parents, np.int64(slot))
+                parents[max(root, other)] = parents[slot] = root = min(root, other)
+    for slot in range(len(parents)):
+        parents[slot] = parents[parents[slot]]
+    for slot in range(first_own_slot, first_own_slot + len(offsets) - 1):
+        root = parents[slot]
+        if root < first_own_slot:  # another peer's: only the first vertex here links to it, and the rest to that one
+            parents[slot] = parents[root]
+            parents[root] = slot if parents[root] == root else parents[root]
+    return parents
+
+
+@bsp.kernel
+def hook(first: int, parents: np.ndarray, ends: np.ndarray, other_ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Join the trees at the ends of each link. Returns the links whose greater end is for another peer to hook."""
+    highs, lows, count = np.empty_like(ends), np.empty_like(ends), 0
+    for link in range(len(ends)):
+        one, other = find(first, parents, ends[link]), find(first, parents, other_ends[link])
+        high, low = max(one, other), min(one, other)
+        if first <= high < first + len(parents):
+            parents[high - first] = low
+        elif high != low and not (count and highs[count - 1] == high and lows[count - 1] == low):
+            highs[count], lows[count] = high, low
+            count += 1
+    return highs[:count], lows[:count]
+
+
+@bsp.kernel
+def flattened(first: int, parents: np.ndarray) -> np.ndarray:
+    """`find` for every vertex here."""
+    ancestors = parents.copy()
+    for index, parent in enumerate(parents):
+        if parent >= first:
+            ancestors[index] = ancestors[parent - first]
+    return ancestors

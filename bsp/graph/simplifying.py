@@ -1,0 +1,80 @@
+"""The simple undirected graph under a directed multigraph."""
+
+import numpy as np
+
+from bsp.graph.adjacency import Adjacency
+from bsp.graph.batches import EdgeBatch
+from bsp.jit import kernel, prefetch
+
+OUT, IN = 1, 2
+"""Bits that say in which directions two neighbours are joined."""
+
+
+def simple_batch(first: int, out: Adjacency, into: Adjacency, number_type: type) -> EdgeBatch:
+    """Each vertex's distinct neighbours in order, without itself. The weights are direction bits."""
+    room = len(out.slots) + (0 if into is out else len(into.slots))
+    targets, directions = np.empty(room, number_type), np.empty(room, np.uint8)
+    degrees = np.empty(len(out.degrees), np.int32)
+    sides = [
+        (edges.offsets, _sorted_rows(edges), edges.slot_numbers.astype(number_type)) for edges in {out: 0, into: 0}
+    ]
+    count = _merge_rows(first, sides[0], sides[-1], targets, directions, degrees)
+    sources = np.flatnonzero(degrees)
+    return EdgeBatch((sources + first).astype(number_type), targets[:count], directions[:count], degrees[sources])
+
+
+def _sorted_rows(edges: Adjacency) -> np.ndarray:
+    if _rows_ascend(edges.offsets, edges.slots):
+        return edges.slots
+    keys = np.repeat(np.arange(len(edges.degrees), dtype=np.uint64) << np.uint64(32), edges.degrees)
+    keys |= edges.slots
+    keys.sort()
+    slots = keys.astype(np.uint32)
+    slots.flags.writeable = False
+    return slots
+
+
+@kernel
+def _rows_ascend(offsets: np.ndarray, slots: np.ndarray) -> bool:
+    """Whether every descent in `slots` is at the start of a row."""
+    descents = 0
+    for edge in range(1, len(slots)):
+        descents += slots[np.uint64(edge)] < slots[np.uint64(edge - 1)]
+    for row in range(1, len(offsets) - 1):
+        start = offsets[row]
+        if 0 < start < offsets[row + 1]:
+            descents -= slots[start] < slots[start - 1]
+    return descents == 0
+
+
+def _number_at(side: tuple[np.ndarray, ...], edge: int, end: int) -> int:
+    _, slots, numbers = side
+    if edge == end:
+        return 2**63 - 1
+    prefetch(numbers, slots[np.uint64(min(edge + 48, len(slots) - 1))])
+    return numbers[slots[np.uint64(edge)]]
+
+
+@kernel
+def _merge_rows(
+    first: int,
+    out: tuple[np.ndarray, ...],
+    into: tuple[np.ndarray, ...],
+    targets: np.ndarray,
+    directions: np.ndarray,
+    degrees: np.ndarray,
+) -> int:
+    count = 0
+    for row in range(len(degrees)):
+        i, i_end, j, j_end = out[0][row], out[0][row + 1], into[0][row], into[0][row + 1]
+        start, previous = count, -1
+        while i < i_end or j < j_end:
+            a, b = _number_at(out, i, i_end), _number_at(into, j, j_end)
+            least = min(a, b)
+            i, j = i + (a == least), j + (b == least)
+            if least != previous and least != first + row:
+                targets[np.uint64(count)] = previous = least
+                directions[np.uint64(count)] = OUT * (a == least) + IN * (b == least)
+                count += 1
+        degrees[row] = count - start
+    return count

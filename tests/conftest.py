@@ -1,0 +1,54 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from bsp.runtime import session
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Other people's graphs, with published answers."""
+    if not os.environ.get("BSP_TEST_DATA"):
+        pytest.skip("BSP_TEST_DATA does not name a folder of test graphs")
+    return Path(os.environ["BSP_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def ray():
+    """A private Ray that is already running, as a caller's would be."""
+    import ray
+
+    session.connect()
+    return ray
+
+
+@pytest.fixture(params=["inline", "ray"])
+def inline(request):
+    if request.param == "ray":
+        request.getfixturevalue("ray")
+    return request.param == "inline"
+
+
+@pytest.fixture(params=[False, True], ids=["compiled", "interpreted"])
+def interpreted(request):
+    return request.param
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs `bsp` in a scratch folder."""
+
+    def run(*arguments, **options):
+        words = [sys.executable, "-m", "bsp", *map(str, arguments)]
+        return subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=300, **options)
+
+    return run

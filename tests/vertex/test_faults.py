@@ -1,0 +1,189 @@
+"""Each mistake is on the line marked `# here`."""
+
+import inspect
+from dataclasses import dataclass
+
+import pytest
+
+import bsp
+
+EDGES = [("a", "b"), ("b", "c"), ("c", "a")]
+
+
+class Program(bsp.VertexProgram):
+    state = bsp.State(count=0)
+    message = bsp.Sum(int)
+    aggregators = bsp.Aggregators(total=bsp.Sum(int))
+
+
+class UnknownField(Program):
+    def compute(self, v, incoming):
+        v.vote_to_halt()
+        v.state.cuont = 1  # here
+
+
+class FloatIntoInt(Program):
+    def compute(self, v, incoming):
+        v.state.count = 0.5  # here
+
+
+class WrongMessage(Program):
+    def compute(self, v, incoming):
+        v.vote_to_halt()
+        v.send_to_neighbors(1.5)  # here
+
+
+class UnknownAggregator(Program):
+    def compute(self, v, incoming):
+        v.aggregate("totl", 1)  # here
+
+
+class UnknownMethod(Program):
+    def compute(self, v, incoming):
+        v.vote_to_halt()
+        v.halt()  # here
+
+
+@dataclass(frozen=True)
+class NoSuchVertex(Program):
+    target: int
+
+    def compute(self, v, incoming):
+        if v.number == 2:
+            v.send(self.target, 1)  # here
+
+
+def share(total, count):
+    total += 1
+    return total // count  # here
+
+
+class DividesByZero(Program):
+    def compute(self, v, incoming):
+        v.state.count = share(6, 3 - v.number - v.superstep)
+
+
+class OutOfBounds(Program):
+    def compute(self, v, incoming):
+        v.state.count = 1
+        v.state.count = v.out_neighbors[v.number]  # here
+
+
+class Raises(Program):
+    def compute(self, v, incoming):
+        if v.number == 1:
+            raise ValueError("not this one")  # here
+
+
+class BadHook(Program):
+    def compute(self, v, incoming):
+        v.send_to_neighbors(0)
+
+    def along_edge(self, message, weight):
+        return 1 // message  # here
+
+
+class BadMaster(Program):
+    def compute(self, v, incoming):
+        pass
+
+    def master(self, m):
+        m.shared.phase = 1  # here
+
+
+def marked_line(code):
+    lines, first = inspect.getsourcelines(code)
+    return first + next(offset for offset, line in enumerate(lines) if line.endswith("# here\n"))
+
+
+def fault_of(program, **options):
+    with bsp.read(EDGES, partitions=2, **options) as graph, pytest.raises(bsp.ProgramError) as raised:
+        graph.run(program)
+    return raised.value
+
+
+@pytest.mark.parametrize(
+    ("program", "texts"),
+    [
+        (UnknownField(), ["no state field 'cuont'", "declared: count"]),
+        (FloatIntoInt(), ["state field 'count' is declared int64, but is given float"]),
+        (WrongMessage(), ["the message is declared int64, but is given float"]),
+        (UnknownAggregator(), ["no aggregator 'totl'", "declared: total"]),
+        (UnknownMethod(), ["no attribute 'halt'"]),
+        (NoSuchVertex(3), ["no vertex number 3", "vertex 'c' in superstep 0"]),
+        (NoSuchVertex(-1), ["no vertex number -1"]),
+        (DividesByZero(), ["ZeroDivisionError", "vertex 'c' in superstep 1"]),
+        (OutOfBounds(), ["IndexError", "vertex 'b' in superstep 0"]),
+        (Raises(), ["ValueError: not this one", "vertex 'b' in superstep 0"]),
+        (BadHook(), ["ZeroDivisionError", "superstep 0"]),
+        (BadMaster(), ["no shared value 'phase'", "master step after superstep 0"]),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_mistake_is_explained_at_the_users_line(program, texts, interpreted):
+    fault = fault_of(program, inline=True, interpreted=interpreted)
+    assert fault.place == (__file__, marked_line(share if isinstance(program, DividesByZero) else type(program)))
+    assert [text for text in [*texts, "# here"] if text not in str(fault)] == []
+
+
+class UsesALibrary(Program):
+    def compute(self, v, incoming):
+        v.vote_to_halt()
+        v.state.count = len(inspect.cleandoc("x"))  # here
+
+
+class Imports(Program):
+    def compute(self, v, incoming):
+        v.vote_to_halt()
+        import math  # here
+
+        v.state.count = math.floor(1.5)
+
+
+@pytest.mark.parametrize("program", [UsesALibrary(), Imports()], ids=["library", "import"])
+def test_code_that_numba_rejects_names_the_interpreted_mode(program):
+    fault = fault_of(program, inline=True)
+    assert fault.place == (__file__, marked_line(type(program)))
+    assert "--interpreted" in str(fault)
+    assert len(str(fault).splitlines()) == 2
+
+
+def test_on_ray_the_fault_is_the_same_and_the_graph_stays_loaded(ray):
+    async def process(peer):
+        import os
+
+        return os.getpid()
+
+    expected = str(fault_of(Raises(), inline=True))
+    with bsp.read(EDGES, partitions=2) as graph:
+        before = graph.run_peers(process)
+        with pytest.raises(bsp.ProgramError) as raised:
+            graph.run(Raises())
+        assert str(raised.value) == expected
+        assert graph.run_peers(process) == before
+
+
+def test_an_interpreted_program_stops_at_a_breakpoint(monkeypatch):
+    class Debugged(Program):
+        def compute(self, v, incoming):
+            breakpoint()
+            v.vote_to_halt()
+
+    stops = []
+    monkeypatch.setattr("sys.breakpointhook", lambda: stops.append(inspect.currentframe().f_back.f_locals["v"].number))
+    with bsp.read(EDGES, inline=True, interpreted=True) as graph:
+        graph.run(Debugged())
+    assert stops == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("program", "complaint"),
+    [
+        (Raises, r"instance .* Raises\(\)"),
+        (Program(), "defines no compute"),
+        (type("Bare", (Raises,), {"message": float})(), r"Bare.message must be declared like bsp.Sum"),
+    ],
+)
+def test_a_malformed_program_is_refused(program, complaint):
+    with bsp.read(EDGES, inline=True) as graph, pytest.raises(bsp.ProgramError, match=complaint):
+        graph.run(program)
