@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from bsp.graph.partition import Partition
     from bsp.jit import kernel
     from bsp.runtime.peer import Peer
+    from bsp.runtime.session import connect
     from bsp.vertex.combiners import And, Combine, Max, Messages, Min, Or, Sum
     from bsp.vertex.interpreted import Vertex
     from bsp.vertex.master import Master
@@ -35,6 +36,7 @@ _HOMES = {
     "graph.partition": ["Partition"],
     "jit": ["kernel"],
     "runtime.peer": ["Peer"],
+    "runtime.session": ["connect"],
     "vertex.combiners": ["And", "Combine", "Max", "Messages", "Min", "Or", "Sum"],
     "vertex.interpreted": ["Vertex"],
     "vertex.master": ["Master"],
@@ -45,7 +47,7 @@ _HOMES = {
 __all__ = [
     "NO_VERTEX", "Adjacency", "Aggregators", "And", "BspError", "Column", "Combine", "Graph", "Halting", "InputError",
     "Master", "Max", "Messages", "Min", "Or", "Partition", "Peer", "ProgramError", "Result", "Shared", "State", "Sum",
-    "Vertex", "VertexId", "VertexProgram", "kernel", "read", "run_peers",
+    "Vertex", "VertexId", "VertexProgram", "connect", "kernel", "read", "run_peers",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:
