@@ -1,3 +1,17 @@
-from bsp.cli.main import main
+import gc
+from typing import NoReturn
 
-main()
+
+def main() -> NoReturn:
+    # A short run is mostly imports, which make many objects and no garbage.
+    gc.set_threshold(100_000)
+    from bsp.cli.main import main as run
+
+    try:
+        run()
+    finally:
+        gc.freeze()
+
+
+if __name__ == "__main__":
+    main()

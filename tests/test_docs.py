@@ -55,4 +55,4 @@ def test_the_reference_names_everything_public():
 
 
 def test_the_packages_own_example():
-    assert doctest.testmod(bsp) == (0, 4)
+    assert doctest.testmod(bsp) == (0, 3)

@@ -1,12 +1,14 @@
 """Cuts the integers into one range per peer, so that each gets a like share of edges and vertices."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from bsp.graph.batches import EdgeBatch
 from bsp.graph.id_index import GOLDEN
 from bsp.jit import kernel
+from bsp.jit.primitives import borrow
 from bsp.runtime.peer import Peer
 
 SAMPLES_PER_PEER = 4096
@@ -63,12 +65,17 @@ def _hash_sample(ids: np.ndarray, threshold: np.uint64, out: np.ndarray) -> int:
     return count
 
 
+def owner_of(splitters: Any, peers: int, value: int) -> int:
+    """For kernels: bisects a pointer to the splitters without branches, which shuffled ids would defeat."""
+    low, size = 0, peers
+    while size > 1:
+        half = size >> 1
+        low += half * (splitters[low + half - 1] <= value)
+        size -= half
+    return low
+
+
 @kernel
 def _search(splitters: np.ndarray, ids: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(ids)):
-        low, size = np.uint64(0), np.uint64(len(splitters))
-        while size > 1:  # without branches, which shuffled ids would defeat
-            half = size >> np.uint64(1)
-            low += half * np.uint64(splitters[low + half - np.uint64(1)] <= ids[i])
-            size -= half
-        out[i] = low + np.uint64(splitters[low] <= ids[i])
+        out[i] = owner_of(borrow(splitters), len(splitters) + 1, ids[i])

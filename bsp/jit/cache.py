@@ -5,15 +5,21 @@ import functools
 import hashlib
 import os
 import pickle
+import re
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding
 import numba
 import numpy as np
 from numba.core import caching, compiler, runtime, serialize, types
 from numba.core.registry import cpu_target
+
+_ENTRY = re.compile(r"[0-9a-f]{32}(\.\w+)?")
+_KEPT_SECONDS = 30 * 24 * 3600
 
 
 @functools.cache
@@ -69,10 +75,16 @@ class DiskCache(caching.NullCache):
             return
         # Loading Numba's registries takes longer than a small run. Linking needs them for its hash secret alone.
         hashes = any("hashsecret" in variable.name for variable in result.library._final_module.global_variables)
+        (name, kind, (object_code, _)), *rest = result._reduce()
+        # Nothing is ever linked against a cached kernel, and reading its bitcode would be most of loading it.
+        payload = (name, kind, (object_code, llvmlite.binding.parse_assembly("").as_bitcode())), *rest
         path = self.path(signature)
         staged = path.with_suffix(f".{os.getpid()}")
         try:
-            staged.write_bytes(serialize.dumps((hashes, result._reduce())))
+            staged.write_bytes(serialize.dumps((hashes, payload)))
             staged.replace(path)
+            for entry in self._folder.iterdir():  # each edit of a program leaves entries behind
+                if _ENTRY.fullmatch(entry.name) and entry.stat().st_atime < time.time() - _KEPT_SECONDS:
+                    entry.unlink()
         except OSError:
             staged.unlink(missing_ok=True)

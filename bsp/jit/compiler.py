@@ -1,5 +1,6 @@
 """Links a kernel to compiled versions of all that it reaches, and compiles it once per machine."""
 
+import functools
 import re
 from collections.abc import Callable
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -58,7 +59,12 @@ def _options(checked: bool) -> dict[str, Any]:
 
 def _is_overloaded(function: FunctionType) -> bool:
     """Whether someone has given Numba another implementation of `function`, which no digest covers."""
-    return any(registered is function for registered, _ in builtin_registry.globals)
+    return id(function) in _overloaded_ids(len(builtin_registry.globals))
+
+
+@functools.lru_cache(maxsize=1)
+def _overloaded_ids(count: int) -> set[int]:
+    return {id(registered) for registered, _ in builtin_registry.globals[:count]}
 
 
 def _link(value: Any, checked: bool, names: tuple[str, ...] = ()) -> Any:

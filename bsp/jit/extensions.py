@@ -222,6 +222,11 @@ def pointer_like(typing: Any, memory: Any, example: Any) -> Any:
 
 
 @intrinsic
+def advance(typing: Any, pointer: Any, count: Any) -> Any:
+    return _generated(pointer, pointer, types.intp)(lambda _, builder, base, steps: builder.gep(base, [steps]))
+
+
+@intrinsic
 def on_stack(typing: Any, value: Any) -> Any:
     @_generated(Pointer(value), value)
     def emit(context: Any, builder: Any, initial: Any) -> Any:

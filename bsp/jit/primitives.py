@@ -49,6 +49,11 @@ def pointer_like(memory: Any, example: Any) -> Any:
 
 
 @Primitive
+def advance(pointer: Any, count: int) -> Any:
+    """A pointer `count` values further on."""
+
+
+@Primitive
 def on_stack(value: Any) -> Any:
     """A pointer to a copy of `value` that lives as long as the calling function, in registers if possible."""
 

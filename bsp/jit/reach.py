@@ -60,6 +60,21 @@ def _global_names(code: CodeType) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
+@functools.lru_cache(maxsize=4096)
+def _code_digest(code: CodeType) -> bytes:
+    facts = []
+    for part in nested_code(code):
+        # A frozenset's order differs between processes.
+        constants = [
+            sorted(map(repr, c)) if isinstance(c, frozenset) else c
+            for c in part.co_consts
+            if not isinstance(c, CodeType)
+        ]
+        names = part.co_names, part.co_varnames, part.co_freevars, part.co_argcount
+        facts.append((part.co_code, constants, names, part.co_linetable, part.co_exceptiontable))
+    return hashlib.blake2b(repr(facts).encode()).digest()
+
+
 def globals_of(function: FunctionType) -> dict[str, Any]:
     scope = function.__globals__
     return {name: scope[name] for name in _global_names(function.__code__) if name in scope}
@@ -115,10 +130,7 @@ class Reach:
 
     def _visit_function(self, function: FunctionType) -> None:
         self.functions.append(function)
-        for code in nested_code(function.__code__):
-            constants = [constant for constant in code.co_consts if not isinstance(constant, CodeType)]
-            self._note(code.co_code, constants, code.co_names, code.co_varnames, code.co_argcount)
-            self._note(code.co_freevars, code.co_linetable, code.co_exceptiontable)
+        self._hash.update(_code_digest(function.__code__))
         closure = [cell.cell_contents for cell in function.__closure__ or ()]
         reached = globals_of(function), closure, function.__defaults__, function.__kwdefaults__
         self._visit(reached, names_in(function.__code__))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bsp.jit import Kernel, kernel
-from bsp.jit.primitives import borrow, pointer_like
+from bsp.jit.primitives import borrow, pointer_like, prefetch
 from bsp.runtime.codec import raw_bytes
 from bsp.vertex.compiled.specialisation import Specialisation, folding
 from bsp.vertex.worker import Mail
@@ -78,7 +78,8 @@ def _fold_kernel(special: Specialisation) -> Kernel:
 
 @kernel
 def _count(indices: np.ndarray, ranges: np.ndarray) -> None:
-    for index in indices:
+    for position, index in enumerate(indices):
+        prefetch(ranges, 2 * indices[min(position + 32, len(indices) - 1)])
         ranges[2 * index + 1] += 1
 
 
@@ -92,6 +93,8 @@ def _group_kernel(special: Specialisation) -> Kernel:
         """A stable counting sort that touches only the vertices addressed. Each gets its room at its first message."""
         messages, values = pointer_like(arrived, empty), pointer_like(inbox, empty)
         for position in range(len(indices)):
+            prefetch(ranges, 2 * indices[min(position + 48, len(indices) - 1)])
+            prefetch(values, ranges[2 * indices[min(position + 16, len(indices) - 1)] + 1])
             index = np.int64(indices[position])
             if not present[index]:
                 present[index] = True

@@ -9,7 +9,6 @@ import numpy as np
 from bsp.errors import ProgramError
 from bsp.graph.adjacency import Adjacency, read_only
 from bsp.jit import compiler
-from bsp.runtime import exchange
 from bsp.runtime.codec import raw_bytes
 from bsp.runtime.peer import Peer
 from bsp.vertex import faults
@@ -32,7 +31,7 @@ class CompiledWorker:
         self._peer, self._job = peer, job
         self._special = special = Specialisation(job.program)
         self._run_vertices = vertex_loop(special)
-        self._outbox = Outbox(special.dtype)
+        self._outbox = Outbox(special, job.partition.bounds)
         size = job.partition.size
         directions = {_OUT: (job.partition.edges, "send_to_neighbors"), _IN: (job.in_edges, "send_to_in_neighbors")}
         self._channels = {
@@ -91,12 +90,8 @@ class CompiledWorker:
                     slots = channel.carry(sender_count, edge_count)
                 self._post_all_slots(direction, channel) if slots is None else self._post_slots(channel, slots)
         if len(self._outbox):
-            targets, messages = self._outbox.take()
-            partition = self._job.partition
-            pieces = exchange.split(partition.owner(targets), self._peer.count, targets, messages)
-            for owner, (targets, messages) in enumerate(pieces):
-                if len(targets):
-                    self._post(owner, (targets - partition.bounds[owner]).astype(np.uint32), messages)
+            for owner, mail in self._outbox.take():
+                self._post(owner, *mail)
         return self._receivers
 
     def deliver(self, inbox: list[tuple]) -> None:
