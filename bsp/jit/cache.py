@@ -37,7 +37,7 @@ def directory() -> Path | None:
 
 @functools.cache
 def _toolchain() -> str:
-    generators = [Path(__file__).with_name(name).read_bytes() for name in ("extensions.py", "compiler.py")]
+    generators = [Path(__file__).with_name(name).read_bytes() for name in ("extensions.py", "compiler.py", "cache.py")]
     machine = cpu_target.target_context.codegen().magic_tuple()
     versions = sys.version, numba.__version__, np.__version__
     return hashlib.sha256(repr((generators, machine, versions, numba.config.BOUNDSCHECK)).encode()).hexdigest()
@@ -76,8 +76,9 @@ class DiskCache(caching.NullCache):
         # Loading Numba's registries takes longer than a small run. Linking needs them for its hash secret alone.
         hashes = any("hashsecret" in variable.name for variable in result.library._final_module.global_variables)
         (name, kind, (object_code, _)), *rest = result._reduce()
-        # Nothing is ever linked against a cached kernel, and reading its bitcode would be most of loading it.
-        payload = (name, kind, (object_code, llvmlite.binding.parse_assembly("").as_bitcode())), *rest
+        # Numba reads the bitcode only to list its symbols, which is slow. Python calls just the one.
+        outline = f'define void @"{result.fndesc.llvm_cpython_wrapper_name}"() {{ ret void }}'
+        payload = (name, kind, (object_code, llvmlite.binding.parse_assembly(outline).as_bitcode())), *rest
         path = self.path(signature)
         staged = path.with_suffix(f".{os.getpid()}")
         try:
