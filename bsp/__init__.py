@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bsp.graph.adjacency import Adjacency
     from bsp.graph.numbers import NO_VERTEX, VertexId
     from bsp.graph.partition import Partition
-    from bsp.jit import kernel
+    from bsp.jit import kernel, unowned
     from bsp.runtime.peer import Peer
     from bsp.runtime.session import connect
     from bsp.vertex.combiners import And, Combine, Max, Messages, Min, Or, Sum
@@ -34,7 +34,7 @@ _HOMES = {
     "errors": ["BspError", "InputError", "ProgramError"],
     "graph.adjacency": ["Adjacency"],
     "graph.partition": ["Partition"],
-    "jit": ["kernel"],
+    "jit": ["kernel", "unowned"],
     "runtime.peer": ["Peer"],
     "runtime.session": ["connect"],
     "vertex.combiners": ["And", "Combine", "Max", "Messages", "Min", "Or", "Sum"],
@@ -47,7 +47,7 @@ _HOMES = {
 __all__ = [
     "NO_VERTEX", "Adjacency", "Aggregators", "And", "BspError", "Column", "Combine", "Graph", "Halting", "InputError",
     "Master", "Max", "Messages", "Min", "Or", "Partition", "Peer", "ProgramError", "Result", "Shared", "State", "Sum",
-    "Vertex", "VertexId", "VertexProgram", "connect", "kernel", "read", "run_peers",
+    "Vertex", "VertexId", "VertexProgram", "connect", "kernel", "read", "run_peers", "unowned",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -63,6 +63,15 @@ async def to_table(peer: Peer, rows: Rows, *arguments: Any) -> Kept:
     return to_keep(pa.concat_batches([batch async for batch in rows(peer, *arguments)]))
 
 
+async def no_rows(peer: Peer, rows: Rows, *arguments: Any) -> pa.RecordBatch:
+    """Only the columns' names and types, for which the first batch is enough."""
+    return (await anext(rows(peer, *arguments))).slice(0, 0)
+
+
+async def row_count(peer: Peer, rows: Rows, *arguments: Any) -> int:
+    return sum([len(batch) async for batch in rows(peer, *arguments)])
+
+
 async def to_block(peer: Peer, table: pa.RecordBatch) -> tuple[pa.Table, None]:
     return pa.Table.from_batches([portable(table)]), None
 

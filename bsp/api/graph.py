@@ -76,6 +76,7 @@ class Graph:
         self.num_edges: int = sum(part["edges"] for part in self._resident.results)
         """Directed edges: an undirected one counts twice, unless it is a loop."""
         self.weighted = source.weighted
+        self._ignores_weights = source.ignores_weights
         self.undirected = source.undirected
 
     def run(
@@ -115,13 +116,13 @@ class Graph:
         An argument that is a `Column`, or a dict of them, reaches each peer as its partition's Arrow array.
         """
         programs.require_coroutine(program)
-        call, tables = self._call(program, arguments)
-        return self._group.run(programs.returning, call, self._resident, *tables)
+        with self._recording([]):
+            return self._run_peers(program, *arguments)
 
     def compute(self, program: Callable[..., Any], *arguments: Any) -> Result:
         """Like `run_peers`, for a program that returns a dict of columns, with a row for each of its vertices."""
         programs.require_coroutine(program)
-        with self._recording() as history:
+        with self._recording([]) as history:
             table = self._keep(program, arguments)
         return Result(self, (exporting.kept_rows, table), True, history=history)
 
@@ -152,14 +153,14 @@ class Graph:
 
     def numbers_of(self, ids: Sequence[Any]) -> np.ndarray:
         """The vertex number of each id. An unknown id is an `InputError`."""
-        numbers = self.run_peers(programs.numbers_of, list(ids))[0].copy()
+        numbers = self._run_peers(programs.numbers_of, list(ids))[0].copy()
         for unknown in np.flatnonzero(numbers == NO_VERTEX):
             raise InputError(f"the graph has no vertex {list(ids)[unknown]!r}")
         return numbers
 
     def ids_of(self, numbers: Sequence[int]) -> list[Any]:
         """The id of each vertex number, or None where there is no such vertex."""
-        return self.run_peers(programs.ids_of, np.array(numbers, np.int64))[0].to_pylist()
+        return self._run_peers(programs.ids_of, np.array(numbers, np.int64))[0].to_pylist()
 
     def require_weights(self) -> None:
         """Raise `InputError` unless the graph has weights and none is negative."""
@@ -193,6 +194,10 @@ class Graph:
     @functools.cached_property
     def _input_columns(self) -> Kept:
         return self._keep(programs.input_columns, ())
+
+    def _run_peers(self, program: Callable[..., Any], *arguments: Any) -> list[Any]:
+        call, tables = self._call(program, arguments)
+        return self._group.run(programs.returning, call, self._resident, *tables)
 
     def _keep(
         self, program: Callable[..., Any], arguments: tuple[Any, ...], coordinator: Coordinator | None = None
@@ -231,9 +236,9 @@ class Graph:
         return self.ids_of([value])[0] if kind.is_id else value
 
     @contextlib.contextmanager
-    def _recording(self) -> Iterator[list[Superstep]]:
-        """Account for a peer program's barriers as supersteps."""
-        history: list[Superstep] = []
+    def _recording(self, history: list[Superstep]) -> Iterator[list[Superstep]]:
+        """Account for a peer program's barriers as supersteps, in place of what `history` held."""
+        history.clear()
         last = time.perf_counter()
 
         def record(efforts: list[list[Any]]) -> None:

@@ -1,5 +1,6 @@
 """A table that stays on the peers until it is exported."""
 
+import contextlib
 import dataclasses
 import functools
 import html
@@ -43,7 +44,7 @@ class Result:
     converged: bool = True
     """False if the cap on supersteps came first."""
     history: list[Superstep] = field(default_factory=list)
-    """Each superstep; for a peer program, each barrier."""
+    """Each superstep; for a peer program, each barrier. Streamed rows have that of their latest reading."""
     aggregated: dict[str, Any] = field(default_factory=dict)
     """The aggregators after the last superstep."""
 
@@ -53,10 +54,13 @@ class Result:
 
     @property
     def columns(self) -> list[str]:
-        return self._table.results[0][1].schema.names
+        return self._schema.names
 
     def __len__(self) -> int:
-        return sum(count for count, _ in self._table.results)
+        if self._is_kept:
+            return sum(count for count, _ in self._table.results)
+        with self._reading():
+            return sum(self.graph._group.run(exporting.row_count, *self._rows))
 
     def __contains__(self, name: str) -> bool:
         return name in self.columns
@@ -67,7 +71,7 @@ class Result:
     def top(self, count: int = 10, by: str | None = None) -> "Result":
         """The rows with the greatest values in the column `by`, or else in the one after the id. Ties go by id."""
         by = self._require(by or self.columns[:2][-1])
-        kind = self._table.results[0][1].schema.field(by).type
+        kind = self._schema.field(by).type
         if pa.types.is_nested(kind) or kind == OBJECTS:
             raise InputError(f"rows cannot be ranked by {by!r}, which holds lists or objects")
         return self._leading(count, by)
@@ -148,7 +152,9 @@ class Result:
         return f"<table><tr>{'</tr><tr>'.join([header, *rows[1:]])}</tr></table><p>{self._summary()}</p>"
 
     def _summary(self) -> str:
-        size = f"{len(self):,} rows" if self._is_kept else "rows are computed as they are read"
+        if not self._is_kept:
+            return "rows are computed as they are read"
+        size = f"{len(self):,} rows"
         outcome = "converged after" if self.converged else "NOT converged: stopped at the cap of"
         return f"{size}; {outcome} {self.supersteps:,} supersteps" if self.history else size
 
@@ -158,7 +164,18 @@ class Result:
 
     @functools.cached_property
     def _table(self) -> Kept:
-        return self._rows[1] if self._is_kept else self.graph._group.keep(exporting.to_table, *self._rows)
+        with self._reading():
+            return self._rows[1] if self._is_kept else self.graph._group.keep(exporting.to_table, *self._rows)
+
+    @functools.cached_property
+    def _schema(self) -> pa.Schema:
+        if self._is_kept:
+            return self._table.results[0][1].schema
+        return self.graph._group.run(exporting.no_rows, *self._rows)[0].schema
+
+    def _reading(self) -> contextlib.AbstractContextManager[Any]:
+        """Reading streamed rows is what runs their program, so that is when its barriers are recorded."""
+        return contextlib.nullcontext() if self._is_kept else self.graph._recording(self.history)
 
     def _require(self, name: str) -> str:
         if name not in self.columns:
@@ -171,11 +188,13 @@ class Result:
     def _leading(self, count: int, by: str | None) -> "Result":
         if count < 1:
             raise InputError(f"the count of rows must be at least 1, not {count}")
-        return self._replaced(self.graph._group.keep(exporting.leading, count, by, *self._rows))
+        with self._reading():
+            return self._replaced(self.graph._group.keep(exporting.leading, count, by, *self._rows))
 
     def _reports(self, format: Format | None, peers: range | None = None) -> Iterator[Any]:
-        for reports in self.graph._group.stream(exporting.to_driver, format, peers, *self._rows):
-            yield from (report for report in reports if report is not None)
+        with self._reading():
+            for reports in self.graph._group.stream(exporting.to_driver, format, peers, *self._rows):
+                yield from (report for report in reports if report is not None)
 
     def _batches(self, peers: range | None = None) -> Iterator[pa.RecordBatch]:
         return (report for report in self._reports(None, peers) if not isinstance(report, int))
@@ -189,7 +208,7 @@ class Result:
             with output.open() as stream:
                 self._write_stream(stream, format)
             return
-        with output.staging() as staging:
+        with output.staging() as staging, self._reading():
             parts, guarded = zip(*self.graph._group.run(exporting.to_part, staging, format, *self._rows), strict=True)
             output.commit(list(parts), format)
         _mention_guarded(sum(guarded))

@@ -23,6 +23,7 @@ from bsp.io.writing.outputs import File, Folder, open_output
 from bsp.io.writing.places import Place, require_shared
 from bsp.runtime import session
 from bsp.runtime.group import Group
+from bsp.vertex.master import Superstep
 
 NOT_CONVERGED = 3
 ROWS_ON_A_TERMINAL = 20
@@ -66,10 +67,12 @@ def run_job(name: str, algorithm: Algorithm, arguments: dict[str, Any], settings
         def load() -> Graph:
             return cleanup.enter_context(_load(settings, weighted, outputs.output, progress, quiet=name == "info"))
 
-        result = algorithm.function(_LoadedAtFirstUse(load), **arguments)
+        graph: Any = _LoadedAtFirstUse(load)
+        result = algorithm.function(graph, **arguments)
         if not isinstance(result, Result):
             progress.stop()
             outputs.write_answer(result)
+            outputs.write_statistics(graph, progress.history, converged=True)
             return 0
         progress.show("writing")
         outputs.write(result, progress)
@@ -162,9 +165,7 @@ class _Outputs:
         else:
             with _standard_output() as stream:
                 rows._write_stream(stream, Format())
-        if self._stats:
-            with self._stats.open() as stream:
-                stream.write(json.dumps(_finite(_statistics(result)), default=repr).encode() + b"\n")
+        self.write_statistics(result.graph, result.history, result.converged)
         if self._picture and figure:
             from bsp.api import plotting
 
@@ -176,6 +177,14 @@ class _Outputs:
             raise InputError(f"the result is a single value, so {self.output.place.name} must be a file")
         with self.output.open() if self.output else _standard_output() as stream:
             stream.write(f"{answer}\n".encode())
+        if self._picture or self._top:
+            log.warning("the result is a single value, so --plot and --top do nothing")
+
+    def write_statistics(self, graph: Graph, history: list[Superstep], converged: bool) -> None:
+        if self._stats:
+            account = json.dumps(_finite(_statistics(graph, history, converged)), default=repr)
+            with self._stats.open() as stream:
+                stream.write(f"{account}\n".encode())
 
     def _show(self, rows: Result, progress: Progress) -> None:
         from bsp.api.preview import aligned
@@ -199,16 +208,15 @@ def _standard_output() -> Any:
         raise BspError(f"cannot write standard output: {error.strerror}") from error
 
 
-def _statistics(result: Result) -> dict[str, Any]:
-    graph = result.graph
+def _statistics(graph: Graph, history: list[Superstep], converged: bool) -> dict[str, Any]:
     return {
         "vertices": graph.num_vertices,
         "edges": graph.num_edges,
         "partitions": graph.partitions,
-        "converged": result.converged,
+        "converged": converged,
         "load_seconds": graph.load_seconds,
         "supersteps": [
-            {field.name: getattr(step, field.name) for field in dataclasses.fields(step)} for step in result.history
+            {field.name: getattr(step, field.name) for field in dataclasses.fields(step)} for step in history
         ],
     }
 

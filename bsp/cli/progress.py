@@ -15,6 +15,8 @@ class Progress(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self._status: Any = None
+        self.history: list[Superstep] = []
+        """Every superstep so far, of all runs."""
 
     def __enter__(self) -> Self:
         for logger in map(logging.getLogger, _LOGGERS):
@@ -44,6 +46,7 @@ class Progress(logging.Handler):
             self._status.start()
 
     def superstep(self, step: Superstep) -> None:
+        self.history.append(step)
         if not self._status:
             return
         facts = [f"{step.voted:,} of {step.active:,} vertices converged"] if step.active else []
