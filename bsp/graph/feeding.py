@@ -1,6 +1,7 @@
 """Gets a source's batches onto the peers: each reads its own share, or else the driver reads for them."""
 
 import itertools
+import logging
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
@@ -10,6 +11,8 @@ from bsp.runtime.group import Each
 from bsp.runtime.peer import Peer
 
 _PEERS_FED_AT_ONCE = 4
+
+log = logging.getLogger(__name__)
 
 
 class Feed:
@@ -35,6 +38,8 @@ class Feed:
         if all(reachable):
             tallies = yield True
         else:
+            if self.shipped is not None:
+                log.info("not every node sees the input, so the driver reads it for them")
             yield False
             tallies = yield from self._read_for_peers(len(reachable))
         self.findings = self._source.conclude(tallies)

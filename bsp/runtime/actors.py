@@ -2,21 +2,18 @@
 
 import contextlib
 import io
-import itertools
 import logging
 import pickle
 import sys
-import time
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from bsp.errors import BspError, InputError, PeerLostError, out_of_memory
-from bsp.runtime import shipping
+from bsp.runtime import placement, shipping
 from bsp.runtime.host import SYNCING, Host, Launch, Step
 from bsp.runtime.parcel import Parcel
 
@@ -24,16 +21,19 @@ SMALL_PARCEL_BYTES = 32 << 10
 """A parcel up to this size rides with the barrier call: a stored object costs as much as a barrier."""
 FAILURE_GRACE_SECONDS = 2.0
 """After an exception, peers that reach the barrier in this time keep their data. Otherwise all are ended."""
-PLACEMENT_SECONDS = 600.0
-"""How long reserved CPUs are waited for: enough for an autoscaler to bring up a node."""
-
-_LOSSES = (ray.exceptions.RayActorError, ray.exceptions.ObjectLostError, ray.exceptions.ActorUnschedulableError)
 
 log = logging.getLogger(__name__)
 
 
-def default_count(cpus_per_partition: float) -> int:
-    return max(int(ray.cluster_resources().get("CPU", 0) // max(cpus_per_partition, 1)), 1)
+def start_hosts(count: int, cpus_each: float, restarting: bool) -> "RayHosts":
+    try:
+        return RayHosts(count, cpus_each)
+    except placement.ShortageError:
+        if not restarting:
+            raise
+    # The lost node took its CPUs along. To finish on fewer is better than to lose the run.
+    log.warning("the CPUs cannot be reserved again; going on without a reservation")
+    return RayHosts(count, 0)
 
 
 class RayHosts:
@@ -41,11 +41,11 @@ class RayHosts:
         self.alive = True
         self._actors = [
             _Actor.options(num_cpus=cpus_each, scheduling_strategy=strategy).remote(index, count)  # type: ignore[attr-defined]
-            for index, strategy in zip(range(count), _placements(cpus_each), strict=False)
+            for index, strategy in zip(range(count), placement.strategies(cpus_each), strict=False)
         ]
         if cpus_each:
             try:
-                self._await_placement(cpus_each)
+                placement.await_reservations([actor.ping.remote() for actor in self._actors], cpus_each)
             except BaseException:
                 self.close()
                 raise
@@ -92,10 +92,8 @@ class RayHosts:
                 failure = self._first_failure(calls, error.cause)
         except BaseException as error:
             self.close()
-            if isinstance(error, ray.exceptions.OutOfMemoryError | ray.exceptions.ObjectStoreFullError):
-                raise out_of_memory("Ray stopped a peer") from error
-            if isinstance(error, _LOSSES):
-                raise PeerLostError(f"a peer was lost ({type(error).__name__})") from error
+            if explanation := _explain(error):
+                raise explanation from error
             raise
         raise failure.restore()
 
@@ -115,36 +113,23 @@ class RayHosts:
             self.close()
         return failure
 
-    def _await_placement(self, cpus_each: float) -> None:
-        waiting = [actor.ping.remote() for actor in self._actors]
-        deadline, pause = time.monotonic() + PLACEMENT_SECONDS, 5.0
-        while True:
-            timeout = max(min(pause, deadline - time.monotonic()), 0)
-            _, waiting = ray.wait(waiting, num_returns=len(waiting), timeout=timeout)
-            if not waiting:
-                return
-            total, free = (counts.get("CPU", 0) for counts in (ray.cluster_resources(), ray.available_resources()))
-            shortage = (
-                f"{len(waiting)} of {len(self._actors)} partitions are waiting for {cpus_each:g} CPUs each;"
-                f" the cluster has {total:g}, of which {free:g} are free"
-            )
-            if time.monotonic() >= deadline:
-                raise BspError(f"{shortage}. Lower --partitions or --cpus-per-partition, or add nodes")
-            log.warning("%s", shortage)
-            pause *= 2
 
-
-def _placements(cpus_each: float) -> Iterable[Any]:
-    """Without reservations Ray would put every actor on one node, so deal them out by the nodes' CPUs."""
-    seats = sorted(
-        ((seat + 0.5) / cpus, node["NodeID"])
-        for node in ray.nodes()
-        if node["Alive"] and (cpus := node["Resources"].get("CPU", 0))
-        for seat in range(max(int(cpus), 1))
-    )
-    if cpus_each or not seats:
-        return itertools.repeat("SPREAD")
-    return itertools.cycle([NodeAffinitySchedulingStrategy(node, soft=True) for _, node in seats])
+def _explain(error: BaseException) -> BspError | None:
+    """Ray's failure in the user's terms. Only a `PeerLostError` is worth a restart."""
+    errors = ray.exceptions
+    if isinstance(error, errors.ObjectStoreFullError | errors.OutOfDiskError):
+        return out_of_memory("the messages of one superstep do not fit in Ray's object store")
+    died = isinstance(error, errors.RayActorError)
+    if isinstance(error, errors.OutOfMemoryError) or (died and "low on memory" in str(error)):
+        return out_of_memory("Ray stopped a peer because its node was nearly full")
+    if isinstance(error, errors.RayActorError) and error.actor_init_failed:
+        return BspError(
+            f"a peer could not start ({str(error).strip().splitlines()[-1]}). Every node needs bsp and its"
+            " dependencies: install them, or submit the checkout with --working-dir"
+        )
+    if died or isinstance(error, errors.ObjectLostError | errors.ActorUnschedulableError):
+        return PeerLostError(f"a peer was lost ({type(error).__name__})")
+    return None
 
 
 def _to_wire(parcel: Parcel) -> Any:

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import logging
+import math
 import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -40,6 +41,13 @@ class Each:
     values: Sequence[Any]
 
 
+@dataclass(frozen=True)
+class Milestone:
+    """As a reply: `reply`, and the news that the work so far is saved, so that a restart will not repeat it."""
+
+    reply: Any
+
+
 @dataclass(frozen=True, eq=False)
 class _Recipe:
     program: Callable[..., Any]
@@ -70,29 +78,34 @@ class Group:
     ) -> None:
         if partitions is not None and not 1 <= partitions <= MAX_PARTITIONS:
             raise InputError(f"partitions must be from 1 to {MAX_PARTITIONS}, not {partitions}")
-        if not cpus_per_partition >= 0:
+        if not 0 <= cpus_per_partition < math.inf:
             raise InputError(f"CPUs per partition cannot be {cpus_per_partition}")
         if inline and (address or cpus_per_partition):
             raise InputError("an inline run uses no Ray, so it takes neither an address nor CPUs per partition")
         self.inline = inline
-        self._start_hosts: Callable[[], Hosts]
+        self._start_hosts: Callable[[bool], Hosts]
         if inline:
             self.count = count = partitions or 1
-            self._start_hosts = lambda: InlineHosts(count)
+            self._start_hosts = lambda restarting: InlineHosts(count)
         else:
-            from bsp.runtime import actors, session
+            from bsp.runtime import actors, placement, session
 
             session.connect(address)
-            self.count = count = partitions or actors.default_count(cpus_per_partition)
-            self._start_hosts = lambda: actors.RayHosts(count, cpus_per_partition)
+            self.count = count = partitions or placement.default_count(cpus_per_partition)
+            self._start_hosts = lambda restarting: actors.start_hosts(count, cpus_per_partition, restarting)
         self.observer: Callable[[list[list[Any]]], None] | None = None
         """Called at each barrier with every peer's `Step.effort`."""
-        self._barrier_count = 0
+        self._milestones = self._barriers_passed = 0
+        """How far the run has got: its milestones, and the barriers since the last of them or since its restart."""
         self._numbers = itertools.count()
         self._present: set[int] = set()
-        self._unwanted: list[int] = []
+        """The values that the peers keep."""
+        self._wanted: set[int] = set()
+        """Those that have a handle."""
+        self._abandoned: list[int] = []
+        """Runs that were cut short, and the values that they may have left."""
         self._closed = False
-        self._hosts: Hosts = self._start_hosts()
+        self._hosts: Hosts = self._start_hosts(False)
 
     def run(self, program: Callable[..., Any], *arguments: Any, coordinator: Coordinator | None = None) -> list[Any]:
         """Run `program(peer, *arguments)` on every peer, and return their results."""
@@ -101,10 +114,11 @@ class Group:
 
     def keep(self, program: Callable[..., Any], *arguments: Any, coordinator: Coordinator | None = None) -> Kept:
         """Like `run`, for a program that returns a pair: a value that stays on the peer, and a result."""
-        recipe = _recipe(program, arguments, coordinator, next(self._numbers))
+        recipe = _recipe(program, arguments, coordinator, number := next(self._numbers))
         kept = Kept(recipe, self._with_restarts(lambda: self._complete(recipe)))
+        self._wanted.add(number)
         # Only noted: the collector may call this in the middle of a barrier.
-        weakref.finalize(kept, self._unwanted.append, recipe.number)  # type: ignore[arg-type]
+        weakref.finalize(kept, self._wanted.discard, number)
         return kept
 
     def stream(self, program: Callable[..., Any], *arguments: Any) -> Iterator[list[Any]]:
@@ -140,26 +154,34 @@ class Group:
         self._hosts.close()
 
     def _with_restarts(self, attempt: Callable[[], Any]) -> Any:
-        furthest, restarts = 0, 0
+        furthest, restarts = (self._milestones, 0), 0
         while True:
             if self._closed:
                 raise BspError("the graph is closed; export a result before the `with` block ends")
             if not self._hosts.alive:
                 self._present.clear()
-                self._hosts = self._start_hosts()
-            first_barrier = self._barrier_count
+                self._hosts = self._start_hosts(True)
+            self._forget_unwanted()
+            self._barriers_passed = 0
             try:
                 return attempt()
             except PeerLostError as loss:
-                reached = self._barrier_count - first_barrier
+                reached = self._milestones, self._barriers_passed
                 furthest, restarts = (reached, 1) if reached > furthest else (furthest, restarts + 1)
                 if restarts > MAX_RESTARTS:
-                    raise PeerLostError(f"{loss}; gave up after {MAX_RESTARTS} restarts that got no further") from loss
+                    raise PeerLostError(
+                        f"{loss}; gave up after {MAX_RESTARTS} restarts that got no further. The usual cause is that"
+                        " the system kills a peer for lack of memory: if so, run on more or larger nodes"
+                    ) from loss
                 log.warning("%s; restarting the peers", loss)
 
     def _provide(self, recipe: _Recipe) -> None:
         if recipe.number not in self._present:
-            self._complete(recipe)
+            passed = self._barriers_passed
+            try:
+                self._complete(recipe)
+            finally:
+                self._barriers_passed = passed  # to make again what was lost is no progress
 
     def _complete(self, recipe: _Recipe) -> list[Any]:
         with contextlib.closing(self._barriers(recipe)) as barriers:
@@ -171,10 +193,11 @@ class Group:
                 except StopIteration as stop:
                     return stop.value
                 reply = coordinator.send(reports) if coordinator else None
+                if isinstance(reply, Milestone):
+                    self._milestones, self._barriers_passed, reply = self._milestones + 1, 0, reply.reply
 
     def _barriers(self, recipe: _Recipe) -> Generator[list[Any], Any, list[Any]]:
         """The BSP loop. Yields the reports whenever peers consult, takes the reply, and returns the results."""
-        self._forget_unwanted()
         for needed in recipe.arguments:
             if isinstance(needed, _Recipe):
                 self._provide(needed)
@@ -187,7 +210,7 @@ class Group:
                     results[index] = steps.pop(index).report.open()[0]
                 if not steps:
                     break
-                self._barrier_count += 1
+                self._barriers_passed += 1
                 if self.observer:
                     self.observer([steps[i].effort if i in steps else [0, 0, 0.0] for i in range(self.count)])
                 replies: Sequence[Parcel | None] = [None] * self.count
@@ -195,20 +218,18 @@ class Group:
                     replies = self._spread((yield [reports.get(index) for index in range(self.count)]))
                 steps = hosts.resume(run, {index: (inbox, replies[index]) for index, inbox in _route(steps).items()})
         except BaseException:
-            self._unwanted += [run] if recipe.number is None else [run, recipe.number]
+            self._abandoned += [run] if recipe.number is None else [run, recipe.number]
             raise
         if recipe.number is not None:
             self._present.add(recipe.number)
-            if recipe.number in self._unwanted:
-                self._unwanted.remove(recipe.number)
         return results
 
     def _spread(self, reply: Any) -> list[Parcel]:
         return list(map(Parcel.of, reply.values)) if isinstance(reply, Each) else [Parcel.of(reply)] * self.count
 
     def _forget_unwanted(self) -> None:
-        if numbers := self._unwanted[:]:
-            del self._unwanted[: len(numbers)]
+        abandoned, self._abandoned = self._abandoned, []
+        if numbers := [*abandoned, *(self._present - self._wanted)]:
             self._present.difference_update(numbers)
             self._hosts.forget(numbers)
 

@@ -8,19 +8,20 @@ RUN is a digest of the graph, the starting state, the program's code and its par
 
 import contextlib
 import hashlib
+import itertools
 import logging
 import re
 import secrets
 import time
 from collections.abc import Generator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from pyarrow.fs import FileSelector
 
 from bsp.io.writing.places import Place
 from bsp.runtime.peer import Peer
 from bsp.vertex import fingerprint, records
+from bsp.vertex.faults import explained
 from bsp.vertex.orders import Order
 from bsp.vertex.program import VertexProgram
 from bsp.vertex.worker import Job, Mail, Worker
@@ -28,90 +29,124 @@ from bsp.vertex.worker import Job, Mail, Worker
 WORK_PER_COST = 25
 """By default the run works this many times as long as a checkpoint takes before it writes the next."""
 
-_NAME = re.compile(r"(\d{10})-[0-9a-f]{8}")
+_NAME = re.compile(r"\d{10}-[0-9a-f]{8}")
+_SAVED_OF_AN_ORDER = "superstep", "aggregated", "shared", "wake_all"
 _FIRST_GUESS_SECONDS, _FIRST_GUESS_BYTES_PER_SECOND = 0.02, 300e6
 
 log = logging.getLogger(__name__)
 
 
+class Saved(NamedTuple):
+    """The driver's share of a checkpoint."""
+
+    order: Order
+    carried: dict[str, list[Any]]
+    """The values of the persistent aggregators."""
+
+
 class Checkpoints:
     """The driver's side."""
 
-    def __init__(self, directory: Place, every: int | None, program: VertexProgram, mode: Any) -> None:
-        self.directory, self.every = directory, every
-        self._program = fingerprint.of_program(program), tuple(mode)
-        self._folder: Place | None = None
+    def __init__(self, directory: Place, every: int | None, program: VertexProgram, mode: tuple[Any, ...]) -> None:
+        self.every = every
+        self._directory = self._folder = directory
+        self._program = _identity(program), tuple(mode)
+        self._own: set[str] = set()
+        """The checkpoints that this run wrote, or took over from an earlier attempt. It deletes no others."""
+        self._sound: list[str] = []
+        """The newest two that are thought to be whole."""
 
-    def restore(self, reports: list[Any], before: int) -> Generator[Any, list[Any], dict[str, Any] | None]:
-        """Offer the peers each checkpoint, newest first. Returns the manifest of the one that they all could read."""
-        graph = sum(checksum for checksum, _, _ in reports) % 2**64
-        self._folder = (
-            self.directory / hashlib.blake2b(repr((self._program, graph)).encode(), digest_size=12).hexdigest()
-        )
-        self._bounds = np.cumsum([0, *(size for _, size, _ in reports)]).tolist()
-        self._cost = _FIRST_GUESS_SECONDS + sum(size for _, _, size in reports) / _FIRST_GUESS_BYTES_PER_SECOND
-        self._last_time, self._last_superstep, self._newest = time.perf_counter(), 0, None
-        for name in self._names():
-            checkpoint = self._folder / name
-            if int(name[:10]) >= before:
-                continue
-            try:
-                manifest = records.read(checkpoint / "manifest")
-                if not all((yield {"path": checkpoint.path, "bounds": manifest["bounds"]})):
-                    raise records.DamagedError
-            except FileNotFoundError:
-                continue
-            except records.DamagedError:
-                log.warning("the checkpoint of superstep %d is damaged, and is not used", int(name[:10]))
-                continue
-            log.info("resuming from the checkpoint of superstep %d", int(name[:10]))
-            self._last_superstep, self._newest = int(name[:10]), name
-            return manifest
-        return None
+    def restore(self, reports: list[Any], before: int) -> Generator[Any, list[Any], Saved | None]:
+        """Offer the peers each checkpoint, newest first, until there is one that they all can read."""
+        checksums, vertex_counts, sizes = zip(*reports, strict=True)
+        run = repr((self._program, sum(checksums) % 2**64)).encode()
+        self._folder = self._directory / hashlib.blake2b(run, digest_size=12).hexdigest()
+        self._bounds = [0, *itertools.accumulate(vertex_counts)]
+        self._cost = _FIRST_GUESS_SECONDS + sum(sizes) / _FIRST_GUESS_BYTES_PER_SECOND
+        names = [name for name in self._names() if _superstep_of(name) < before]
+        self._own.update(names)
+        self._sound, saved = [], None
+        for position, name in enumerate(names):
+            if saved := (yield from self._offer(name)):
+                log.info("resuming from the checkpoint of superstep %d", saved.order.superstep)
+                self._sound = names[position : position + 2]
+                break
+        self._last_time, self._last_superstep = time.perf_counter(), saved.order.superstep if saved else 0
+        return saved
 
     def due(self, superstep: int) -> bool:
         if self.every:
             return superstep % self.every == 0 and superstep > self._last_superstep
         return superstep > self._last_superstep and time.perf_counter() - self._last_time > WORK_PER_COST * self._cost
 
-    def save(self, order: Order, carried: dict[str, Any]) -> Generator[Any, list[Any], None]:
-        assert self._folder
-        started, name = time.perf_counter(), f"{order.superstep:010}-{secrets.token_hex(4)}"
+    def save(self, saved: Saved) -> Generator[Any, list[Any], None]:
+        order, started = saved.order, time.perf_counter()
+        self._delete(self._own - {*self._sound})  # half-written ones may be what fills the disk
+        self._own.add(name := f"{order.superstep:010}-{secrets.token_hex(4)}")
         checkpoint = self._folder / name
         with checkpoint.writing():
             checkpoint.filesystem.create_dir(checkpoint.path)
         yield order._replace(save_to=checkpoint.path)
-        manifest = {**order._asdict(), "carried": carried, "bounds": self._bounds}
-        records.write(
-            checkpoint / "manifest", {key: manifest[key] for key in manifest.keys() - {"save_to", "run_ahead"}}
-        )
-        self._delete(set(self._names()) - {name, self._newest})
-        self._last_time, self._last_superstep, self._newest = time.perf_counter(), order.superstep, name
+        manifest = {field: getattr(order, field) for field in _SAVED_OF_AN_ORDER}
+        with explained("in a value that a checkpoint must hold"):
+            records.write(checkpoint / "manifest", {**manifest, "carried": saved.carried, "bounds": self._bounds})
+        self._sound = [name, *self._sound[:1]]
+        self._delete(self._own - {*self._sound})
+        self._last_time, self._last_superstep = time.perf_counter(), order.superstep
         self._cost = self._last_time - started
 
     def delete(self) -> None:
-        if self._folder:
-            self._delete(set(self._names()))
+        if self._own:
+            self._delete(set(self._own))
             with contextlib.suppress(OSError):
-                if not self._folder.filesystem.get_file_info(FileSelector(self._folder.path)):
+                if not self._folder.entries():
                     self._folder.filesystem.delete_dir(self._folder.path)
 
-    def _names(self) -> list[str]:
-        assert self._folder
-        entries = self._folder.filesystem.get_file_info(FileSelector(self._folder.path, allow_not_found=True))
-        return sorted((entry.base_name for entry in entries if _NAME.fullmatch(entry.base_name)), reverse=True)
+    def _offer(self, name: str) -> Generator[Any, list[Any], Saved | None]:
+        checkpoint = self._folder / name
+        try:
+            manifest = records.read(checkpoint / "manifest")
+            if all((yield {"path": checkpoint.path, "bounds": manifest["bounds"]})):
+                return Saved(Order(**{field: manifest[field] for field in _SAVED_OF_AN_ORDER}), manifest["carried"])
+        except FileNotFoundError:  # it was never completed
+            return None
+        except records.DamagedError:
+            pass
+        log.warning("the checkpoint of superstep %d is damaged, and is not used", _superstep_of(name))
+        return None
 
-    def _delete(self, names: set[Any]) -> None:
-        assert self._folder
-        for name in names:
+    def _names(self) -> list[str]:
+        with self._folder.writing():
+            return sorted(filter(_NAME.fullmatch, (entry.base_name for entry in self._folder.entries())), reverse=True)
+
+    def _delete(self, names: set[str]) -> None:
+        self._own -= names
+        for checkpoint in (self._folder / name for name in names):
+            # The manifest goes first, so that what a kill leaves behind does not count as a checkpoint.
             with contextlib.suppress(OSError):
-                self._folder.filesystem.delete_dir((self._folder / name).path)
+                checkpoint.filesystem.delete_file((checkpoint / "manifest").path)
+            with contextlib.suppress(OSError):
+                checkpoint.filesystem.delete_dir(checkpoint.path)
+
+
+def _identity(program: VertexProgram) -> str:
+    try:
+        return fingerprint.of_program(program)
+    except fingerprint.UndescribableError as value:
+        name = type(program).__name__
+        log.warning("%s uses %s, which cannot be compared between runs: only this run can resume it", name, value)
+        return secrets.token_hex()
+
+
+def _superstep_of(name: str) -> int:
+    return int(name.partition("-")[0])
 
 
 def save(peer: Peer, job: Job, worker: Worker, checkpoint: Place) -> None:
     awake, (indices, messages) = worker.snapshot()
     part = {"state": job.state, "awake": awake, "addressees": indices + job.partition.first, "messages": messages}
-    records.write(checkpoint / f"part-{peer.index:05}", part)
+    with explained("in state that a checkpoint must hold"):
+        records.write(checkpoint / f"part-{peer.index:05}", part)
 
 
 async def restore(peer: Peer, job: Job, worker: Worker, directory: Place) -> Any:
@@ -137,11 +172,8 @@ def _load(job: Job, checkpoint: Place, bounds: list[int]) -> tuple[dict[str, np.
     """This partition's share of the parts that overlap it."""
     first, end = job.partition.first, job.partition.first + job.partition.size
     state = {name: np.empty_like(values) for name, values in job.state.items()}
-    awake, indices, messages = (
-        np.empty(end - first, bool),
-        [np.empty(0, int)],
-        [np.empty(0, job.program.message.type.dtype)],
-    )
+    awake = np.empty(end - first, bool)
+    indices, messages = [np.empty(0, np.int64)], [np.empty(0, job.program.message.type.dtype)]
     for index in range(len(bounds) - 1):
         low, high = max(first, bounds[index]), min(end, bounds[index + 1])
         if low < high:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any
 
-from bsp.runtime.group import Each
-from bsp.vertex.checkpoints import Checkpoints
+from bsp.runtime.group import Each, Milestone
+from bsp.vertex.checkpoints import Checkpoints, Saved
 from bsp.vertex.faults import explained
 from bsp.vertex.fields import Fields
 from bsp.vertex.orders import Order, Tally
@@ -78,6 +78,7 @@ class Conductor:
         self._progress = progress
         self._combiners = program.aggregators.combiners
         self._unobserved = program.halting is Halting.CLASSIC and not (self._combiners or overrides(program, "master"))
+        self._furthest_saved = 0
         self.history: list[Superstep] = []
         self.converged = False
         self.aggregated: dict[str, Any] = {}
@@ -88,19 +89,26 @@ class Conductor:
         self._carried: dict[str, list[Any]] = {}
         reports = yield None
         if self._checkpoints and (saved := (yield from self._checkpoints.restore(reports, self._max_supersteps))):
-            order = Order(saved["superstep"], saved["aggregated"], saved["shared"], saved["wake_all"])
-            self._carried = saved["carried"]
+            order = self._resume(saved)
         self.history = [step for step in self.history if step.superstep < order.superstep]
-        self.converged, reply = False, order
+        self.converged = False
+        reply: Any = order
         while not self.converged and order.superstep < self._max_supersteps:
             if self._checkpoints and self._checkpoints.due(order.superstep):
-                yield from self._checkpoints.save(order, self._carried)
+                yield from self._checkpoints.save(Saved(order, self._carried))
+                if order.superstep > self._furthest_saved:
+                    self._furthest_saved, reply = order.superstep, Milestone(reply)
             started = time.perf_counter()
             reports = yield reply
             order = self._conclude(order, [[Tally(*tally) for tally in tallies] for tallies, _ in reports], started)
             reply = self._orders(order, [busy for _, busy in reports])
         self.aggregated = order.aggregated
         yield None
+
+    def _resume(self, saved: Saved) -> Order:
+        for name, held in saved.carried.items():  # records come back as plain tuples
+            self._carried[name] = [self._combiners[name].type.checked(value, name) for value in held]
+        return saved.order
 
     def _conclude(self, order: Order, tallies_by_peer: list[list[Tally]], started: float) -> Order:
         """Account for the supersteps since the last barrier: one, unless a peer ran ahead."""

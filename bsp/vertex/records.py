@@ -14,7 +14,8 @@ from typing import Any
 import msgpack
 import numpy as np
 
-from bsp.errors import InputError
+from bsp.errors import BspError, InputError
+from bsp.io.locations import without_credentials
 from bsp.io.writing.places import Place
 from bsp.runtime import codec
 
@@ -24,7 +25,7 @@ _SEAL, _HEAD = struct.Struct("<8sI"), struct.Struct("<IQ")
 
 
 class DamagedError(Exception):
-    pass
+    """A file is cut short, or does not match its checksum."""
 
 
 def write(file: Place, value: Any) -> None:
@@ -40,8 +41,13 @@ def write(file: Place, value: Any) -> None:
 
 
 def read(file: Place) -> Any:
-    with file.filesystem.open_input_stream(file.path, compression=None) as stream:
-        data = memoryview(stream.read())
+    try:
+        with file.filesystem.open_input_stream(file.path, compression=None) as stream:
+            data = memoryview(stream.read())
+    except FileNotFoundError:
+        raise
+    except OSError as error:  # not damage: to start again from nothing would throw away a checkpoint that may be sound
+        raise BspError(f"cannot read a checkpoint in {file.name}: {without_credentials(str(error))}") from error
     body = data[_SEAL.size :]
     if len(body) < _HEAD.size or _SEAL.unpack_from(data) != (_MAGIC, zlib.crc32(body)):
         raise DamagedError

@@ -9,9 +9,9 @@ import shutil
 from collections.abc import Iterator
 from typing import Any
 
-from pyarrow.fs import FileInfo, FileSelector, FileType
+from pyarrow.fs import FileInfo, FileType
 
-from bsp.errors import InputError
+from bsp.errors import BspError, InputError
 from bsp.io.writing.formats import Format
 from bsp.io.writing.places import Place, probe
 
@@ -67,14 +67,12 @@ class Folder:
     """Parts are staged out of readers' sight. `_SUCCESS` is there only while the folder holds one whole result."""
 
     def __init__(self, place: Place, overwrite: bool) -> None:
-        self.place = place
+        self.place, self._overwrite = place, overwrite
         with place.writing(InputError):
-            names = [
-                entry.base_name for entry in self._entries() if not entry.base_name.startswith((_STAGING, ".probe-"))
-            ]
-        if names and not overwrite:
+            entries = [entry for entry in place.entries() if not entry.base_name.startswith((_STAGING, ".probe-"))]
+        if entries and not overwrite:
             raise InputError(f"{place.name} is not empty: name another folder, or pass --overwrite")
-        if foreign := [name for name in names if name[0] not in "._" and not _OF_AN_EARLIER_RESULT.fullmatch(name)]:
+        if foreign := [e.base_name for e in entries if e.base_name[0] not in "._" and not _is_of_a_result(e)]:
             raise InputError(f"{place.name} holds {foreign[0]!r}, which is no part of a result: name another folder")
         with probe(place):
             pass
@@ -90,23 +88,26 @@ class Folder:
             finally:
                 with contextlib.suppress(OSError):
                     staging.filesystem.delete_dir(staging.path)
-                    if not existed and not self._entries():
+                    if not existed and not self.place.entries():
                         staging.filesystem.delete_dir(self.place.path)
 
     def commit(self, staged_parts: list[str], format: Format) -> None:
         filesystem = self.place.filesystem
-        for entry in sorted(self._entries(), key=lambda entry: entry.base_name != SUCCESS):
-            if _OF_AN_EARLIER_RESULT.fullmatch(entry.base_name):
-                filesystem.delete_file(entry.path)
+        earlier = list(filter(_is_of_a_result, self.place.entries()))
+        if earlier and not self._overwrite:
+            raise BspError(f"another run has written to {self.place.name} since this one began, and its result stands")
+        for entry in sorted(earlier, key=lambda entry: entry.base_name != SUCCESS):
+            filesystem.delete_file(entry.path)
         for index, staged in enumerate(staged_parts):
             filesystem.move(staged, (self.place / f"part-{index:05}{format.suffix}").path)
-        for entry in self._entries():
+        for entry in self.place.entries():
             if entry.base_name.startswith(_STAGING):  # ours, and any that a killed run left
                 filesystem.delete_dir(entry.path)
         filesystem.open_output_stream((self.place / SUCCESS).path).close()
 
-    def _entries(self) -> list[FileInfo]:
-        return self.place.filesystem.get_file_info(FileSelector(self.place.path, allow_not_found=True))
+
+def _is_of_a_result(entry: FileInfo) -> bool:
+    return entry.is_file and bool(_OF_AN_EARLIER_RESULT.fullmatch(entry.base_name))
 
 
 def open_output(location: str | os.PathLike[str], overwrite: bool = False) -> tuple[File | Folder, Format]:

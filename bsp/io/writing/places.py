@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pyarrow.fs import FileSystem, FileType, LocalFileSystem
+from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSystem
 
 from bsp.errors import BspError, InputError
 from bsp.io.locations import locate, without_credentials
@@ -38,6 +38,10 @@ class Place(NamedTuple):
     @property
     def kind(self) -> FileType:
         return self.filesystem.get_file_info(self.path).type
+
+    def entries(self) -> list[FileInfo]:
+        """What the folder holds, if it exists."""
+        return self.filesystem.get_file_info(FileSelector(self.path, allow_not_found=True))
 
     def __truediv__(self, child: str) -> "Place":
         return self._replace(path=f"{self.path}/{child}")
@@ -83,4 +87,5 @@ def require_shared(folder: Place, group: Group) -> None:
 
 
 async def _sees(peer: Peer, file: Place) -> bool:
-    return file.kind == FileType.File
+    with file.writing(InputError):
+        return file.kind == FileType.File
