@@ -138,7 +138,8 @@ def tarjan(offsets: np.ndarray, slots: np.ndarray, first_slot: int) -> np.ndarra
     """For each row, the least row of its component. Slots that are not rows are passed over."""
     count = len(offsets) - 1
     done = np.int32(2**31 - 1)
-    order, heads = np.zeros(count, np.int32), np.empty(count, np.int64)
+    order, heads = np.zeros(count + 1, np.int32), np.empty(count, np.int64)
+    order[count] = done  # stands for every slot that is not a row
     open_rows, path, visits, opened = np.empty(count, np.int32), np.empty((count, 3), np.int64), 0, 0
     for start in range(count):
         depth, row = 0, start
@@ -149,12 +150,11 @@ def tarjan(offsets: np.ndarray, slots: np.ndarray, first_slot: int) -> np.ndarra
                 edge, low, opened = offsets[row], visits, opened + 1
             child = -1
             while edge < offsets[row + 1]:
-                target, edge = np.uint64(slots[np.uint64(edge)] - first_slot), edge + 1
-                if target < np.uint64(count):
-                    if not order[target]:
-                        child = np.int64(target)
-                        break
-                    low = min(low, order[target])
+                target, edge = min(np.uint64(slots[np.uint64(edge)] - first_slot), np.uint64(count)), edge + 1
+                if not order[target]:
+                    child = np.int64(target)
+                    break
+                low = min(low, order[target])
             if child >= 0:
                 path[depth, 0], path[depth, 1], path[depth, 2] = row, edge, low
                 depth, row = depth + 1, child
@@ -180,9 +180,9 @@ def condensed(offsets: np.ndarray, slots: np.ndarray, row_labels: np.ndarray, sl
     for row, source in enumerate(row_labels):
         for slot in slots[offsets[row] : offsets[row + 1]]:
             target = slot_labels[slot]
-            line = (source * 40_503 + target) & (len(recent) - 1)
-            if (recent[line, 0] != source or recent[line, 1] != target) and target >= 0 and target != source:
+            line = np.uint64((source * 40_503 + target) & (len(recent) - 1))
+            if recent[line, 0] != source or recent[line, 1] != target:
                 sources[count] = recent[line, 0] = source
                 targets[count] = recent[line, 1] = target
-                count += 1
+                count += target != bsp.NO_VERTEX and target != source
     return sources[:count], targets[:count]

@@ -8,7 +8,9 @@ import secrets
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from typing import Any
 from unittest import mock
 
@@ -40,7 +42,7 @@ def connect(address: str | None = None) -> None:
         if address not in (None, "auto", ray.get_runtime_context().gcs_address):
             raise InputError(f"this process already uses another Ray, so it cannot connect to {address}")
     elif (address := address or os.environ.get("RAY_ADDRESS") or "local") == "local":
-        _start_private()
+        _on_a_lasting_thread(_start_private)
     else:
         try:
             ray.init(address=address, logging_level=logging.ERROR)
@@ -48,6 +50,23 @@ def connect(address: str | None = None) -> None:
             raise InputError(f"{address} is not the address of a Ray cluster: {error}") from error
         except ConnectionError as error:
             raise BspError(f"cannot reach Ray at {address}: {error}") from error
+
+
+def _on_a_lasting_thread(start: Callable[[], None]) -> None:
+    """Linux ends Ray's processes when the thread that started them ends, as a server's request thread soon would."""
+    if threading.current_thread() is threading.main_thread():
+        return start()
+    outcome: Future[None] = Future()
+
+    def start_and_stay() -> None:
+        try:
+            outcome.set_result(start())
+        except BaseException as error:
+            return outcome.set_exception(error)
+        threading.Event().wait()
+
+    threading.Thread(target=start_and_stay, daemon=True).start()
+    return outcome.result()
 
 
 def _start_private() -> None:

@@ -70,15 +70,17 @@ def test_nothing_outlives_the_command(running, tmp_path, sent, status):
     assert (tmp_path / "out.tsv").read_text() == "earlier"
 
 
-def test_a_script_can_define_a_program_and_is_not_held_up_at_exit(tmp_path):
+def test_a_script_can_define_a_program_and_open_its_graph_on_a_passing_thread(tmp_path):
     script = """
-        import bsp
+        import bsp, concurrent.futures
         class Degree(bsp.VertexProgram):
             state = bsp.State(degree=0)
             def compute(self, v, incoming):
                 v.state.degree = v.out_degree
                 v.vote_to_halt()
-        print(bsp.read([(1, 2), (1, 3)], partitions=2).run(Degree()).to_dict())
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            graph = pool.submit(bsp.read, [(1, 2), (1, 3)], partitions=2).result()
+        print(graph.run(Degree()).to_dict())
     """
     (tmp_path / "script.py").write_text(textwrap.dedent(script))
     done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True, timeout=120)

@@ -93,7 +93,8 @@ def vertex_struct(special: Specialisation) -> Struct:
         "aggregate": Switch("aggregator", contribute),
         **_sending(special),
     }
-    return Struct("Vertex", MEMBERS, attributes)
+    # The worker prepares arrays only for what the program mentions, so nothing else may be reachable.
+    return Struct("Vertex", MEMBERS, {name: attributes[name] for name in attributes if name in special.names})
 
 
 def _contributing(position: int, combiner: Combiner) -> Callable[[Any, Any], None]:

@@ -15,13 +15,14 @@ from bsp.jit import Kernel, kernel
 from bsp.jit.primitives import borrow, on_stack, pointer_like, prefetch, unowned
 from bsp.vertex.compiled.specialisation import Specialisation, combining, folding
 
-BITS = 16
-BLOCK = 1 << BITS
+SLOT_BITS = 14
+SOURCE_BITS = 32 - SLOT_BITS
+SLOT_BLOCK, SOURCE_BLOCK = 1 << SLOT_BITS, 1 << SOURCE_BITS
 _GROUP = 8
 """Edges whose loads are issued before any of their stores."""
 _AHEAD = 96
 """How many edges ahead a sparse tile prefetches its sources."""
-_SPARSE_TILE = BLOCK // 4
+_SPARSE_TILE = SOURCE_BLOCK // 4
 
 
 class Tiles(NamedTuple):
@@ -35,7 +36,7 @@ class Tiles(NamedTuple):
 
 
 def lay_out(edges: Adjacency, weighted: bool) -> Tiles:
-    slot_blocks, source_blocks = (-(-size // BLOCK) for size in (len(edges.slot_numbers), len(edges.offsets) - 1))
+    slot_blocks, source_blocks = -(-len(edges.slot_numbers) // SLOT_BLOCK), -(-(len(edges.offsets) - 1) // SOURCE_BLOCK)
     counts, reached = np.zeros((source_blocks + 1, slot_blocks), np.int64), np.zeros(len(edges.slot_numbers), bool)
     _count_by_tile(edges.offsets, edges.slots, counts[1:], reached)
     bounds = np.cumsum(counts.T).reshape(slot_blocks, source_blocks + 1)
@@ -50,9 +51,9 @@ def _count_by_tile(offsets: np.ndarray, all_slots: np.ndarray, counts: np.ndarra
     slots, marks = borrow(all_slots), borrow(reached)
     for block in range(len(counts)):
         tile_counts = borrow(counts[block])
-        for edge in range(offsets[block * BLOCK], offsets[min((block + 1) * BLOCK, len(offsets) - 1)]):
+        for edge in range(offsets[block * SOURCE_BLOCK], offsets[min((block + 1) * SOURCE_BLOCK, len(offsets) - 1)]):
             slot = slots[edge]
-            tile_counts[slot >> BITS] += 1
+            tile_counts[slot >> SLOT_BITS] += 1
             marks[slot] = True
 
 
@@ -62,13 +63,13 @@ def _fill_tiles(
 ) -> None:
     slots, cursors = borrow(all_slots), borrow(all_cursors)
     for source in range(len(offsets) - 1):
-        row, high = (source >> BITS) * all_cursors.shape[1], (source % BLOCK) << BITS
+        row, high = (source >> SOURCE_BITS) * all_cursors.shape[1], (source % SOURCE_BLOCK) << SLOT_BITS
         for edge in range(offsets[source], offsets[source + 1]):
             slot = np.int64(slots[edge])
-            at = np.uint64(cursors[row + (slot >> BITS)])
-            cursors[row + (slot >> BITS)] = at + np.uint64(1)
+            at = np.uint64(cursors[row + (slot >> SLOT_BITS)])
+            cursors[row + (slot >> SLOT_BITS)] = at + np.uint64(1)
             prefetch(words, at + np.uint64(32))
-            words[at] = high | (slot & (BLOCK - 1))
+            words[at] = high | (slot & (SLOT_BLOCK - 1))
             if weights is not None:
                 moved[at] = weights[np.uint64(edge)]
 
@@ -96,30 +97,33 @@ def full_pull_kernel(special: Specialisation) -> Kernel:
         outgoing, values = pointer_like(sent_values, empty), pointer_like(slot_values, empty)
         messages, slots = pointer_like(on_stack(no_messages), empty), pointer_like(on_stack(no_words), 0)
         for slot_block in range(layout.bounds.shape[0]):
-            first_slot = slot_block * BLOCK
-            for slot in range(first_slot, min(first_slot + BLOCK, len(layout.reached))):
+            first_slot = slot_block * SLOT_BLOCK
+            for slot in range(first_slot, min(first_slot + SLOT_BLOCK, len(layout.reached))):
                 values[slot] = empty
             for source_block in range(layout.bounds.shape[1] - 1):
-                first_source = source_block * BLOCK
+                first_source = source_block * SOURCE_BLOCK
                 edge, end = layout.bounds[slot_block, source_block], layout.bounds[slot_block, source_block + 1]
                 is_sparse = end - edge < _SPARSE_TILE
                 while edge + _GROUP <= end:
                     prefetch(words, edge + 8 * _AHEAD)
-                    prefetch(outgoing, first_source + (words[edge + _AHEAD] >> BITS))
+                    prefetch(outgoing, first_source + (words[edge + _AHEAD] >> SLOT_BITS))
                     if is_sparse:
                         for step in range(1, _GROUP):
-                            prefetch(outgoing, first_source + (words[edge + _AHEAD + step] >> BITS))
+                            prefetch(outgoing, first_source + (words[edge + _AHEAD + step] >> SLOT_BITS))
                     for step in range(_GROUP):
                         word = words[edge + step]
-                        slots[step] = first_slot + (word & (BLOCK - 1))
+                        slots[step] = first_slot + (word & (SLOT_BLOCK - 1))
                         messages[step] = arriving(
-                            program, outgoing[first_source + (word >> BITS)], _weight(weights, edge + step)
+                            program, outgoing[first_source + (word >> SLOT_BITS)], _weight(weights, edge + step)
                         )
                     for step in range(_GROUP):
                         values[slots[step]] = combine(values[slots[step]], messages[step])
                     edge += _GROUP
                 for last in range(edge, end):
-                    slot, source = first_slot + (words[last] & (BLOCK - 1)), first_source + (words[last] >> BITS)
+                    slot, source = (
+                        first_slot + (words[last] & (SLOT_BLOCK - 1)),
+                        first_source + (words[last] >> SLOT_BITS),
+                    )
                     values[slot] = combine(values[slot], arriving(program, outgoing[source], _weight(weights, last)))
 
     return pull_all
@@ -143,10 +147,13 @@ def masked_pull_kernel(special: Specialisation) -> Kernel:
         sent, present = borrow(flags)
         for slot_block in range(layout.bounds.shape[0]):
             for source_block in range(layout.bounds.shape[1] - 1):
-                first_slot, first_source = slot_block * BLOCK, source_block * BLOCK
+                first_slot, first_source = slot_block * SLOT_BLOCK, source_block * SOURCE_BLOCK
                 for edge in range(layout.bounds[slot_block, source_block], layout.bounds[slot_block, source_block + 1]):
-                    prefetch(outgoing, first_source + (words[edge + _AHEAD] >> BITS))
-                    slot, source = first_slot + (words[edge] & (BLOCK - 1)), first_source + (words[edge] >> BITS)
+                    prefetch(outgoing, first_source + (words[edge + _AHEAD] >> SLOT_BITS))
+                    slot, source = (
+                        first_slot + (words[edge] & (SLOT_BLOCK - 1)),
+                        first_source + (words[edge] >> SLOT_BITS),
+                    )
                     if sent[source]:
                         fold(values, present, slot, arriving(program, outgoing[source], _weight(weights, edge)))
 
