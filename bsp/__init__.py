@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from bsp.vertex.master import Master
     from bsp.vertex.program import Aggregators, Halting, Shared, State, VertexProgram
 
+__version__ = "0.1.0"
+
 # Loaded at first use, which keeps `import bsp` quick.
 _HOMES = {
     "api.graph": ["Graph"],

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import click
 
+from bsp import __version__
 from bsp.cli import catalog
 from bsp.cli.command import build_command
 from bsp.errors import BspError, InputError, out_of_memory
@@ -27,7 +28,7 @@ class _Commands(click.Group):
     subcommand_metavar="ALGORITHM INPUT... [OPTIONS]",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-@click.version_option(package_name="bsp")
+@click.version_option(__version__)
 def bsp() -> None:
     """Pregel for Python, on Ray.
 
