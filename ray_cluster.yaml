@@ -1,0 +1,60 @@
+# A Ray cluster for bsp on AWS. From this folder:
+#
+#   ray up ray_cluster.yaml
+#   ray dashboard ray_cluster.yaml     # a tunnel over SSH to the job server; leave it running
+#   ray job submit --working-dir . -- python -m bsp pagerank s3://bucket/links -o s3://bucket/ranks
+#   ray down ray_cluster.yaml
+#
+# The launcher's security group admits SSH and the nodes' own traffic, and nothing here adds to it.
+cluster_name: bsp
+max_workers: 16
+idle_timeout_minutes: 5
+
+provider:
+  type: aws
+  region: us-west-2
+  cache_stopped_nodes: false
+
+auth:
+  ssh_user: ubuntu
+
+head_node_type: head
+available_node_types:
+  head:
+    # A run survives the loss of any node but this one, so no peer competes here with the driver for memory.
+    resources: {CPU: 0}
+    node_config:
+      InstanceType: m6i.xlarge
+      BlockDeviceMappings: &disk
+        - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 256}}
+  worker:
+    min_workers: 2
+    max_workers: 16
+    resources: {}
+    node_config:
+      InstanceType: r6i.2xlarge
+      BlockDeviceMappings: *disk
+      # Peers read and write S3 themselves. The launcher makes this profile, with access to S3, for the head.
+      IamInstanceProfile: {Name: ray-autoscaler-v1}
+
+# Only the dependencies are installed. bsp itself comes with each job, so a change to it needs no new cluster.
+file_mounts:
+  ~/bsp/pyproject.toml: ./pyproject.toml
+
+setup_commands:
+  - test -x ~/.local/bin/uv || python3 -m pip install --user uv
+  - test -d ~/venv || ~/.local/bin/uv venv --python 3.11 ~/venv
+  - ~/.local/bin/uv pip install --python ~/venv -r ~/bsp/pyproject.toml --extra cluster boto3
+  # Every job has a working folder of its own, so compiled code is kept outside it.
+  - grep -q BSP_CACHE_DIR ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH BSP_CACHE_DIR=~/.cache/bsp' >> ~/.bashrc
+head_setup_commands: []
+worker_setup_commands: []
+
+head_start_ray_commands:
+  - ray stop
+  - >-
+    ulimit -n 65536; ray start --head --port=6379 --dashboard-host=127.0.0.1 --disable-usage-stats
+    --autoscaling-config=~/ray_bootstrap_config.yaml
+worker_start_ray_commands:
+  - ray stop
+  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379
