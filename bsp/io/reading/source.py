@@ -60,7 +60,11 @@ class FileSource:
         return repr((files, self.options))
 
     def reachable(self) -> bool:
-        return all(file.stat() == (file.size, file.modified) for file, *_ in self.parts)
+        # Only a local path can name another file elsewhere. A store may give a time more exactly in a listing.
+        return all(
+            file.stat()[0] == file.size and (file.filesystem.type_name != "local" or file.stat()[1] == file.modified)
+            for file, *_ in self.parts
+        )
 
     def read(self, share: int, shares: int) -> Generator[Batch, None, Any]:
         tallies = []
