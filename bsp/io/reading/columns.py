@@ -70,6 +70,7 @@ def value_columns(names: Sequence[str]) -> dict[str, int]:
     """The positions of a vertex table's other columns, by name."""
     if folded(names) == RANKED_HEADER:
         return {"rank": 1}
+    names = ["rank" if known == "rank" else name for name, known in zip(names, folded(names), strict=True)]
     return {name: i for i, name in enumerate(names) if name and i != (id_column(names) or 0)}
 
 

@@ -1,6 +1,9 @@
 """Sizes past which an input is taken to be damaged, and refused before it exhausts memory."""
 
+import contextlib
 import os
+import resource
+from pathlib import Path
 
 MAX_ID_BYTES = 64 << 10
 MAX_ROW_BYTES = 128 << 20
@@ -12,5 +15,9 @@ _BYTES_PER_VERTEX = 64
 
 
 def max_declared_vertices() -> int:
-    """How many vertices this machine's memory could hold, if they had no edges."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // _BYTES_PER_VERTEX
+    """How many vertices would fit, if they had no edges, in the memory of the machine, container and process."""
+    caps = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    caps += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    with contextlib.suppress(OSError, ValueError):  # no container, or "max"
+        caps.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(cap for cap in caps if cap != resource.RLIM_INFINITY) // _BYTES_PER_VERTEX

@@ -42,7 +42,19 @@ def list_files(inputs: Sequence[str], encoding: str | None, spools: list[IO[byte
             for info in found
             if info.size
         ]
+    _refuse_repeats(files)
     return files
+
+
+def _refuse_repeats(files: list[InputFile]) -> None:
+    """As from overlapping globs, which would double some edges without a word."""
+    seen: dict[tuple[str, str], InputFile] = {}
+    for file in files:
+        kind = file.filesystem.type_name
+        earlier = seen.setdefault((kind, os.path.realpath(file.path) if kind == "local" else file.path), file)
+        if earlier is not file:
+            alias = f", also as {earlier.name}" * (earlier.name != file.name)
+            raise file.error(f"is among the inputs twice{alias}; name each file once")
 
 
 def _can_be_read_only_once(given: str) -> bool:

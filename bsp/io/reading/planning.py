@@ -6,7 +6,7 @@ from typing import IO
 from bsp.errors import InputError
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.guessing.graphs import guess_graph
-from bsp.io.reading.guessing.vertices import guess_vertex_table
+from bsp.io.reading.guessing.vertices import IdHints, guess_vertex_table
 from bsp.io.reading.listing import list_files
 from bsp.io.reading.options import Options
 from bsp.io.reading.source import FileSource, Part, Reader
@@ -25,49 +25,49 @@ def plan_graph(inputs: Sequence[str], vertices: str | None, options: Options) ->
         raise InputError("standard input can be read only once")
     spools: list[IO[bytes]] = []
     files = list_files(inputs, options.encoding, spools)
-    reader, ids_hold_blanks = _graph_reader(files, options)
+    reader, hints = _graph_reader(files, options)
     parts = [Part(file, reader) for file in files] if reader else []
     if vertices is not None:
-        parts += _vertex_parts(list_files([vertices], options.encoding, spools), ids_hold_blanks)
+        parts += _vertex_parts(list_files([vertices], options.encoding, spools), hints)
     return FileSource(parts, reader.traits if reader else _EMPTY, options, spools)
 
 
 def plan_vertex_table(inputs: Sequence[str], options: Options) -> FileSource:
     spools: list[IO[bytes]] = []
-    parts = _vertex_parts(list_files(inputs, options.encoding, spools), ids_hold_blanks=True)
+    parts = _vertex_parts(list_files(inputs, options.encoding, spools), IdHints())
     return FileSource(parts, parts[0].reader.traits if parts else _EMPTY, options, spools)
 
 
-def _graph_reader(files: list[InputFile], options: Options) -> tuple[Reader | None, bool]:
-    """The reader, unless there is nothing to read, and whether ids in its format may hold blanks."""
+def _graph_reader(files: list[InputFile], options: Options) -> tuple[Reader | None, IdHints]:
+    """The reader, unless there is nothing to read, and what the files say about ids."""
     reader: Reader
     if files and (options.format == "parquet" or (files[0].is_parquet and not options.format)):
         from bsp.io.reading.parquet import ParquetEdges
 
-        reader, ids_hold_blanks, is_empty = ParquetEdges.like(files[0], options), True, False
+        reader, hints, is_empty = ParquetEdges.like(files[0], options), IdHints(), False
     elif samples := _sample(files):
         layout_of = guess_graph(samples, options)
         layout = layout_of(samples[0])
-        reader, ids_hold_blanks = TextReader(layout_of, layout.traits), not layout.dialect.collapses
+        reader, hints = TextReader(layout_of, layout.traits), IdHints.of(samples[0], layout.dialect)
         is_empty = not _count_rows(samples[0])
     else:
-        return None, True
+        return None, IdHints()
     if options.weighted and not reader.traits.has_weights and not is_empty:
         raise files[0].error(
             f"has no weights ({reader.traits.description}); "
             "name a column of weights with --columns SOURCE,TARGET,WEIGHT, or leave out --weighted"
         )
-    return None if is_empty else reader, ids_hold_blanks
+    return None if is_empty else reader, hints
 
 
-def _vertex_parts(files: list[InputFile], ids_hold_blanks: bool) -> list[Part]:
+def _vertex_parts(files: list[InputFile], hints: IdHints) -> list[Part]:
     reader: Reader
     if files and files[0].is_parquet:
         from bsp.io.reading.parquet import ParquetVertices
 
         reader = ParquetVertices()
     elif samples := _sample(files):
-        layout_of = guess_vertex_table(samples, ids_hold_blanks)
+        layout_of = guess_vertex_table(samples, hints)
         reader = TextReader(layout_of, layout_of(samples[0]).traits)
     else:
         return []

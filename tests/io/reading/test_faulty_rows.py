@@ -78,3 +78,35 @@ def test_a_row_has_a_limit(write, monkeypatch, rows_before, shares):
         monkeypatch.setattr(module, "MAX_ROW_BYTES", 1 << 18)
     with pytest.raises(InputError, match=f"line {rows_before + 1}: the row is longer than the limit"):
         read_graph(plan([write("1 2\n" * rows_before + "3 " * (1 << 19))]), shares)
+
+
+def test_a_file_named_twice_is_refused(write):
+    write("1 2\n", "parts/a.txt")
+    with pytest.raises(InputError, match=r"among the inputs twice, also as parts/a\.txt"):
+        plan(["parts", "./parts/a.txt"])
+
+
+def test_a_markdown_fence_is_no_vertex(write):
+    with pytest.raises(InputError, match="Markdown fence"):
+        plan([write("```text\na b c\nb c\n```\n")])
+
+
+@pytest.mark.parametrize("shares", [2, 7, 23])
+def test_late_fields_that_span_lines_may_span_shares(write, shares):
+    notes = "x,y\n" * 500
+    text = "src,dst,note,more\n" + "aaaa,bbbb,,\n" * GOOD_ROWS + f'c,d,"{notes}""!""","{notes}"\ne,5",,\n' * 100
+    assert (
+        read_graph(plan([write(text)]), shares).edges
+        == [("aaaa", "bbbb")] * GOOD_ROWS + [("c", "d"), ("e", '5"')] * 100
+    )
+
+
+def test_declared_vertices_must_fit_under_the_processs_own_cap(write, monkeypatch):
+    monkeypatch.setattr(limits.resource, "getrlimit", lambda kind: (2**30, 2**30))
+    with pytest.raises(InputError, match="memory holds at most 16,777,216"):
+        plan([write(MTX + f"{10**8} {10**8} 0\n")])
+
+
+def test_a_matrix_below_a_title_is_no_edge_list(write):
+    with pytest.raises(InputError, match="line 1: expected the banner"):
+        plan([write("My matrix\n" + MTX + "3 3 2\n1 2\n1 3\n")])

@@ -16,6 +16,7 @@ TABLES = {
     "one value": ("1 Person\n2 City\n", {"1": {"value": "Person"}, "2": {"value": "City"}}),
     "two values": ("a,1,0.5\nb,2,1\n", {"a": {"value": 1, "value2": 0.5}, "b": {"value": 2, "value2": 1.0}}),
     "words over numbers": ("who,age\na,7\n", {"a": {"age": 7}}),
+    "ranks in capitals": ("ID,RANK\n7,2\n", {"7": {"rank": 2.0}}),
     "Gephi": ('Label,Id\n"Doe, J",7\n', {"7": {"Label": "Doe, J"}}),
     "empty cells": ("id\td\tx\na\t\tq\nb\tinf\t\n", {"a": {"d": None, "x": "q"}, "b": {"d": math.inf, "x": None}}),
     "padded numbers": ("id,zip\na,01234\n", {"a": {"zip": "01234"}}),
@@ -40,3 +41,16 @@ def test_integers_may_turn_to_decimals_late_but_not_to_text(write):
     assert read_graph(plan_vertices([write(rows + "b,0.5\n")])).declared["b"] == {"size": 0.5}
     with pytest.raises(InputError, match="line 50002: the size 'big' is not a number"):
         read_graph(plan_vertices([write(rows + "b,big\n")]))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,rank\n1.0,0.5\n2.0,1.5\n", "ids such as '1.0', unlike the graph"),
+        ("id,rank\n1,0.5\n2,1.5\nTotal,2\n", "ends in a row for 'Total'"),
+        ("id,rank\n1,NaN\n", "line 2: the rank 'NaN' is not finite"),
+    ],
+)
+def test_a_spreadsheets_slips_are_refused(write, text, message):
+    with pytest.raises(InputError, match=message):
+        read_graph(plan([write("1 2\n")], vertices=write(text, "v.csv")))

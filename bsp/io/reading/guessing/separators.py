@@ -43,9 +43,9 @@ def _without_titles(sample: Sample) -> list[str]:
     if gaps and 2 * gaps[0] < len(texts):
         texts = texts[gaps[0] :]
     numeric = [bool(_STARTS_WITH_INTEGER.match(text)) for text in texts]
-    if any(numeric[:HEAD_LINES]) and all(numeric[numeric.index(True) :]):
-        return texts[numeric.index(True) :]
-    return texts
+    count = numeric.index(True) if any(numeric[:HEAD_LINES]) else 0
+    body = texts[count:]
+    return body if all(numeric[count:]) and (len(body) > count or all(map(is_numbers, body))) else texts
 
 
 def _mask_quoted(line: str) -> str:

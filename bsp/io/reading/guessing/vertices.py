@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from bsp.io.reading.columns import RANKED_HEADER, folded, id_column, value_columns
 from bsp.io.reading.guessing.headers import HeaderRule, Row, count_above_numbers, rows_of
@@ -11,7 +12,7 @@ from bsp.io.reading.guessing.separators import guess_dialect
 from bsp.io.reading.guessing.spelling import is_integer, is_number
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.layouts.vertices import ValueColumn, ValueType, VertexTable
-from bsp.io.reading.messages import listing
+from bsp.io.reading.messages import listing, quote
 from bsp.io.reading.options import Options
 from bsp.io.reading.text.dialect import BLANKS, Dialect
 from bsp.io.reading.text.sample import Sample
@@ -19,6 +20,7 @@ from bsp.io.reading.traits import Traits
 
 _INT64 = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _ZERO_PADDED = re.compile(r"[+-]?0[0-9]")
+_POINT_ZERO = re.compile(r"-?[0-9]+\.0+")
 _NOT_FINITE = ("inf", "-inf", "infinity", "-infinity", "nan")
 
 
@@ -34,9 +36,19 @@ class _VertexTables:
         return replace(self.first, start=sample.start_of(head.body))
 
 
-def guess_vertex_table(samples: Sequence[Sample], ids_hold_blanks: bool) -> Callable[[Sample], Layout]:
-    """`ids_hold_blanks` says that they may, going by the graph's own separator."""
-    dialect = _dialect(samples, ids_hold_blanks)
+class IdHints(NamedTuple):
+    """What the graph's own file says about ids."""
+
+    may_hold_blanks: bool = True
+    may_end_in_point_zero: bool = True
+
+    @classmethod
+    def of(cls, sample: Sample, dialect: Dialect) -> "IdHints":
+        return cls(not dialect.collapses, bool(re.search(rb"[0-9]\.0", sample.data)))
+
+
+def guess_vertex_table(samples: Sequence[Sample], hints: IdHints) -> Callable[[Sample], Layout]:
+    dialect = _dialect(samples, hints.may_hold_blanks)
     leading = rows_of(samples[0], dialect)
     numeric = count_above_numbers(leading, dialect) is not None
     rule = HeaderRule(dialect, None, _has_id_among_others, numeric, usual=_first_row_as_names(leading, dialect))
@@ -64,7 +76,16 @@ def guess_vertex_table(samples: Sequence[Sample], ids_hold_blanks: bool) -> Call
         values=values,
         width=None if folded(names) == RANKED_HEADER else len(names),
     )
+    _refuse_spreadsheet_ids(samples[0], ["".join(row[table.id_column :][:1]) for row in rows], hints)
     return _VertexTables(table, rule)
+
+
+def _refuse_spreadsheet_ids(sample: Sample, ids: list[str], hints: IdHints) -> None:
+    """What a spreadsheet does to a column of integers would add vertices without a word."""
+    if ids and not hints.may_end_in_point_zero and all(map(_POINT_ZERO.fullmatch, ids)):
+        raise sample.file.error(f"has ids such as {quote(ids[0])}, unlike the graph; write them as whole numbers")
+    if len(ids) > 1 and ids[-1].lower() in ("total", "grand total", "sum") and all(map(is_integer, ids[:-1])):
+        raise sample.file.error(f"ends in a row for {quote(ids[-1])}, which would be a vertex; remove that row")
 
 
 def _has_id_among_others(names: Sequence[str]) -> bool:

@@ -23,7 +23,10 @@ class MatrixMarket(Layout):
 
     @staticmethod
     def recognises(sample: Sample) -> bool:
-        return bool(_BANNER.match(sample.lines[0].text))
+        """Even by a misplaced banner, which `of` refuses: as an edge list, the line of sizes would be an edge."""
+        return bool(_BANNER.match(sample.lines[0].text)) or any(
+            "%%MatrixMarket" in line.text for line in sample.lines[:4]
+        )
 
     @classmethod
     def of(cls, sample: Sample) -> "MatrixMarket":

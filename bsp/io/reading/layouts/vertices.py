@@ -47,5 +47,5 @@ def _read_column(rows: Rows, column: ValueColumn) -> pa.Array:
     values = rows.fields.integers[picks]
     if column.type == "decimal" or (values[present] == NOT_INTEGER).any():  # The builder widens the other batches.
         values = np.zeros(len(picks))
-        values[present] = rows.decimals(picks[present], printable(column.name), finite=False)
+        values[present] = rows.decimals(picks[present], printable(column.name), finite=column.name == "rank")
     return to_arrow(values, present)

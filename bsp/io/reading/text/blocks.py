@@ -18,6 +18,8 @@ BLOCK_BYTES = 1 << 20
 _REQUEST_BYTES = 16 << 20
 _SEARCH_BYTES = 1 << 16
 _LINE_END = re.compile(rb"[\r\n]")
+_REST_OF_FIELD = re.compile(rb'(?:[^"]++|"")*+"(?=[\t,;\r\n])')
+_MAX_QUOTES_PASSED = 8
 _FAULTS = {
     BINARY: "the row holds a NUL byte; the file is binary or damaged",
     OPEN_QUOTE: "a quote opens in this row and never closes",
@@ -64,8 +66,24 @@ def read_rows(file: InputFile, start: int, stop: int | None, dialect: Dialect, t
                 raise file.error(_FAULTS.get(outcome, LONG_ROW), start)
 
 
-def line_start(file: InputFile, offset: int) -> int:
-    """The first offset from `offset` on at which a line starts. Neighbouring shares agree on it, and so on each row."""
+def row_start(file: InputFile, offset: int, dialect: Dialect) -> int:
+    """Where to cut the file near `offset`. Neighbouring shares agree on it, and so on who reads each row.
+
+    A line whose next quote looks like a closing one may lie inside a field, so the cut moves past that quote. Any line
+    start is safe: if the cut is inside a field after all, the share before it ends in an open quote and is refused.
+    """
+    start = _line_start(file, offset)
+    if dialect.quoting and start:
+        with file.open_raw() as stream:
+            for _ in range(_MAX_QUOTES_PASSED):
+                if start == file.size or not (rest := _REST_OF_FIELD.match(stream.read_at(_SEARCH_BYTES, start))):
+                    break
+                start = _line_start(file, start + rest.end())
+    return start
+
+
+def _line_start(file: InputFile, offset: int) -> int:
+    """The first offset from `offset` on at which a line starts."""
     if offset in (0, file.size):
         return offset
     with file.open_raw() as stream:

@@ -10,7 +10,7 @@ from bsp.io.reading.files import InputFile
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.shares import Span
 from bsp.io.reading.tally import Tally
-from bsp.io.reading.text.blocks import line_start, read_rows
+from bsp.io.reading.text.blocks import read_rows, row_start
 from bsp.io.reading.text.sample import HEAD_LINES, Sample, take_sample
 from bsp.io.reading.traits import Traits
 
@@ -30,9 +30,9 @@ class TextReader:
         layout = self.layout_of(sample)
         self.traits.require_of(file, layout.traits, weighted)
         tally.declared = layout.declared
-        # A line end inside quotes looks like any other to a peer that starts in the middle.
+        # Where quotes are common, a peer that starts in the middle cannot tell which line ends are inside them.
         if file.is_seekable and not (layout.dialect.quoting and b'"' in sample.data):
-            start, stop = (max(line_start(file, offset), layout.start) for offset in span)
+            start, stop = (max(row_start(file, offset, layout.dialect), layout.start) for offset in span)
             blocks = read_rows(file, start, stop, layout.dialect, tally)
         elif file.size // 2 in span:
             blocks = read_rows(file, layout.start, None, layout.dialect, tally)

@@ -30,6 +30,7 @@ _NOT_TEXT = {
     rb"PK\x03\x04": "is a zip archive; unpack it first",
     rb"(?s:.{257})ustar[\x00 ][0 ]": "is a tar archive; unpack it first",
     rb"\xfd7zXZ|7z\xbc\xaf|Rar!\x1a": "is an xz, 7z or RAR archive; unpack it first",
+    rb"(\xef\xbb\xbf)?\s*```\w*[ \t]*[\r\n]": "starts with a Markdown fence (```); remove it, and the one at the end",
     rb"\xff\xfe|\xfe\xff": "is not UTF-8; it looks like UTF-16, which --encoding utf-16 reads",
     rb"([^\x00]\x00){4}": "is not UTF-8; it may be UTF-16, which --encoding utf-16-le reads",
     rb"(\x00[^\x00]){4}": "is not UTF-8; it may be UTF-16, which --encoding utf-16-be reads",

@@ -14,12 +14,11 @@ from bsp.io.reading.text.words import (
     byte,
     bytes_below,
     bytes_equal,
-    count_digits,
     first_mark,
     read_integer,
+    read_leading_digits,
     signed,
     unsigned,
-    value_of_digits,
 )
 from bsp.jit import kernel, load_word
 from bsp.jit.primitives import unowned
@@ -89,20 +88,22 @@ def tokenize(fields: Fields, size: int, syntax: Syntax) -> tuple[int, int, int]:
     at = row_start = rows = first = count = 0
     bounds[0] = 0
     while at < size:
-        # Most fields are a few digits and then a separator, which one word settles.
-        word = load_word(data, at)
-        digits = count_digits(word)
+        # Most fields are a few digits and then a separator, which a word or two settle.
+        digits, value = read_leading_digits(data, at)
         kind = byte(syntax.kinds, byte(data, at + digits))
         if kind <= _LINE_END and digits > 0 and (byte(data, at) != _ZERO or digits == 1):
-            start, end, integer = at, at + digits, signed(value_of_digits(word, digits))
+            start, end, integer = at, at + digits, signed(value)
             at = end + 1
+        elif kind == _SEPARATOR and digits == 0 and syntax.collapses:
+            at += 1
+            continue
         else:
             start, end = at, _skip_plain(data, at, syntax)
             lead, kind = byte(data, start), byte(syntax.kinds, byte(data, end))
             if kind <= _LINE_END and byte(syntax.kinds, lead) == _ORDINARY and lead != _BYTE_ORDER_LEAD:
                 # Most others have nothing to trim or unquote, and only a long or negative one can be an integer.
                 at = end + 1
-                integer = read_integer(data, start, end) if digits == 8 or lead == _MINUS else NOT_INTEGER
+                integer = read_integer(data, start, end) if digits == 16 or lead == _MINUS else NOT_INTEGER
             elif at == row_start and _skip_non_rows(data, at, syntax) > at:
                 at = row_start = _skip_non_rows(data, at, syntax)
                 continue

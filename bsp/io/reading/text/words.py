@@ -55,6 +55,17 @@ def value_of_digits(word: Word, count: int) -> Word:
     return word * unsigned(10_000 << 32 | 1) >> unsigned(32)
 
 
+def read_leading_digits(data: np.ndarray, at: int) -> tuple[int, Word]:
+    """How many digits stand at `at`, up to 16, and their value."""
+    word = load_word(data, at)
+    count = count_digits(word)
+    if count < 8:
+        return count, value_of_digits(word, count)
+    second = load_word(data, at + 8)
+    count = count_digits(second)
+    return 8 + count, value_of_digits(word, 8) * _POWERS_OF_TEN[unsigned(count)] + value_of_digits(second, count)
+
+
 def read_digits(data: np.ndarray, at: int, value: Word) -> tuple[int, Word]:
     """Append the digits at `at` to `value`, which wraps past 19 digits. Returns where they end, and the new value."""
     while True:
