@@ -12,6 +12,10 @@ GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 _ONE = np.uint64(1)
 _CHUNK = 1 << 16
+_GROUP = 256
+_FREE = np.uint32(2**32 - 1)
+_SLOTS_PER_MEMBER = 4
+"""So that few probes collide: each that does is a mispredicted branch."""
 
 
 class IdIndex(Protocol):
@@ -86,25 +90,24 @@ def _rank_bits(words: np.ndarray, before: np.ndarray, lowest: int, ids: np.ndarr
 
 
 class _HashTable:
-    """Open addressing. A row is an id and its position plus one; 0 there marks a free row."""
+    """Open addressing. A slot holds a place in `_members`, which are in order after `sort`."""
 
     def __init__(self) -> None:
-        self._rows = np.zeros((4 * _CHUNK, 2), np.int64)
-        self._count = 0
+        self._members, self._count = np.empty(0, np.int64), 0
         self._scratch = np.empty(_CHUNK, np.uint32)
+        self._grow(2 * _CHUNK)
 
     def add(self, ids: np.ndarray) -> None:
         for start in range(0, len(ids), _CHUNK):
-            if 2 * (self._count + _CHUNK) > len(self._rows):
-                members, self._rows, self._count = self._members(), np.zeros((2 * len(self._rows), 2), np.int64), 0
-                self._probe(members, np.empty(len(members), np.uint32))
+            if self._count + _CHUNK > len(self._members):
+                _require_32_bits(self._count)
+                self._grow(2 * len(self._members))
             self._probe(ids[start : start + _CHUNK], self._scratch)
 
     def sort(self) -> np.ndarray:
         _require_32_bits(self._count)
-        members = np.sort(self._members())
-        self._rows[:], self._count = 0, 0
-        self._probe(members, np.empty(len(members), np.uint32))
+        members = np.sort(self._members[: self._count])
+        self._refill(members)
         return members
 
     def positions(self, ids: np.ndarray) -> np.ndarray:
@@ -112,27 +115,40 @@ class _HashTable:
         self._probe(ids, out)
         return out
 
-    def _members(self) -> np.ndarray:
-        return self._rows[:, 0][self._rows[:, 1] != 0]
+    def _grow(self, capacity: int) -> None:
+        members = self._members[: self._count]
+        self._members, self._slots = np.empty(capacity, np.int64), np.empty(_SLOTS_PER_MEMBER * capacity, np.uint32)
+        self._refill(members)
+
+    def _refill(self, members: np.ndarray) -> None:
+        self._slots[:], self._count = _FREE, 0
+        self._probe(members, np.empty(len(members), np.uint32))
 
     def _probe(self, ids: np.ndarray, out: np.ndarray) -> None:
-        self._count = _find_or_insert(self._rows, 65 - len(self._rows).bit_length(), self._count, ids, out)
-
-
-def _home_row(value: int, shift: int) -> np.uint64:
-    mixed = np.uint64(value) * GOLDEN
-    return ((mixed ^ (mixed >> np.uint64(32))) * GOLDEN) >> np.uint64(shift)
+        shift = np.uint64(65 - len(self._slots).bit_length())
+        self._count = _find_or_insert(self._slots, shift, self._members, self._count, ids, out)
 
 
 @kernel
-def _find_or_insert(rows: np.ndarray, shift: int, count: int, ids: np.ndarray, out: np.ndarray) -> int:
-    for i in range(len(ids)):
-        prefetch(rows, 2 * _home_row(ids[min(i + 24, len(ids) - 1)], shift))
-        row = _home_row(ids[i], shift)
-        while rows[row, 1] and rows[row, 0] != ids[i]:
-            row = (row + _ONE) & np.uint64(len(rows) - 1)
-        if not rows[row, 1]:
-            count += 1
-            rows[row, 0], rows[row, 1] = ids[i], count
-        out[i] = rows[row, 1] - 1
+def _find_or_insert(
+    slots: np.ndarray, shift: np.uint64, members: np.ndarray, count: int, ids: np.ndarray, out: np.ndarray
+) -> int:
+    """Ids are taken in groups, so that the cache misses of a group overlap."""
+    homes = np.empty(_GROUP, np.uint64)
+    for first in range(0, len(ids), _GROUP):
+        group, found = ids[first : first + _GROUP], out[first : first + _GROUP]
+        for i in range(len(group)):
+            mixed = np.uint64(group[i]) * GOLDEN
+            homes[i] = (mixed ^ mixed >> np.uint64(32)) * GOLDEN >> shift
+            prefetch(slots, homes[i])
+        for i in range(len(group)):
+            prefetch(members, slots[homes[i]])
+        for i in range(len(group)):
+            slot = homes[i]
+            while slots[slot] != _FREE and members[slots[slot]] != group[i]:
+                slot = (slot + _ONE) & np.uint64(len(slots) - 1)
+            if slots[slot] == _FREE:
+                slots[slot], members[count] = count, group[i]
+                count += 1
+            found[i] = slots[slot]
     return count
