@@ -1,5 +1,6 @@
 """Links a kernel to compiled versions of all that it reaches, and compiles it once per machine."""
 
+import dis
 import functools
 import re
 from collections.abc import Callable
@@ -151,14 +152,17 @@ class _Pipeline(extensions.FaultMarkingCompiler):
 
 
 def _rejection(error: Exception, code: CodeType) -> CompileError:
-    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-    line = re.search(rf'{re.escape(code.co_filename)}(?:", line | \()(\d+)', text) or re.search(r"at line (\d+)", text)
-    if own := re.search(rf"{extensions.COMPLAINT}(.*)", text):
-        reason = own[1]
-    else:
-        paragraph = re.sub(r"^(Failed in nopython.*\n)+", "", text).strip()
-        reason = " ".join(re.split(r"\n\s*(?:During:|File \"|There are \d+ candidate)", paragraph)[0].split())
-    return CompileError(reason, Place(code.co_filename, int(line[1]) if line else code.co_firstlineno))
+    text = re.sub(r"\x1b\[[0-9;]*m|Failed in nopython.*\n", "", str(error)).strip()
+    found = re.search(rf'{re.escape(code.co_filename)}(?:", line | \()(\d+)', text) or re.search(r"at line (\d+)", text)
+    line = int(found[1]) if found else code.co_firstlineno
+    if undefined := re.search(r"name '(\w+)' is not defined", text):  # which Numba places at the `def`
+        uses = (step.positions for step in dis.get_instructions(code) if step.argval == undefined[1])
+        line = next((use.lineno for use in uses if use and use.lineno), line)
+    plain = re.search(rf"{extensions.COMPLAINT}(.*)", text)
+    reason = (
+        plain[1] if plain else " ".join(re.split(r"\n\s*(?:During:|File \"|There are \d+ candidate)", text)[0].split())
+    )
+    return CompileError(reason, Place(code.co_filename, line))
 
 
 class _Entry(registry.CPUDispatcher):

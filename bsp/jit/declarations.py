@@ -44,6 +44,8 @@ class Struct:
     members: tuple[str, ...]
     attributes: Mapping[str, Any] = field(default_factory=dict)
     """Methods, properties and switches."""
+    refusals: Mapping[str, str] = field(default_factory=dict)
+    """Why each of these other names cannot be used."""
 
     def __call__(self, members: tuple[Any, ...]) -> Any:
         raise TypeError("a Struct exists only in compiled code")

@@ -113,7 +113,17 @@ def _require_fit(source: Any, target: Any, noun: str) -> None:
 
 def _cast(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
     if not isinstance(target, types.BaseTuple):
-        return context.cast(builder, value, source, target)
+        cast, source = context.cast(builder, value, source, target), types.unliteral(source)
+        if (
+            isinstance(source, types.Integer)
+            and isinstance(target, types.Integer)
+            and target.bitwidth < source.bitwidth
+        ):
+            with cgutils.if_unlikely(
+                builder, builder.icmp_signed("!=", context.cast(builder, cast, target, source), value)
+            ):
+                context.call_conv.return_user_exc(builder, OverflowError, (f"the value is out of bounds for {target}",))
+        return cast
     items = zip(cgutils.unpack_tuple(builder, value, len(source)), source, target, strict=True)
     return context.make_tuple(builder, target, [_cast(context, builder, *item) for item in items])
 
@@ -313,7 +323,7 @@ class _StructMembers(templates.AttributeTemplate):
         if name in declared.members:
             return struct.inner[declared.members.index(name)]
         if name not in declared.attributes:
-            raise _complain(f"{declared.name} has no attribute {name!r}")
+            raise _complain(declared.refusals.get(name, f"{declared.name} has no attribute {name!r}"))
 
 
 @imputils.lower_getattr_generic(_StructType)
@@ -356,10 +366,16 @@ def _attach(kind: type, name: str, attribute: Any) -> None:
         return
     compiled: Any = attribute.fget if isinstance(attribute, property) else attribute
 
+    signature = inspect.signature(compiled.py_func)
+
     def implementation(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            signature.bind(*arguments, **keywords)
+        except TypeError as error:
+            raise _complain(f"{name}(): {error}") from None
         return compiled.py_func
 
-    implementation.__signature__ = inspect.signature(compiled.py_func)  # type: ignore[attr-defined]
+    implementation.__signature__ = signature  # type: ignore[attr-defined]
     options = {**compiled.targetoptions, "pipeline_class": compiled._compiler.pipeline_class}
     register = overload_attribute if isinstance(attribute, property) else overload_method
     register(kind, name, jit_options=options)(implementation)
@@ -410,21 +426,27 @@ def _row_read(context: Any, builder: Any, row: _RowType, value: Any, name: str) 
     return context.unpack_value(builder, kind, address)
 
 
-@imputils.lower_setattr_generic(_RowType)
-def _row_write(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
-    row = signature.args[0]
+def _row_write(context: Any, builder: Any, row: _RowType, place: Any, name: str, given: Any, value: Any) -> None:
     _, kind, shape = row.column(name)
+    noun = f"{row.declaration.noun} {name!r}"
     if not shape:
-        return context.pack_value(builder, kind, values[1], row.address(builder, values[0], name))
+        _require_fit(given, kind, noun)
+        return context.pack_value(
+            builder, kind, _cast(context, builder, value, given, kind), row.address(builder, place, name)
+        )
+    complaint = f"{noun} is an array of {kind.dtype} with shape {shape}"
+    if not isinstance(given, types.Array) or given.ndim != kind.ndim or not _fits(given.dtype, kind.dtype):
+        raise _complain(complaint)
 
     def assign(target: Any, source: Any) -> None:
         if target.shape != source.shape:
-            raise ValueError("an array in the state keeps its shape")
+            raise ValueError(complaint)
         for index in range(target.size):
             target.flat[index] = source.flat[index]
 
-    target = _row_read(context, builder, row, values[0], name)
-    context.compile_internal(builder, assign, types.none(kind, signature.args[1]), [target, values[1]])
+    context.compile_internal(
+        builder, assign, types.none(kind, given), [_row_read(context, builder, row, place, name), value]
+    )
 
 
 # Fault marks
@@ -446,10 +468,11 @@ class _MarkingLower(lowering.Lower):
     """Notes the source line on each path by which an exception leaves. Other paths pay nothing."""
 
     def lower_inst(self, instruction: Any) -> Any:
-        if isinstance(instruction, numba_ir.SetAttr):
-            self._check_assignment(instruction)
         blocks_before, block = len(self.function.blocks), self.builder.block
-        result = super().lower_inst(instruction)
+        is_ours = isinstance(instruction, numba_ir.SetAttr) and isinstance(
+            self.typeof(instruction.target.name), _Wrapper
+        )
+        result = self._assign(instruction) if is_ours else super().lower_inst(instruction)
         function = self.func_ir.func_id.func
         if (digest := function.__globals__.get("__digest__")) and not isinstance(instruction, numba_ir.Return):
             for candidate in [block, *self.function.blocks[blocks_before:]]:
@@ -457,13 +480,13 @@ class _MarkingLower(lowering.Lower):
                     self._mark(candidate, f"{digest} {instruction.loc.line - function.__code__.co_firstlineno}")
         return result
 
-    def _check_assignment(self, instruction: Any) -> None:
-        # Numba's typing would let a float be cut to an int.
-        target, value = self.typeof(instruction.target.name), self.typeof(instruction.value.name)
+    def _assign(self, instruction: Any) -> None:
+        """Numba's own lowering would silently cut a float to an int."""
+        target, given = self.typeof(instruction.target.name), self.typeof(instruction.value.name)
         if isinstance(target, _StructType):
             raise _complain(f"{target.declaration.name}.{instruction.attr} cannot be assigned")
-        if isinstance(target, _RowType) and not isinstance(value, types.Array):
-            _require_fit(value, target.column(instruction.attr)[1], f"{target.declaration.noun} {instruction.attr!r}")
+        place, value = self.loadvar(instruction.target.name), self.loadvar(instruction.value.name)
+        _row_write(self.context, self.builder, target, place, instruction.attr, given, value)
 
     def _mark(self, block: Any, text: str) -> None:
         slot = self.module.globals.get("bsp_fault_mark") or ir.GlobalVariable(self.module, _BYTES, "bsp_fault_mark")

@@ -38,6 +38,12 @@ def as_vertices_see_it(program: VertexProgram, numbers_of: Callable[[Sequence[An
     return seen
 
 
+def optional_number(program: VertexProgram, name: str) -> Any:
+    """An example of the number that a field such as `limit: int | None` may hold, if it is such a field."""
+    options = typing.get_args(_annotations(type(program)).get(name))
+    return next((kind() for kind in (float, int, bool) if kind in options), None)
+
+
 def _annotations(kind: type) -> dict[str, Any]:
     own = [base for base in reversed(kind.__mro__) if base is not VertexProgram]
     return {name: hint for base in own for name, hint in inspect.get_annotations(base, eval_str=True).items()}

@@ -1,6 +1,7 @@
 """What a user writes: a vertex program and its declarations."""
 
 import enum
+import inspect
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -108,6 +109,12 @@ def validate(program: Any) -> None:
     name = type(program).__name__
     if not overrides(program, "compute"):
         raise ProgramError(f"{name} defines no compute(self, v, incoming)")
+    for method in ("compute", "along_edge", "master", "output"):
+        expected = list(inspect.signature(getattr(VertexProgram, method)).parameters)
+        try:
+            inspect.signature(getattr(program, method)).bind(*expected[1:])
+        except TypeError:
+            raise ProgramError(f"{name} must define {method}({', '.join(expected)})") from None
     for attribute, kind, example in (
         ("state", State, "bsp.State(rank=1.0)"),
         ("message", Messages, "bsp.Sum(float) or bsp.Messages(float)"),

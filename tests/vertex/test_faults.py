@@ -3,6 +3,7 @@
 import inspect
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 
 import bsp
@@ -31,6 +32,31 @@ class WrongMessage(Program):
     def compute(self, v, incoming):
         v.vote_to_halt()
         v.send_to_neighbors(1.5)  # here
+
+
+class TooNarrow(Program):
+    state = bsp.State(count=np.int8(0))
+
+    def compute(self, v, incoming):
+        v.state.count = 126 + v.number  # here
+
+
+class FloatsIntoInts(Program):
+    state = bsp.State(counts=np.zeros(2, int))
+
+    def compute(self, v, incoming):
+        v.state.counts = np.ones(2) / 2  # here
+
+
+class Undefined(Program):
+    def compute(self, v, incoming):
+        v.vote_to_halt()
+        v.state.count = limit  # noqa: F821  # here
+
+
+class ArgumentMissing(Program):
+    def compute(self, v, incoming):
+        v.send(1)  # here
 
 
 class UnknownAggregator(Program):
@@ -108,6 +134,10 @@ def fault_of(program, **options):
         (UnknownField(), ["no state field 'cuont'", "declared: count"]),
         (FloatIntoInt(), ["state field 'count' is declared int64, but is given float"]),
         (WrongMessage(), ["the message is declared int64, but is given float"]),
+        (TooNarrow(), ["out of bounds for int8", "vertex 'c'"]),
+        (FloatsIntoInts(), ["'counts' is an array of int64 with shape (2,)"]),
+        (Undefined(), ["name 'limit' is not defined"]),
+        (ArgumentMissing(), ["missing", "'message'"]),
         (UnknownAggregator(), ["no aggregator 'totl'", "declared: total"]),
         (UnknownMethod(), ["no attribute 'halt'"]),
         (NoSuchVertex(3), ["no vertex number 3", "vertex 'c' in superstep 0"]),
@@ -181,6 +211,7 @@ def test_an_interpreted_program_stops_at_a_breakpoint(monkeypatch):
     [
         (Raises, r"instance .* Raises\(\)"),
         (Program(), "defines no compute"),
+        (type("Short", (Program,), {"compute": lambda self, v: None})(), r"compute\(self, v, incoming\)"),
         (type("Bare", (Raises,), {"message": float})(), r"Bare.message must be declared like bsp.Sum"),
     ],
 )

@@ -83,6 +83,36 @@ def test_the_master_can_reset_an_aggregator_and_end_the_run():
 
 
 @dataclass(frozen=True)
+class Parameters(bsp.VertexProgram):
+    terms: list[float]
+    word: str = "x"
+    limit: int | None = None
+
+    BONUS = 3
+    state = bsp.State(total=0.0)
+
+    @staticmethod
+    def half(value):
+        return value / 2
+
+    @property
+    def subtotal(self):
+        return sum(self.terms)
+
+    def compute(self, v, incoming):
+        v.state.total = self.subtotal + self.half(self.BONUS) + 100 * (self.word == "y")
+        if self.limit is not None:
+            v.state.total += self.limit
+        v.vote_to_halt()
+
+
+def test_fields_constants_and_methods_of_every_kind(interpreted):
+    with bsp.read([(1, 1)], inline=True, interpreted=interpreted) as graph:
+        assert graph.run(Parameters([1.0, 2.0])).to_dict() == {1: 4.5}
+        assert graph.run(Parameters([5.0], "y", 1000)).to_dict() == {1: 1106.5}
+
+
+@dataclass(frozen=True)
 class Tree(bsp.VertexProgram):
     roots: list[bsp.VertexId]
 

@@ -12,6 +12,7 @@ from bsp.errors import ProgramError
 from bsp.jit import Struct, kernel
 from bsp.jit.primitives import convert
 from bsp.jit.reach import Reach
+from bsp.vertex import parameters
 from bsp.vertex.combiners import Combiner
 from bsp.vertex.program import VertexProgram, overrides
 
@@ -51,7 +52,7 @@ class Specialisation:
         self.program = program
         self.names, attributes = reached(program)
         code: dict[str, Any] = {}
-        values = {}
+        values, refusals = {}, {}
         for name, attribute in attributes.items():
             if isinstance(attribute, property):
                 code[name] = property(checked(attribute.fget))
@@ -59,11 +60,17 @@ class Specialisation:
                 code[name] = checked(attribute)
             elif isinstance(value := attribute.__func__, FunctionType):
                 code[name] = _ignoring_self(checked(value))
+            elif value is None and (example := parameters.optional_number(program, name)) is not None:
+                code[name] = property(_absent(example))
             elif _is_passable(value := as_argument(value)):
                 values[name] = value
+            else:
+                refusals[name] = (
+                    f"self.{name} is a {type(attribute.__func__).__name__}, not a number, text, tuple or array"
+                )
         self.parameters = tuple(values.values())
         """The fields that the code reads. They are arguments, so a new value compiles nothing."""
-        self.struct = Struct(type(program).__name__, tuple(values), code)
+        self.struct = Struct(type(program).__name__, tuple(values), code, refusals)
         self.compute = code["compute"]
         self.has_hook = overrides(program, "along_edge")
         self.combiner = program.message if isinstance(program.message, Combiner) else None
@@ -112,6 +119,15 @@ def _is_passable(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return not value.dtype.hasobject
     return isinstance(value, None | int | float | complex | str | np.generic | enum.Enum)
+
+
+def _absent(example: Any) -> Any:
+    """None, typed as an optional number, so that code under `if self.field is not None` still compiles."""
+    return lambda self: None if _always() else example
+
+
+def _always() -> bool:
+    return True
 
 
 def _ignoring_self(function: Any) -> Any:
