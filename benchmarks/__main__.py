@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks import report
 
-SUITES = "pagerank", "latency"
+SUITES = "pagerank", "standard", "matching", "latency", "engine", "loading", "scaling"
 
 
 def main():
@@ -16,6 +16,8 @@ def main():
     parser.add_argument("--folder", type=Path, default=Path(__file__).with_name("graphs"), help="where graphs are kept")
     parser.add_argument("--graphs", nargs="+", metavar="NAME", help="in place of each suite's own, such as web18")
     parser.add_argument("--peers", nargs="+", metavar="NAME", help="only these libraries")
+    parser.add_argument("--patterns", nargs="+", metavar="NAME", help="only these, such as diamond, query-8 or memory")
+    parser.add_argument("--patience", type=float, default=300, help="the seconds that a peer gets for one pattern")
     parser.add_argument("--rounds", type=int, default=3, help="turns that each contender takes; the median counts")
     parser.add_argument("--gap", type=Path, help="a build of the GAP benchmark suite, with pr_spmv and converter")
     parser.add_argument("--graphx", action="store_true", help="add Spark GraphX; needs pyspark and Java")
