@@ -158,7 +158,9 @@ def _rejection(error: Exception, code: CodeType) -> CompileError:
     if undefined := re.search(r"name '(\w+)' is not defined", text):  # which Numba places at the `def`
         uses = (step.positions for step in dis.get_instructions(code) if step.argval == undefined[1])
         line = next((use.lineno for use in uses if use and use.lineno), line)
-    plain = re.search(rf"{extensions.COMPLAINT}(.*)", text)
+    plain = re.search(
+        rf"(?:{extensions.COMPLAINT}|(?=missing a required|too many positional|got an unexpected))(.*)", text
+    )
     reason = (
         plain[1] if plain else " ".join(re.split(r"\n\s*(?:During:|File \"|There are \d+ candidate)", text)[0].split())
     )

@@ -366,16 +366,10 @@ def _attach(kind: type, name: str, attribute: Any) -> None:
         return
     compiled: Any = attribute.fget if isinstance(attribute, property) else attribute
 
-    signature = inspect.signature(compiled.py_func)
-
     def implementation(*arguments: Any, **keywords: Any) -> Any:
-        try:
-            signature.bind(*arguments, **keywords)
-        except TypeError as error:
-            raise _complain(f"{name}(): {error}") from None
         return compiled.py_func
 
-    implementation.__signature__ = signature  # type: ignore[attr-defined]
+    implementation.__signature__ = inspect.signature(compiled.py_func)  # type: ignore[attr-defined]
     options = {**compiled.targetoptions, "pipeline_class": compiled._compiler.pipeline_class}
     register = overload_attribute if isinstance(attribute, property) else overload_method
     register(kind, name, jit_options=options)(implementation)
