@@ -107,6 +107,7 @@ def test_declared_vertices_must_fit_under_the_processs_own_cap(write, monkeypatc
         plan([write(MTX + f"{10**8} {10**8} 0\n")])
 
 
-def test_a_matrix_below_a_title_is_no_edge_list(write):
-    with pytest.raises(InputError, match="line 1: expected the banner"):
-        plan([write("My matrix\n" + MTX + "3 3 2\n1 2\n1 3\n")])
+@pytest.mark.parametrize("text", [MTX + "3 3 1\n1 2\n", "p sp 2 1\na 1 2 5\n", "t 1 0\nv 0 x\n", "[0,0,[[1,1]]]\n"])
+def test_a_format_below_a_title_is_no_table(write, text):
+    with pytest.raises(InputError, match=r"line 2: the \w+ format starts here"):
+        plan([write("// my first graph\n" + text)])

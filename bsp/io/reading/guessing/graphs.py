@@ -20,7 +20,7 @@ from bsp.io.reading.layouts.matrix_market import MatrixMarket
 from bsp.io.reading.layouts.tve import Tve
 from bsp.io.reading.options import Options
 from bsp.io.reading.text.dialect import Dialect
-from bsp.io.reading.text.sample import Sample
+from bsp.io.reading.text.sample import HEAD_LINES, Sample
 from bsp.io.reading.traits import Traits
 
 _SELF_DESCRIBING: dict[str, type[MatrixMarket | Dimacs | Tve | Giraph]] = {
@@ -29,6 +29,7 @@ _SELF_DESCRIBING: dict[str, type[MatrixMarket | Dimacs | Tve | Giraph]] = {
     "tve": Tve,
     "giraph": Giraph,
 }
+_MAX_STRAY_LINES = 3
 _KONECT = re.compile(r"% (sym|asym|bip) ")
 
 
@@ -37,7 +38,19 @@ def guess_graph(samples: Sequence[Sample], options: Options) -> Callable[[Sample
     for name, layout in _SELF_DESCRIBING.items():
         if options.format == name or (not options.format and not options.columns and layout.recognises(samples[0])):
             return layout.of
+    if not options.format and not options.columns:
+        _refuse_title_above_format(samples[0])
     return _guess_table(samples, options)
+
+
+def _refuse_title_above_format(sample: Sample) -> None:
+    """Read as a table, such a file would give its tags, sizes or brackets as ids."""
+    for count, line in enumerate(sample.lines[1 : 1 + _MAX_STRAY_LINES], 1):
+        below = sample._replace(lines=sample.lines[count : count + HEAD_LINES])
+        for name, layout in _SELF_DESCRIBING.items():
+            if layout.recognises(below):
+                problem = f"the {name} format starts here; remove the lines above, or choose another --format"
+                raise sample.file.error(problem, line.start)
 
 
 @dataclass(frozen=True)

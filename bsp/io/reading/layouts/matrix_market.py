@@ -23,10 +23,7 @@ class MatrixMarket(Layout):
 
     @staticmethod
     def recognises(sample: Sample) -> bool:
-        """Even by a misplaced banner, which `of` refuses: as an edge list, the line of sizes would be an edge."""
-        return bool(_BANNER.match(sample.lines[0].text)) or any(
-            "%%MatrixMarket" in line.text for line in sample.lines[:4]
-        )
+        return bool(_BANNER.match(sample.lines[0].text)) or "%%MatrixMarket" in sample.lines[0].text
 
     @classmethod
     def of(cls, sample: Sample) -> "MatrixMarket":
