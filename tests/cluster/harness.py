@@ -92,6 +92,7 @@ def _environment(folder):
         "RAY_API_SERVER_ADDRESS": f"http://{address(1)}:8265",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_worker_niceness": "0",  # or on a busy machine they would wait for everything else
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "nowhere",
     } | {name: value for name, value in os.environ.items() if name == "PYTHONPYCACHEPREFIX"}

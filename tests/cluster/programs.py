@@ -26,11 +26,12 @@ def located_pagerank(graph: bsp.Graph) -> bsp.Result:
 class Pausing(PageRank):
     """Once, after superstep 7, writes its driver's process id to `signal`, and waits until that file is empty."""
 
-    signal: Path = Path()
+    signal: str = ""
 
     def master(self, m: bsp.Master) -> None:
-        if m.superstep == 7 and not self.signal.exists():
-            self.signal.with_suffix(".new").write_text(str(os.getpid()))
-            self.signal.with_suffix(".new").rename(self.signal)
-            while self.signal.read_text():
+        signal = Path(self.signal)
+        if m.superstep == 7 and not signal.exists():
+            signal.with_suffix(".new").write_text(str(os.getpid()))
+            signal.with_suffix(".new").rename(signal)
+            while signal.read_text():
                 time.sleep(0.05)

@@ -59,6 +59,12 @@ def test_the_hosts_have_no_route_out(cluster):
         assert [line.split()[0] for line in host.shell("ip route").splitlines()] == ["10.93.0.0/24"]
 
 
+def test_the_version_is_known_without_an_installation(cluster):
+    hide_metadata = "import importlib.metadata as m; m.Distribution.discover = lambda **_: iter(())"
+    script = f"{hide_metadata}; from bsp.cli.main import main; main()"
+    assert bsp.__version__ in cluster.nodes[0].run("python", "-c", script, "--version", folder=cluster.project).stdout
+
+
 def test_the_readmes_job_reads_and_writes_s3(cluster, links_on_s3, undisturbed, tmp_path):
     command = re.search(r"^ray job submit --working-dir \. -- (.*)", (ROOT / "README.md").read_text(), re.MULTILINE)[1]
     log = log_of(cluster.submit(*command.replace("s3://bucket/links", links_on_s3).split()))
@@ -101,11 +107,9 @@ def test_what_cannot_work_is_refused_before_loading(cluster, links):
 
 
 def test_nodes_without_bsp_say_so_at_once(cluster, links):
-    options = "--address", f"{cluster.nodes[0].address}:6379"
-    script = "import sys; from bsp.cli.main import main; sys.path.remove(''); main()"
-    done = cluster.nodes[0].run(
-        "python", "-c", script, "pagerank", links, *options, folder=cluster.project, check=False
-    )
+    head = cluster.nodes[0]
+    head.run("cp", "-r", cluster.project, checkout := cluster.local / "checkout")
+    done = head.run(*BSP, "pagerank", links, "--address", f"{head.address}:6379", folder=checkout, check=False)
     assert done.returncode == 1
     assert "Every node needs bsp" in done.stderr
     assert "restarting" not in done.stderr

@@ -1,6 +1,7 @@
 """Actors that die, CPUs that are short, and memory that runs out or must not grow."""
 
 import contextlib
+import dataclasses
 import itertools
 import os
 import pkgutil
@@ -12,12 +13,14 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from pyarrow.fs import SubTreeFileSystem
 
 import bsp
 from algorithms import pagerank, wcc
 from bsp.api.graph import Graph, RunOptions
 from bsp.errors import PeerLostError
 from bsp.io import reading
+from bsp.io.reading.source import Part
 from bsp.io.writing.outputs import open_output
 from bsp.runtime import placement
 from bsp.runtime.group import MAX_RESTARTS, Group
@@ -117,6 +120,15 @@ def test_an_input_that_changed_is_not_read_again(tmp_path):
         path.write_text("1 2\n2 3\n3 1\n")
         with pytest.raises(bsp.InputError, match="has changed since"):
             pagerank(graph)
+
+
+def test_peers_read_a_store_whose_listings_give_finer_times_than_its_objects(links):
+    source = reading.plan([str(links)])
+    ((file, reader, _),) = source.parts
+    listed = dataclasses.replace(file, modified=file.modified + 1_000_000)
+    in_a_store = dataclasses.replace(listed, filesystem=SubTreeFileSystem("/", file.filesystem), path=file.path[1:])
+    assert dataclasses.replace(source, parts=[Part(in_a_store, reader)]).reachable()
+    assert not dataclasses.replace(source, parts=[Part(listed, reader)]).reachable()
 
 
 def test_restarts_that_get_no_further_are_bounded_and_leave_the_earlier_output(links, tmp_path, caplog):

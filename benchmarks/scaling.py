@@ -1,0 +1,86 @@
+"""Memory, traffic and time of PageRank as the partitions and the graph grow."""
+
+import json
+import re
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import bsp
+from algorithms import pagerank
+from benchmarks import measure
+
+PARTITIONS = {"web22": (2, 4, 8, 16), "kron22": (2, 4, 8, 16), "web24": (2,)}
+BARRIERS = 200
+COLUMNS = {
+    "bytes per edge": ".1f",
+    "the same, largest peer": ".1f",
+    "driver, MB": ".0f",
+    "MB sent per superstep": ".1f",
+    "barrier, ms": ".1f",
+    "supersteps": "d",
+    "superstep, ns per edge": ".2f",
+    "whole run, ns per edge": ".0f",
+}
+HEADER = "graph", "partitions", *COLUMNS
+_TINY_GRAPH = Path(__file__).parents[1] / "examples" / "ten_pages.txt"
+
+
+def compare(setup):
+    from benchmarks import graphs  # imports Polars, which would count as the driver's memory
+
+    for name in setup.graphs or PARTITIONS:
+        path = graphs.provide(name, setup.folder)
+        for partitions in PARTITIONS.get(name, PARTITIONS["web22"]):
+            command = sys.executable, "-m", __name__, path, partitions, setup.scratch / "ranks"
+            rounds = zip(*(measure.reported(command) for _ in range(setup.rounds)), strict=True)
+            yield name, partitions, *map(format, map(statistics.median_low, rounds), COLUMNS.values())
+
+
+def _one_run(path, partitions, output):
+    """The values of `COLUMNS`. What the peers take for a tiny graph is not counted against the edges."""
+    with bsp.read(_TINY_GRAPH, partitions=partitions) as graph:
+        pagerank(graph, iterations=1).write(output, overwrite=True)
+        idle = statistics.median(graph.run_peers(_peers_peak_bytes))
+        barrier = graph.run_peers(_barrier_seconds)[0]
+    started = time.perf_counter()
+    with bsp.read(path, partitions=partitions) as graph:
+        result = pagerank(graph)
+        result.write(output, overwrite=True)
+        seconds = time.perf_counter() - started
+        peaks = [peak - idle for peak in graph.run_peers(_peers_peak_bytes)]
+        total = result["rank"].summary().sum
+    measure.require(result.converged and abs(total / graph.num_vertices - 1) < 1e-6, "the ranks do not average 1")
+    return (
+        sum(peaks) / graph.num_edges,
+        max(peaks) * partitions / graph.num_edges,
+        _peak_bytes() / 1e6,
+        statistics.median(step.bytes for step in result.history) / 1e6,
+        barrier * 1e3,
+        result.supersteps,
+        statistics.median(step.seconds for step in result.history) * 1e9 / graph.num_edges,
+        seconds * 1e9 / graph.num_edges,
+    )
+
+
+def _peak_bytes():
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+async def _peers_peak_bytes(peer):
+    return _peak_bytes()
+
+
+async def _barrier_seconds(peer):
+    """With a small message from every peer to every other."""
+    times = []
+    for _ in range(BARRIERS):
+        started = time.perf_counter()
+        await peer.all_gather(0)
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)
+
+
+if __name__ == "__main__":
+    print(json.dumps(_one_run(sys.argv[1], int(sys.argv[2]), sys.argv[3])))
