@@ -111,3 +111,9 @@ def test_declared_vertices_must_fit_under_the_processs_own_cap(write, monkeypatc
 def test_a_format_below_a_title_is_no_table(write, text):
     with pytest.raises(InputError, match=r"line 2: the \w+ format starts here"):
         plan([write("// my first graph\n" + text)])
+
+
+@pytest.mark.parametrize("text", ['1,1.0,"2,3"\n2,0.5,3\n', 'a,"b,c"\nb,c\n'])
+def test_links_that_a_spreadsheet_quoted_are_not_taken_for_one_id(write, text):
+    with pytest.raises(InputError, match=r"line 1: '.,.' is in quotes"):
+        plan([write(text)])

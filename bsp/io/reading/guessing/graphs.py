@@ -18,6 +18,7 @@ from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.layouts.lists import LinkLists
 from bsp.io.reading.layouts.matrix_market import MatrixMarket
 from bsp.io.reading.layouts.tve import Tve
+from bsp.io.reading.messages import quote
 from bsp.io.reading.options import Options
 from bsp.io.reading.text.dialect import Dialect
 from bsp.io.reading.text.sample import HEAD_LINES, Sample
@@ -105,6 +106,8 @@ def _table_layout(
         return _edge_list(sample, names, rows, shape, dialect, options)
     kind = stated or (shape.kind(sample.file, options.weighted) if rows else "edges")
     if kind != "edges":
+        if not stated and b'"' in sample.data:
+            _refuse_quoted_lists(sample, rows, kind)
         return _link_lists(dialect, kind == "ranked", kind == "ranked" and shape.rank_is_last())
     layout = _edge_list(sample, (), rows, shape, dialect, options)
     if stated or not rows:
@@ -119,6 +122,15 @@ def _heads_columns(names: Sequence[str], rows: Sequence[Row], shape: Shape) -> b
         return shape.widths == {2} and not shape.has_lists and not shape.has_decimals(1)
     ranked = len(names) == 3 and "weight" not in folded(names) and shape.has_lists and shape.has_numbers(1)
     return len(names) > 2 and not ranked and all(len(names) in (row.width, len(row.fields)) for row in rows)
+
+
+def _refuse_quoted_lists(sample: Sample, rows: Sequence[Row], kind: str) -> None:
+    """A spreadsheet quotes a cell of links, and what is quoted is one id."""
+    sources = {row.fields[0] for row in rows}
+    for field in (field for row in rows for field in row.fields[1:] if "," in field and field not in sources):
+        if sources.intersection(field.split(",")) and (at := sample.data.find(f'"{field}"'.encode())) >= 0:
+            problem = f"{quote(field)} is in quotes; remove them for a list, or pass --format {kind} for one id"
+            raise sample.file.error(problem, at)
 
 
 def _link_lists(dialect: Dialect, ranked: bool, rank_is_last: bool) -> LinkLists:
