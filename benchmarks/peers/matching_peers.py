@@ -1,0 +1,108 @@
+"""matching_peers.py LIBRARY GRAPH PATTERN PATIENCE: prints a count of matches and the seconds that it took.
+
+PATTERN is a t/v/e file, whose matches are all counted, or a shape, whose symmetric copies count once. Loading and
+indexing are not timed. The process ends by SIGPROF once the query has had PATIENCE seconds of each core that it can
+use, so a busy machine does not shorten them.
+"""
+
+import itertools
+import json
+import os
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+CORES = len(os.sched_getaffinity(0))
+SHAPES = {
+    "4-cycle": [(0, 1), (1, 2), (2, 3), (3, 0)],
+    "diamond": [(0, 1), (1, 2), (2, 3), (3, 0), (0, 2)],
+    "4-clique": list(itertools.combinations(range(4), 2)),
+}
+# Vertices are ranked by degree; `e` has each edge both ways and `up` only upward. Where a last join can be replaced
+# by counting pairs, it is.
+TRIANGLES = "SELECT x.s a, x.t b, y.t c FROM up x JOIN up y ON y.s = x.t JOIN up z ON z.s = x.s AND z.t = y.t"
+QUERIES = {
+    "4-cycle": """SELECT sum(n * (n - 1) // 2) FROM (
+        SELECT count(*) n FROM up x JOIN e y ON y.s = x.s WHERE y.t < x.t GROUP BY x.t, y.t)""",
+    "diamond": f"""SELECT sum(n * (n - 1) // 2) FROM (
+        SELECT count(*) n FROM (SELECT unnest([a, a, b]) s, unnest([b, c, c]) t FROM ({TRIANGLES})) GROUP BY s, t)""",
+    "4-clique": f"""WITH t AS MATERIALIZED ({TRIANGLES})
+        SELECT count(*) FROM t x JOIN t y ON y.a = x.a AND y.b = x.b AND x.c < y.c JOIN up ON s = x.c AND up.t = y.c""",
+}
+
+
+def read(path):
+    """Distinct undirected edges without loops, and each vertex's label if the file has labels."""
+    if Path(path).suffix == ".graph":
+        rows = [line.split() for line in Path(path).read_text().splitlines()]
+        edges = np.array([row[1:3] for row in rows if row[0] == "e"], int)
+        return edges, [int(row[2]) for row in rows if row[0] == "v"]
+    pairs = np.sort(np.loadtxt(path, int), axis=1)
+    edges = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0)
+    return np.unique(edges, return_inverse=True)[1].reshape(-1, 2), None
+
+
+def igraph_vf2(edges, labels, pattern):
+    import igraph
+
+    wanted, colours = (SHAPES[pattern], None) if pattern in SHAPES else read(pattern)
+    graph, shape = igraph.Graph(len(labels or ()), edges), igraph.Graph(edges=wanted)
+    copies = shape.count_automorphisms() if pattern in SHAPES else 1
+    return lambda: graph.count_subisomorphisms_vf2(shape, color1=labels, color2=colours) // copies
+
+
+def igraph_lad(edges, labels, pattern):
+    import igraph
+
+    wanted, colours = read(pattern)
+    graph, shape, labels = igraph.Graph(len(labels), edges), igraph.Graph(edges=wanted), np.array(labels)
+    domains = [np.flatnonzero(labels == colour).tolist() for colour in colours]
+    return lambda: len(graph.get_subisomorphisms_lad(shape, domains=domains, induced=False))
+
+
+def duckdb_joins(edges, labels, pattern):
+    import duckdb
+    import pyarrow as pa
+
+    limits = {"memory_limit": "6GB", "max_temp_directory_size": "4GB", "temp_directory": tempfile.gettempdir()}
+    database = duckdb.connect(config=limits)
+    if labels is None:
+        edges = np.argsort(np.argsort(np.bincount(edges.ravel()), kind="stable"))[edges]
+    sources, targets = np.concatenate([edges, edges[:, ::-1]]).astype(np.int32).T
+    columns = {"s": sources, "t": targets}
+    if labels is not None:
+        columns |= {"ls": np.array(labels)[sources], "lt": np.array(labels)[targets]}
+    database.register("given", pa.table(columns))
+    database.execute("CREATE TABLE e AS FROM given ORDER BY s, t; CREATE TABLE up AS FROM e WHERE s < t; ANALYZE")
+    query = QUERIES.get(pattern) or labelled_query(*read(pattern))
+    return lambda: database.execute(query).fetchone()[0]
+
+
+def labelled_query(edges, labels):
+    """A join for each edge of the pattern."""
+    homes, conditions = {}, []
+    for index, ends in enumerate(edges.tolist()):
+        for vertex, side in zip(ends, "st", strict=True):
+            conditions.append(f"e{index}.l{side} = {labels[vertex]}")
+            if homes.setdefault(vertex, column := f"e{index}.{side}") != column:
+                conditions.append(f"{homes[vertex]} = {column}")
+    conditions += [f"{homes[u]} <> {homes[w]}" for u, w in itertools.combinations(homes, 2) if labels[u] == labels[w]]
+    tables = ", ".join(f"e e{index}" for index in range(len(edges)))
+    return f"SELECT count(*) FROM {tables} WHERE {' AND '.join(conditions)}"
+
+
+def main(library, graph, pattern, patience):
+    prepare = {"igraph": igraph_vf2, "igraph-lad": igraph_lad, "duckdb": duckdb_joins}[library]
+    query = prepare(*read(graph), pattern)
+    # igraph has one thread, so its CPU time is its wall time on an idle machine.
+    clock, cores = (time.perf_counter, CORES) if library == "duckdb" else (time.process_time, 1)
+    signal.setitimer(signal.ITIMER_PROF, float(patience) * cores)
+    started = clock()
+    print(json.dumps({"count": int(query()), "seconds": clock() - started}))
+
+
+main(*sys.argv[1:])
