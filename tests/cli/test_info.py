@@ -1,0 +1,51 @@
+import re
+
+import networkx
+import pytest
+
+import bsp
+from bsp.api.census import take_census
+from bsp.cli.info import info
+
+
+def facts(text):
+    return dict(re.split(r"  +", line, maxsplit=1) for line in text.splitlines())
+
+
+def test_the_command_describes_a_file(command, tmp_path):
+    (tmp_path / "g.csv").write_text("from,to,weight\na,b,1\na,b,2\na,c,1\nb,b,1\n")
+    (tmp_path / "v.csv").write_text("id,label\nd,x\n")
+    done = command("info", "g.csv", "--vertices", "v.csv", "--inline", "--partitions", 3)
+    shown = facts(done.stdout)
+    assert shown["read as"].startswith("edge list, comma separated")
+    assert [shown[name] for name in ("direction", "weights", "ids", "vertex values")] == [
+        "directed",
+        "yes",
+        "text",
+        "label",
+    ]
+    counts = "vertices", "edges", "dangling", "isolated", "self loops", "duplicates"
+    assert [int(shown[name].split()[0]) for name in counts] == [4, 4, 2, 1, 1, 1]
+    assert shown["memory"].endswith("in 3 partitions inline; 0.1 GB with weights")
+    assert shown["in-degree"] == "least 0, median 0, mean 1.0, 99% up to 3, most 3 (vertex b)"
+
+
+def test_the_census_agrees_with_networkx(inline):
+    oracle = networkx.scale_free_graph(2000, seed=3)
+    with bsp.read(oracle, inline=inline, partitions=3) as graph:
+        census = take_census(graph)
+    assert census.loops == networkx.number_of_selfloops(oracle)
+    assert census.duplicates == oracle.size() - networkx.DiGraph(oracle).size()
+    for spread, degrees in (census.out_degrees, dict(oracle.out_degree)), (census.in_degrees, dict(oracle.in_degree)):
+        assert sorted(spread.counts.elements()) == sorted(degrees.values())
+        assert spread.hub == max(degrees, key=degrees.get)
+        assert spread.quantile(0.99) == sorted(degrees.values())[1979]
+
+
+@pytest.mark.parametrize(("rows", "edges"), [("", "0"), ("1 2\n2 2\n", "3")])
+def test_undirected_and_empty_graphs(tmp_path, rows, edges):
+    (tmp_path / "g.txt").write_text(rows)
+    with bsp.read(tmp_path / "g.txt", undirected=True, inline=True, partitions=2) as graph:
+        shown = facts(info(graph))
+    assert (shown["edges"], shown["weights"]) == (edges, "no")
+    assert shown["direction"].startswith("undirected")
