@@ -1,0 +1,56 @@
+"""Loads files again and again in one process, and prints each one's counts and seconds. The first turn warms up.
+
+loading_peers.py LIBRARY ROUNDS FILE...
+"""
+
+import functools
+import json
+import sys
+import time
+
+
+@functools.cache
+def _actors():
+    from bsp.runtime.group import Group
+
+    return Group()
+
+
+def with_bsp(path):
+    """All that `bsp.read` does, from guessing the layout to the routes between partitions, but start the actors."""
+    from bsp.graph import feeding, loading
+    from bsp.io import reading
+
+    source = reading.plan([path])
+    feed = feeding.Feed(source)
+    kept = _actors().keep(loading.load, feed.shipped, source.weighted, source.undirected, coordinator=feed.coordinate)
+    return sum(part["vertices"] for part in kept.results), sum(part["edges"] for part in kept.results)
+
+
+def with_polars(path):
+    """Text ids, dictionary-encoded as they are read. Unlike bsp's, they are left unsorted."""
+    import numpy as np
+    import polars as pl
+    from scipy import sparse
+
+    ids = pl.Categorical(pl.Categories.random())
+    edges = pl.scan_csv(path, separator="\t", has_header=False, quote_char=None, schema={"source": ids, "target": ids})
+    codes = edges.select(pl.all().to_physical()).collect(engine="streaming")
+    sources, targets = (column.to_numpy().view(np.int32) for column in codes)
+    count = int(max(sources.max(), targets.max())) + 1
+    matrix = sparse.csr_array((np.ones(len(sources), np.float32), (sources, targets)), (count, count))
+    return count, matrix.nnz
+
+
+def main(library, rounds, *paths):
+    load = {"bsp": with_bsp, "polars": with_polars}[library]
+    loads = {path: {"seconds": []} for path in paths}
+    for turn in range(1 + int(rounds)):
+        for path, record in loads.items():
+            started = time.perf_counter()
+            record["vertices"], record["edges"] = load(path)
+            record["seconds"] += [time.perf_counter() - started] * (turn > 0)
+    print(json.dumps(list(loads.values())))
+
+
+main(*sys.argv[1:])
