@@ -78,21 +78,28 @@ def duckdb_joins(edges, labels, pattern):
         columns |= {"ls": np.array(labels)[sources], "lt": np.array(labels)[targets]}
     database.register("given", pa.table(columns))
     database.execute("CREATE TABLE e AS FROM given ORDER BY s, t; CREATE TABLE up AS FROM e WHERE s < t; ANALYZE")
-    query = QUERIES.get(pattern) or labelled_query(*read(pattern))
+    if (query := QUERIES.get(pattern)) is None:
+        database.execute("SET disabled_optimizers = 'join_order'")  # its own order can run out of memory
+        query = labelled_query(*read(pattern), np.bincount(labels))
     return lambda: database.execute(query).fetchone()[0]
 
 
-def labelled_query(edges, labels):
-    """A join for each edge of the pattern."""
-    homes, conditions = {}, []
-    for index, ends in enumerate(edges.tolist()):
+def labelled_query(edges, labels, frequencies):
+    """A join for each edge: first those that close a cycle, then those with the rarest labels."""
+    waiting, homes, joins = edges.tolist(), {}, []
+    while waiting:
+        ends = min(waiting, key=lambda e: (-sum(v in homes for v in e), frequencies[[labels[v] for v in e]].prod()))
+        waiting.remove(ends)
+        table, conditions = f"e{len(joins)}", []
         for vertex, side in zip(ends, "st", strict=True):
-            conditions.append(f"e{index}.l{side} = {labels[vertex]}")
-            if homes.setdefault(vertex, column := f"e{index}.{side}") != column:
-                conditions.append(f"{homes[vertex]} = {column}")
-    conditions += [f"{homes[u]} <> {homes[w]}" for u, w in itertools.combinations(homes, 2) if labels[u] == labels[w]]
-    tables = ", ".join(f"e e{index}" for index in range(len(edges)))
-    return f"SELECT count(*) FROM {tables} WHERE {' AND '.join(conditions)}"
+            if vertex in homes:
+                conditions.append(f"{table}.{side} = {homes[vertex]}")
+            else:
+                conditions += [f"{table}.{side} <> {homes[u]}" for u in homes if labels[u] == labels[vertex]]
+                homes[vertex] = f"{table}.{side}"
+        rows = f"(FROM e WHERE ls = {labels[ends[0]]} AND lt = {labels[ends[1]]}) {table}"
+        joins.append(f"JOIN {rows} ON {' AND '.join(conditions)}" if joins else rows)
+    return f"SELECT count(*) FROM {' '.join(joins)}"
 
 
 def main(library, graph, pattern, patience):
