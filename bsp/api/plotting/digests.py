@@ -15,7 +15,7 @@ from bsp.runtime.peer import Peer
 TOP = 10
 BINS = 40
 MAX_COLUMNS = 3
-LABEL_NAMES = "component", "community", "label", "partner", "parent"
+LABEL_NAMES = "component", "community", "label", "right", "partner", "parent"
 """Columns whose integers name things, and measure nothing."""
 
 _SKEW = 20

@@ -80,9 +80,10 @@ def _convergence(history: list[Superstep], axes: Axes) -> None:
 
 
 def _barriers(history: list[Superstep], axes: Axes) -> None:
-    name_panel(axes, "Traffic between peers", "barrier", "bytes")
-    _by_superstep(history, {"sent": [step.bytes for step in history]}, axes)
-    _count_from_zero(axes)
+    name_panel(axes, "Time by barrier", "barrier", "seconds")
+    series = {"on the clock": np.array([step.seconds for step in history])}
+    series["work of the slowest peer"] = np.array([max(step.partition_seconds) for step in history])
+    _by_superstep(history, series, axes)
 
 
 def _aggregators(history: list[Superstep], axes: Axes) -> None:
