@@ -1,13 +1,12 @@
 """Loading one graph from each layout, on running actors."""
 
-import json
 import statistics
 
 import polars as pl
 
 from benchmarks import graphs, measure, report
 
-HEADER = "layout", "size", "load", "per edge", "compared with", "ratio"
+HEADER = "layout", "size", "load", "per edge", "compared with", "ratio per edge", "the same in CPU time"
 GRAPHS = ("web20",)
 PLAIN = "edges"
 URLS = "edges, URLs as ids"
@@ -94,10 +93,13 @@ def compare(setup):
                 report.amount(load["seconds"], "s"),
                 report.amount(1e9 * load["seconds"] / load["edges"], "ns"),
                 f"{rival}, {report.amount(its_load['seconds'], 's')}",
-                f"{load['seconds'] / load['edges'] / (its_load['seconds'] / its_load['edges']):.2f}x",
+                *(
+                    f"{load[clock] / load['edges'] / (its_load[clock] / its_load['edges']):.2f}x"
+                    for clock in ("seconds", "cpu")
+                ),
             )
 
 
 def _loads(library, paths, rounds):
-    loads = json.loads(measure.run(measure.peer("loading_peers", library, rounds, *paths))[1].splitlines()[-1])
-    return [{**load, "seconds": statistics.median(load["seconds"])} for load in loads]
+    loads = measure.reported(measure.peer("loading_peers", library, rounds, *paths))
+    return [{**load, **{clock: statistics.median(load[clock]) for clock in ("seconds", "cpu")}} for load in loads]

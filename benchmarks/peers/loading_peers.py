@@ -3,10 +3,13 @@
 loading_peers.py LIBRARY ROUNDS FILE...
 """
 
+import contextlib
 import functools
 import json
 import sys
 import time
+
+import psutil
 
 
 @functools.cache
@@ -34,22 +37,33 @@ def with_polars(path):
     from scipy import sparse
 
     ids = pl.Categorical(pl.Categories.random())
-    edges = pl.scan_csv(path, separator="\t", has_header=False, quote_char=None, schema={"source": ids, "target": ids})
-    codes = edges.select(pl.all().to_physical()).collect(engine="streaming")
+    edges = pl.read_csv(path, separator="\t", has_header=False, quote_char=None, schema={"source": ids, "target": ids})
+    codes = edges.select(pl.all().to_physical())
     sources, targets = (column.to_numpy().view(np.int32) for column in codes)
     count = int(max(sources.max(), targets.max())) + 1
     matrix = sparse.csr_array((np.ones(len(sources), np.float32), (sources, targets)), (count, count))
     return count, matrix.nnz
 
 
+def _cpu_seconds():
+    """Of this process and its descendants. Unlike the time on the clock, this changes little on a busy machine."""
+    total = 0
+    for process in psutil.Process(), *psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            total += sum(process.cpu_times()[:2])
+    return total
+
+
 def main(library, rounds, *paths):
     load = {"bsp": with_bsp, "polars": with_polars}[library]
-    loads = {path: {"seconds": []} for path in paths}
+    loads = {path: {"seconds": [], "cpu": []} for path in paths}
     for turn in range(1 + int(rounds)):
         for path, record in loads.items():
-            started = time.perf_counter()
+            cpu, started = _cpu_seconds(), time.perf_counter()
             record["vertices"], record["edges"] = load(path)
-            record["seconds"] += [time.perf_counter() - started] * (turn > 0)
+            if turn:
+                record["seconds"].append(time.perf_counter() - started)
+                record["cpu"].append(_cpu_seconds() - cpu)
     print(json.dumps(list(loads.values())))
 
 
