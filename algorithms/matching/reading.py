@@ -20,7 +20,7 @@ def read_pattern(pattern: Any = None, file: str | os.PathLike[str] | None = None
         return syntax.parse(pattern)
     if hasattr(pattern, "is_directed"):
         return _from_networkx(pattern)
-    raise bsp.InputError(f"a pattern is text or a NetworkX graph, not {type(pattern).__name__}")
+    raise bsp.InputError(f"a pattern is text or a NetworkX graph, not {pattern!r:.60}")
 
 
 def _from_networkx(graph: Any) -> Pattern:
