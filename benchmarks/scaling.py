@@ -7,21 +7,23 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+
 import bsp
 from algorithms import pagerank
 from benchmarks import measure
 
 PARTITIONS = {"web22": (2, 4, 8, 16), "kron22": (2, 4, 8, 16), "web24": (2,)}
-BARRIERS = 200
+UPDATES, BARRIERS = 20, 100
 COLUMNS = {
     "bytes per edge": ".1f",
     "the same, largest peer": ".1f",
     "driver, MB": ".0f",
     "MB sent per superstep": ".1f",
     "barrier, ms": ".1f",
-    "supersteps": "d",
     "superstep, ns per edge": ".2f",
     "whole run, ns per edge": ".0f",
+    "peers' CPU, ns per edge": ".0f",
 }
 HEADER = "graph", "partitions", *COLUMNS
 _TINY_GRAPH = Path(__file__).parents[1] / "examples" / "ten_pages.txt"
@@ -42,25 +44,25 @@ def _one_run(path, partitions, output):
     """The values of `COLUMNS`. What the peers take for a tiny graph is not counted against the edges."""
     with bsp.read(_TINY_GRAPH, partitions=partitions) as graph:
         pagerank(graph, iterations=1).write(output, overwrite=True)
-        idle = statistics.median(graph.run_peers(_peers_peak_bytes))
+        idle = np.median(graph.run_peers(_usage), axis=0)
         barrier = graph.run_peers(_barrier_seconds)[0]
     started = time.perf_counter()
     with bsp.read(path, partitions=partitions) as graph:
-        result = pagerank(graph)
+        result = pagerank(graph, iterations=UPDATES)
         result.write(output, overwrite=True)
         seconds = time.perf_counter() - started
-        peaks = [peak - idle for peak in graph.run_peers(_peers_peak_bytes)]
+        peaks, cpu_seconds = (np.array(graph.run_peers(_usage)) - idle).T
         total = result["rank"].summary().sum
-    measure.require(result.converged and abs(total / graph.num_vertices - 1) < 1e-6, "the ranks do not average 1")
+    measure.require(abs(total / graph.num_vertices - 1) < 1e-6, "the ranks do not average 1")
     return (
         sum(peaks) / graph.num_edges,
         max(peaks) * partitions / graph.num_edges,
         _peak_bytes() / 1e6,
         statistics.median(step.bytes for step in result.history) / 1e6,
         barrier * 1e3,
-        result.supersteps,
         statistics.median(step.seconds for step in result.history) * 1e9 / graph.num_edges,
         seconds * 1e9 / graph.num_edges,
+        sum(cpu_seconds) * 1e9 / graph.num_edges,
     )
 
 
@@ -68,8 +70,8 @@ def _peak_bytes():
     return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
-async def _peers_peak_bytes(peer):
-    return _peak_bytes()
+async def _usage(peer):
+    return _peak_bytes(), time.process_time()
 
 
 async def _barrier_seconds(peer):
