@@ -12,8 +12,9 @@ import numpy as np
 import bsp
 from algorithms import pagerank
 from benchmarks import measure
+from bsp.runtime import session
 
-PARTITIONS = {"web22": (2, 4, 8, 16), "kron22": (2, 4, 8, 16), "web24": (2,)}
+PARTITIONS = {"kron22": (2, 4, 8, 16), "web22": (2,), "web24": (2,)}
 UPDATES, BARRIERS = 20, 100
 COLUMNS = {
     "bytes per edge": ".1f",
@@ -34,7 +35,7 @@ def compare(setup):
 
     for name in setup.graphs or PARTITIONS:
         path = graphs.provide(name, setup.folder)
-        for partitions in PARTITIONS.get(name, PARTITIONS["web22"]):
+        for partitions in PARTITIONS.get(name, PARTITIONS["kron22"]):
             command = sys.executable, "-m", __name__, path, partitions, setup.scratch / "ranks"
             rounds = zip(*(measure.reported(command) for _ in range(setup.rounds)), strict=True)
             yield name, partitions, *map(format, map(statistics.median_low, rounds), COLUMNS.values())
@@ -85,4 +86,5 @@ async def _barrier_seconds(peer):
 
 
 if __name__ == "__main__":
+    session.declare_sole_user()  # as the command line does; it also keeps Ray's notices out of the report
     print(json.dumps(_one_run(sys.argv[1], int(sys.argv[2]), sys.argv[3])))

@@ -1,6 +1,7 @@
 """Peers as Ray actors. Large parcels go from actor to actor through the object store; the driver routes references."""
 
 import contextlib
+import gc
 import io
 import logging
 import pickle
@@ -185,6 +186,7 @@ class PeerTraceback(Exception):
 @ray.remote
 class _Actor:
     def __init__(self, index: int, count: int) -> None:
+        gc.set_threshold(100_000)  # the imports ahead make many objects and no garbage
         self._index = index
         self._host = Host(index, count)
 
