@@ -33,11 +33,14 @@ _TINY_GRAPH = Path(__file__).parents[1] / "examples" / "ten_pages.txt"
 def compare(setup):
     from benchmarks import graphs  # imports Polars, which would count as the driver's memory
 
+    def command(path, partitions):
+        return sys.executable, "-m", __name__, path, partitions, setup.scratch / "ranks"
+
+    measure.run(command(_TINY_GRAPH, 2))  # compiling must not count in what an idle peer takes
     for name in setup.graphs or PARTITIONS:
         path = graphs.provide(name, setup.folder)
         for partitions in PARTITIONS.get(name, PARTITIONS["kron22"]):
-            command = sys.executable, "-m", __name__, path, partitions, setup.scratch / "ranks"
-            rounds = zip(*(measure.reported(command) for _ in range(setup.rounds)), strict=True)
+            rounds = zip(*(measure.reported(command(path, partitions)) for _ in range(setup.rounds)), strict=True)
             yield name, partitions, *map(format, map(statistics.median_low, rounds), COLUMNS.values())
 
 
