@@ -33,7 +33,8 @@ async def components(peer: bsp.Peer, edges_that_fit: int) -> dict[str, Any]:
     partition, graph = peer.partition, peer.partition.edges
     local = tarjan(graph.offsets, graph.slots, partition.own_slots(graph).start)
     labels = await partition.per_slot(graph, np.where(graph.degrees > 0, local + partition.first, bsp.NO_VERTEX))
-    edges, rules = condensed(graph.offsets, graph.slots, local + partition.first, labels), []
+    edges = condensed(graph.offsets, graph.slots, local + partition.first, labels)
+    rules: Rules = []
     sizes = [np.inf, np.inf, await peer.total(len(edges[0]))]
     while sizes[-1] > edges_that_fit:
         stalled = sizes[-1] > 0.9 * sizes[-3]
@@ -148,7 +149,7 @@ def tarjan(offsets: np.ndarray, slots: np.ndarray, first_slot: int) -> np.ndarra
                 visits += 1
                 order[row], open_rows[opened] = visits, row
                 edge, low, opened = offsets[row], visits, opened + 1
-            child = -1
+            child: Any = -1
             while edge < offsets[row + 1]:
                 target, edge = min(np.uint64(slots[np.uint64(edge)] - first_slot), np.uint64(count)), edge + 1
                 if not order[target]:

@@ -66,7 +66,8 @@ async def edges_among_neighbors(peer: bsp.Peer, directed: bool) -> np.ndarray:
     return await partition.sum_slots(edges, totals)
 
 
-def rows(edges: Any, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def rows(edges: bsp.Adjacency, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    assert edges.weights is not None
     positions = edges.edges_of(indices)
     offsets = np.append(0, np.cumsum(edges.degrees[indices]))
     return offsets, edges.slot_numbers[edges.slots[positions]], edges.weights[positions]

@@ -37,7 +37,7 @@ async def components(peer: bsp.Peer) -> dict[str, Any]:
             return {"component": await partition.ids_of(flattened(first, parents))}
 
 
-def find(first: int, parents: np.ndarray, vertex: int) -> int:
+def find(first: int, parents: np.ndarray, vertex: Any) -> Any:
     """The root above `vertex`, or else the first vertex on the way that another peer owns. Halves the path."""
     while first <= vertex < first + len(parents):
         parent = np.int64(parents[np.uint64(vertex - first)])

@@ -34,7 +34,7 @@ def options_for(parameters: Sequence[inspect.Parameter], docstring: str) -> list
         flag = "--" + parameter.name.replace("_", "-")
         if settings.get("is_flag") and parameter.default is not False:
             flag += f"/--no-{flag[2:]}"
-        if not required and "callback" not in settings:
+        if not required and settings.get("callback") is not _weights_by_id:
             settings |= {"default": parameter.default, "show_default": bool(parameter.default)}
         options.append(click.Option([flag], required=required, help=helps.get(parameter.name), **settings))
     return options
@@ -51,7 +51,11 @@ def _settings(annotation: Any) -> dict[str, Any] | None:
     if origin in (Mapping, dict) and arguments == (VertexId, float):
         return {"multiple": True, "metavar": "ID[=WEIGHT]", "callback": _weights_by_id}
     if origin in (Sequence, list, tuple, set) and arguments and (item := _settings(arguments[0])):
-        return {**item, "multiple": True}
+        return {
+            **item,
+            "multiple": True,
+            "callback": lambda _, __, given: tuple(given) if origin is tuple else list(given),
+        }
     if isinstance(annotation, enum.EnumType):
         return {"type": click.Choice(annotation, case_sensitive=False)}
     plain: dict[Any, dict[str, Any]] = {bool: {"is_flag": True}, Path: {"type": str, "metavar": "PATH"}}

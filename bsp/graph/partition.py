@@ -1,5 +1,6 @@
 """One peer's part of a graph: a range of vertices, with their ids and edges."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -17,6 +18,8 @@ from bsp.runtime.peer import Peer
 
 if TYPE_CHECKING:
     from bsp.graph.text_ids import TextOrder
+
+_SHORT_INTEGER = re.compile("0|[1-9][0-9]{0,17}")
 
 
 @dataclass(eq=False)
@@ -149,7 +152,10 @@ class Partition:
     def _comparable(self, ids: "Ids | Sequence[int | str]") -> tuple[pa.Array, np.ndarray]:
         """`ids` in the type of this graph's, and which of them have that type's form at all."""
         if not isinstance(ids, np.ndarray | pa.Array):
-            ids = arrays.from_texts([str(one) for one in ids])
+            ids = [str(one) for one in ids]
+            # A source vertex need not wait for Arrow's kernels to load.
+            plain = self._resident.text_order is None and all(map(_SHORT_INTEGER.fullmatch, ids))
+            ids = np.array(ids, np.int64) if plain else arrays.from_texts(ids)
         if isinstance(ids, np.ndarray) and self._resident.text_order is None:
             converted = ids.astype(arrays.to_numpy(self.ids).dtype)
             return arrays.to_arrow(converted), converted == ids

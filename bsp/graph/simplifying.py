@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bsp.graph.adjacency import Adjacency
+from bsp.graph.adjacency import Adjacency, read_only
 from bsp.graph.batches import EdgeBatch
 from bsp.jit import kernel, prefetch
 
@@ -13,14 +13,19 @@ OUT, IN = 1, 2
 def simple_batch(first: int, out: Adjacency, into: Adjacency, number_type: type) -> EdgeBatch:
     """Each vertex's distinct neighbours in order, without itself. The weights are direction bits."""
     room = len(out.slots) + (0 if into is out else len(into.slots))
-    targets, directions = np.empty(room, number_type), np.empty(room, np.uint8)
+    targets: np.ndarray = np.empty(room, number_type)
+    directions = np.empty(room, np.uint8)
     degrees = np.empty(len(out.degrees), np.int32)
-    sides = [
-        (edges.offsets, _sorted_rows(edges), edges.slot_numbers.astype(number_type)) for edges in {out: 0, into: 0}
-    ]
-    count = _merge_rows(first, sides[0], sides[-1], targets, directions, degrees)
+    forward = _side(out, number_type)
+    count = _merge_rows(
+        first, forward, forward if into is out else _side(into, number_type), targets, directions, degrees
+    )
     sources = np.flatnonzero(degrees)
     return EdgeBatch((sources + first).astype(number_type), targets[:count], directions[:count], degrees[sources])
+
+
+def _side(edges: Adjacency, number_type: type) -> tuple[np.ndarray, ...]:
+    return edges.offsets, _sorted_rows(edges), edges.slot_numbers.astype(number_type)
 
 
 def _sorted_rows(edges: Adjacency) -> np.ndarray:
@@ -29,9 +34,7 @@ def _sorted_rows(edges: Adjacency) -> np.ndarray:
     keys = np.repeat(np.arange(len(edges.degrees), dtype=np.uint64) << np.uint64(32), edges.degrees)
     keys |= edges.slots
     keys.sort()
-    slots = keys.astype(np.uint32)
-    slots.flags.writeable = False
-    return slots
+    return read_only(keys.astype(np.uint32))
 
 
 @kernel

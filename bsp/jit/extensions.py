@@ -461,18 +461,17 @@ def take_fault_mark() -> tuple[str, int] | None:
 class _MarkingLower(lowering.Lower):
     """Notes the source line on each path by which an exception leaves. Other paths pay nothing."""
 
-    def lower_inst(self, instruction: Any) -> Any:
+    def lower_inst(self, instruction: Any) -> None:
         blocks_before, block = len(self.function.blocks), self.builder.block
         is_ours = isinstance(instruction, numba_ir.SetAttr) and isinstance(
             self.typeof(instruction.target.name), _Wrapper
         )
-        result = self._assign(instruction) if is_ours else super().lower_inst(instruction)
+        (self._assign if is_ours else super().lower_inst)(instruction)
         function = self.func_ir.func_id.func
         if (digest := function.__globals__.get("__digest__")) and not isinstance(instruction, numba_ir.Return):
             for candidate in [block, *self.function.blocks[blocks_before:]]:
                 if isinstance(candidate.terminator, ir.Ret):
                     self._mark(candidate, f"{digest} {instruction.loc.line - function.__code__.co_firstlineno}")
-        return result
 
     def _assign(self, instruction: Any) -> None:
         """Numba's own lowering would silently cut a float to an int."""

@@ -35,7 +35,8 @@ def strategies(cpus_each: float) -> Iterator[Any]:
     )
     if cpus_each or not seats:
         return itertools.repeat("SPREAD")
-    return itertools.cycle([NodeAffinitySchedulingStrategy(node, soft=True) for _, node in seats])
+    # Ray does not always honour a soft affinity. If the node is gone, the restart deals the actors out again.
+    return itertools.cycle([NodeAffinitySchedulingStrategy(node, soft=False) for _, node in seats])
 
 
 def await_reservations(first_calls: list[Any], cpus_each: float) -> None:

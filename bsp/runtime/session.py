@@ -60,7 +60,8 @@ def _on_a_lasting_thread(start: Callable[[], None]) -> None:
 
     def start_and_stay() -> None:
         try:
-            outcome.set_result(start())
+            start()
+            outcome.set_result(None)
         except BaseException as error:
             return outcome.set_exception(error)
         threading.Event().wait()
@@ -82,6 +83,7 @@ def _start_private() -> None:
                 "enable_metrics_collection": False,
                 "task_events_report_interval_ms": 0,
                 "free_objects_period_milliseconds": 0,
+                "worker_niceness": 0,
             },
         )
     atexit.register(_stop_private, context.address_info["session_dir"])

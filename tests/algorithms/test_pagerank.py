@@ -74,7 +74,7 @@ def test_personalised(graph, partitions, data):
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_graph_of_many_tiles_matches_scipy(inline, weighted):
-    count, random = 300_000, np.random.default_rng(1)
+    count, random = 400_000, np.random.default_rng(1)
     sources = random.integers(0, count, 2_000_000)
     near = (sources + random.integers(0, 50, len(sources))) % count
     targets = np.where(random.random(len(sources)) < 0.9, near, random.integers(0, count, len(sources)))

@@ -1,5 +1,7 @@
 """Small blocks parse fastest, and large batches build fastest: this joins the one into the other."""
 
+import contextlib
+import mmap
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -37,8 +39,17 @@ def _join(batches: list[EdgeBatch]) -> EdgeBatch:
     keep_runs = len(runs) == len(batches)
     sources = [b.sources if keep_runs or b.runs is None else np.repeat(b.sources, b.runs) for b in batches]
     return EdgeBatch(
-        np.concatenate(sources),
-        np.concatenate([batch.targets for batch in batches]),
-        np.concatenate(weights) if weights else None,
+        _joined(sources),
+        _joined([batch.targets for batch in batches]),
+        _joined(weights) if weights else None,
         np.concatenate(runs) if keep_runs else None,
     )
+
+
+def _joined(arrays: list[np.ndarray]) -> np.ndarray:
+    """In a mapping of its own. `malloc` would hold on to a spent batch, and the adjacency would need fresh pages."""
+    kind, count = np.result_type(*arrays), sum(map(len, arrays))
+    memory = mmap.mmap(-1, count * kind.itemsize, mmap.MAP_PRIVATE)
+    with contextlib.suppress(AttributeError, OSError):  # where the system has huge pages
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.concatenate(arrays, out=np.frombuffer(memory, kind))

@@ -1,7 +1,7 @@
 """Dense supersteps: each block of slots pulls from each block of vertices in turn.
 
-A plain loop over rows waits on cache misses and on mispredicted row ends. Here the edges are cut into tiles of 2**16
-slots by 2**16 sources, as in compressed sparse blocks (Buluc and others, 2009). A block of slots stays in the cache
+A plain loop over rows waits on cache misses and on mispredicted row ends. Here the edges are cut into tiles of 2**15
+slots by 2**17 sources, as in compressed sparse blocks (Buluc and others, 2009). A block of slots stays in the cache
 while its tiles are read, sources come in ascending order, and an edge is one word with no row to end. Each slot still
 combines in order of source, so a pull gives the same bits as a push.
 """
@@ -15,7 +15,7 @@ from bsp.jit import Kernel, kernel
 from bsp.jit.primitives import borrow, on_stack, pointer_like, prefetch, unowned
 from bsp.vertex.compiled.specialisation import Specialisation, combining, folding
 
-SLOT_BITS = 14
+SLOT_BITS = 15
 SOURCE_BITS = 32 - SLOT_BITS
 SLOT_BLOCK, SOURCE_BLOCK = 1 << SLOT_BITS, 1 << SOURCE_BITS
 _GROUP = 8
@@ -29,7 +29,7 @@ class Tiles(NamedTuple):
     bounds: np.ndarray
     """The edges from source block s to slot block t are `bounds[t, s]:bounds[t, s + 1]`."""
     edges: np.ndarray
-    """Within its tile, an edge's source in the high half and its slot in the low half."""
+    """Within its tile, an edge's source in the high bits and its slot in the low ones."""
     weights: np.ndarray | None
     reached: np.ndarray
     """Whether each slot has any edge."""
