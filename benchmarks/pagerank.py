@@ -14,6 +14,13 @@ from benchmarks.report import Row
 GRAPHS = "web22", "kron22", "kron23", "web20"
 SLOW_PEERS = "igraph", "networkit", "graphx"
 """These run once: they are too far behind for noise to matter."""
+WEIGHED_ON = {
+    "web22": ("scipy", "graphblas"),
+    "web20": ("scipy", "graphblas", "igraph", "networkit"),
+    "kron22": (),
+    "kron23": (),
+}
+"""Whose peak memory is measured, on the default graphs. It takes a run of its own."""
 
 
 def compare(setup):
@@ -50,8 +57,9 @@ def _on_graph(setup, name, path):
     for work, times in ((f"PageRank, file to file, {name}", whole), (f"one PageRank superstep, {name}", step)):
         for library in [library for library in times if library != "bsp" and times[library][0]]:
             yield Row(work, library, statistics.median(times["bsp"]), statistics.median(times[library]))
-    our_peak = measure.peak_bytes(command)
-    for library in [library for library in peers if library != "graphx"][: None if name == "web22" else 1]:
+    weighed = [library for library in peers if library in WEIGHED_ON.get(name, peers)]
+    our_peak = measure.peak_bytes(command) if weighed else 0
+    for library in weighed:
         yield Row(f"PageRank, peak memory, {name}", library, our_peak, measure.peak_bytes(peers[library]), "bytes")
 
 

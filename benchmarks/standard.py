@@ -8,22 +8,32 @@ from benchmarks import graphs, measure
 from benchmarks.report import Row
 
 ALGORITHMS = "wcc", "bfs", "sssp", "scc", "kcore", "triangles", "lcc"
+UNLIKE = "cdlp"
+"""NetworKit's label propagation is asynchronous and skips settled vertices, so the answers cannot be compared."""
 GRAPHS = "web22", "kron20", "road22"
 TAKING_TURNS = "bsp", "scipy"
 """These run in every round. The others take minutes to load a graph, and run once."""
 
 
 def compare(setup):
-    _run(setup, "bsp", graphs.provide("kron12", setup.scratch), ALGORITHMS)  # compiles
+    _run(setup, "bsp", graphs.provide("kron12", setup.scratch), (*ALGORITHMS, UNLIKE))  # compiles
     ratios = []
     for name in setup.graphs or GRAPHS:
         # A road network is reported apart: thousands of barriers decide its searches.
-        is_road = name.startswith("road")
-        rows = list(_on_graph(setup, name, ("bfs", "sssp") if is_road else ALGORITHMS))
-        ratios += [row.theirs / row.ours for row in rows if not is_road]
+        algorithms = ("bfs", "sssp") if name.startswith("road") else ALGORITHMS
+        rows = list(_on_graph(setup, name, (*algorithms, *[UNLIKE] * (name == "kron20"))))
+        ratios += [
+            row.theirs / row.ours for row in rows if algorithms == ALGORITHMS and not row.work.startswith(UNLIKE)
+        ]
         yield from rows
     if ratios:
-        yield "geometric mean, without roads", "the fastest", "", "", f"{statistics.geometric_mean(ratios):.2f}x"
+        yield (
+            "geometric mean, without roads and cdlp",
+            "the fastest",
+            "",
+            "",
+            f"{statistics.geometric_mean(ratios):.2f}x",
+        )
 
 
 def _on_graph(setup, name, algorithms):
@@ -44,7 +54,7 @@ def _on_graph(setup, name, algorithms):
             if algorithm in turns[0]
         }
         ours = medians.pop("bsp")
-        for library in medians:
+        for library in medians if algorithm != UNLIKE else ():
             agreed = np.allclose(answers["bsp"][algorithm], answers[library][algorithm], rtol=1e-9, atol=0)
             measure.require(agreed, f"{algorithm} on {name}, by {library}")
         if medians:

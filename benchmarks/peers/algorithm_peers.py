@@ -122,6 +122,7 @@ def with_networkit():
     if "lcc" in seconds:
         degrees = nk.centrality.DegreeCentrality(simple()[0]).run().scores()
         seconds["triangles"], answers["triangles"] = seconds["lcc"], triangles_from(answers["lcc"], degrees)
+    record("cdlp", lambda g: nk.community.PLP(g, 0, 10).run(), lambda _: [], simple)
     if "sssp" in wanted:
         weighted = nk.GraphFromCoo((weights, ends), count, weighted=True, directed=True)
         record("sssp", lambda: nk.distance.Dijkstra(weighted, start, storePaths=False).run(), distances)
