@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 def start_hosts(count: int, cpus_each: float, restarting: bool) -> "RayHosts":
     try:
-        return RayHosts(count, cpus_each)
+        return RayHosts(count, cpus_each, restarting)
     except placement.ShortageError:
         if not restarting:
             raise
@@ -38,7 +38,7 @@ def start_hosts(count: int, cpus_each: float, restarting: bool) -> "RayHosts":
 
 
 class RayHosts:
-    def __init__(self, count: int, cpus_each: float) -> None:
+    def __init__(self, count: int, cpus_each: float, restarting: bool = False) -> None:
         self.alive = True
         self._actors = [
             _Actor.options(num_cpus=cpus_each, scheduling_strategy=strategy).remote(index, count)  # type: ignore[attr-defined]
@@ -46,7 +46,7 @@ class RayHosts:
         ]
         if cpus_each:
             try:
-                placement.await_reservations([actor.ping.remote() for actor in self._actors], cpus_each)
+                placement.await_reservations([actor.ping.remote() for actor in self._actors], cpus_each, restarting)
             except BaseException:
                 self.close()
                 raise

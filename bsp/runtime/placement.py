@@ -15,6 +15,8 @@ from bsp.errors import BspError, InputError
 
 WAIT_VARIABLE, DEFAULT_WAIT_SECONDS = "BSP_PLACEMENT_SECONDS", 300.0
 """How long reserved CPUs are waited for. The default is enough for an autoscaler to bring up a node."""
+RESTART_WAIT_SECONDS = 20.0
+"""The same after a loss, when the run goes on without the reservation rather than fail."""
 _POLL_SECONDS, _FIRST_NOTICE_SECONDS = 1.0, 3.0
 
 log = logging.getLogger(__name__)
@@ -39,9 +41,10 @@ def strategies(cpus_each: float) -> Iterator[Any]:
     return itertools.cycle([NodeAffinitySchedulingStrategy(node, soft=False) for _, node in seats])
 
 
-def await_reservations(first_calls: list[Any], cpus_each: float) -> None:
+def await_reservations(first_calls: list[Any], cpus_each: float, restarting: bool) -> None:
     """Return once every actor has answered its first call, saying meanwhile what is missing."""
     count, waiting, limit = len(first_calls), first_calls, _wait_seconds()
+    limit = min(limit, RESTART_WAIT_SECONDS) if restarting else limit
     started, next_notice = time.monotonic(), _FIRST_NOTICE_SECONDS
     while waiting := ray.wait(waiting, num_returns=len(waiting), timeout=_POLL_SECONDS)[1]:
         waited, room = time.monotonic() - started, _capacity(cpus_each)

@@ -93,6 +93,11 @@ def _environment(folder):
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_worker_niceness": "0",  # or on a busy machine they would wait for everything else
+        "PYTHONUNBUFFERED": "1",
+        # By default a silent host is declared dead after a minute.
+        "RAY_health_check_period_ms": "500",
+        "RAY_health_check_timeout_ms": "2500",
+        "RAY_health_check_failure_threshold": "3",
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "nowhere",
     } | {name: value for name, value in os.environ.items() if name == "PYTHONPYCACHEPREFIX"}

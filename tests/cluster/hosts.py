@@ -43,8 +43,8 @@ class Host:
         return ["nsenter", *entered, "env", f"--chdir={folder}", *map(str, words)]
 
     def run(self, *words, folder="/", check=True):
-        command = self.command(*words, folder=folder)
-        done = subprocess.run(command, env=self._environment, capture_output=True, text=True, timeout=240)
+        command = self.command("timeout", 80, *words, folder=folder)
+        done = subprocess.run(command, env=self._environment, capture_output=True, text=True)
         assert not (check and done.returncode), done.stdout + done.stderr
         return done
 
@@ -72,7 +72,9 @@ class Network:
     def __init__(self, environment):
         self._environment = environment
         self.gateway = Host(address(254), environment)
-        self.gateway.shell(f"ip link add hub type bridge; ip addr add {address(254)}/24 dev hub; ip link set hub up")
+        # Left to itself a bridge borrows a port's hardware address, and falls silent when that port's host is killed.
+        self.gateway.shell("ip link add hub address 02:00:00:00:00:fe type bridge")
+        self.gateway.shell(f"ip addr add {address(254)}/24 dev hub; ip link set hub up")
         self._hosts = [self.gateway]
 
     def add_host(self):

@@ -140,9 +140,10 @@ def test_ids_are_translated_in_parameters_starts_and_results(inline, interpreted
 def test_a_lone_busy_peer_runs_ahead_without_barriers_and_still_meets_the_cap(cap):
     with bsp.read([(i, i + 1) for i in range(400)], inline=True, partitions=2) as graph:
         graph.run(Tree([400]))  # compiles
-        before = graph._group._barrier_count
+        barriers = []
+        graph._group.observer = barriers.append
         result = graph.run(Tree([0]), max_supersteps=cap)
-        assert graph._group._barrier_count - before < 30
+        assert 0 < len(barriers) < 30
         assert sum(parent is not None for parent in result.to_dict().values()) == min(cap - 1, 400)
     assert [step.active for step in result.history] == [401] + [1] * min(cap - 1, 400)
     assert result.converged == (cap > 400)

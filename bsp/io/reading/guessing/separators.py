@@ -69,11 +69,12 @@ def _separator_of_rows(lines: list[str], sample: Sample, options: Options) -> st
     if mark == "\t":
         return BLANKS if _are_spaced_numbers(rows) or _are_links_after_a_tab(rows, sample, options) else mark
     if all(_BLANK.search(row[0]) or "\t" in row[0] for row in rows):
-        return BLANKS if _are_lists_after_blanks(lines, rows, uses, bool(unmarked)) else mark
+        expected = bool(unmarked) or options.format in ("adjacency", "ranked")
+        return BLANKS if _are_lists_after_blanks(lines, rows, uses, expected) else mark
     return mark
 
 
-def _are_lists_after_blanks(lines: list[str], rows: list[list[str]], uses: Counter[str], unmarked: bool) -> bool:
+def _are_lists_after_blanks(lines: list[str], rows: list[list[str]], uses: Counter[str], expected: bool) -> bool:
     """Tells `A B,C` and `1 0.5 2,3` from `John Smith,Jane Doe`."""
     if all(map(is_numbers, lines)):
         return True
@@ -81,7 +82,7 @@ def _are_lists_after_blanks(lines: list[str], rows: list[list[str]], uses: Count
         return False
     ranked = all(len(words := row[0].split()) > 2 and is_number(words[1]) for row in rows)
     sources = {line.split()[0] for line in lines if line.split()}
-    return unmarked or ranked or any(row[-1] in sources for row in rows)
+    return expected or ranked or any(row[-1] in sources for row in rows)
 
 
 def _are_spaced_numbers(rows: list[list[str]]) -> bool:
