@@ -100,9 +100,11 @@ def with_networkit():
     import networkit as nk
 
     def undirected():
-        both = nk.graphtools.toUndirected(graph)
-        both.removeMultiEdges()
-        return both
+        """Not `toUndirected` and `removeMultiEdges`: the quick clustering coefficient crashes on what they leave."""
+        pairs = np.minimum(*ends) << np.uint64(32) | np.maximum(*ends)
+        pairs.sort()
+        pairs = pairs[np.append(True, pairs[1:] != pairs[:-1])]
+        return nk.GraphFromCoo((pairs >> np.uint64(32), pairs & np.uint64(2**32 - 1)), count, directed=False)
 
     def distances(search):
         return np.where((found := np.array(search.getDistances())) > 1e300, np.inf, found)

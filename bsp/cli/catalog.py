@@ -78,7 +78,8 @@ def _describe(target: Any, own: bool) -> Algorithm:
 
     def run(graph: bsp.Graph, **fields: Any) -> bsp.Result:
         start = None if has_start else fields.pop("start")
-        program = target(**fields)
+        paths = {p.name for p in parameters if p.annotation in (Path, Path | None) and fields.get(p.name)}
+        program = target(**{name: Path(value) if name in paths else value for name, value in fields.items()})
         return graph.run(program, start=_starting_columns(program, graph.join(start) if start else graph.vertices))
 
     summary = target.__doc__ if target.__doc__ and not target.__doc__.startswith(f"{target.__name__}(") else ""

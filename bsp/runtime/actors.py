@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import ray
 
 from bsp.errors import BspError, InputError, PeerLostError, out_of_memory
@@ -187,6 +188,7 @@ class PeerTraceback(Exception):
 class _Actor:
     def __init__(self, index: int, count: int) -> None:
         gc.set_threshold(100_000)  # the imports ahead make many objects and no garbage
+        pa.set_memory_pool(pa.system_memory_pool())  # so that writing reuses what NumPy has freed
         self._index = index
         self._host = Host(index, count)
 

@@ -72,7 +72,7 @@ class ValueType:
 
     def checked(self, value: Any, noun: str) -> Any:
         """`value` as a plain Python value of this type."""
-        if self.is_object:
+        if (type(value) is float and self.declared is float) or self.is_object:
             return value
         if self.fields:
             names = self.declared._fields
