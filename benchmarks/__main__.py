@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks import report
 
-SUITES = "pagerank", "standard", "matching", "latency", "engine", "loading", "scaling"
+SUITES = "pagerank", "standard", "shapes", "matching", "latency", "engine", "loading", "scaling"
 
 
 def main():

@@ -53,12 +53,12 @@ def road(scale, random):
         yield ends + step, ends
 
 
-def provide(name, folder):
+def provide(name, folder, seed=1):
     """The file of a graph such as `web22`. One that is already in `folder` is used as it is."""
-    path = Path(folder, f"{name}.txt")
+    path = Path(folder, f"{name}.txt" if seed == 1 else f"{name}-{seed}.txt")
     if not path.exists():
         kind = name.rstrip("0123456789")
-        blocks = {"web": web, "kron": kron, "road": road}[kind](int(name[len(kind) :]), np.random.default_rng(1))
+        blocks = {"web": web, "kron": kron, "road": road}[kind](int(name[len(kind) :]), np.random.default_rng(seed))
         pairs = pl.Series(
             np.concatenate([(sources << 32 | targets)[sources != targets] for sources, targets in blocks])
         )
