@@ -1,26 +1,20 @@
-"""Peers as Ray actors. Large parcels go from actor to actor through the object store; the driver routes references."""
+"""Peers as Ray actors. Large parcels go from actor to actor; the driver routes only the places where they lie."""
 
 import contextlib
-import gc
-import io
+import itertools
 import logging
-import pickle
-import sys
-import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
 import ray
 
 from bsp.errors import BspError, InputError, PeerLostError, out_of_memory
-from bsp.runtime import placement, shipping
-from bsp.runtime.host import SYNCING, Host, Launch, Step
+from bsp.runtime import arena, lines, placement, shipping
+from bsp.runtime.host import FINISHED, Launch, Step
 from bsp.runtime.parcel import Parcel
+from bsp.runtime.serving import Actor, PeerFailure, echo
+from bsp.runtime.wires import from_wires, to_wire
 
-SMALL_PARCEL_BYTES = 32 << 10
-"""A parcel up to this size rides with the barrier call: a stored object costs as much as a barrier."""
 FAILURE_GRACE_SECONDS = 2.0
 """After an exception, peers that reach the barrier in this time keep their data. Otherwise all are ended."""
 
@@ -41,8 +35,14 @@ def start_hosts(count: int, cpus_each: float, restarting: bool) -> "RayHosts":
 class RayHosts:
     def __init__(self, count: int, cpus_each: float, restarting: bool = False) -> None:
         self.alive = True
+        self._switchboard = lines.Switchboard(count)
+        self._lines: list[lines.Line] = []
+        self._arena: arena.Arena | None = None
+        self._serving: dict[int, Any] = {}
+        """The open calls, in which actors listen to their lines."""
+        address = self._switchboard.address
         self._actors = [
-            _Actor.options(num_cpus=cpus_each, scheduling_strategy=strategy).remote(index, count)  # type: ignore[attr-defined]
+            Actor.options(num_cpus=cpus_each, scheduling_strategy=strategy).remote(index, count, address)  # type: ignore[attr-defined]
             for index, strategy in zip(range(count), placement.strategies(cpus_each), strict=False)
         ]
         if cpus_each:
@@ -54,42 +54,81 @@ class RayHosts:
 
     def start(self, run: int, launches: Sequence[Launch]) -> dict[int, Step]:
         shipped = [shipping.dumps(launch) for launch in launches]
-        return self._gather({i: self._actors[i].start.remote(run, *launch) for i, launch in enumerate(shipped)})
+        self._hang_up()
+        steps = self._gather({i: self._actors[i].start.remote(run, *launch) for i, launch in enumerate(shipped)})
+        if connected := self._switchboard.answer():
+            self._take_short_cuts(connected)
+        return steps
 
     def resume(self, run: int, deliveries: dict[int, tuple[list[Any], Parcel | None]]) -> dict[int, Step]:
+        requests = {index: [run, inbox, reply and to_wire(reply)] for index, (inbox, reply) in deliveries.items()}
+        try:
+            asked = {index for index, request in requests.items() if self._ask(index, request)}
+            if len(asked) == len(requests):
+                answers = list(itertools.takewhile(bool, (self._lines[index].receive() for index in requests)))
+                if len(answers) == len(requests):
+                    return self._to_steps(requests, answers)
+            served = self._hang_up()
+        except BaseException:  # an interruption, after which the lines are out of step
+            self.close()
+            raise
         return self._gather(
-            {
-                index: self._actors[index].resume.remote(run, inbox, reply and _to_wire(reply))
-                for index, (inbox, reply) in deliveries.items()
-            }
+            {i: served[i] if i in asked else self._actors[i].resume.remote(*requests[i]) for i in requests}
         )
 
     def export(self, number: int) -> list[Any]:
         """References to a kept value. The driver owns them, so they outlive the actors."""
+        self._hang_up()
         references = [actor.kept.remote(number) for actor in self._actors]
         ray.wait(references, num_returns=len(references), fetch_local=False)
         self._gather(dict(enumerate(actor.ping.remote() for actor in self._actors)))
         return references
 
     def forget(self, numbers: Iterable[int]) -> None:
+        self._hang_up()
         for actor in self._actors:
             actor.forget.remote(list(numbers))
 
     def close(self) -> None:
         self.alive = False
+        self._switchboard.close()
+        while self._lines:
+            self._lines.pop().close()
+        self._serving, self._arena = {}, None
         while self._actors and ray.is_initialized():
             with contextlib.suppress(ValueError):  # a handle from a Ray that has since been shut down
                 ray.kill(self._actors.pop())
 
+    def _take_short_cuts(self, connected: list[lines.Line]) -> None:
+        """All actors are on this machine, so barriers can go over lines, and parcels through shared memory."""
+        self._lines = connected
+        with contextlib.suppress(OSError), arena.create(len(connected)) as descriptor:  # a ulimit may forbid it
+            self._arena = arena.Arena(descriptor)
+            for line, actor in zip(connected, self._actors, strict=True):
+                line.offer_descriptor(descriptor)
+                actor.map_arena.remote()
+
+    def _ask(self, index: int, request: list[Any]) -> bool:
+        asked = bool(self._lines) and self._lines[index].ask(request)
+        if asked and index not in self._serving:
+            self._serving[index] = self._actors[index].serve.remote()
+        return asked
+
+    def _hang_up(self) -> dict[int, Any]:
+        """End the open calls, each of which then returns its actor's latest answer."""
+        served, self._serving = self._serving, {}
+        for index in served:
+            self._lines[index].offer(None)
+        return served
+
     def _gather(self, calls: dict[int, Any]) -> dict[int, Step]:
         try:
             try:
-                answers = ray.get(list(calls.values()))
-                return {index: _to_step(*answer) for index, answer in zip(calls, answers, strict=True)}
+                return self._to_steps(calls, ray.get(list(calls.values())))
             except ray.exceptions.RayTaskError as error:
                 if isinstance(error.cause, ray.exceptions.RayError):
                     raise error.cause from None
-                if not isinstance(error.cause, _PeerFailure):
+                if not isinstance(error.cause, PeerFailure):
                     raise
                 failure = self._first_failure(calls, error.cause)
         except BaseException as error:
@@ -99,7 +138,15 @@ class RayHosts:
             raise
         raise failure.restore()
 
-    def _first_failure(self, calls: dict[int, Any], failure: "_PeerFailure") -> "_PeerFailure":
+    def _to_steps(self, indices: Iterable[int], answers: list[Any]) -> dict[int, Step]:
+        steps = {}
+        for index, (status, report, receivers, parcels, effort, printed) in zip(indices, answers, strict=True):
+            echo(printed)
+            opened = report and from_wires([report], self._arena, copy=status == FINISHED)[0]  # a result may be kept
+            steps[index] = Step(status, opened, dict(zip(receivers, parcels, strict=True)), effort)
+        return steps
+
+    def _first_failure(self, calls: dict[int, Any], failure: PeerFailure) -> PeerFailure:
         """The failure of the lowest peer, so that of several bad rows the first is reported."""
         if isinstance(failure.exception(), InputError):
             earlier = [call for index, call in calls.items() if index <= failure.index]
@@ -109,7 +156,7 @@ class RayHosts:
             try:
                 ray.get(call)
             except ray.exceptions.RayError as error:
-                if isinstance(other := getattr(error, "cause", None), _PeerFailure) and other.index < failure.index:
+                if isinstance(other := getattr(error, "cause", None), PeerFailure) and other.index < failure.index:
                     failure = other
         if busy:
             self.close()
@@ -132,94 +179,3 @@ def _explain(error: BaseException) -> BspError | None:
     if died or isinstance(error, errors.ObjectLostError | errors.ActorUnschedulableError):
         return PeerLostError(f"a peer was lost ({type(error).__name__})")
     return None
-
-
-def _to_wire(parcel: Parcel) -> Any:
-    if parcel.size > SMALL_PARCEL_BYTES:
-        return ray.put((parcel.messages, parcel.buffers))
-    return [parcel.messages, [buffer.tobytes() for buffer in parcel.buffers]]
-
-
-def _from_wire(wires: Sequence[Any]) -> list[Parcel]:
-    references = [wire for wire in wires if isinstance(wire, ray.ObjectRef)]
-    stored = iter(ray.get(references) if references else ())
-    contents = [next(stored) if isinstance(wire, ray.ObjectRef) else wire for wire in wires]
-    return [Parcel(messages, [np.frombuffer(buffer, np.uint8) for buffer in buffers]) for messages, buffers in contents]
-
-
-def _to_step(
-    status: int, report: Any, receivers: list[int], parcels: list[Any], effort: Any, printed: list[str]
-) -> Step:
-    _echo(printed)
-    return Step(status, report and _from_wire([report])[0], dict(zip(receivers, parcels, strict=True)), effort)
-
-
-def _echo(printed: list[str]) -> None:
-    for text, stream in zip(printed, (sys.stdout, sys.stderr), strict=True):
-        if text:
-            stream.write(text)
-
-
-class _PeerFailure(Exception):
-    """A peer's exception in transit. Ray's own wrapping would change its type and message."""
-
-    def __init__(self, index: int, pickled: bytes | None, trace: str, printed: list[str]) -> None:
-        super().__init__(index, pickled, trace, printed)
-        self.index, self.pickled, self.trace, self.printed = index, pickled, trace, printed
-
-    def exception(self) -> BaseException:
-        try:
-            return pickle.loads(self.pickled or b"")
-        except Exception:
-            return BspError(self.trace.strip().splitlines()[-1])
-
-    def restore(self) -> BaseException:
-        _echo(self.printed)
-        error = self.exception()
-        error.__cause__ = PeerTraceback(f"in peer {self.index}\n{self.trace}")
-        return error
-
-
-class PeerTraceback(Exception):
-    """Where, on an actor, an exception was raised."""
-
-
-@ray.remote
-class _Actor:
-    def __init__(self, index: int, count: int) -> None:
-        gc.set_threshold(100_000)  # the imports ahead make many objects and no garbage
-        pa.set_memory_pool(pa.system_memory_pool())  # so that writing reuses what NumPy has freed
-        self._index = index
-        self._host = Host(index, count)
-
-    def start(self, run: int, launch: bytes, references: list[Any]) -> list[Any]:
-        return self._step(lambda: self._host.start(run, shipping.loads(launch, references)))
-
-    def resume(self, run: int, inbox: list[Any], reply: Any) -> list[Any]:
-        parcels = _from_wire([*inbox, reply] if reply else inbox)
-        return self._step(lambda: self._host.resume(run, parcels[: len(inbox)], parcels[-1] if reply else None))
-
-    def ping(self) -> list[Any]:
-        return self._step(lambda: Step(SYNCING, None, {}, []))
-
-    def kept(self, number: int) -> Any:
-        return self._host.kept(number)
-
-    def forget(self, numbers: list[int]) -> None:
-        self._host.forget(numbers)
-
-    def _step(self, advance: Callable[[], Step]) -> list[Any]:
-        # Prints travel with the barrier. Ray's log forwarding drops repeated lines, and the last ones of a short run.
-        out, err = io.StringIO(), io.StringIO()
-        try:
-            with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-                step = advance()
-        except (Exception, SystemExit) as error:
-            pickled = None
-            with contextlib.suppress(Exception):
-                pickled = ray.cloudpickle.dumps(error)
-            raise _PeerFailure(self._index, pickled, traceback.format_exc(), [out.getvalue(), err.getvalue()]) from None
-        # Plain lists, because Ray then needs no pickling for a barrier with small parcels.
-        parcels = [_to_wire(parcel) for parcel in step.outbox.values()]
-        report = step.report and _to_wire(step.report)
-        return [step.status, report, list(step.outbox), parcels, step.effort, [out.getvalue(), err.getvalue()]]

@@ -22,7 +22,7 @@ from bsp.errors import PeerLostError
 from bsp.io import reading
 from bsp.io.reading.source import Part
 from bsp.io.writing.outputs import open_output
-from bsp.runtime import placement
+from bsp.runtime import lines, placement
 from bsp.runtime.group import MAX_RESTARTS, Group
 
 pytestmark = pytest.mark.usefixtures("ray")
@@ -234,9 +234,10 @@ def test_the_drivers_memory_does_not_follow_the_graph(tmp_path, output):
     assert peak(small) + (large - small) > peak(large)  # less than a byte for each further vertex
 
 
-def test_spent_messages_leave_the_object_store(ray):
+def test_spent_messages_leave_the_object_store(ray, monkeypatch):
     from ray._private.internal_api import get_memory_info_reply, get_state_from_address
 
+    monkeypatch.setattr(lines, "_MOST_LINES", 0)  # as between machines
     size, in_use = 4_000_000, []
 
     async def chatter(peer):
