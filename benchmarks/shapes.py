@@ -42,7 +42,7 @@ def compare(setup):
     path = setup.scratch / "shape.txt"
     for name, columns in shapes(setup.folder):
         if not setup.graphs or name in setup.graphs:
-            pl.DataFrame(list(columns)).write_csv(path, separator=" ", include_header=False)
+            pl.DataFrame(dict(zip("stw", columns, strict=False))).write_csv(path, separator=" ", include_header=False)
             # On a path the first vertex reaches furthest. Elsewhere it may reach nothing, so start from a hub.
             source = columns[0][0] if "path" in name else pl.Series(columns[0]).mode().min()
             times = [_both_ways(setup, path, algorithm, str(source)) for algorithm in ALGORITHMS]

@@ -42,11 +42,15 @@ class RunOptions:
     progress: Callable[[Superstep], None] | None = None
 
     def __post_init__(self) -> None:
-        for name in ("max_supersteps", "checkpoint_every"):
-            if (value := getattr(self, name)) is not None and value < 1:
-                raise InputError(f"{name} must be at least 1, not {value}")
+        _require_positive("max_supersteps", self.max_supersteps)
+        _require_positive("checkpoint_every", self.checkpoint_every)
         if self.checkpoint_every and self.checkpoint_dir is None:
             raise InputError("--checkpoint-every needs --checkpoint-dir")
+
+
+def _require_positive(name: str, count: int | None) -> None:
+    if count is not None and count < 1:
+        raise InputError(f"{name} must be at least 1, not {count}")
 
 
 class Graph:
@@ -71,12 +75,13 @@ class Graph:
         self.load_seconds = time.perf_counter() - started
         self.description = source.description
         """How the input was read."""
-        self.partitions = group.count
+        self.partitions, self.inline = group.count, group.inline
         self.num_vertices: int = sum(part["vertices"] for part in self._resident.results)
         self.num_edges: int = sum(part["edges"] for part in self._resident.results)
         """Directed edges: an undirected one counts twice, unless it is a loop."""
         self.weighted = source.weighted
-        self._ignores_weights = source.ignores_weights
+        self.ignores_weights = source.ignores_weights
+        """Whether the input has weights that were left unread."""
         self.undirected = source.undirected
 
     def run(
@@ -96,7 +101,7 @@ class Graph:
         """
         validate(program)
         program, options = as_vertices_see_it(program, self.numbers_of), self._options
-        RunOptions(max_supersteps=max_supersteps)
+        _require_positive("max_supersteps", max_supersteps)
         cap = options.max_supersteps or max_supersteps
         mode = Mode(options.interpreted if interpreted is None else interpreted, weighted and self.weighted)
         columns = {name: self._starting_column(program, name, values) for name, values in (start or {}).items()}

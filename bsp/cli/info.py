@@ -17,7 +17,7 @@ def info(graph: bsp.Graph) -> str:
     from bsp.api.census import take_census
     from bsp.api.preview import label
 
-    census, has_weights = take_census(graph), graph.weighted or graph._ignores_weights
+    census, has_weights = take_census(graph), graph.weighted or graph.ignores_weights
     facts = {
         "read as": graph.description,
         "direction": "undirected; an edge counts twice, unless it is a loop" if graph.undirected else "directed",
@@ -44,14 +44,13 @@ def info(graph: bsp.Graph) -> str:
 def _memory(graph: bsp.Graph, census: "Census", has_weights: bool) -> str:
     from bsp.io.reading.messages import counted
 
-    inline = graph._group.inline
     peak = (
-        (_INLINE_BYTES if inline else _RAY_BYTES + _ACTOR_BYTES * graph.partitions)
+        (_INLINE_BYTES if graph.inline else _RAY_BYTES + _ACTOR_BYTES * graph.partitions)
         + _EDGE_BYTES * graph.num_edges
         + _VERTEX_BYTES * graph.num_vertices
         + _SLOT_BYTES * census.slots
         + _COPIES_OF_TEXT * census.text_bytes
     )
-    where = f"{counted(graph.partitions, 'partition')} {'inline' if inline else 'on Ray'}"
+    where = f"{counted(graph.partitions, 'partition')} {'inline' if graph.inline else 'on Ray'}"
     weighted = f"; {(peak + _WEIGHT_BYTES * graph.num_edges) / 1e9:,.1f} GB with weights" * has_weights
     return f"about {peak / 1e9:,.1f} GB in all, for PageRank in {where}{weighted}"

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from bsp.graph.vectors import read_only
 from bsp.jit import kernel, prefetch
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ class Adjacency:
     def __post_init__(self) -> None:
         for array in (self.offsets, self.slots, self.weights, self.slot_numbers, self.slot_bounds, *self.arrivals):
             if array is not None:
-                read_only(array)
+                array.flags.writeable = False
 
     @functools.cached_property
     def degrees(self) -> np.ndarray:
@@ -52,6 +53,9 @@ class Adjacency:
         if self.weights is not None and len(self.weights):
             totals[self.degrees > 0] = np.add.reduceat(self.weights, self.offsets[:-1][self.degrees > 0])
         return read_only(totals)
+
+    def slots_owned_by(self, peer: int) -> slice:
+        return slice(*self.slot_bounds[peer : peer + 2].tolist())
 
     def slots_of(self, numbers: np.ndarray) -> np.ndarray:
         """The slot of each vertex number, or -1 if it has none here."""
@@ -75,13 +79,7 @@ class Adjacency:
 
     def by_slot(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """The edges by their far end: offsets by slot, and each edge's local source and weight, in order of source."""
-        cursors = np.zeros(len(self.slot_numbers) + 2, np.uint32 if len(self.slots) < 2**32 else np.uint64)
-        _count(self.slots, cursors[2:])
-        np.cumsum(cursors, out=cursors)
-        sources = np.empty(len(self.slots), np.uint32)
-        weights = None if self.weights is None else np.empty_like(self.weights)
-        _transpose(self.offsets, self.slots, self.weights, cursors[1:], sources, weights)
-        return cursors[:-1].astype(np.int64), sources, weights
+        return transposed(self.offsets, self.slots, self.weights, len(self.slot_numbers))
 
     def derived(self, build: Callable[..., T], *arguments: Any) -> T:
         """`build(self, *arguments)`, computed once."""
@@ -90,9 +88,15 @@ class Adjacency:
         return self._derived[key]
 
 
-def read_only(array: np.ndarray) -> np.ndarray:
-    array.flags.writeable = False
-    return array
+def transposed(
+    offsets: np.ndarray, slots: np.ndarray, weights: np.ndarray | None, slot_count: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    cursors = np.zeros(slot_count + 2, np.uint32 if len(slots) < 2**32 else np.uint64)
+    _count(slots, cursors[2:])
+    np.cumsum(cursors, out=cursors)
+    sources, moved_weights = np.empty(len(slots), np.uint32), None if weights is None else np.empty_like(weights)
+    _transpose(offsets, slots, weights, cursors[1:], sources, moved_weights)
+    return cursors[:-1].astype(np.int64), sources, moved_weights
 
 
 def _directory(edges: Adjacency) -> tuple[int, np.ndarray]:

@@ -12,6 +12,8 @@ import pyarrow as pa
 
 from bsp.errors import InputError
 from bsp.graph.arrays import to_numpy
+from bsp.graph.id_index import GOLDEN
+from bsp.graph.vectors import read_only
 from bsp.jit import kernel, load_word, prefetch
 
 _GROUP = 64
@@ -19,7 +21,6 @@ _MAX_CODES = 2**31 - 1
 
 # A slot holds the top bits of the text's hash above the place of its record. 0 is a free slot.
 _PLACE = np.uint64(2**40 - 1)
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 _LOW_HALF = np.uint64(2**32 - 1)
 _ONE = np.uint64(1)
@@ -95,9 +96,7 @@ def _buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     _, offsets, data = texts.buffers()
     width = np.int64 if pa.types.is_large_string(texts.type) else np.int32
     bounds = np.frombuffer(offsets, width, texts.offset + len(texts) + 1)[texts.offset :]
-    content = np.frombuffer(data or b"", np.uint8)
-    content.flags.writeable = False
-    return bounds.astype(np.uint64), content
+    return bounds.astype(np.uint64), read_only(np.frombuffer(data or b"", np.uint8))
 
 
 @kernel
@@ -186,7 +185,7 @@ def _word(data: np.ndarray, at: np.uint64, end: np.uint64) -> np.uint64:
 
 
 def _mix(hashed: np.uint64, word: np.uint64) -> np.uint64:
-    product = (hashed ^ word) * _MULTIPLIER
+    product = (hashed ^ word) * GOLDEN
     return product ^ product >> _HALF
 
 

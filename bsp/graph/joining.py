@@ -7,6 +7,7 @@ from bsp.errors import InputError
 from bsp.graph import arrays
 from bsp.graph.batches import Ids, VertexBatch
 from bsp.graph.numbers import NO_VERTEX
+from bsp.graph.vectors import joined
 from bsp.runtime import exchange
 from bsp.runtime.peer import Peer
 
@@ -32,7 +33,7 @@ async def place(peer: Peer, numbers: np.ndarray, batches: list[VertexBatch]) -> 
 
 def _concatenated(pieces: list[Ids]) -> Ids:
     if all(isinstance(piece, np.ndarray) and piece.dtype.kind == "i" for piece in pieces):
-        return np.concatenate([np.empty(0, np.int64), *pieces])
+        return joined(pieces)
     from bsp.graph.text_ids import as_texts
 
     return pa.concat_arrays([as_texts(piece) for piece in pieces])

@@ -10,6 +10,7 @@ from bsp.graph.batches import Batch, EdgeBatch, Ids, Source, VertexBatch
 from bsp.graph.interning import Interner
 from bsp.graph.partition import Partition, Resident
 from bsp.graph.splitters import choose_splitters, owners
+from bsp.graph.vectors import joined
 from bsp.runtime.peer import Peer
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ async def load(peer: Peer, source: Source | None, weighted: bool, undirected: bo
     resident = Resident(own_ids, bounds, _id_splitters(first_ids), order, undirected, {"out": edges})
     peer.partition = Partition(peer, resident)
     if any(any_valued):
-        named = np.concatenate([np.empty(0, np.int64), *(batch.ids for batch in valued)])
+        named = joined([batch.ids for batch in valued])
         numbers = named if numbering else await peer.partition.numbers_of(as_given(named))
         resident.columns = await joining.place(peer, numbers, valued)
     return resident, {"vertices": len(own_ids), "edges": len(edges.slots), "columns": list(resident.columns)}
@@ -111,7 +112,7 @@ async def _assemble(
     peer: Peer, share: _Share, extent: assembly.Extent, total: int, weighted: bool, undirected: bool
 ) -> assembly.Assembled:
     mirrors = [assembly.mirrored(batch) for batch in share.edges] if undirected else []
-    declared = np.concatenate([np.empty(0, np.int64), *(batch.ids for batch in share.vertices)])
+    declared = joined([batch.ids for batch in share.vertices])
     splitters = await choose_splitters(peer, share.edges + mirrors, [declared], total)
     batches = await assembly.send_to_owners(peer, share.edges, splitters)
     if undirected:  # apart, so that the order of a vertex's edges does not depend on who read them

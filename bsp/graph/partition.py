@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from bsp.errors import ProgramError
 from bsp.graph import arrays, assembly, simplifying, splitters
-from bsp.graph.adjacency import Adjacency, read_only
+from bsp.graph.adjacency import Adjacency
 from bsp.graph.batches import EdgeBatch, Ids
 from bsp.graph.numbers import NO_VERTEX
+from bsp.graph.vectors import read_only
 from bsp.runtime import exchange
 from bsp.runtime.peer import Peer
 
@@ -95,7 +96,7 @@ class Partition:
 
     def own_slots(self, edges: Adjacency) -> slice:
         """The slots of `edges` that stand for the vertices here, in their order."""
-        return slice(*edges.slot_bounds[self._peer.index : self._peer.index + 2].tolist())
+        return edges.slots_owned_by(self._peer.index)
 
     async def per_slot(self, edges: Adjacency, values: np.ndarray) -> np.ndarray:
         """From a value for each vertex here, the value of each slot of `edges`."""

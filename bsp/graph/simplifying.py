@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from bsp.graph.adjacency import Adjacency, read_only
+from bsp.graph.adjacency import Adjacency
 from bsp.graph.batches import EdgeBatch
+from bsp.graph.vectors import read_only
 from bsp.jit import kernel, prefetch
 
 OUT, IN = 1, 2

@@ -1,12 +1,12 @@
 """Cuts the integers into one range per peer, so that each gets a like share of edges and vertices."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from bsp.graph.batches import EdgeBatch
 from bsp.graph.id_index import GOLDEN
+from bsp.graph.vectors import distinct, joined
 from bsp.jit import kernel
 from bsp.jit.primitives import borrow
 from bsp.runtime.peer import Peer
@@ -21,15 +21,15 @@ async def choose_splitters(peer: Peer, edges: list[EdgeBatch], vertices: list[np
     if peer.count == 1:
         return np.empty(0, np.int64)
     stride = max(total // (SAMPLES_PER_PEER * peer.count), 1)
-    sources = _joined([_every_nth_source(batch, stride) for batch in edges])
+    sources = joined([_every_nth_source(batch, stride) for batch in edges])
     # Sampling by hash picks the same vertices on every peer, however often each is named.
     threshold = np.uint64((2**64 - 1) // stride)
     named = [*vertices, *(ids for batch in edges for ids in (batch.sources, batch.targets))]
     room = np.empty(max(map(len, named), default=0), np.int64)
-    distinct = _distinct(_joined([room[: _hash_sample(ids, threshold, room)].copy() for ids in named]))
+    sample = distinct(joined([room[: _hash_sample(ids, threshold, room)].copy() for ids in named]))
 
-    all_sources, all_distinct = zip(*await peer.all_gather((sources, distinct)), strict=True)
-    work = np.sort(_joined([*all_sources, np.repeat(_distinct(_joined(all_distinct)), VERTEX_COST)]))
+    all_sources, samples = zip(*await peer.all_gather((sources, sample)), strict=True)
+    work = np.sort(joined([*all_sources, np.repeat(distinct(joined(samples)), VERTEX_COST)]))
     return work[len(work) * np.arange(1, peer.count) // peer.count] if len(work) else np.zeros(peer.count - 1, np.int64)
 
 
@@ -39,15 +39,6 @@ def owners(splitters: np.ndarray, ids: np.ndarray) -> np.ndarray:
     if len(splitters):
         _search(splitters, ids, out)
     return out
-
-
-def _joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
-    return np.concatenate([np.empty(0, np.int64), *arrays])
-
-
-def _distinct(ids: np.ndarray) -> np.ndarray:
-    ids = np.sort(ids)
-    return np.append(ids[:1], ids[1:][ids[1:] != ids[:-1]])
 
 
 def _every_nth_source(batch: EdgeBatch, stride: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+from bsp.graph.id_index import GOLDEN
 
 
 def mix(word: np.uint64) -> np.uint64:
@@ -13,7 +13,7 @@ def mix(word: np.uint64) -> np.uint64:
 
 
 def absorb(digest: np.uint64, value: int) -> np.uint64:
-    return mix(digest + _GOLDEN + np.uint64(np.int64(value)))
+    return mix(digest + GOLDEN + np.uint64(np.int64(value)))
 
 
 def uniform(seed: int, superstep: int, vertex: int, draw: int) -> float:

@@ -30,6 +30,12 @@ class Combiner(Messages):
         self.operation, self.empty = self._define(self.type)
         self.empty_is_neutral &= not self.type.is_object
 
+    @property
+    def rounds(self) -> bool:
+        """Whether the order of combining can change the last digits."""
+        has_floats = any(field.dtype.kind == "f" for field in self.type.fields or [self.type])
+        return has_floats and not isinstance(self, Min | Max)
+
     def _define(self, kind: ValueType) -> tuple[Operation, Any]:
         raise NotImplementedError
 

@@ -137,3 +137,19 @@ def test_refusals(options, complaint):
         pytest.raises(bsp.InputError, match=complaint),
     ):
         pagerank(graph, **options)
+
+
+@pytest.mark.parametrize("share_linking_back", [1, 0.5])
+def test_a_hub_of_a_million_links_converges_to_the_closed_form(share_linking_back):
+    """Added one after another, so many equal terms round differently in each superstep, by more than the tolerance."""
+    spokes = np.arange(1, 1_000_001)
+    back = spokes[: int(share_linking_back * len(spokes))]
+    edges = {"source": np.append(0 * spokes, back), "target": np.append(spokes, 0 * back)}
+    with bsp.read(edges, inline=True, partitions=2) as graph:
+        result = pagerank(graph)
+        ranks = result.to_arrow()["rank"].to_numpy()
+    n, d = len(spokes), Fraction(0.85)
+    # The hub has what a spoke gets by teleport, and the rank of those that link back. All ranks total n + 1.
+    spoke = (n + 1 - (1 - d)) / (n + d * len(back) + d * (n - len(back)) / (n + 1))
+    assert result.converged
+    np.testing.assert_allclose(ranks[:2], [float(n + 1 - n * spoke), float(spoke)], rtol=0, atol=1e-6)

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bsp
-from bsp.vertex.compiled import channel, worker
+from bsp.vertex.compiled import channel, mailing, tiles, worker
 from tests.graphs import PARTITION_COUNTS, multigraphs
 
 
@@ -92,26 +92,44 @@ class ListedGossip(RecordGossip):
         return digest
 
 
+class ListedBroadcasts(ListedGossip):
+    """Only to neighbours, and mostly once in each direction, which is what mailing lists carry."""
+
+    def compute(self, v, incoming):
+        v.state.digest = (31 * v.state.digest + 2 * self.digest_of(incoming) + v.has_messages) % 1_000_003
+        if v.superstep < 6:
+            if v.superstep == 3 and v.random(3) < 0.2:
+                v.send_to_in_neighbors(self.message_for(v, 3))
+            if v.random(1) < self.chance:
+                v.send_to_neighbors(self.message_for(v, 1))
+            if v.random(2) < self.chance:
+                v.send_to_in_neighbors(Pair(0.5, v.number))
+        else:
+            v.vote_to_halt()
+
+
 def outcome(graph, program, **options):
     result = graph.run(program, **options)
     return result.to_arrow().to_pydict(), [(step.active, step.voted, step.messages) for step in result.history]
 
 
-@pytest.mark.parametrize("kind", [Gossip, ProductGossip, RecordGossip, ListedGossip])
+@pytest.mark.parametrize("kind", [Gossip, ProductGossip, RecordGossip, ListedGossip, ListedBroadcasts])
 @given(multigraphs(), PARTITION_COUNTS, st.sampled_from([0.2, 0.8, 1.0]))
 def test_pushed_pulled_and_interpreted_agree_on_any_partition_count(kind, graph, partitions, chance):
     with graph.read(1) as whole:
         expected = outcome(whole, kind(chance), interpreted=True)
     with graph.read(partitions) as loaded, pytest.MonkeyPatch.context() as patch:
         assert outcome(loaded, kind(chance), interpreted=True) == expected
+        patch.setattr(tiles, "HUB_EDGES", 2)
         for pull_share, scan_share in ((-1, 0), (2, 99), (0.7, 0.5)):
             patch.setattr(channel, "PULL_SHARE", pull_share)
+            patch.setattr(mailing, "GATHER_SHARE", pull_share)
             patch.setattr(channel, "SCAN_SHARE", scan_share)
             patch.setattr(worker, "SCAN_SHARE", scan_share)
             assert outcome(loaded, kind(chance)) == expected
 
 
-@pytest.mark.parametrize("kind", [Gossip, ListedGossip])
+@pytest.mark.parametrize("kind", [Gossip, ListedGossip, ListedBroadcasts])
 def test_ray_agrees_with_inline(ray, kind):
     edges = np.random.default_rng(0).integers(0, 30_000, (100_000, 3))
     with bsp.read(edges, inline=True) as here, bsp.read(edges, partitions=3) as there:

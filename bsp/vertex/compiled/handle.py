@@ -8,14 +8,16 @@ import numpy as np
 from bsp.jit import Row, Struct, Switch
 from bsp.jit.primitives import convert, member, span
 from bsp.vertex import chance
-from bsp.vertex.combiners import Combiner
+from bsp.vertex.combiners import Combiner, Sum
 from bsp.vertex.compiled import outbox
 from bsp.vertex.compiled.specialisation import Specialisation, folding
 
 MEMBERS = (
     *("number", "superstep", "num_vertices", "has_messages", "aggregated", "shared"),
-    *("_index", "_program", "_state", "_out", "_in", "_outbox", "_fault", "_voted", "_totals", "_contributed"),
+    *("_index", "_state", "_out", "_in", "_outbox", "_fault", "_voted", "_totals", "_errors", "_contributed"),
 )
+OUT, IN = 0, 1
+"""The directions in which a vertex sends to its neighbours."""
 CURRENT_VERTEX, WRONG_TARGET = 0, 1
 """Positions in `v._fault`."""
 
@@ -103,37 +105,47 @@ def _contributing(position: int, combiner: Combiner) -> Callable[[Any, Any], Non
     def contribute(v: Any, value: Any) -> None:
         fold(member(v._totals, position), member(v._contributed, position), 0, convert(value, empty, "the aggregator"))
 
-    return contribute
+    def add(v: Any, value: Any) -> None:
+        """Keeps what rounding takes, by Knuth's two-sum. Over millions of vertices that would prevent convergence."""
+        total, error = member(v._totals, position), member(v._errors, position)
+        before, term = total[0], convert(value, empty, "the aggregator")
+        fold(total, member(v._contributed, position), 0, term)
+        taken = total[0] - before
+        error[0] += (before - (total[0] - taken)) + (term - taken)
+
+    return add if is_compensated(combiner) else contribute
+
+
+def is_compensated(combiner: Combiner) -> bool:
+    return isinstance(combiner, Sum) and combiner.type.dtype.kind == "f"
 
 
 def _sending(special: Specialisation) -> dict[str, Any]:
-    empty, arriving, combined = special.empty, special.arriving, special.combiner is not None
+    empty, combined = special.empty, special.combiner is not None
 
     def send(v: Any, target: int, message: Any) -> None:
         number = convert(target, 0, "a vertex number")
         if not 0 <= number < v.num_vertices:
             v._fault[WRONG_TARGET] = number
             raise NoSuchVertexError
-        outbox.append(v._outbox, number, convert(message, empty, "the message"))
+        outbox.append(v._outbox, number, convert(message, empty, "the message"), 1)
 
-    def broadcast(program: Any, direction: Any, posts: Any, index: int, message: Any) -> None:
-        side, counts = direction
+    def broadcast(direction: int, side: Any, counts: Any, posts: Any, index: int, message: Any) -> None:
+        degree = _degree(side, index)
         if combined and not counts.by_this_vertex[0]:
             counts.by_this_vertex[0] = True
             side.outgoing[index] = message
             side.senders[counts.senders[0]] = index
-            counts.senders[0] += _degree(side, index) > 0
-            counts.edges[0] += _degree(side, index)
-            return
-        for edge in range(side.offsets[index], side.offsets[index + 1]):
-            weight = side.weights[edge] if side.weighted else 1.0
-            outbox.append(posts, side.slot_numbers[side.slots[edge]], arriving(program, message, weight))
+            counts.senders[0] += degree > 0
+            counts.edges[0] += degree
+        elif degree:
+            outbox.append(posts, ~(2 * index + direction), message, degree)
 
     def send_to_neighbors(v: Any, message: Any) -> None:
-        broadcast(v._program, v._out, v._outbox, v._index, convert(message, empty, "the message"))
+        broadcast(OUT, v._out[0], v._out[1], v._outbox, v._index, convert(message, empty, "the message"))
 
     def send_to_in_neighbors(v: Any, message: Any) -> None:
-        broadcast(v._program, v._in, v._outbox, v._index, convert(message, empty, "the message"))
+        broadcast(IN, v._in[0], v._in[1], v._outbox, v._index, convert(message, empty, "the message"))
 
     def send_to_all_neighbors(v: Any, message: Any) -> None:
         send_to_neighbors(v, message)

@@ -1,9 +1,10 @@
 """Where messages wait for their vertices: combined into one value each, or listed."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from bsp.graph.vectors import read_only
 from bsp.jit import Kernel, kernel
 from bsp.jit.primitives import borrow, pointer_like, prefetch
 from bsp.runtime.codec import raw_bytes
@@ -11,6 +12,15 @@ from bsp.vertex.compiled.specialisation import Specialisation, folding
 from bsp.vertex.worker import Mail
 
 _NO_RANGES = np.zeros(0, np.int64)
+
+
+class Delivery(NamedTuple):
+    """What one peer sent to the vertices at these local indices."""
+
+    indices: np.ndarray
+    messages: np.ndarray
+    runs: np.ndarray | None = None
+    """Without a combiner, how many messages each index has, if not one."""
 
 
 def filled(size: int, special: Specialisation) -> np.ndarray:
@@ -24,9 +34,9 @@ class CombinedInbox:
         self.messages, self.present, self.ranges = messages, present, _NO_RANGES
         self._fold_in = _fold_kernel(special)
 
-    def accept(self, mails: list[Mail]) -> None:
-        for indices, messages in mails:
-            self._fold_in(_frozen(indices), _frozen(raw_bytes(messages)), raw_bytes(self.messages), self.present)
+    def accept(self, deliveries: list[Delivery]) -> None:
+        for indices, messages, _ in deliveries:
+            self._fold_in(read_only(indices), read_only(raw_bytes(messages)), raw_bytes(self.messages), self.present)
 
     def waiting(self) -> Mail:
         indices = np.flatnonzero(self.present)
@@ -39,28 +49,23 @@ class ListedInbox:
         self.messages = np.empty(0, special.dtype)
         self._group = _group_kernel(special)
 
-    def accept(self, mails: list[Mail]) -> None:
-        self.messages = np.empty(sum(len(indices) for indices, _ in mails), self.messages.dtype)
-        for indices, _ in mails:
-            _count(_frozen(indices), self.ranges)
-        placed = 0
-        for indices, messages in mails:
-            arguments = _frozen(indices), _frozen(raw_bytes(messages)), raw_bytes(self.messages)
-            placed = self._group(*arguments, self.ranges, self.present, placed)
+    def accept(self, deliveries: list[Delivery]) -> None:
+        dtype, placed = self.messages.dtype, 0
+        del self.messages  # first, so that its pages serve again
+        self.messages = np.empty(sum(delivery.messages.nbytes for delivery in deliveries) // dtype.itemsize, dtype)
+        addresses = [(read_only(indices), None if runs is None else read_only(runs)) for indices, _, runs in deliveries]
+        for address in addresses:
+            _count(*address, self.ranges)
+        for address, delivery in zip(addresses, deliveries, strict=True):
+            arrived = read_only(raw_bytes(delivery.messages))
+            placed = self._group(*address, arrived, raw_bytes(self.messages), self.ranges, self.present, placed)
 
     def waiting(self) -> Mail:
+        starts, ends = self.ranges[::2], self.ranges[1::2]
         indices = np.flatnonzero(self.present)
-        indices = indices[np.argsort(self.ranges[2 * indices])]
-        return np.repeat(indices, self.ranges[2 * indices + 1] - self.ranges[2 * indices]), self.messages[
-            : None if len(indices) else 0
-        ]
-
-
-def _frozen(array: np.ndarray) -> np.ndarray:
-    """Read-only like all that arrives from other peers, so that Numba sees one type."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
+        indices = indices[np.argsort(starts[indices])]
+        addresses = np.repeat(indices, ends[indices] - starts[indices])
+        return addresses, self.messages[: len(addresses)]
 
 
 def _fold_kernel(special: Specialisation) -> Kernel:
@@ -77,10 +82,10 @@ def _fold_kernel(special: Specialisation) -> Kernel:
 
 
 @kernel
-def _count(indices: np.ndarray, ranges: np.ndarray) -> None:
+def _count(indices: np.ndarray, runs: Any, ranges: np.ndarray) -> None:
     for position, index in enumerate(indices):
         prefetch(ranges, 2 * indices[min(position + 32, len(indices) - 1)])
-        ranges[2 * index + 1] += 1
+        ranges[2 * index + 1] += 1 if runs is None else runs[position]
 
 
 def _group_kernel(special: Specialisation) -> Kernel:
@@ -88,10 +93,10 @@ def _group_kernel(special: Specialisation) -> Kernel:
 
     @kernel
     def group(
-        indices: np.ndarray, arrived: Any, inbox: Any, ranges: np.ndarray, present: np.ndarray, placed: int
+        indices: np.ndarray, runs: Any, arrived: Any, inbox: Any, ranges: np.ndarray, present: np.ndarray, placed: int
     ) -> int:
         """A stable counting sort that touches only the vertices addressed. Each gets its room at its first message."""
-        messages, values = pointer_like(arrived, empty), pointer_like(inbox, empty)
+        messages, values, taken = pointer_like(arrived, empty), pointer_like(inbox, empty), 0
         for position in range(len(indices)):
             prefetch(ranges, 2 * indices[min(position + 48, len(indices) - 1)])
             prefetch(values, ranges[2 * indices[min(position + 16, len(indices) - 1)] + 1])
@@ -101,8 +106,10 @@ def _group_kernel(special: Specialisation) -> Kernel:
                 count = ranges[2 * index + 1]
                 ranges[2 * index] = ranges[2 * index + 1] = placed
                 placed += count
-            values[ranges[2 * index + 1]] = messages[position]
-            ranges[2 * index + 1] += 1
+            end, length = ranges[2 * index + 1], 1 if runs is None else np.int64(runs[position])
+            for step in range(length):
+                values[end + step] = messages[taken + step]
+            ranges[2 * index + 1], taken = end + length, taken + length
         return placed
 
     return group

@@ -1,7 +1,8 @@
-"""Messages with one address each. Compiled code appends to raw memory, which needs no reference counting.
+"""Letters: the messages that no channel carries. Compiled code appends them to raw memory, without reference counts.
 
-The front buffer is NumPy's, and as long as the last superstep needed: its huge pages fill several times as quickly.
-What does not fit there goes to an overflow that grows by `realloc`.
+A letter is addressed to one vertex, or else to all its sender's neighbours in one direction. The front buffer is
+NumPy's, and as long as the last superstep needed: its huge pages fill several times as quickly. What does not fit
+there goes to an overflow that grows by `realloc`.
 """
 
 import ctypes
@@ -13,28 +14,30 @@ import numpy as np
 
 from bsp.graph.splitters import owner_of
 from bsp.jit import Kernel, kernel
-from bsp.jit.primitives import advance, borrow, pointer_like, reallocate
+from bsp.jit.primitives import advance, borrow, pointer_like, reallocate, unowned
 from bsp.runtime.codec import raw_bytes
+from bsp.vertex.compiled.inboxes import Delivery
 from bsp.vertex.compiled.specialisation import Specialisation
-from bsp.vertex.worker import Mail
 
-_SIZE, _FRONT, _FRONT_CAPACITY, _OVERFLOW, _OVERFLOW_CAPACITY = range(5)
+_LETTERS, _MESSAGES, _FRONT, _FRONT_CAPACITY, _OVERFLOW, _OVERFLOW_CAPACITY = _FIELDS = range(6)
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
 
 
-def append(header: Any, target: int, message: Any) -> None:
-    letter = (target, message)
-    if header[_SIZE] - header[_FRONT_CAPACITY] == header[_OVERFLOW_CAPACITY]:
+def append(header: Any, address: int, message: Any, copies: int) -> None:
+    """`address` is a vertex number, or `~(2 * index + direction)` for the neighbours of a vertex here."""
+    letter = (address, message)
+    if header[_LETTERS] - header[_FRONT_CAPACITY] == header[_OVERFLOW_CAPACITY]:
         capacity = 2 * header[_OVERFLOW_CAPACITY] + 1024
-        address = reallocate(header[_OVERFLOW], capacity, letter)
-        if address == 0:
+        memory = reallocate(header[_OVERFLOW], capacity, letter)
+        if memory == 0:
             raise MemoryError
-        header[_OVERFLOW], header[_OVERFLOW_CAPACITY] = address, capacity
-    _place(header, header[_SIZE], letter)[0] = letter
-    header[_SIZE] += 1
+        header[_OVERFLOW], header[_OVERFLOW_CAPACITY] = memory, capacity
+    place_of(header, header[_LETTERS], letter)[0] = letter
+    header[_LETTERS] += 1
+    header[_MESSAGES] += copies
 
 
-def _place(header: Any, position: int, like: Any) -> Any:
+def place_of(header: Any, position: int, like: Any) -> Any:
     if position < header[_FRONT_CAPACITY]:
         return advance(pointer_like(header[_FRONT], like), position)
     return advance(pointer_like(header[_OVERFLOW], like), position - header[_FRONT_CAPACITY])
@@ -42,25 +45,36 @@ def _place(header: Any, position: int, like: Any) -> Any:
 
 class Outbox:
     def __init__(self, special: Specialisation, bounds: np.ndarray) -> None:
-        self.header = np.zeros(5, np.int64)
-        self._letter = np.dtype([("target", np.int64), ("message", special.dtype)], align=True)
-        self._bounds = bounds
-        self._sort_by_owner = _sorting_kernel(special)
+        self.header = np.zeros(len(_FIELDS), np.int64)
+        self._special, self._bounds = special, bounds
+        self._deal = _dealing_kernel(special)
         weakref.finalize(self, _release, self.header)
 
-    def __len__(self) -> int:
-        return int(self.header[_SIZE])
+    @property
+    def letters(self) -> int:
+        return int(self.header[_LETTERS])
 
-    def take(self) -> Iterator[tuple[int, Mail]]:
-        """Each owner's mail, in the order sent. Empties the outbox."""
-        indices, messages = np.empty(len(self), np.uint32), np.empty(len(self), self._letter["message"])
+    @property
+    def messages(self) -> int:
+        return int(self.header[_MESSAGES])
+
+    def by_owner(self, sides: tuple[Any, Any]) -> Iterator[tuple[int, Delivery]]:
+        """Each owner's messages, in the order sent."""
+        indices, messages = np.empty(self.messages, np.uint32), np.empty(self.messages, self._special.dtype)
         cuts = np.zeros(len(self._bounds) + 1, np.int64)
-        self._sort_by_owner(self.header, self._bounds, cuts, indices, raw_bytes(messages))
-        _release(self.header)
-        self._front = np.empty(len(indices), self._letter)  # takes no memory until it is written
-        self.header[[_FRONT, _FRONT_CAPACITY]] = self._front.ctypes.data, len(self._front)
+        arguments = self.header, sides, self._special.parameters, self._bounds
+        self._deal(*arguments, cuts[2:], indices, raw_bytes(messages), False)
+        np.cumsum(cuts, out=cuts)
+        self._deal(*arguments, cuts[1:], indices, raw_bytes(messages), True)
         for owner in np.flatnonzero(np.diff(cuts[:-1])).tolist():
-            yield owner, (indices[cuts[owner] : cuts[owner + 1]], messages[cuts[owner] : cuts[owner + 1]])
+            rows = slice(cuts[owner], cuts[owner + 1])
+            yield owner, Delivery(indices[rows], messages[rows])
+
+    def clear(self) -> None:
+        letter = np.dtype([("address", np.int64), ("message", self._special.dtype)], align=True)
+        self._front = np.empty(self.letters, letter)  # takes no memory until it is written
+        _release(self.header)
+        self.header[[_FRONT, _FRONT_CAPACITY]] = self._front.ctypes.data, len(self._front)
 
 
 def _release(header: np.ndarray) -> None:
@@ -68,23 +82,35 @@ def _release(header: np.ndarray) -> None:
     header[:] = 0
 
 
-def _sorting_kernel(special: Specialisation) -> Kernel:
-    empty = special.empty
+def _dealing_kernel(special: Specialisation) -> Kernel:
+    empty, arriving, make_program = special.empty, special.arriving, special.struct
 
     @kernel
-    def sort_by_owner(
-        outbox: np.ndarray, bounds: np.ndarray, cuts: np.ndarray, indices: np.ndarray, room: np.ndarray
+    def deal(
+        outbox: np.ndarray,
+        both_sides: Any,
+        parameters: Any,
+        bounds: np.ndarray,
+        owner_cursors: np.ndarray,
+        local_indices: np.ndarray,
+        room: np.ndarray,
+        writing: bool,
     ) -> None:
-        header, messages, like = borrow(outbox), pointer_like(room, empty), (0, empty)
-        firsts, cursors, peers = borrow(bounds), borrow(cuts), len(bounds) - 1
-        for position in range(len(indices)):
-            cursors[owner_of(advance(firsts, 1), peers, _place(header, position, like)[0][0]) + 2] += 1
-        for peer in range(peers):
-            cursors[peer + 2] += cursors[peer + 1]
-        for position in range(len(indices)):
-            target, message = _place(header, position, like)[0]
-            owner = owner_of(advance(firsts, 1), peers, target)
-            at = cursors[owner + 1]
-            indices[np.uint64(at)], messages[at], cursors[owner + 1] = target - firsts[owner], message, at + 1
+        """Advance each owner's cursor by its messages, and if `writing` put them there."""
+        header, sides, firsts, cursors, indices = borrow((outbox, both_sides, bounds, owner_cursors, local_indices))
+        program, messages, peers = make_program(unowned(parameters)), pointer_like(room, empty), len(bounds) - 1
+        for position in range(header[_LETTERS]):
+            address, message = place_of(header, position, (0, empty))[0]
+            to_neighbors, side, sender = address < 0, sides[~address & 1], ~address >> 1
+            start, stop = (side.offsets[sender], side.offsets[sender + 1]) if to_neighbors else (0, 1)
+            for edge in range(start, stop):
+                target = side.slot_numbers[side.slots[edge]] if to_neighbors else address
+                owner = owner_of(advance(firsts, 1), peers, target)
+                at = cursors[owner]
+                cursors[owner] = at + 1
+                if writing:
+                    indices[at], messages[at] = target - firsts[owner], message
+                    if to_neighbors:
+                        messages[at] = arriving(program, message, side.weights[edge] if side.weighted else 1.0)
 
-    return sort_by_owner
+    return deal

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bsp.errors import ProgramError
+from bsp.graph.vectors import read_only
 from bsp.jit import Struct, kernel
 from bsp.jit.primitives import convert
 from bsp.jit.reach import Reach
@@ -105,12 +106,15 @@ def folding(combiner: Combiner) -> Callable[[Any, Any, int, Any], None]:
     return fold
 
 
+def weight_at(weights: Any, edge: int) -> float:
+    if weights is None:
+        return 1.0
+    return weights[edge]
+
+
 def as_argument(value: Any) -> Any:
     """Lists as arrays, and arrays read-only: every vertex shares them."""
-    if isinstance(value, list | np.ndarray):
-        value = np.asarray(value, order="C").view()
-        value.flags.writeable = False
-    return value
+    return read_only(np.asarray(value, order="C")) if isinstance(value, list | np.ndarray) else value
 
 
 def _is_passable(value: Any) -> bool:

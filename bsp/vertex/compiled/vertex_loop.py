@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bsp.jit import Kernel, Struct, kernel
-from bsp.jit.primitives import borrow, on_stack, pointer_like, span, unowned
+from bsp.jit.primitives import borrow, on_stack, pointer_like, prefetch, span, unowned
 from bsp.vertex.compiled.handle import CURRENT_VERTEX, Broadcasts, Side, vertex_struct
 from bsp.vertex.compiled.specialisation import Specialisation
 from bsp.vertex.program import Halting
@@ -28,13 +28,14 @@ class Frame(NamedTuple):
     outbox: np.ndarray
     fault: np.ndarray
     totals: np.ndarray
+    """The aggregators as a record, followed by a record of their rounding errors."""
     contributed: np.ndarray
 
 
 def vertex_loop(special: Specialisation) -> Kernel:
     program = special.program
     compute, empty, combined = special.compute, special.empty, special.combiner is not None
-    everyone_runs = program.halting is Halting.UNANIMOUS
+    everyone_runs, has_state = program.halting is Halting.UNANIMOUS, bool(program.state.fields)
     make_program, make_vertex = special.struct, vertex_struct(special)
     make_aggregated = Struct("v.aggregated", tuple(program.aggregators.fields))
     make_shared = Struct("v.shared", tuple(program.shared.fields))
@@ -57,6 +58,14 @@ def vertex_loop(special: Specialisation) -> Kernel:
     def typed(side: Any) -> Any:
         return Side(*side[:-1], pointer_like(side.outgoing, empty))  # type: ignore[call-arg]
 
+    def prefetch_vertex(frame: Any, messages: Any, side: Any, index: int) -> None:
+        prefetch(side.offsets, index)
+        if combined:
+            prefetch(messages, index)
+            prefetch(side.outgoing, index)
+        if has_state:
+            prefetch(frame.state[0], index)
+
     @kernel
     def run_vertices(
         arrays: Frame, inbox: np.ndarray, frontier: np.ndarray, count: int, superstep: int, constants: Any
@@ -74,24 +83,27 @@ def vertex_loop(special: Specialisation) -> Kernel:
             Broadcasts(on_stack(0), on_stack(0), on_stack(False)),
         )
         out, into = (typed(frame.out_side), forward), (typed(frame.in_side), backward)
-        voted, totals, contributed = on_stack(False), on_stack(no_totals), on_stack(no_contributions)
+        voted, contributed = on_stack(False), on_stack(no_contributions)
+        totals, errors = on_stack(no_totals), on_stack(no_totals)
         active = unfinished = 0
         for position in range(count):
             index = np.int64(listed[position]) if len(frontier) else position
+            ahead = np.int64(listed[min(position + 12, count - 1)]) if len(frontier) else position + 192
+            prefetch_vertex(frame, messages, out[0], ahead)
             has_messages = frame.present[index]
             if not (everyone_runs or has_messages or frame.awake[index]):
                 continue
             frame.fault[CURRENT_VERTEX] = index
             frame.present[index] = voted[0] = forward.by_this_vertex[0] = backward.by_this_vertex[0] = False
             public = frame.first + index, superstep, frame.num_vertices, has_messages, aggregated, shared
-            private = index, self, frame.state, out, into, frame.outbox, frame.fault, voted, totals, contributed
+            private = index, frame.state, out, into, frame.outbox, frame.fault, voted, totals, errors, contributed
             compute(self, make_vertex(public + private), take(messages, frame.ranges, index))
             if not everyone_runs:
                 frame.awake[index] = not voted[0]
                 frame.still_awake[unfinished] = index
             active += 1
             unfinished += not voted[0]
-        pointer_like(frame.totals, no_totals)[0] = totals[0]
+        pointer_like(frame.totals, no_totals)[0], pointer_like(frame.totals, no_totals)[1] = totals[0], errors[0]
         pointer_like(frame.contributed, no_contributions)[0] = contributed[0]
         return active, unfinished, forward.senders[0], forward.edges[0], backward.senders[0], backward.edges[0]
 

@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 
 from bsp.errors import ProgramError
-from bsp.graph.adjacency import Adjacency, read_only
+from bsp.graph.adjacency import Adjacency
+from bsp.graph.vectors import distinct, read_only
 from bsp.jit import compiler
 from bsp.runtime.codec import raw_bytes
 from bsp.runtime.peer import Peer
 from bsp.vertex import faults
 from bsp.vertex.compiled import handle
 from bsp.vertex.compiled.channel import SCAN_SHARE, Channel
-from bsp.vertex.compiled.inboxes import CombinedInbox, ListedInbox, filled
+from bsp.vertex.compiled.handle import IN, OUT
+from bsp.vertex.compiled.inboxes import CombinedInbox, Delivery, ListedInbox, filled
+from bsp.vertex.compiled.mailing import MailingLists
 from bsp.vertex.compiled.outbox import Outbox
 from bsp.vertex.compiled.specialisation import INTERPRET_HINT, Specialisation, as_argument
 from bsp.vertex.compiled.vertex_loop import Frame, vertex_loop
@@ -22,7 +25,6 @@ from bsp.vertex.orders import Order, Tally
 from bsp.vertex.program import Halting
 from bsp.vertex.worker import Job, Mail
 
-_OUT, _IN = 0, 1
 _EVERY_VERTEX = np.empty(0, np.uint32)
 
 
@@ -33,14 +35,18 @@ class CompiledWorker:
         self._run_vertices = vertex_loop(special)
         self._outbox = Outbox(special, job.partition.bounds)
         size = job.partition.size
-        directions = {_OUT: (job.partition.edges, "send_to_neighbors"), _IN: (job.in_edges, "send_to_in_neighbors")}
-        self._channels = {
-            direction: Channel(special, edges, job.weighted, size)
-            for direction, (edges, method) in directions.items()
-            if edges and special.combiner and {method, "send_to_all_neighbors"} & special.names
+        sides = {OUT: (job.partition.edges, "send_to_neighbors"), IN: (job.in_edges, "send_to_in_neighbors")}
+        used = {
+            direction: edges
+            for direction, (edges, method) in sides.items()
+            if edges and {method, "send_to_all_neighbors"} & special.names
         }
+        self._channels = {d: Channel(special, edges, job.weighted) for d, edges in used.items() if special.combiner}
+        listed = used and not special.combiner
+        self._lists = MailingLists(special, used, job.weighted, job.partition.bounds) if listed else None
         self._inbox = self._make_inbox()
         totals = [(name, field.type.dtype) for name, field in job.program.aggregators.fields.items()]
+        self._totals = np.zeros(2, np.dtype([*totals, ("", bool)], align=True))
         self._frame = Frame(
             first=job.partition.first,
             num_vertices=job.partition.num_vertices,
@@ -49,17 +55,16 @@ class CompiledWorker:
             still_awake=np.empty(size, np.uint32),
             present=self._inbox.present,
             ranges=self._inbox.ranges,
-            out_side=self._side(job.partition.edges, _OUT, "out"),
-            in_side=self._side(job.in_edges or job.partition.edges, _IN, "in"),
+            out_side=self._side(job.partition.edges, OUT, "out"),
+            in_side=self._side(job.in_edges or job.partition.edges, IN, "in"),
             outbox=self._outbox.header,
             fault=np.zeros(2, np.int64),
-            totals=np.zeros(np.dtype([*totals, ("", bool)], align=True).itemsize, np.uint8),
+            totals=raw_bytes(self._totals),
             contributed=np.zeros(len(totals) + 1, bool),
         )
-        self._totals = self._frame.totals.view(np.dtype([*totals, ("", bool)], align=True))
         self._candidates: list[np.ndarray] | None = None
         """Lists that hold every vertex to run next, or None if the flags must be scanned."""
-        self._own_mail: list[Mail] = []
+        self._own_mail: list[Delivery] = []
 
     def compute(self, order: Order) -> Tally:
         program, frame = self._job.program, self._frame
@@ -78,8 +83,8 @@ class CompiledWorker:
             active, unfinished, *self._broadcasts = self._run_vertices(frame, *arguments, order.superstep, constants)
         self._candidates = [frame.still_awake[:unfinished]] if program.halting is Halting.CLASSIC else None
         names = [name for name, any_ in zip(program.aggregators.fields, frame.contributed, strict=False) if any_]
-        messages = sum(self._broadcasts[1::2]) + len(self._outbox)
-        return Tally(active, active - unfinished, messages, {name: self._totals[name][0].item() for name in names})
+        messages = sum(self._broadcasts[1::2]) + self._outbox.messages
+        return Tally(active, active - unfinished, messages, {name: self._total(name) for name in names})
 
     def post(self) -> set[int]:
         self._receivers: set[int] = set()
@@ -89,34 +94,42 @@ class CompiledWorker:
                 with self._explained():
                     slots = channel.carry(sender_count, edge_count)
                 self._post_all_slots(direction, channel) if slots is None else self._post_slots(channel, slots)
-        if len(self._outbox):
-            for owner, mail in self._outbox.take():
-                self._post(owner, *mail)
+        if self._outbox.letters:
+            with self._explained():
+                gathered = self._lists and self._lists.by_owner(self._outbox)
+                for owner, delivery in gathered or self._outbox.by_owner((self._frame.out_side, self._frame.in_side)):
+                    self._post(owner, *delivery)
+            self._outbox.clear()
         return self._receivers
 
     def deliver(self, inbox: list[tuple]) -> None:
         own, self._own_mail = self._own_mail, []
-        earlier = [(address, messages) for sender, address, messages in inbox if sender < self._peer.index]
-        later = [(address, messages) for sender, address, messages in inbox if sender > self._peer.index]
-        mails = [(self._indices(address), messages) for address, messages in (*earlier, *own, *later)]
+        earlier = [self._opened(*mail) for mail in inbox if mail[0] < self._peer.index]
+        later = [self._opened(*mail) for mail in inbox if mail[0] > self._peer.index]
+        deliveries = [*earlier, *own, *later]
         with self._explained():
-            self._inbox.accept(mails)
+            self._inbox.accept(deliveries)
         if self._candidates is not None:
-            self._candidates += [indices for indices, _ in mails]
+            self._candidates += [delivery.indices for delivery in deliveries]
 
     def snapshot(self) -> tuple[np.ndarray, Mail]:
         return self._frame.awake, self._inbox.waiting()
 
     def restore(self, awake: np.ndarray, mail: Mail) -> None:
         self._frame.awake[:] = awake
-        self._inbox.accept([(mail[0].astype(np.uint32), mail[1])])
+        self._inbox.accept([Delivery(mail[0].astype(np.uint32), mail[1])])
+
+    def _total(self, aggregator: str) -> Any:
+        total, error = self._totals[aggregator]
+        corrected = handle.is_compensated(self._job.program.aggregators.combiners[aggregator]) and np.isfinite(error)
+        return (total + error if corrected else total).item()
 
     def _make_inbox(self) -> CombinedInbox | ListedInbox:
         """The first channel's own slots are the inbox, so messages that stay in the partition are never copied."""
         special, size = self._special, self._job.partition.size
         self._home = next(iter(self._channels.values()), None)
         if self._home:
-            own = self._home.own_range(self._peer.index)
+            own = self._job.partition.own_slots(self._home.edges)
             return CombinedInbox(special, self._home.values[own], self._home.present[own])
         if special.combiner:
             return CombinedInbox(special, filled(size, special), np.zeros(size, bool))
@@ -144,16 +157,15 @@ class CompiledWorker:
         lists = self._candidates
         if lists is None or sum(map(len, lists)) > SCAN_SHARE * self._job.partition.size:
             return None
-        indices = np.sort(np.concatenate(lists, dtype=np.uint32, casting="unsafe"))
-        return np.concatenate([indices[:1], indices[1:][indices[1:] != indices[:-1]]])
+        return distinct(np.concatenate(lists, dtype=np.uint32, casting="unsafe"))
 
     def _post_all_slots(self, direction: int, channel: Channel) -> None:
         """The receivers know these slots' vertices, so the values travel bare."""
         for owner in range(self._peer.count):
-            slots = channel.own_range(owner)
+            slots = channel.edges.slots_owned_by(owner)
             if owner != self._peer.index:
                 if slots.start < slots.stop:
-                    self._post(owner, (direction, self._peer.index), channel.take_range(slots))
+                    self._post(owner, direction, channel.take_range(slots))
             elif channel is self._home:
                 self._inbox.present[:], self._candidates = channel.reached[slots], None
                 self._receivers.add(owner)
@@ -170,18 +182,17 @@ class CompiledWorker:
             if self._candidates is not None:
                 self._candidates.append(slots - int(channel.edges.slot_bounds[owner]))
 
-    def _post(self, owner: int, address: Any, messages: np.ndarray) -> None:
+    def _post(self, owner: int, address: Any, messages: np.ndarray, runs: np.ndarray | None = None) -> None:
+        """`address` is the receivers' local indices, or else a direction, all of whose slots have a message."""
         self._receivers.add(owner)
         if owner == self._peer.index:
-            self._own_mail.append((address, messages))
+            self._own_mail.append(Delivery(address, messages, runs))
         else:
-            self._peer.send(owner, (self._peer.index, address, raw_bytes(messages)), copy=False)
+            self._peer.send(owner, [self._peer.index, address, raw_bytes(messages), runs], copy=False)
 
-    def _indices(self, address: Any) -> np.ndarray:
-        if isinstance(address, np.ndarray):
-            return address
-        direction, sender = address
-        return self._channels[direction].edges.arrivals[sender]
+    def _opened(self, sender: int, address: Any, messages: np.ndarray, runs: np.ndarray | None) -> Delivery:
+        is_direction = isinstance(address, int)
+        return Delivery(self._channels[address].edges.arrivals[sender] if is_direction else address, messages, runs)
 
     @contextlib.contextmanager
     def _explained(self, at_vertex: bool = False) -> Iterator[None]:
