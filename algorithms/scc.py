@@ -40,7 +40,7 @@ async def components(peer: bsp.Peer, edges_that_fit: int) -> dict[str, Any]:
         stalled = sizes[-1] > 0.9 * sizes[-3]
         edges = await (separate if stalled else bypass)(peer, await by_source(peer, *edges), rules, len(rules))
         sizes += [np.inf] * 2 * stalled + [await peer.total(len(edges[0]))]
-    await finish(peer, edges, rules)
+    await finish(peer, await by_source(peer, *edges), rules)
 
     labels = partition.numbers
     for vertices, a, b in reversed(rules):
@@ -105,10 +105,9 @@ async def least_ancestors(peer: bsp.Peer, edges: Edges, seed: int) -> np.ndarray
 
 async def finish(peer: bsp.Peer, edges: Edges, rules: Rules) -> None:
     sources, targets = await peer.exchange(np.zeros(len(edges[0]), int), *edges)
-    by_source = np.argsort(sources)
     vertices = distinct(sources)  # a vertex that is no source is on no cycle
-    offsets = np.append(np.searchsorted(sources[by_source], vertices), len(sources))
-    places = np.searchsorted(vertices, targets := targets[by_source])
+    offsets = np.append(np.searchsorted(sources, vertices), len(sources))
+    places = np.searchsorted(vertices, targets)
     places[vertices[places.clip(max=len(vertices) - 1)] != targets] = len(vertices)
     heads = vertices[tarjan(offsets, places.astype(np.uint32), 0)]
     vertices, heads = await peer.exchange(peer.partition.owner(vertices), vertices, heads)

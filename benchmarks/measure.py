@@ -14,8 +14,9 @@ import psutil
 
 PEERS = Path(__file__).with_name("peers")
 BSP = [sys.executable, "-m", "bsp"]
-# These pin an old BLAS kernel on some machines, which would slow the peers.
-ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+# Some machines pin an old BLAS kernel, which slows the peers, or keep no bytecode, which slows an editable install.
+_HANDICAPS = "OPENBLAS_", "PYTHONDONTWRITEBYTECODE"
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(_HANDICAPS)}
 
 
 def peer(script, *arguments):

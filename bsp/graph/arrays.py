@@ -53,6 +53,13 @@ def to_numpy(values: pa.Array) -> np.ndarray:
     return np.from_dlpack(pa.Array.from_buffers(values.type, len(values), [None, data], offset=values.offset))
 
 
+def take(values: pa.Array, rows: np.ndarray) -> pa.Array:
+    """Plain integers go through NumPy: Arrow's kernels take longer to import than a search takes to run."""
+    if pa.types.is_integer(values.type) and not values.null_count:
+        return to_arrow(to_numpy(values)[rows])
+    return values.take(to_arrow(rows))
+
+
 def presence(values: pa.Array) -> np.ndarray:
     return to_numpy(values.is_valid()) if values.null_count else np.ones(len(values), bool)
 

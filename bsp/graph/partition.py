@@ -128,7 +128,7 @@ class Partition:
             return arrays.to_arrow(found, present)
         distinct, places = np.unique(numbers[present], return_inverse=True)
         requests, _ = await self._request(distinct)
-        texts = await self._peer.all_to_all([self.ids.take(arrays.to_arrow(wanted)) for wanted in requests])
+        texts = await self._peer.all_to_all([arrays.take(self.ids, wanted) for wanted in requests])
         indices = np.zeros(len(numbers), np.int64)
         indices[present] = places
         return pa.concat_arrays(texts).take(arrays.to_arrow(indices, present))
@@ -138,7 +138,7 @@ class Partition:
         wanted, possible = self._comparable(ids)
         rows = np.flatnonzero(possible)
         by_owner = [piece for (piece,) in exchange.split(self._id_owners(wanted)[rows], self._peer.count, rows)]
-        requests = await self._peer.all_to_all([wanted.take(arrays.to_arrow(piece)) for piece in by_owner])
+        requests = await self._peer.all_to_all([arrays.take(wanted, piece) for piece in by_owner])
         answers = await self._peer.all_to_all([self._own_numbers(request) for request in requests])
         numbers = np.full(len(wanted), NO_VERTEX)
         numbers[np.concatenate(by_owner)] = np.concatenate(answers)
