@@ -120,6 +120,7 @@ def test_pushed_pulled_and_interpreted_agree_on_any_partition_count(kind, graph,
         expected = outcome(whole, kind(chance), interpreted=True)
     with graph.read(partitions) as loaded, pytest.MonkeyPatch.context() as patch:
         assert outcome(loaded, kind(chance), interpreted=True) == expected
+        patch.setattr(channel, "DENSE_PUSHES", 1)
         patch.setattr(tiles, "HUB_EDGES", 2)
         for pull_share, scan_share in ((-1, 0), (2, 99), (0.7, 0.5)):
             patch.setattr(channel, "PULL_SHARE", pull_share)

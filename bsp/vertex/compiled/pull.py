@@ -12,10 +12,10 @@ from bsp.vertex.compiled.tiles import BITS, BLOCK, Layout
 
 _GROUP = 8
 """Edges whose loads are issued before any of their stores."""
-_AHEAD = 128
+_AHEAD = 256
 """How many edges ahead sources are prefetched."""
-_SPARSE_TILE = BLOCK // 4
-"""With fewer edges than this, most sources are on a cache line of their own."""
+_SPARSE_TILE = BLOCK // 2
+"""With fewer edges than this, a tile skips so many sources that each needs its own prefetch."""
 
 
 def pull_kernel(special: Specialisation) -> Kernel:
@@ -72,10 +72,9 @@ def _tile_puller(special: Specialisation) -> Callable[..., None]:
         is_sparse, groups = end - edge < _SPARSE_TILE, (end - edge) // _GROUP
         for group in range(groups):
             words = advance(tiles.edges, edge + group * _GROUP)
-            prefetch(words, 6 * _AHEAD)
-            prefetch(outgoing, words[_AHEAD] >> BITS)
-            if is_sparse:
-                for step in range(1, _GROUP):
+            prefetch(words, 4 * _AHEAD)
+            for step in range(_GROUP):
+                if is_sparse or step % 4 == 0:
                     prefetch(outgoing, words[_AHEAD + step] >> BITS)
             for step in range(_GROUP):
                 weight = weight_at(tiles.weights, edge + group * _GROUP + step)

@@ -21,7 +21,7 @@ BITS = 16
 BLOCK = 1 << BITS
 HUB_EDGES = 1 << 13
 """A slot with more edges is a hub."""
-PADDING = 256
+PADDING = 512
 """How far past its last edge a list may be read."""
 
 

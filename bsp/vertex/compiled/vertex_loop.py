@@ -70,7 +70,7 @@ def vertex_loop(special: Specialisation) -> Kernel:
     def run_vertices(
         arrays: Frame, inbox: np.ndarray, frontier: np.ndarray, count: int, superstep: int, constants: Any
     ) -> tuple[int, ...]:
-        """Run the `frontier`, or if that is empty look at all `count` vertices."""
+        """Run the `frontier`, or if that is empty all `count` vertices."""
         frame, messages, listed = borrow(arrays), pointer_like(inbox, empty), borrow(frontier)
         parameters, aggregated_values, shared_values = unowned(constants)
         self, aggregated, shared = (
@@ -85,14 +85,12 @@ def vertex_loop(special: Specialisation) -> Kernel:
         out, into = (typed(frame.out_side), forward), (typed(frame.in_side), backward)
         voted, contributed = on_stack(False), on_stack(no_contributions)
         totals, errors = on_stack(no_totals), on_stack(no_totals)
-        active = unfinished = 0
+        unfinished = 0
         for position in range(count):
             index = np.int64(listed[position]) if len(frontier) else position
             ahead = np.int64(listed[min(position + 12, count - 1)]) if len(frontier) else position + 192
             prefetch_vertex(frame, messages, out[0], ahead)
             has_messages = frame.present[index]
-            if not (everyone_runs or has_messages or frame.awake[index]):
-                continue
             frame.fault[CURRENT_VERTEX] = index
             frame.present[index] = voted[0] = forward.by_this_vertex[0] = backward.by_this_vertex[0] = False
             public = frame.first + index, superstep, frame.num_vertices, has_messages, aggregated, shared
@@ -101,10 +99,9 @@ def vertex_loop(special: Specialisation) -> Kernel:
             if not everyone_runs:
                 frame.awake[index] = not voted[0]
                 frame.still_awake[unfinished] = index
-            active += 1
             unfinished += not voted[0]
         pointer_like(frame.totals, no_totals)[0], pointer_like(frame.totals, no_totals)[1] = totals[0], errors[0]
         pointer_like(frame.contributed, no_contributions)[0] = contributed[0]
-        return active, unfinished, forward.senders[0], forward.edges[0], backward.senders[0], backward.edges[0]
+        return unfinished, forward.senders[0], forward.edges[0], backward.senders[0], backward.edges[0]
 
     return run_vertices

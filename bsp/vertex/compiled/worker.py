@@ -71,16 +71,16 @@ class CompiledWorker:
         if order.wake_all:
             frame.awake[:], self._candidates = True, None
         frontier = self._frontier()
-        count = len(frame.awake) if frontier is None else len(frontier)
+        active = len(frame.awake) if frontier is None else len(frontier)
         constants = (
             self._special.parameters,
             tuple(field.type.exact(order.aggregated[name]) for name, field in program.aggregators.fields.items()),
             tuple(as_argument(field.type.exact(order.shared[name])) for name, field in program.shared.fields.items()),
         )
-        arguments = raw_bytes(self._inbox.messages), _EVERY_VERTEX if frontier is None else frontier, count
+        arguments = raw_bytes(self._inbox.messages), _EVERY_VERTEX if frontier is None else frontier, active
         self._superstep = order.superstep
         with self._explained(at_vertex=True):
-            active, unfinished, *self._broadcasts = self._run_vertices(frame, *arguments, order.superstep, constants)
+            unfinished, *self._broadcasts = self._run_vertices(frame, *arguments, order.superstep, constants)
         self._candidates = [frame.still_awake[:unfinished]] if program.halting is Halting.CLASSIC else None
         names = [name for name, any_ in zip(program.aggregators.fields, frame.contributed, strict=False) if any_]
         messages = sum(self._broadcasts[1::2]) + self._outbox.messages
@@ -154,10 +154,14 @@ class CompiledWorker:
         )
 
     def _frontier(self) -> np.ndarray | None:
-        lists = self._candidates
-        if lists is None or sum(map(len, lists)) > SCAN_SHARE * self._job.partition.size:
+        """The vertices to run, or None for all."""
+        if self._job.program.halting is Halting.UNANIMOUS:
             return None
-        return distinct(np.concatenate(lists, dtype=np.uint32, casting="unsafe"))
+        lists = self._candidates
+        if lists is not None and sum(map(len, lists)) <= SCAN_SHARE * self._job.partition.size:
+            return distinct(np.concatenate(lists, dtype=np.uint32, casting="unsafe"))
+        due = self._frame.awake | self._frame.present
+        return None if due.all() else np.flatnonzero(due).astype(np.uint32)
 
     def _post_all_slots(self, direction: int, channel: Channel) -> None:
         """The receivers know these slots' vertices, so the values travel bare."""

@@ -1,0 +1,84 @@
+"""Sparse supersteps: the senders push along their edges, at a cost that does not depend on the graph's size."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bsp.graph.adjacency import Adjacency
+from bsp.jit import Kernel, kernel
+from bsp.jit.primitives import borrow, pointer_like, prefetch, unowned
+from bsp.runtime.codec import raw_bytes
+from bsp.vertex.compiled.specialisation import Specialisation, folding, weight_at
+
+_BATCH = 1024
+"""Messages that wait while their slots are fetched, so that the cache misses overlap."""
+
+
+class Route(NamedTuple):
+    """The arrays of a push. Those of messages are raw bytes."""
+
+    offsets: np.ndarray
+    slots: np.ndarray
+    weights: np.ndarray | None
+    outgoing: np.ndarray
+    values: np.ndarray
+    present: np.ndarray
+    touched: np.ndarray
+    batch_slots: np.ndarray
+    batch_messages: np.ndarray
+
+
+def make_route(
+    edges: Adjacency, weighted: bool, outgoing: np.ndarray, values: np.ndarray, present: np.ndarray
+) -> Route:
+    weights, touched = edges.weights if weighted else None, np.empty(len(present) + 1, np.uint32)
+    batch = np.empty(_BATCH, np.uint32), raw_bytes(np.empty(_BATCH, values.dtype))
+    return Route(edges.offsets, edges.slots, weights, raw_bytes(outgoing), raw_bytes(values), present, touched, *batch)
+
+
+def _prefetch_weights(weights: Any, edge: int) -> None:
+    if weights is not None:
+        prefetch(weights, edge)
+        prefetch(weights, edge + 8)
+
+
+def push_kernel(special: Specialisation) -> Kernel:
+    assert special.combiner
+    fold, arriving, empty, make_program = folding(special.combiner), special.arriving, special.empty, special.struct
+
+    def fold_batch(route: Any, size: int, listing: bool, count: int) -> int:
+        values, messages = pointer_like(route.values, empty), pointer_like(route.batch_messages, empty)
+        for position in range(size):
+            slot = route.batch_slots[position]
+            if listing:
+                route.touched[count] = slot
+                count += not route.present[slot]
+            fold(values, route.present, slot, messages[position])
+        return count
+
+    @kernel
+    def push(arrays: Route, all_senders: np.ndarray, listing: bool, parameters: Any) -> int:
+        """If `listing`, puts the slots reached in `touched` and returns how many they are."""
+        route, senders, program = borrow(arrays), borrow(all_senders), make_program(unowned(parameters))
+        outgoing, values = pointer_like(route.outgoing, empty), pointer_like(route.values, empty)
+        messages, waiting, count, last = pointer_like(route.batch_messages, empty), 0, 0, len(all_senders) - 1
+        for position in range(len(all_senders)):
+            later, next_row = senders[min(position + 16, last)], route.offsets[senders[min(position + 8, last)]]
+            prefetch(route.offsets, later)
+            prefetch(outgoing, later)
+            prefetch(route.slots, next_row)
+            _prefetch_weights(route.weights, next_row)
+            sender = senders[position]
+            message = outgoing[sender]
+            for edge in range(route.offsets[sender], route.offsets[sender + 1]):
+                slot = route.slots[edge]
+                prefetch(values, slot)
+                prefetch(route.present, slot)
+                route.batch_slots[waiting] = slot
+                messages[waiting] = arriving(program, message, weight_at(route.weights, edge))
+                waiting += 1
+                if waiting == _BATCH:
+                    waiting, count = 0, fold_batch(route, waiting, listing, count)
+        return fold_batch(route, waiting, listing, count)
+
+    return push
