@@ -13,7 +13,7 @@ from bsp.vertex.fields import Fields
 from bsp.vertex.orders import Order, Tally
 from bsp.vertex.program import Halting, VertexProgram, overrides
 
-_LONGEST_RUN_AHEAD = 1000
+_LONGEST_RUN_AHEAD = 5000
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +100,7 @@ class Conductor:
                     self._furthest_saved, reply = order.superstep, Milestone(reply)
             started = time.perf_counter()
             reports = yield reply
-            order = self._conclude(order, [[Tally(*tally) for tally in tallies] for tallies, _ in reports], started)
+            order = self._conclude(order, [Tally(*tally) for tally, _ in reports], started)
             reply = self._orders(order, [busy for _, busy in reports])
         self.aggregated = order.aggregated
         yield None
@@ -110,16 +110,16 @@ class Conductor:
             self._carried[name] = [self._combiners[name].type.checked(value, name) for value in held]
         return saved.order
 
-    def _conclude(self, order: Order, tallies_by_peer: list[list[Tally]], started: float) -> Order:
-        """Account for the supersteps since the last barrier: one, unless a peer ran ahead."""
-        count = max(map(len, tallies_by_peer))
-        seconds, idle = (time.perf_counter() - started) / count, Tally(0, 0, 0, {})
-        for step in range(count):
-            tallies = [own[step] if step < len(own) else idle for own in tallies_by_peer]
-            active, voted, messages, contributions, sizes, times = zip(*tallies, strict=True)
-            aggregated = self._merge(contributions)
-            totals = sum(active), sum(voted), sum(messages), sum(sizes)
-            self.history.append(last := Superstep(order.superstep + step, *totals, seconds, list(times), aggregated))
+    def _conclude(self, order: Order, tallies: list[Tally], started: float) -> Order:
+        """Account for the supersteps since the last barrier: one, unless a peer ran ahead. They share the time."""
+        active, voted, messages, contributions, lead_ins, sizes, times = zip(*tallies, strict=True)
+        counts = max(lead_ins, key=len)
+        steps, aggregated = len(counts) // 3 + 1, self._merge(contributions)
+        shares = (time.perf_counter() - started) / steps, [seconds / steps for seconds in times], aggregated
+        for step in range(steps - 1):
+            self.history.append(Superstep(order.superstep + step, *counts[3 * step : 3 * step + 3], 0, *shares))
+        totals = sum(active), sum(voted), sum(messages), sum(sizes)
+        self.history.append(last := Superstep(order.superstep + steps - 1, *totals, *shares))
         if self._progress:
             self._progress(last)
         self.converged = last.voted == last.active and (self._program.halting is Halting.UNANIMOUS or not last.messages)

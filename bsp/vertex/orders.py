@@ -1,5 +1,6 @@
 """What passes between the driver and the peers at each superstep's barrier."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 
@@ -24,5 +25,8 @@ class Tally(NamedTuple):
     messages: int
     contributions: dict[str, Any]
     """The partial value of each aggregator that a vertex here contributed to."""
+    lead_in: Sequence[int] = ()
+    """If the peer ran ahead: `active`, `voted` and `messages` of each superstep before this one."""
     bytes: int = 0
     seconds: float = 0.0
+    """For the lead-in too."""

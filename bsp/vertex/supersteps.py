@@ -54,15 +54,17 @@ def _compiled_worker(peer: Peer, job: Job) -> Worker:
     return CompiledWorker(peer, job)
 
 
-def _advance(peer: Peer, worker: Worker, order: Order) -> tuple[list[Tally], list[int]]:
-    """Run one superstep, or more while they concern no other peer. Returns their tallies and who has work next."""
-    tallies: list[Tally] = []
-    deadline = time.perf_counter() + _LONGEST_SILENCE_SECONDS
+def _advance(peer: Peer, worker: Worker, order: Order) -> tuple[Tally, list[int]]:
+    """Run one superstep, or more while they concern no other peer. Returns the tally, and who has work next."""
+    lead_in: list[int] = []
+    started = time.perf_counter()
     while True:
-        started = time.perf_counter()
-        tally = worker.compute(order._replace(superstep=order.superstep + len(tallies)))
+        tally = worker.compute(order)
         busy = worker.post() | ({peer.index} if tally.voted < tally.active else set())
-        tallies.append(tally._replace(bytes=peer.bytes_posted, seconds=time.perf_counter() - started))
-        if len(tallies) > order.run_ahead or busy != {peer.index} or peer.bytes_posted or started > deadline:
-            return tallies, list(busy)
+        lead_in += tally.lead_in
+        steps, seconds = len(tally.lead_in) // 3 + 1, time.perf_counter() - started
+        if steps > order.run_ahead or busy != {peer.index} or peer.bytes_posted or seconds > _LONGEST_SILENCE_SECONDS:
+            return tally._replace(lead_in=lead_in, bytes=peer.bytes_posted, seconds=seconds), list(busy)
+        lead_in += tally[:3]
+        order = order._replace(superstep=order.superstep + steps, run_ahead=order.run_ahead - steps)
         worker.deliver([])

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bsp
-from bsp.vertex.compiled import channel, mailing, tiles, worker
+from bsp.vertex.compiled import channel, mailing, solo, tiles, worker
 from tests.graphs import PARTITION_COUNTS, multigraphs
 
 
@@ -128,6 +128,43 @@ def test_pushed_pulled_and_interpreted_agree_on_any_partition_count(kind, graph,
             patch.setattr(channel, "SCAN_SHARE", scan_share)
             patch.setattr(worker, "SCAN_SHARE", scan_share)
             assert outcome(loaded, kind(chance)) == expected
+
+
+class Wanderers(Gossip):
+    """A thin frontier that mostly follows out-edges, and sometimes does what a solo cannot carry."""
+
+    def compute(self, v, incoming):
+        v.state.digest = (31 * v.state.digest + 2 * incoming + v.has_messages) % 1_000_003
+        if v.superstep < 40 and v.random(1) < self.chance:
+            v.send_to_neighbors(self.message_for(v, 1))
+            if v.random(2) < 0.03:
+                v.send_to_all_neighbors(1)
+        if v.random(3) < 0.6:
+            v.vote_to_halt()
+
+
+@given(multigraphs(), PARTITION_COUNTS, st.sampled_from([0.3, 0.9]), st.sampled_from([7, 100]))
+def test_supersteps_run_solo_agree_with_interpreted_ones(graph, partitions, chance, cap):
+    with graph.read(partitions, max_supersteps=cap) as loaded, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(solo, "FIRST_SUPERSTEP", 0)
+        assert outcome(loaded, Wanderers(chance)) == outcome(loaded, Wanderers(chance), interpreted=True)
+
+
+def test_a_long_path_takes_few_calls_and_a_fault_on_it_is_placed(monkeypatch):
+    class Relay(bsp.VertexProgram):
+        message = bsp.Or(bool)
+
+        def compute(self, v, incoming):
+            if incoming or v.number == 0:
+                v.send_to_neighbors(1 // (v.number - 30_000) < 1)
+            v.vote_to_halt()
+
+    calls, compute = [], worker.CompiledWorker.compute
+    monkeypatch.setattr(worker.CompiledWorker, "compute", lambda *given: calls.append(1) or compute(*given))
+    with bsp.read([(i, i + 1) for i in range(40_000)], inline=True, partitions=2) as graph:
+        with pytest.raises(bsp.ProgramError, match="at vertex 30000 in superstep 30000"):
+            graph.run(Relay(), max_supersteps=50_000)
+        assert len(calls) < solo.FIRST_SUPERSTEP + 100
 
 
 @pytest.mark.parametrize("kind", [Gossip, ListedGossip, ListedBroadcasts])

@@ -40,7 +40,7 @@ class Channel:
         self._dense_pushes_left = 0 if always else DENSE_PUSHES
         self.route: Route = make_route(edges, self._weighted, self.outgoing, self.values, self.present)
         self._stale: list[slice] = []
-        self._push, self._pull = push_kernel(special), pull_kernel(special)
+        self.push, self._pull = push_kernel(special), pull_kernel(special)
 
     def carry(self, sender_count: int, edge_count: int) -> np.ndarray | None:
         """Combine the messages into their slots. Returns those slots in order, or None for all that are `reached`."""
@@ -52,7 +52,7 @@ class Channel:
         for slots in stale:
             self.values[slots] = self._empty
         listing = edge_count <= SCAN_SHARE * len(self.present)
-        count = self._push(self.route, senders, listing, self._special.parameters)
+        count = self.push(self.route, senders, listing, self._special.parameters)
         return np.sort(self.route.touched[:count]) if listing else np.flatnonzero(self.present)
 
     def _pulled(self, senders: np.ndarray | None) -> np.ndarray | None:

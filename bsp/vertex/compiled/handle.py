@@ -18,8 +18,8 @@ MEMBERS = (
 )
 OUT, IN = 0, 1
 """The directions in which a vertex sends to its neighbours."""
-CURRENT_VERTEX, WRONG_TARGET = 0, 1
-"""Positions in `v._fault`."""
+CURRENT_SUPERSTEP, CURRENT_VERTEX, WRONG_TARGET = range(3)
+"""Positions in `v._fault`. Outside `compute` the vertex is -1."""
 
 
 class Side(NamedTuple):

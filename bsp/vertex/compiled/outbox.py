@@ -19,21 +19,21 @@ from bsp.runtime.codec import raw_bytes
 from bsp.vertex.compiled.inboxes import Delivery
 from bsp.vertex.compiled.specialisation import Specialisation
 
-_LETTERS, _MESSAGES, _FRONT, _FRONT_CAPACITY, _OVERFLOW, _OVERFLOW_CAPACITY = _FIELDS = range(6)
+LETTERS, _MESSAGES, _FRONT, _FRONT_CAPACITY, _OVERFLOW, _OVERFLOW_CAPACITY = _FIELDS = range(6)
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
 
 
 def append(header: Any, address: int, message: Any, copies: int) -> None:
     """`address` is a vertex number, or `~(2 * index + direction)` for the neighbours of a vertex here."""
     letter = (address, message)
-    if header[_LETTERS] - header[_FRONT_CAPACITY] == header[_OVERFLOW_CAPACITY]:
+    if header[LETTERS] - header[_FRONT_CAPACITY] == header[_OVERFLOW_CAPACITY]:
         capacity = 2 * header[_OVERFLOW_CAPACITY] + 1024
         memory = reallocate(header[_OVERFLOW], capacity, letter)
         if memory == 0:
             raise MemoryError
         header[_OVERFLOW], header[_OVERFLOW_CAPACITY] = memory, capacity
-    place_of(header, header[_LETTERS], letter)[0] = letter
-    header[_LETTERS] += 1
+    place_of(header, header[LETTERS], letter)[0] = letter
+    header[LETTERS] += 1
     header[_MESSAGES] += copies
 
 
@@ -52,7 +52,7 @@ class Outbox:
 
     @property
     def letters(self) -> int:
-        return int(self.header[_LETTERS])
+        return int(self.header[LETTERS])
 
     @property
     def messages(self) -> int:
@@ -99,7 +99,7 @@ def _dealing_kernel(special: Specialisation) -> Kernel:
         """Advance each owner's cursor by its messages, and if `writing` put them there."""
         header, sides, firsts, cursors, indices = borrow((outbox, both_sides, bounds, owner_cursors, local_indices))
         program, messages, peers = make_program(unowned(parameters)), pointer_like(room, empty), len(bounds) - 1
-        for position in range(header[_LETTERS]):
+        for position in range(header[LETTERS]):
             address, message = place_of(header, position, (0, empty))[0]
             to_neighbors, side, sender = address < 0, sides[~address & 1], ~address >> 1
             start, stop = (side.offsets[sender], side.offsets[sender + 1]) if to_neighbors else (0, 1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bsp.jit import Kernel, Struct, kernel
 from bsp.jit.primitives import borrow, on_stack, pointer_like, prefetch, span, unowned
-from bsp.vertex.compiled.handle import CURRENT_VERTEX, Broadcasts, Side, vertex_struct
+from bsp.vertex.compiled.handle import CURRENT_SUPERSTEP, CURRENT_VERTEX, Broadcasts, Side, vertex_struct
 from bsp.vertex.compiled.specialisation import Specialisation
 from bsp.vertex.program import Halting
 
@@ -85,7 +85,7 @@ def vertex_loop(special: Specialisation) -> Kernel:
         out, into = (typed(frame.out_side), forward), (typed(frame.in_side), backward)
         voted, contributed = on_stack(False), on_stack(no_contributions)
         totals, errors = on_stack(no_totals), on_stack(no_totals)
-        unfinished = 0
+        frame.fault[CURRENT_SUPERSTEP], unfinished = superstep, 0
         for position in range(count):
             index = np.int64(listed[position]) if len(frontier) else position
             ahead = np.int64(listed[min(position + 12, count - 1)]) if len(frontier) else position + 192
@@ -100,6 +100,7 @@ def vertex_loop(special: Specialisation) -> Kernel:
                 frame.awake[index] = not voted[0]
                 frame.still_awake[unfinished] = index
             unfinished += not voted[0]
+        frame.fault[CURRENT_VERTEX] = -1
         pointer_like(frame.totals, no_totals)[0], pointer_like(frame.totals, no_totals)[1] = totals[0], errors[0]
         pointer_like(frame.contributed, no_contributions)[0] = contributed[0]
         return unfinished, forward.senders[0], forward.edges[0], backward.senders[0], backward.edges[0]

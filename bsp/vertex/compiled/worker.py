@@ -1,6 +1,7 @@
 """One peer's supersteps, compiled: run the frontier, carry the messages, find the next frontier."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,11 +10,11 @@ import numpy as np
 from bsp.errors import ProgramError
 from bsp.graph.adjacency import Adjacency
 from bsp.graph.vectors import distinct, read_only
-from bsp.jit import compiler
+from bsp.jit import Kernel, compiler
 from bsp.runtime.codec import raw_bytes
 from bsp.runtime.peer import Peer
 from bsp.vertex import faults
-from bsp.vertex.compiled import handle
+from bsp.vertex.compiled import handle, solo
 from bsp.vertex.compiled.channel import SCAN_SHARE, Channel
 from bsp.vertex.compiled.handle import IN, OUT
 from bsp.vertex.compiled.inboxes import CombinedInbox, Delivery, ListedInbox, filled
@@ -58,7 +59,7 @@ class CompiledWorker:
             out_side=self._side(job.partition.edges, OUT, "out"),
             in_side=self._side(job.in_edges or job.partition.edges, IN, "in"),
             outbox=self._outbox.header,
-            fault=np.zeros(2, np.int64),
+            fault=np.array([0, -1, 0]),
             totals=raw_bytes(self._totals),
             contributed=np.zeros(len(totals) + 1, bool),
         )
@@ -70,21 +71,17 @@ class CompiledWorker:
         program, frame = self._job.program, self._frame
         if order.wake_all:
             frame.awake[:], self._candidates = True, None
-        frontier = self._frontier()
-        active = len(frame.awake) if frontier is None else len(frontier)
         constants = (
             self._special.parameters,
             tuple(field.type.exact(order.aggregated[name]) for name, field in program.aggregators.fields.items()),
             tuple(as_argument(field.type.exact(order.shared[name])) for name, field in program.shared.fields.items()),
         )
-        arguments = raw_bytes(self._inbox.messages), _EVERY_VERTEX if frontier is None else frontier, active
-        self._superstep = order.superstep
-        with self._explained(at_vertex=True):
-            unfinished, *self._broadcasts = self._run_vertices(frame, *arguments, order.superstep, constants)
+        with self._explained():
+            lead_in, active, (unfinished, *self._broadcasts) = self._run(self._frontier(), order, constants)
         self._candidates = [frame.still_awake[:unfinished]] if program.halting is Halting.CLASSIC else None
         names = [name for name, any_ in zip(program.aggregators.fields, frame.contributed, strict=False) if any_]
         messages = sum(self._broadcasts[1::2]) + self._outbox.messages
-        return Tally(active, active - unfinished, messages, {name: self._total(name) for name in names})
+        return Tally(active, active - unfinished, messages, {name: self._total(name) for name in names}, lead_in)
 
     def post(self) -> set[int]:
         self._receivers: set[int] = set()
@@ -118,6 +115,22 @@ class CompiledWorker:
     def restore(self, awake: np.ndarray, mail: Mail) -> None:
         self._frame.awake[:] = awake
         self._inbox.accept([Delivery(mail[0].astype(np.uint32), mail[1])])
+
+    def _run(self, frontier: np.ndarray | None, order: Order, constants: Any) -> tuple[list[int], int, Any]:
+        """The lead-in, how many vertices ran, and the outcome of `run_vertices`."""
+        frame, inbox, channel = self._frame, raw_bytes(self._inbox.messages), self._channels.get(OUT)
+        listed, active = (_EVERY_VERTEX, len(frame.awake)) if frontier is None else (frontier, len(frontier))
+        is_thin = 0 < len(listed) <= solo.WIDEST_FRONTIER
+        if not (channel and is_thin and order.run_ahead and order.superstep >= solo.FIRST_SUPERSTEP):
+            return [], active, self._run_vertices(frame, inbox, listed, active, order.superstep, constants)
+        own, lead_in = self._job.partition.own_slots(channel.edges), np.empty((order.run_ahead, 3), np.int64)
+        arguments = frame, inbox, np.resize(listed, solo.WIDEST_FRONTIER), active, order.superstep, constants
+        steps, active, outcome = self._run_solo(*arguments, channel.route, (own.start, own.stop), lead_in)
+        return lead_in[:steps].ravel().tolist(), active, outcome
+
+    @functools.cached_property
+    def _run_solo(self) -> Kernel:
+        return solo.solo_kernel(self._run_vertices, self._channels[OUT].push)
 
     def _total(self, aggregator: str) -> Any:
         total, error = self._totals[aggregator]
@@ -199,21 +212,21 @@ class CompiledWorker:
         return Delivery(self._channels[address].edges.arrivals[sender] if is_direction else address, messages, runs)
 
     @contextlib.contextmanager
-    def _explained(self, at_vertex: bool = False) -> Iterator[None]:
+    def _explained(self) -> Iterator[None]:
         compiler.take_fault_place()  # one left by an exception that was handled
         try:
             yield
         except MemoryError:
             raise
         except Exception as error:
-            raise self._fault(error, at_vertex) from error
+            raise self._fault(error) from error
 
-    def _fault(self, error: Exception, at_vertex: bool) -> ProgramError:
+    def _fault(self, error: Exception) -> ProgramError:
         if isinstance(error, compiler.CompileError):
             name = type(self._job.program).__name__
             return ProgramError(f"{error}. Numba cannot compile {name}: change this, or {INTERPRET_HINT}", error.place)
-        index, wrong_target = self._frame.fault.tolist()
+        superstep, index, wrong_target = self._frame.fault.tolist()
         if isinstance(error, handle.NoSuchVertexError):
             error = faults.no_such_vertex(wrong_target, self._frame.num_vertices)
-        when = self._job.at_vertex(index, self._superstep) if at_vertex else f"in superstep {self._superstep}"
+        when = self._job.at_vertex(index, superstep) if index >= 0 else f"in superstep {superstep}"
         return faults.fault(error, when, compiler.take_fault_place())
