@@ -96,6 +96,7 @@ def pagerank(
     shares = _fractions(personalize or {})
     if weighted:
         graph.require_weights()
+        graph.run_peers(_require_weights_to_divide_by)
 
     first: dict[str, Any] = {}
     if start is not None:
@@ -133,6 +134,13 @@ def _earlier_ranks(graph: bsp.Graph, start: Any) -> bsp.Column:
         "earlier ranks matched %s of %s vertices", f"{matched:,}", f"{graph.num_vertices:,}"
     )
     return ranks.map(lambda rank: rank * (matched / total))
+
+
+async def _require_weights_to_divide_by(peer: bsp.Peer) -> None:
+    totals = peer.partition.edges.total_weights
+    for index in ((totals > 1e280) | ((totals > 0) & (totals < 1e-280))).nonzero()[0][:1]:
+        vertex = peer.partition.ids[index].as_py()
+        raise bsp.InputError(f"the weights of {vertex!r} total {totals[index]:g}: scale them into 1e-280 to 1e280")
 
 
 def _fractions(weights: Mapping[Any, float]) -> dict[Any, float]:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -48,6 +49,7 @@ def peak_bytes(command):
     """The peak of the summed proportional set sizes of a process and its descendants.
 
     That counts shared pages, such as Ray's object store, once. Sampling slows a process, so this run is not timed.
+    Samples miss a brief peak, so no less is reported than the kernel's record for any one process.
     """
     peak = 0
     with tempfile.TemporaryFile() as log:
@@ -58,12 +60,20 @@ def peak_bytes(command):
                 for member in [process, *process.children(recursive=True)]:
                     with contextlib.suppress(psutil.Error):
                         total += member.memory_full_info().pss
+                        peak = max(peak, _resident_peak(member.pid))
             peak = max(peak, total)
             time.sleep(0.01)
         if process.returncode:
             log.seek(0)
             raise SystemExit(log.read().decode()[-2000:])
     return peak
+
+
+def _resident_peak(pid):
+    with contextlib.suppress(OSError):
+        if found := re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text()):
+            return 1024 * int(found[1])
+    return 0
 
 
 def require(agreed, complaint):

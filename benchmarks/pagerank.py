@@ -16,7 +16,7 @@ SLOW_PEERS = "igraph", "networkit", "graphx"
 """These run once: they are too far behind for noise to matter."""
 WEIGHED_ON = {
     "web22": ("scipy", "graphblas"),
-    "web20": ("scipy", "graphblas", "igraph", "networkit"),
+    "web20": (),
     "kron22": (),
     "kron23": (),
 }

@@ -33,7 +33,7 @@ def shapes(folder):
     spokes, hub = np.arange(1, 4 * count), np.zeros(4 * count - 1, int)
     yield "one hub", (np.append(hub, spokes), np.append(spokes, hub))
     yield "road", read_edges(graphs.provide("road20", folder, SEED))[:2]
-    yield "path", (np.arange(count // 8), np.arange(count // 8) + 1)
+    yield "path", (np.arange(count), np.arange(count) + 1)
     yield "shuffled path", (names[: count // 64], names[1 : count // 64 + 1])
     yield "small", read_edges(graphs.provide("kron10", folder, SEED))[:2]
 

@@ -51,7 +51,8 @@ class Adjacency:
         """The sum of each vertex's edge weights, each of which is 1 in a graph without weights."""
         totals = self.degrees.astype(np.float64)
         if self.weights is not None and len(self.weights):
-            totals[self.degrees > 0] = np.add.reduceat(self.weights, self.offsets[:-1][self.degrees > 0])
+            with np.errstate(over="ignore"):
+                totals[self.degrees > 0] = np.add.reduceat(self.weights, self.offsets[:-1][self.degrees > 0])
         return read_only(totals)
 
     def slots_owned_by(self, peer: int) -> slice:
@@ -88,10 +89,15 @@ class Adjacency:
         return self._derived[key]
 
 
+def counter_type(slots: np.ndarray) -> type[np.unsignedinteger]:
+    """The narrowest type that can count these edges, since counters are written at random."""
+    return np.uint32 if len(slots) < 2**32 else np.uint64
+
+
 def transposed(
     offsets: np.ndarray, slots: np.ndarray, weights: np.ndarray | None, slot_count: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    cursors = np.zeros(slot_count + 2, np.uint32 if len(slots) < 2**32 else np.uint64)
+    cursors = np.zeros(slot_count + 2, counter_type(slots))
     _count(slots, cursors[2:])
     np.cumsum(cursors, out=cursors)
     sources, moved_weights = np.empty(len(slots), np.uint32), None if weights is None else np.empty_like(weights)

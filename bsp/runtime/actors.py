@@ -103,10 +103,12 @@ class RayHosts:
         """All actors are on this machine, so barriers can go over lines, and parcels through shared memory."""
         self._lines = connected
         with contextlib.suppress(OSError), arena.create(len(connected)) as descriptor:  # a ulimit may forbid it
-            self._arena = arena.Arena(descriptor)
-            for line, actor in zip(connected, self._actors, strict=True):
+            shared = arena.Arena(descriptor)
+            for line in connected:
                 line.offer_descriptor(descriptor)
-                actor.map_arena.remote()
+            self._arena = shared
+        if self._arena:
+            self._gather(dict(enumerate(actor.map_arena.remote() for actor in self._actors)))
 
     def _ask(self, index: int, request: list[Any]) -> bool:
         asked = bool(self._lines) and self._lines[index].ask(request)

@@ -6,6 +6,7 @@ actor, and requests and answers pass over its line. Whatever a line cannot carry
 
 import contextlib
 import os
+import select
 import socket
 import tempfile
 from typing import Any
@@ -16,15 +17,18 @@ _LONGEST_BYTES = 128 << 10
 """Within a socket's default buffer, so that sending never waits."""
 _MOST_LINES = 128
 """As many as any system lets wait to be answered."""
-_PATIENCE_SECONDS = 0.1
+_PATIENCE_MS = 100
 """After this the driver waits on Ray instead, which knows why an actor is silent."""
 
 
 class Line:
     """Each request gets one answer. None hangs up, or as an answer says that the line cannot carry it."""
 
-    def __init__(self, connected: socket.socket) -> None:
-        self._socket = connected
+    def __init__(self, connected: socket.socket, patience_ms: int | None = None) -> None:
+        # Not the socket's own timeout, under which a hang-up could be lost behind a long request.
+        connected.setblocking(True)
+        self._socket, self._patience_ms, self._arrivals = connected, patience_ms, select.poll()
+        self._arrivals.register(connected, select.POLLIN)
         self._buffer = memoryview(bytearray(_LONGEST_BYTES))
         self._answer_unread = False
 
@@ -45,7 +49,7 @@ class Line:
     def receive(self) -> Any:
         """The next value, or None if the other end has gone or is late."""
         with contextlib.suppress(OSError):
-            if size := self._socket.recv_into(self._buffer):
+            if self._arrivals.poll(self._patience_ms) and (size := self._socket.recv_into(self._buffer)):
                 self._answer_unread = False
                 return msgpack.unpackb(self._buffer[:size])
         return None
@@ -81,9 +85,7 @@ class Switchboard:
         lines = {}
         with contextlib.suppress(OSError):
             while self.address:
-                connected, _ = self._listener.accept()
-                connected.settimeout(_PATIENCE_SECONDS)
-                line = Line(connected)
+                line = Line(self._listener.accept()[0], _PATIENCE_MS)
                 lines[line.receive()] = line
         self.close()
         if lines.keys() == set(range(self._count)):

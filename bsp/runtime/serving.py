@@ -60,11 +60,12 @@ class Actor:
         self._line = lines.dial(switchboard, index)
         self._arena: Arena | None = None
 
-    def map_arena(self) -> None:
+    def map_arena(self) -> list[Any]:
         assert self._line
         descriptor = self._line.receive_descriptor()
         self._arena = Arena(descriptor, self._index)
         os.close(descriptor)
+        return self.ping()
 
     def start(self, run: int, launch: bytes, references: list[Any]) -> list[Any]:
         return self._step(lambda: self._host.start(run, shipping.loads(launch, references)))

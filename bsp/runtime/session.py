@@ -11,6 +11,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -151,6 +152,7 @@ def _without_unused_services() -> Iterator[None]:
         mock.patch.object(services, "start_ray_process", start_with_idle_agents),
         # Ray's own notices, such as that there are more actors than CPUs. Failures reach us as exceptions.
         mock.patch.object(worker, "listen_error_messages") if _sole_user else contextlib.nullcontext(),
+        mock.patch.object(node, "wait_for_persisted_port", partial(node.wait_for_persisted_port, poll_interval_ms=2)),
         mock.patch.object(utils, "get_dashboard_dependency_error", return_value="not needed"),
     ):
         yield

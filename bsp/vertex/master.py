@@ -117,7 +117,8 @@ class Conductor:
         steps, aggregated = len(counts) // 3 + 1, self._merge(contributions)
         shares = (time.perf_counter() - started) / steps, [seconds / steps for seconds in times], aggregated
         for step in range(steps - 1):
-            self.history.append(Superstep(order.superstep + step, *counts[3 * step : 3 * step + 3], 0, *shares))
+            ran, halted, sent = counts[3 * step : 3 * step + 3]
+            self.history.append(Superstep(order.superstep + step, ran, halted, sent, 0, *shares))
         totals = sum(active), sum(voted), sum(messages), sum(sizes)
         self.history.append(last := Superstep(order.superstep + steps - 1, *totals, *shares))
         if self._progress:

@@ -153,3 +153,11 @@ def test_a_hub_of_a_million_links_converges_to_the_closed_form(share_linking_bac
     spoke = (n + 1 - (1 - d)) / (n + d * len(back) + d * (n - len(back)) / (n + 1))
     assert result.converged
     np.testing.assert_allclose(ranks[:2], [float(n + 1 - n * spoke), float(spoke)], rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("weight", [1e308, 5e-324])
+def test_weights_too_extreme_to_divide_by_are_refused(weight):
+    with bsp.read([("a", "b", 1.0), ("b", "a", weight), ("b", "c", weight)], inline=True, partitions=2) as graph:
+        assert pagerank(graph).converged
+        with pytest.raises(bsp.InputError, match="the weights of 'b' total"):
+            pagerank(graph, weighted=True)

@@ -68,6 +68,18 @@ def test_spent_parcels_leave_the_arena_and_a_closed_group_leaves_nothing(ray):
     assert [result.sum() for result in results] == [100_000] * 2
 
 
+def test_a_hang_up_gets_through_behind_a_long_request_that_is_still_unread():
+    switchboard = lines.Switchboard(1)
+    with (
+        contextlib.closing(lines.dial(switchboard.address, 0)) as far,
+        contextlib.closing(*switchboard.answer()) as near,
+    ):
+        assert near.ask(bytes(120_000))
+        assert near.receive() is None
+        assert near.offer("the end")
+        assert [far.receive(), far.receive()] == [bytes(120_000), "the end"]
+
+
 def arena_descriptors():
     return [entry.path for entry in os.scandir("/proc/self/fd") if "bsp-arena" in os.readlink(entry)]
 

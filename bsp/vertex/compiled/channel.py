@@ -10,7 +10,7 @@ from bsp.runtime.codec import raw_bytes
 from bsp.vertex.compiled import tiles
 from bsp.vertex.compiled.inboxes import filled
 from bsp.vertex.compiled.pull import pull_kernel
-from bsp.vertex.compiled.push import Route, make_route, push_kernel
+from bsp.vertex.compiled.push import make_route, push_kernel
 from bsp.vertex.compiled.specialisation import Specialisation
 from bsp.vertex.program import Halting
 
@@ -38,7 +38,7 @@ class Channel:
         # resumed run must give the same bits, so where that matters the past cannot count.
         always = special.program.halting is Halting.UNANIMOUS or special.combiner.rounds
         self._dense_pushes_left = 0 if always else DENSE_PUSHES
-        self.route: Route = make_route(edges, self._weighted, self.outgoing, self.values, self.present)
+        self.route = make_route(edges, self._weighted, self.outgoing, self.values, self.present)
         self._stale: list[slice] = []
         self.push, self._pull = push_kernel(special), pull_kernel(special)
 

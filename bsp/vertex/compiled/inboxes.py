@@ -106,7 +106,7 @@ def _group_kernel(special: Specialisation) -> Kernel:
                 count = ranges[2 * index + 1]
                 ranges[2 * index] = ranges[2 * index + 1] = placed
                 placed += count
-            end, length = ranges[2 * index + 1], 1 if runs is None else np.int64(runs[position])
+            end, length = ranges[2 * index + 1], 1 if runs is None else runs[position]
             for step in range(length):
                 values[end + step] = messages[taken + step]
             ranges[2 * index + 1], taken = end + length, taken + length

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bsp.graph.adjacency import Adjacency
+from bsp.graph.adjacency import Adjacency, counter_type
 from bsp.jit import kernel
 from bsp.jit.primitives import borrow, prefetch
 
@@ -49,7 +49,8 @@ class Layout(NamedTuple):
 
 
 def lay_out(edges: Adjacency, weighted: bool) -> Layout:
-    degrees, source_blocks = np.zeros(len(edges.slot_numbers), np.int64), -(-(len(edges.offsets) - 1) // BLOCK)
+    degrees = np.zeros(len(edges.slot_numbers), counter_type(edges.slots))
+    source_blocks = -(-(len(edges.offsets) - 1) // BLOCK)
     blocks = [degrees[start : start + BLOCK] for start in range(0, len(degrees), BLOCK)]
     tile_sizes = np.zeros((source_blocks, len(blocks)), np.int64)
     _count(edges.offsets, edges.slots, tile_sizes, degrees)
@@ -59,7 +60,7 @@ def lay_out(edges: Adjacency, weighted: bool) -> Layout:
         order = np.argsort(~block.clip(max=HUB_EDGES + 1).astype(np.uint16), kind="stable")
         ranks[number * BLOCK :][order] = np.arange(len(order))
         hub_sizes.append(block[order[: np.count_nonzero(block > HUB_EDGES)]])
-    tiles, hubs = _room(tile_sizes.T.ravel(), weighted), _room(np.concatenate(hub_sizes), weighted)
+    tiles, hubs = _room(tile_sizes.T.ravel(), weighted), _room(np.concatenate(hub_sizes, dtype=np.int64), weighted)
     layout = Layout(tiles, hubs, np.cumsum(list(map(len, hub_sizes))), ranks, degrees > 0, source_blocks)
     _fill(edges.offsets, edges.slots, edges.weights if weighted else None, layout)
     return layout

@@ -58,7 +58,7 @@ def vertex_loop(special: Specialisation) -> Kernel:
     def typed(side: Any) -> Any:
         return Side(*side[:-1], pointer_like(side.outgoing, empty))  # type: ignore[call-arg]
 
-    def prefetch_vertex(frame: Any, messages: Any, side: Any, index: int) -> None:
+    def prefetch_vertex(frame: Any, messages: Any, side: Any, index: Any) -> None:
         prefetch(side.offsets, index)
         if combined:
             prefetch(messages, index)
