@@ -55,7 +55,7 @@ def test_compiled_and_interpreted_agree_with_networkx(partitions, graph, weighte
 
 @pytest.mark.parametrize("partitions", [1, 2, 7])
 @given(graph=multigraphs(), weighted=st.booleans())
-def test_pull_and_push_give_the_same_bits(partitions, graph, weighted):
+def test_without_hubs_pull_and_push_give_the_same_bits(partitions, graph, weighted):
     ranks = []
     for share in (-1, 2):
         with pytest.MonkeyPatch.context() as patch, graph.read(partitions) as loaded:
