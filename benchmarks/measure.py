@@ -60,7 +60,7 @@ def peak_bytes(command):
                 for member in [process, *process.children(recursive=True)]:
                     with contextlib.suppress(psutil.Error):
                         total += member.memory_full_info().pss
-                        peak = max(peak, _resident_peak(member.pid))
+                        peak = max(peak, resident_peak(member.pid))
             peak = max(peak, total)
             time.sleep(0.01)
         if process.returncode:
@@ -69,7 +69,8 @@ def peak_bytes(command):
     return peak
 
 
-def _resident_peak(pid):
+def resident_peak(pid="self"):
+    """The most bytes that a process has held, by the kernel's record; 0 once it has ended."""
     with contextlib.suppress(OSError):
         if found := re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text()):
             return 1024 * int(found[1])

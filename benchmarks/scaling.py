@@ -1,7 +1,6 @@
 """Memory, traffic and time of PageRank as the partitions and the graph grow."""
 
 import json
-import re
 import statistics
 import sys
 import time
@@ -61,7 +60,7 @@ def _one_run(path, partitions, output):
     return (
         sum(peaks) / graph.num_edges,
         max(peaks) * partitions / graph.num_edges,
-        _peak_bytes() / 1e6,
+        measure.resident_peak() / 1e6,
         statistics.median(step.bytes for step in result.history) / 1e6,
         barrier * 1e3,
         statistics.median(step.seconds for step in result.history) * 1e9 / graph.num_edges,
@@ -70,12 +69,8 @@ def _one_run(path, partitions, output):
     )
 
 
-def _peak_bytes():
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-
-
 async def _usage(peer):
-    return _peak_bytes(), time.process_time()
+    return measure.resident_peak(), time.process_time()
 
 
 async def _barrier_seconds(peer):
