@@ -13,8 +13,11 @@ test: .venv/.has-test
 lint: .venv/.has-lint .venv/.has-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
+	@# The next two read files without importing them, so they get the package as a wheel lays it out.
+	rm -rf build/lint && mkdir -p build/lint && cp -R bsp build/lint/
+	rm build/lint/bsp/algorithms.py && cp -R algorithms build/lint/bsp/
+	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache
+	cd build/lint && ../../$(BIN)/lint-imports --config ../../pyproject.toml
 
 bench: .venv/.has-bench
 	$(BIN)/python -m benchmarks

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import bsp
-from algorithms.triangles import edges_among_neighbors
+from bsp.algorithms.triangles import edges_among_neighbors
 
 
 def lcc(graph: bsp.Graph) -> bsp.Result:

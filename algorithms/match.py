@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import bsp
-from algorithms.matching import read_pattern, squares
-from algorithms.matching.labels import possible_by_label
-from algorithms.matching.search import Query, Search
+from bsp.algorithms.matching import read_pattern, squares
+from bsp.algorithms.matching.labels import possible_by_label
+from bsp.algorithms.matching.search import Query, Search
 
 
 def match(

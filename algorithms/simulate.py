@@ -11,9 +11,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 import bsp
-from algorithms.matching import read_pattern
-from algorithms.matching.labels import possible_by_label
-from algorithms.matching.pattern import BITS
+from bsp.algorithms.matching import read_pattern
+from bsp.algorithms.matching.labels import possible_by_label
+from bsp.algorithms.matching.pattern import BITS
 
 
 class Offers(NamedTuple):

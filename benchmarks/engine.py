@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-import algorithms
 import bsp
 from benchmarks import graphs, measure
 from benchmarks.report import amount
+from bsp import algorithms
 
 HEADER = "what", "measured"
 
@@ -46,7 +46,7 @@ def compare(setup):
 
 
 def _copied_program(setup):
-    shutil.copy(sys.modules["algorithms.pagerank"].__file__, setup.scratch / "copied.py")
+    shutil.copy(sys.modules["bsp.algorithms.pagerank"].__file__, setup.scratch / "copied.py")
     sys.path.append(str(setup.scratch))
     contenders = importlib.import_module("copied").pagerank, algorithms.pagerank
     with bsp.read(graphs.provide("web22", setup.folder)) as graph:

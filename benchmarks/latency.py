@@ -10,7 +10,7 @@ TEN_PAGES = Path(__file__).parents[1] / "examples" / "ten_pages.txt"
 IDLE_RAY = "from bsp.runtime import session; session.declare_sole_user(); session.connect()"
 FIRST_COMPILE = """
 import time, bsp, algorithms
-from algorithms.pagerank import PageRank
+from bsp.algorithms.pagerank import PageRank
 UNSEEN = time.time()
 class New(PageRank):
     def teleport_share(self, v):

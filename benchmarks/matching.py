@@ -10,10 +10,10 @@ import time
 from pathlib import Path
 
 import bsp
-from algorithms import match
-from algorithms.matching import read_pattern
 from benchmarks import graphs, measure
 from benchmarks.report import Row, amount
+from bsp.algorithms import match
+from bsp.algorithms.matching import read_pattern
 
 GRAPHS = "hprd", "wiki-Vote", "kron16"
 SHAPES = {

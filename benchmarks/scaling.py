@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 import bsp
-from algorithms import pagerank
 from benchmarks import measure
+from bsp.algorithms import pagerank
 from bsp.runtime import session
 
 PARTITIONS = {"kron22": (2, 4, 8, 16), "web22": (2,), "web24": (2,)}

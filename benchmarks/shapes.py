@@ -9,10 +9,10 @@ import time
 import numpy as np
 import polars as pl
 
-import algorithms
 import bsp
 from benchmarks import graphs, measure
 from benchmarks.peers.edge_list import read_edges
+from bsp import algorithms
 
 ALGORITHMS = "pagerank", "wcc", "scc", "bfs", "sssp", "kcore", "triangles", "lcc", "cdlp"
 HEADER = "graph", "edges", "loading", *ALGORITHMS

@@ -1,7 +1,7 @@
 """Pregel for Python, on Ray.
 
 >>> import bsp
->>> from algorithms import pagerank
+>>> from bsp.algorithms import pagerank
 >>> with bsp.read([("a", "b"), ("b", "a"), ("c", "a")], inline=True) as graph:
 ...     pagerank(graph).to_dict()["c"]
 0.15000000000000002
@@ -55,6 +55,8 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        if name == "algorithms":
+            return importlib.import_module("bsp.algorithms")
         for home, names in _HOMES.items():
             if name in names:
                 return globals().setdefault(name, getattr(importlib.import_module(f"bsp.{home}"), name))

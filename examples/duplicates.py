@@ -3,7 +3,7 @@
 import ray
 
 import bsp
-from algorithms import wcc
+from bsp.algorithms import wcc
 
 CUSTOMERS = [
     {"record": "r1", "email": "one@example.org", "phone": "555-0100"},

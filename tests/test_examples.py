@@ -1,4 +1,5 @@
 import ast
+import re
 import runpy
 import shutil
 
@@ -6,7 +7,7 @@ import networkx as nx
 import pytest
 
 import bsp
-from algorithms import pagerank
+from bsp.algorithms import pagerank
 from examples.delta_pagerank import DeltaPageRank
 from examples.hits import hits
 from tests.graphs import ROOT, TEN_PAGES
@@ -67,7 +68,7 @@ def test_only_public_names_are_used(path):
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.ImportFrom | ast.Import):
             modules = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
-            assert not any(module.startswith("bsp.") for module in modules)
+            assert not any(re.match(r"bsp\.(?!algorithms)", module) for module in modules)
         if isinstance(node, ast.Attribute):
             owner = getattr(node.value, "id", None)
             assert owner == "self" or not node.attr.startswith("_") or node.attr in ("_replace", "_fields", "_asdict")

@@ -6,7 +6,7 @@ symmetry, plan    the order of the search, and the sets that it intersects
 search, steps     the rounds between barriers, and the compiled work within one
 """
 
-from algorithms.matching.pattern import Pattern
-from algorithms.matching.reading import read_pattern
+from bsp.algorithms.matching.pattern import Pattern
+from bsp.algorithms.matching.reading import read_pattern
 
 __all__ = ["Pattern", "read_pattern"]

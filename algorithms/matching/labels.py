@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import bsp
-from algorithms.matching.pattern import Pattern, as_masks
+from bsp.algorithms.matching.pattern import Pattern, as_masks
 
 
 def possible_by_label(graph: bsp.Graph, pattern: Pattern, labels: Any) -> bsp.Column:

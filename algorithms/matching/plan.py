@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.matching import symmetry
-from algorithms.matching.pattern import ANY, BITS, JOINED, adjacency
+from bsp.algorithms.matching import symmetry
+from bsp.algorithms.matching.pattern import ANY, BITS, JOINED, adjacency
 
 NO_SET = -1
 

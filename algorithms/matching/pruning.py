@@ -3,8 +3,8 @@
 import numpy as np
 
 import bsp
-from algorithms.matching.pattern import APART, BITS, JOINED, adjacency, as_masks
-from algorithms.matching.ranking import Ranked
+from bsp.algorithms.matching.pattern import APART, BITS, JOINED, adjacency, as_masks
+from bsp.algorithms.matching.ranking import Ranked
 
 WORTHWHILE = 0.02
 """Pruning stops once a pass changes less than this share of the candidates. The search is right without it."""

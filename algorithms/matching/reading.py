@@ -4,8 +4,8 @@ import os
 from typing import Any
 
 import bsp
-from algorithms.matching import labels, syntax
-from algorithms.matching.pattern import Edge, Pattern, require_size
+from bsp.algorithms.matching import labels, syntax
+from bsp.algorithms.matching.pattern import Edge, Pattern, require_size
 
 
 def read_pattern(pattern: Any = None, file: str | os.PathLike[str] | None = None) -> Pattern:

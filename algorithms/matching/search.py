@@ -11,12 +11,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 import bsp
-from algorithms.matching import pruning
-from algorithms.matching.pattern import BITS
-from algorithms.matching.plan import make_plan, symmetries
-from algorithms.matching.ranking import Ranked, ranked
-from algorithms.matching.sets import make_sets
-from algorithms.matching.steps import Allowance, Outputs, run_tasks
+from bsp.algorithms.matching import pruning
+from bsp.algorithms.matching.pattern import BITS
+from bsp.algorithms.matching.plan import make_plan, symmetries
+from bsp.algorithms.matching.ranking import Ranked, ranked
+from bsp.algorithms.matching.sets import make_sets
+from bsp.algorithms.matching.steps import Allowance, Outputs, run_tasks
 
 ROUND = Allowance(work=1 << 25, words=1 << 20, matches=1 << 16)
 FULL_QUEUE = 1 << 21

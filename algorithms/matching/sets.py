@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from algorithms.matching.pattern import JOINED
-from algorithms.matching.plan import Plan
-from algorithms.matching.ranking import Ranked
+from bsp.algorithms.matching.pattern import JOINED
+from bsp.algorithms.matching.plan import Plan
+from bsp.algorithms.matching.ranking import Ranked
 
 SEARCH_COST = 16
 """About how many neighbours can be tested against a bitmap in the time of one binary search."""

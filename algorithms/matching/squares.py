@@ -7,8 +7,8 @@ vertex's lower neighbours are shown to all peers, in bounded batches, and each c
 import numpy as np
 
 import bsp
-from algorithms.matching.pattern import ANY, JOINED
-from algorithms.matching.ranking import Ranked, ranked
+from bsp.algorithms.matching.pattern import ANY, JOINED
+from bsp.algorithms.matching.ranking import Ranked, ranked
 
 SYMMETRIES = 8
 EDGES_IN_FLIGHT = 1 << 21

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 import bsp
-from algorithms.matching.plan import NO_SET, Plan
-from algorithms.matching.ranking import Ranked
-from algorithms.matching.sets import Sets, holds, intersect, mark, seek, unmark
+from bsp.algorithms.matching.plan import NO_SET, Plan
+from bsp.algorithms.matching.ranking import Ranked
+from bsp.algorithms.matching.sets import Sets, holds, intersect, mark, seek, unmark
 
 STEP_COST = 24
 """The work of one choice, where scanning one neighbour is 1."""

@@ -10,7 +10,7 @@ import re
 from typing import NoReturn
 
 import bsp
-from algorithms.matching.pattern import Edge, Pattern
+from bsp.algorithms.matching.pattern import Edge, Pattern
 
 _BLANKS = re.compile(r"\s*")
 _WORD = r"""\w+|`[^`]+`|"[^"]+"|'[^']+'"""

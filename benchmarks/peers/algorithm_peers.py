@@ -37,8 +37,8 @@ def triangles_from(coefficients, degrees):
 
 
 def with_bsp():
-    import algorithms
     import bsp
+    from bsp import algorithms
 
     def load(name, **options):
         columns = {"source": sources, "target": targets, "weight": weights}

@@ -1,4 +1,4 @@
-"""Finds algorithms by name: ours in the `algorithms` package, and a user's as `module:name`."""
+"""Finds algorithms by name: ours in the `bsp.algorithms` package, and a user's as `module:name`."""
 
 import dataclasses
 import difflib
@@ -11,8 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import algorithms
 import bsp
+from bsp import algorithms
 from bsp.errors import InputError
 
 
@@ -40,7 +40,7 @@ def find(name: str) -> Algorithm:
         choices = f"did you mean {close[0]}?" if close else f"there are {', '.join(names())}, and my_module:MyProgram"
         raise InputError(f"there is no algorithm {name!r}; {choices}")
     name = name.replace("-", "_")
-    return _describe(getattr(importlib.import_module(f"algorithms.{name}"), name), own=True)
+    return _describe(getattr(importlib.import_module(f"bsp.algorithms.{name}"), name), own=True)
 
 
 def _import(module_name: str, attribute: str) -> Any:

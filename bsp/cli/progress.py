@@ -8,8 +8,6 @@ from typing import Any, Self
 from bsp.io.reading.messages import printable
 from bsp.vertex.master import Superstep
 
-_LOGGERS = ("bsp", "algorithms")
-
 
 class Progress(logging.Handler):
     def __init__(self) -> None:
@@ -19,10 +17,10 @@ class Progress(logging.Handler):
         """Every superstep so far, of all runs."""
 
     def __enter__(self) -> Self:
-        for logger in map(logging.getLogger, _LOGGERS):
-            logger.addHandler(self)
-            logger.setLevel(logging.INFO)
-            logger.propagate = False
+        logger = logging.getLogger("bsp")
+        logger.addHandler(self)
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
         if sys.stderr.isatty():
             from rich.console import Console
             from rich.live import Live

@@ -11,8 +11,6 @@ from typing import Any
 
 from ray import ObjectRef, cloudpickle
 
-_OURS = ("bsp", "algorithms")
-
 
 @functools.cache
 def _installed_folders() -> tuple[str, ...]:
@@ -22,7 +20,7 @@ def _installed_folders() -> tuple[str, ...]:
 def _is_users_own(module: ModuleType) -> bool:
     file = getattr(module, "__file__", None) or ""
     installed = file.startswith(_installed_folders()) or "site-packages" in file
-    return file.endswith(".py") and not installed and module.__name__.partition(".")[0] not in _OURS
+    return file.endswith(".py") and not installed and module.__name__.partition(".")[0] != "bsp"
 
 
 class _Pickler(cloudpickle.CloudPickler):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bsp.errors import BspError, ProgramError
 
-_OUR_FOLDER = str(Path(__file__).parents[1]) + "/"
+_PACKAGE = Path(__file__).parents[1]
 
 
 @contextlib.contextmanager
@@ -32,9 +32,12 @@ def no_such_vertex(number: int, num_vertices: int) -> IndexError:
 
 def _users_line(error: BaseException) -> tuple[str, int] | None:
     """The innermost frame of the user's code. Where that is installed, it is told from libraries by coming first."""
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_OUR_FOLDER)
-    ]
-    frames = [frame for frame in frames if frame.filename != contextlib.__file__]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_engine(Path(frame.filename))]
     own = [frame for frame in frames if frame.filename == frames[0].filename or "/lib/python" not in frame.filename]
     return (own[-1].filename, own[-1].lineno or 0) if own else None
+
+
+def _is_engine(file: Path) -> bool:
+    """The built-in algorithms count as users' code."""
+    ours = file.is_relative_to(_PACKAGE) and not file.is_relative_to(_PACKAGE / "algorithms")
+    return ours or file == Path(contextlib.__file__)

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from networkx.algorithms import isomorphism
 
 import bsp
-from algorithms import bipartite_matching, match, simulate
-from algorithms.matching import search, squares
-from algorithms.matching.steps import Allowance
+from bsp.algorithms import bipartite_matching, match, simulate
+from bsp.algorithms.matching import search, squares
+from bsp.algorithms.matching.steps import Allowance
 from tests.graphs import PARTITION_COUNTS, multigraphs
 
 SQUARE = "(a)--(b)--(c)--(d)--(a)"

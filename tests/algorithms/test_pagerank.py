@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import bsp
-from algorithms import pagerank
+from bsp.algorithms import pagerank
 from bsp.vertex.compiled import channel
 from tests.graphs import PARTITION_COUNTS, TEN_PAGES, TEN_PAGES_RANKS, multigraphs
 

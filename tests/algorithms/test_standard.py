@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 import bsp
-from algorithms import bfs, cdlp, kcore, lcc, scc, sssp, triangles, wcc
+from bsp.algorithms import bfs, cdlp, kcore, lcc, scc, sssp, triangles, wcc
 from tests.graphs import PARTITION_COUNTS, multigraphs
 
 
@@ -50,7 +50,7 @@ def test_wcc(graph, partitions):
 def test_scc_however_little_fits_on_one_peer(graph, partitions, edges_that_fit):
     expected = least_members(nx.strongly_connected_components(graph.networkx()))
     with graph.read(partitions) as loaded:
-        assert loaded.compute(sys.modules["algorithms.scc"].components, edges_that_fit).to_dict() == expected
+        assert loaded.compute(sys.modules["bsp.algorithms.scc"].components, edges_that_fit).to_dict() == expected
 
 
 def shapes(count):
@@ -71,7 +71,7 @@ def shapes(count):
 @pytest.mark.parametrize("shape", shapes(10))
 def test_components_take_few_barriers_on_any_shape(monkeypatch, shape, shuffle):
     count = 50_000
-    monkeypatch.setattr(sys.modules["algorithms.scc"], "ALWAYS_FITS", 0)
+    monkeypatch.setattr(sys.modules["bsp.algorithms.scc"], "ALWAYS_FITS", 0)
     names = np.random.default_rng(1).permutation(count) if shuffle else np.arange(count)
     matrix = sparse.coo_array((np.ones(len(edges := names[shapes(count)[shape]])), edges.T), shape=(count, count))
     with bsp.read(matrix, inline=True, partitions=16) as graph:
@@ -102,7 +102,7 @@ def test_triangles_lcc_and_kcore(graph, partitions, undirected, in_flight):
     joined = {v: sum(directed.has_edge(a, b) for a in simple[v] for b in simple[v] if a != b) for v in simple}
     clustering = {v: joined[v] / max(degree * (degree - 1), 1) for v, degree in simple.degree}
     with graph.read(partitions, undirected=undirected) as loaded, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys.modules["algorithms.triangles"], "EDGES_IN_FLIGHT", in_flight)
+        patch.setattr(sys.modules["bsp.algorithms.triangles"], "EDGES_IN_FLIGHT", in_flight)
         assert triangles(loaded).to_dict() == nx.triangles(simple)
         assert lcc(loaded).to_dict() == pytest.approx(nx.clustering(simple) if undirected else clustering)
         assert kcore(loaded).to_dict() == nx.core_number(simple)

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import bsp
-from algorithms import pagerank
+from bsp.algorithms import pagerank
 
 ROWS = [(0, 1, 1.0), (0, 2, 3.0), (1, 2, 1.0), (2, 0, 0.5), (3, 0, 2.0)]
 COLUMNS = dict(zip(["source", "target", "weight"], map(list, zip(*ROWS, strict=True)), strict=True))

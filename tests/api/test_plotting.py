@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import bsp
-from algorithms import bfs, pagerank, wcc
+from bsp.algorithms import bfs, pagerank, wcc
 from bsp.api.plotting import network
 
 CHAINS = [(n, n + 1) for n in range(300) if n not in (199, 259, 289)]

@@ -9,8 +9,8 @@ from pathlib import Path
 import ray
 
 import bsp
-from algorithms import pagerank
-from algorithms.pagerank import PageRank
+from bsp.algorithms import pagerank
+from bsp.algorithms.pagerank import PageRank
 
 
 async def _address(peer):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import bsp
-from algorithms import pagerank
+from bsp.algorithms import pagerank
 from tests.graphs import ROOT
 
 BSP = "python", "-m", "bsp"

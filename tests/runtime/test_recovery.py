@@ -16,7 +16,7 @@ import pytest
 from pyarrow.fs import SubTreeFileSystem
 
 import bsp
-from algorithms import pagerank, wcc
+from bsp.algorithms import pagerank, wcc
 from bsp.api.graph import Graph, RunOptions
 from bsp.errors import PeerLostError
 from bsp.io import reading

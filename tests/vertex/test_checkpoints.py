@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 import bsp
-from algorithms.pagerank import PageRank
+from bsp.algorithms.pagerank import PageRank
 from bsp.vertex import checkpoints, fingerprint, records
 from tests.cluster import hosts
 from tests.graphs import ROOT

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bsp
-from algorithms import pagerank
+from bsp.algorithms import pagerank
 from bsp.api import exporting
 
 AWKWARD = st.text(' \t\n\r",;#%=a1é\xa0', min_size=1, max_size=5) | st.sampled_from(
