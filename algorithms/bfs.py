@@ -27,10 +27,11 @@ class BreadthFirstSearch(bsp.VertexProgram):
         return {"depth": np.ma.masked_equal(state.depth, UNREACHED, copy=False)}
 
 
+@bsp.algorithm
 def bfs(graph: bsp.Graph, *, source: bsp.VertexId) -> bsp.Result:
     """Count the edges on a shortest path from a source to each vertex.
 
     Args:
         source: The vertex to start from. A vertex that it cannot reach has no value.
     """
-    return graph.run(BreadthFirstSearch(source), max_supersteps=graph.num_vertices + 1)
+    return graph.run(BreadthFirstSearch(source))

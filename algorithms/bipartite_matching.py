@@ -52,6 +52,7 @@ class Handshake(bsp.VertexProgram):
         return {"right": state.right}
 
 
+@bsp.algorithm
 def bipartite_matching(graph: bsp.Graph, *, seed: int = 0) -> bsp.Result:
     """Pair sources with targets, until no edge joins two vertices without a partner.
 
@@ -61,7 +62,7 @@ def bipartite_matching(graph: bsp.Graph, *, seed: int = 0) -> bsp.Result:
     if not -(2**63) <= seed < 2**63:
         raise bsp.InputError(f"seed must fit in 64 bits, not {seed}")
     # Each cycle of four supersteps but the last makes a pair.
-    result = graph.run(Handshake(seed), max_supersteps=4 * (graph.num_vertices + 1))
+    result = graph.run(Handshake(seed), default_cap=4 * (graph.num_vertices + 1))
     if (vertex := result.aggregated["on_both_sides"]) is not None:
         hint = ", as the graph is undirected" if graph.undirected else ""
         raise bsp.InputError(f"vertex {vertex!r} is on both sides: it is a source and a target{hint}")

@@ -4,6 +4,7 @@ In each round every vertex takes the commonest label among its neighbours, or th
 is joined in both directions counts twice.
 """
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,13 +19,16 @@ class LabelPropagation(bsp.VertexProgram):
 
     state = bsp.State(community=bsp.VertexId)
     message = bsp.Messages(bsp.VertexId)
+    aggregators = bsp.Aggregators(changed=bsp.Sum(int))
     halting = bsp.Halting.UNANIMOUS
 
     def compute(self, v: bsp.Vertex, incoming: np.ndarray) -> None:
         if v.superstep == 0:
             v.state.community = v.number
         elif v.has_messages:
-            v.state.community = least_commonest(incoming)
+            label = least_commonest(incoming)
+            v.aggregate("changed", label != v.state.community)
+            v.state.community = label
         if v.superstep == self.iterations:
             v.vote_to_halt()
         elif self.directed:
@@ -51,6 +55,7 @@ def least_commonest(labels: np.ndarray) -> int:
     return best
 
 
+@bsp.algorithm
 def cdlp(graph: bsp.Graph, *, iterations: int = 10) -> bsp.Result:
     """Find communities by label propagation.
 
@@ -59,4 +64,10 @@ def cdlp(graph: bsp.Graph, *, iterations: int = 10) -> bsp.Result:
     """
     if iterations < 0:
         raise bsp.InputError(f"iterations must be at least 0, not {iterations}")
-    return graph.run(LabelPropagation(iterations, not graph.undirected), max_supersteps=iterations + 1)
+    result = graph.run(LabelPropagation(iterations, not graph.undirected), default_cap=iterations + 1)
+    if changed := result.aggregated["changed"]:
+        logging.getLogger(__name__).warning(
+            "%s of %s labels were still changing in round %d, the last: more iterations may settle them",
+            *(f"{changed:,}", f"{graph.num_vertices:,}", result.supersteps - 1),
+        )
+    return result

@@ -11,6 +11,7 @@ import numpy as np
 import bsp
 
 
+@bsp.algorithm
 def kcore(graph: bsp.Graph) -> bsp.Result:
     """Find for each vertex the greatest k such that it lies in a subgraph where all have k neighbours or more."""
     return graph.compute(core_numbers)

@@ -11,6 +11,7 @@ import bsp
 from bsp.algorithms.triangles import edges_among_neighbors
 
 
+@bsp.algorithm
 def lcc(graph: bsp.Graph) -> bsp.Result:
     """Measure how closely each vertex's neighbours are joined to one another, from 0 to 1."""
     return graph.compute(coefficients)

@@ -15,6 +15,7 @@ from bsp.algorithms.matching.labels import possible_by_label
 from bsp.algorithms.matching.search import Query, Search
 
 
+@bsp.algorithm
 def match(
     graph: bsp.Graph,
     pattern: str | Any = None,

@@ -63,6 +63,7 @@ class PersonalizedPageRank(PageRank):
         return v.state.share
 
 
+@bsp.algorithm
 def pagerank(
     graph: bsp.Graph,
     *,
@@ -72,7 +73,7 @@ def pagerank(
     weighted: bool = False,
     personalize: Mapping[bsp.VertexId, float] | None = None,
     dangling: Literal["teleport", "drop"] = "teleport",
-    start: Path | bsp.Result | None = None,
+    start: Path | Any = None,
     normalize: bool = False,
     links: bool = False,
 ) -> bsp.Result:
@@ -92,7 +93,7 @@ def pagerank(
     _require(0 <= damping < 1, f"damping must be at least 0 and less than 1, not {damping}")
     _require(0 < tol < math.inf, f"tol must be a positive number, not {tol}")
     _require(iterations is None or iterations >= 0, f"iterations must be at least 0, not {iterations}")
-    _require(dangling in ("teleport", "drop"), f"dangling must be 'teleport' or 'drop', not {dangling!r}")
+    _require(not (weighted and links), "--links writes no weights, so with --weighted it would write another graph")
     shares = _fractions(personalize or {})
     if weighted:
         graph.require_weights()
@@ -114,7 +115,7 @@ def pagerank(
         keep_dangling=dangling == "teleport",
         scale=1 / max(graph.num_vertices, 1) if normalize else 1.0,
     )
-    result = graph.run(program, start=first, weighted=weighted, max_supersteps=updates + 1)
+    result = graph.run(program, start=first, weighted=weighted, default_cap=updates + 1)
     return result.with_links() if links else result
 
 

@@ -24,6 +24,7 @@ Edges = tuple[np.ndarray, np.ndarray]
 Rules = list[tuple[np.ndarray, np.ndarray, np.ndarray]]
 
 
+@bsp.algorithm
 def scc(graph: bsp.Graph) -> bsp.Result:
     """Label each vertex with the least id in its strongly connected component."""
     return graph.compute(components, max((graph.num_vertices + graph.num_edges) // graph.partitions // 2, ALWAYS_FITS))
@@ -57,10 +58,15 @@ async def by_source(peer: bsp.Peer, sources: np.ndarray, targets: np.ndarray) ->
     """The distinct edges, without loops, sorted on the owners of their sources."""
     partition, kept = peer.partition, sources != targets
     sources, targets = await peer.exchange(partition.owner(sources[kept]), sources[kept], targets[kept])
-    indices, targets = np.divmod(
-        distinct((sources - partition.first) * partition.num_vertices + targets), partition.num_vertices
-    )
+    indices, targets = distinct_pairs(sources - partition.first, targets, partition.num_vertices)
     return indices + partition.first, targets
+
+
+def distinct_pairs(firsts: np.ndarray, seconds: np.ndarray, second_limit: int) -> Edges:
+    if (int(firsts.max(initial=0)) + 1) * second_limit < 2**63:  # a pair fits in one integer, which sorts far quicker
+        return np.divmod(distinct(firsts * second_limit + seconds), second_limit)
+    pairs = np.unique(np.column_stack([firsts, seconds]), axis=0)
+    return pairs[:, 0], pairs[:, 1]
 
 
 async def bypass(peer: bsp.Peer, edges: Edges, rules: Rules, seed: int) -> Edges:

@@ -64,6 +64,7 @@ class Simulation(bsp.VertexProgram):
         return {"matches": pa.array([text or None for text in texts], pa.large_string()).take(kinds)}
 
 
+@bsp.algorithm
 def simulate(
     graph: bsp.Graph,
     pattern: str | Any = None,
@@ -81,8 +82,6 @@ def simulate(
         kind: Whether a vertex must imitate a pattern vertex's edges in both directions, or only those that leave it.
     """
     pattern = read_pattern(pattern, pattern_file)
-    if kind not in ("dual", "graph"):
-        raise bsp.InputError(f"kind must be 'dual' or 'graph', not {kind!r}")
     children, parents, neighbors = np.zeros((3, len(pattern)), np.int64)
     for source, target, directed, forbidden in pattern.edges:
         if forbidden:
@@ -93,4 +92,4 @@ def simulate(
 
     program = Simulation([pattern.name(u) for u in range(len(pattern))], children, parents, neighbors)
     start = {"possible": possible_by_label(graph, pattern, labels)}
-    return graph.run(program, start=start, max_supersteps=graph.num_vertices * len(pattern) + 2).drop_nulls()
+    return graph.run(program, start=start, default_cap=graph.num_vertices * len(pattern) + 2).drop_nulls()

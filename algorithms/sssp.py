@@ -30,6 +30,7 @@ class ShortestPaths(bsp.VertexProgram):
         return {"distance": np.ma.masked_equal(state.distance, math.inf, copy=False)}
 
 
+@bsp.algorithm
 def sssp(graph: bsp.Graph, *, source: bsp.VertexId, weighted: bool | None = None) -> bsp.Result:
     """Find the length of a shortest path from a source to each vertex.
 
@@ -40,4 +41,4 @@ def sssp(graph: bsp.Graph, *, source: bsp.VertexId, weighted: bool | None = None
     weighted = graph.weighted if weighted is None else weighted
     if weighted:
         graph.require_weights()
-    return graph.run(ShortestPaths(source), weighted=weighted, max_supersteps=graph.num_vertices + 1)
+    return graph.run(ShortestPaths(source), weighted=weighted)

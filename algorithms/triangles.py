@@ -15,6 +15,7 @@ EDGES_IN_FLIGHT = 1 << 21
 """For each peer, give or take a row."""
 
 
+@bsp.algorithm
 def triangles(graph: bsp.Graph) -> bsp.Result:
     """Count the triangles that each vertex is part of, ignoring direction, loops and repeated edges."""
     return graph.compute(count)

@@ -12,6 +12,7 @@ import numpy as np
 import bsp
 
 
+@bsp.algorithm
 def wcc(graph: bsp.Graph) -> bsp.Result:
     """Label each vertex with the least id in its weakly connected component."""
     return graph.compute(components)

@@ -11,10 +11,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bsp.api.arguments import algorithm
     from bsp.api.graph import Graph
     from bsp.api.opening import read, run_peers
     from bsp.api.result import Column, Result
-    from bsp.errors import BspError, InputError, ProgramError
+    from bsp.errors import BspError, InputError, NotConvergedError, ProgramError
     from bsp.graph.adjacency import Adjacency
     from bsp.graph.numbers import NO_VERTEX, VertexId
     from bsp.graph.partition import Partition
@@ -30,10 +31,11 @@ __version__ = "0.1.0"
 
 # Loaded at first use, which keeps `import bsp` quick.
 _HOMES = {
+    "api.arguments": ["algorithm"],
     "api.graph": ["Graph"],
     "api.opening": ["read", "run_peers"],
     "api.result": ["Column", "Result"],
-    "errors": ["BspError", "InputError", "ProgramError"],
+    "errors": ["BspError", "InputError", "NotConvergedError", "ProgramError"],
     "graph.adjacency": ["Adjacency"],
     "graph.partition": ["Partition"],
     "jit": ["kernel", "unowned"],
@@ -48,8 +50,9 @@ _HOMES = {
 
 __all__ = [
     "NO_VERTEX", "Adjacency", "Aggregators", "And", "BspError", "Column", "Combine", "Graph", "Halting", "InputError",
-    "Master", "Max", "Messages", "Min", "Or", "Partition", "Peer", "ProgramError", "Result", "Shared", "State", "Sum",
-    "Vertex", "VertexId", "VertexProgram", "connect", "kernel", "read", "run_peers", "unowned",
+    "Master", "Max", "Messages", "Min", "NotConvergedError", "Or", "Partition", "Peer", "ProgramError", "Result",
+    "Shared", "State", "Sum", "Vertex", "VertexId", "VertexProgram", "algorithm", "connect", "kernel", "read",
+    "run_peers", "unowned",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -1,6 +1,7 @@
 """The failures that `bsp` explains itself. Each message is complete without a traceback."""
 
 import linecache
+from typing import Any
 
 
 class BspError(Exception):
@@ -26,6 +27,14 @@ class ProgramError(BspError):
         # Read when shown: only the driver has the source of a script or a notebook.
         file, line = self.place
         return f"{file}, line {line}: {self.reason}\n    {linecache.getline(file, line).strip()}".rstrip()
+
+
+class NotConvergedError(BspError):
+    """A run met the default cap on supersteps. `result` is where it had got to, and needs the graph to be open."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
 
 
 class PeerLostError(BspError):

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,10 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 from bsp.runtime import session
+from tests.cluster import hosts
+
+# Keeps the tests' compiled programs out of the user's own cache.
+os.environ.setdefault("BSP_CACHE_DIR", str(Path(__file__).parents[1] / ".compiled_cache"))
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
@@ -55,3 +60,23 @@ def command(tmp_path):
         return subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=300, **options)
 
     return run
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A host with a disk of 1 MB at `tmp_path / "disk"`."""
+    if reason := hosts.unavailable_because():
+        pytest.skip(reason)
+    host = hosts.Host(None, os.environ)
+    host.shell(f"mkdir {tmp_path}/disk; mount -t tmpfs -o size=1m none {tmp_path}/disk")
+    yield host
+    host.kill()
+
+
+@pytest.fixture
+def store(monkeypatch):
+    from tests.object_store import ObjectStore
+
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    with ObjectStore(f"bucket-{uuid.uuid4().hex}").serving() as store:
+        yield store

@@ -28,11 +28,12 @@ class Ranked(NamedTuple):
 async def ranked(peer: bsp.Peer) -> Ranked:
     """Built at the first call, and kept with the graph."""
     edges = await peer.partition.simple_edges()
-    if not (kept := edges.derived(_shelf)):
+    kept = edges.derived(_shelf)
+    if not all(await peer.all_gather(bool(kept))):  # after a failure, only some peers may have it
         if peer.partition.num_vertices >= 2**30:
             raise bsp.InputError("match takes graphs of fewer than 2^30 vertices")
         degrees = np.concatenate(await peer.all_gather(edges.degrees.astype(np.int32)))
-        kept.append(_rank(peer.partition, edges, degrees))
+        kept[:] = [_rank(peer.partition, edges, degrees)]
     return kept[0]
 
 

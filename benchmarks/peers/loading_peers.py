@@ -21,12 +21,14 @@ def _actors():
 
 def with_bsp(path):
     """All that `bsp.read` does, from guessing the layout to the routes between partitions, but start the actors."""
+    from bsp.api import checksums
     from bsp.graph import feeding, loading
     from bsp.io import reading
 
     source = reading.plan([path])
     feed = feeding.Feed(source)
-    kept = _actors().keep(loading.load, feed.shipped, source.weighted, source.undirected, coordinator=feed.coordinate)
+    arguments = feed.shipped, source.weighted, source.undirected
+    kept = _actors().keep(loading.load, *arguments, checksum=checksums.of_partition, coordinator=feed.coordinate)
     return sum(part["vertices"] for part in kept.results), sum(part["edges"] for part in kept.results)
 
 

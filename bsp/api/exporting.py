@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from bsp.api.programs import Kept, to_keep
 from bsp.graph import arrays
+from bsp.io.manifests import PART, ChecksummedStream, Content, Manifest, content_of
 from bsp.io.writing.formats import Encoder, Format, portable, writing
 from bsp.io.writing.places import Place
 from bsp.runtime.peer import Peer
@@ -46,17 +47,27 @@ async def to_driver(peer: Peer, format: Format | None, peers: range | None, rows
     await peer.consult(encoder.guarded if encoder else 0)
 
 
-async def to_part(peer: Peer, staging: Place, format: Format, rows: Rows, *arguments: Any) -> tuple[str, int]:
+async def to_part(peer: Peer, staging: Place, format: Format, rows: Rows, *arguments: Any) -> tuple[str, Content, int]:
+    """Returns the part's name, its size and checksum, and a count of guarded cells."""
     # A peer that was given up for lost may still be writing, so each attempt has a name of its own.
-    file, encoder, started = staging / f"{peer.index}-{secrets.token_hex(4)}", Encoder(format), False
-    with file.writing(), writing(file.filesystem.open_output_stream(file.path, compression=None), format) as writer:
-        async for batch in rows(peer, *arguments):
-            if not started:
-                writer.write(encoder.header(batch.slice(0, 0)))
-            started = True
-            for piece in _pieces(batch):
-                writer.write(encoder(piece))
-    return file.path, encoder.guarded
+    name, encoder, started = f"{PART}{peer.index:05}-{secrets.token_hex(4)}{format.suffix}", Encoder(format), False
+    with staging.writing():
+        stream = ChecksummedStream(staging.filesystem.open_output_stream((staging / name).path, compression=None))
+        with writing(pa.PythonFile(stream, "w"), format) as writer:
+            async for batch in rows(peer, *arguments):
+                if not started:
+                    writer.write(encoder.header(batch.slice(0, 0)))
+                started = True
+                for piece in _pieces(batch):
+                    writer.write(encoder(piece))
+    return name, stream.content, encoder.guarded
+
+
+async def holds_parts(peer: Peer, folder: Place, manifest: Manifest) -> bool:
+    """Whether this peer's share of the listed parts read back as they were written."""
+    with folder.writing():
+        own = list(manifest.items())[peer.index :: peer.count]
+        return all(content_of(folder.filesystem, (folder / name).path) == content for name, content in own)
 
 
 async def to_table(peer: Peer, rows: Rows, *arguments: Any) -> Kept:

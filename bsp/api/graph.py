@@ -6,29 +6,33 @@ import inspect
 import os
 import time
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from bsp.api import exporting, programs
+from bsp.api import checksums, exporting, programs
+from bsp.api.arguments import checked_arguments
 from bsp.api.programs import Call, ColumnAt
 from bsp.api.result import Column, Result
 from bsp.api.sources import vertex_source
-from bsp.errors import InputError, ProgramError
+from bsp.errors import InputError, NotConvergedError, ProgramError
 from bsp.graph import loading
 from bsp.graph.batches import Source
 from bsp.graph.feeding import Feed
 from bsp.graph.numbers import NO_VERTEX
-from bsp.io.writing.places import Place, require_shared
+from bsp.io.writing.places import Place, rehearse, require_shared
 from bsp.jit.declarations import no_such
-from bsp.runtime.group import Coordinator, Group, Kept
+from bsp.runtime.group import Group
+from bsp.runtime.lineage import Coordinator, Kept
 from bsp.vertex.checkpoints import Checkpoints
 from bsp.vertex.master import Conductor, Superstep
 from bsp.vertex.parameters import as_vertices_see_it
-from bsp.vertex.program import DEFAULT_MAX_SUPERSTEPS, VertexProgram, validate
+from bsp.vertex.program import VertexProgram, validate
 from bsp.vertex.supersteps import Mode, run_supersteps
+
+LEAST_DEFAULT_CAP = 10_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class RunOptions:
     checkpoint_dir: str | os.PathLike[str] | None = None
     checkpoint_every: int | None = None
     progress: Callable[[Superstep], None] | None = None
+    at_default_cap: Callable[[Result], None] | None = None
+    """Called in place of raising `NotConvergedError`. The command writes the partial result, and exits with 3."""
 
     def __post_init__(self) -> None:
         _require_positive("max_supersteps", self.max_supersteps)
@@ -63,10 +69,15 @@ class Graph:
         try:
             self._checkpoint_dir = None if options.checkpoint_dir is None else Place.of(options.checkpoint_dir)
             if self._checkpoint_dir:
+                rehearse(self._checkpoint_dir, in_subfolder=True, copying=False)
                 require_shared(self._checkpoint_dir, group)
             started, feed = time.perf_counter(), Feed(source)
             self._resident = group.keep(
-                loading.load, feed.shipped, source.weighted, source.undirected, coordinator=feed.coordinate
+                loading.load,
+                *(feed.shipped, source.weighted, source.undirected),
+                checksum=checksums.of_partition,
+                coordinator=feed.coordinate,
+                name="the graph",
             )
         except BaseException:
             self._close_group()
@@ -84,36 +95,50 @@ class Graph:
         """Whether the input has weights that were left unread."""
         self.undirected = source.undirected
 
+    @checked_arguments
     def run(
         self,
-        program: VertexProgram,
+        program: "VertexProgram",
         *,
-        start: Mapping[str, Column | Mapping[Any, Any]] | None = None,
+        start: Mapping[str, "Column | Mapping[Any, Any]"] | None = None,
         weighted: bool = True,
         interpreted: bool | None = None,
-        max_supersteps: int = DEFAULT_MAX_SUPERSTEPS,
+        max_supersteps: int | None = None,
+        default_cap: int | None = None,
     ) -> Result:
         """Run a vertex program until it halts, or meets the cap on supersteps.
 
         `start` gives state fields their first values, from a column of any result or from a dict by id; a vertex
-        without one starts as declared. With `weighted=False` every edge weighs 1. A cap given to `bsp.read`
-        overrides `max_supersteps`.
+        without one starts as declared. With `weighted=False` every edge weighs 1.
+
+        A run that meets `max_supersteps`, or the one given to `bsp.read`, which comes first, has `converged == False`.
+        Without either, a run that meets `default_cap` raises `NotConvergedError`. That is 10,000 or twice the vertex
+        count, whichever is more, unless an algorithm knows better.
         """
         validate(program)
         program, options = as_vertices_see_it(program, self.numbers_of), self._options
         _require_positive("max_supersteps", max_supersteps)
-        cap = options.max_supersteps or max_supersteps
+        _require_positive("default_cap", default_cap)
+        given_cap = options.max_supersteps or max_supersteps
+        cap = given_cap or default_cap or max(LEAST_DEFAULT_CAP, 2 * self.num_vertices)
         mode = Mode(options.interpreted if interpreted is None else interpreted, weighted and self.weighted)
         columns = {name: self._starting_column(program, name, values) for name, values in (start or {}).items()}
         checkpoints = self._checkpoint_dir and Checkpoints(
             self._checkpoint_dir, options.checkpoint_every, program, mode
         )
-        conductor = Conductor(program, self.num_vertices, cap, checkpoints, options.progress)
-        table = self._keep(run_supersteps, (program, mode, columns, self._checkpoint_dir), conductor.coordinate)
+        conductor = Conductor(program, self.num_vertices, cap, checkpoints, options.progress, not self.inline)
+        arguments, name = (program, mode, columns, self._checkpoint_dir), type(program).__name__
+        table = self._keep(run_supersteps, arguments, conductor.coordinate, conductor.replay, f"the result of {name}")
         if checkpoints and conductor.converged:
             self._spent_checkpoints.append(checkpoints)
-        aggregated = {name: self._with_ids(program, name, value) for name, value in conductor.aggregated.items()}
-        return Result(self, (exporting.kept_rows, table), True, conductor.converged, conductor.history, aggregated)
+        aggregated = {key: self._with_ids(program, key, value) for key, value in conductor.aggregated.items()}
+        result = Result(self, (exporting.kept_rows, table), True, conductor.converged, conductor.history, aggregated)
+        if not result.converged and not given_cap:
+            if not options.at_default_cap:
+                advice = "Give max_supersteps to go further, or to accept a partial result; see this error's `result`"
+                raise NotConvergedError(f"{name} did not converge in {cap:,} supersteps. {advice}", result)
+            options.at_default_cap(result)
+        return result
 
     def run_peers(self, program: Callable[..., Any], *arguments: Any) -> list[Any]:
         """Run the peer program `async def program(peer, *arguments)`, and return what each peer returns.
@@ -153,19 +178,23 @@ class Graph:
         """
         if isinstance(values, Result) and values.graph is self and values._per_vertex:
             return values
-        feed = Feed(vertex_source(values))
+        feed = Feed(vertex_source(values, copy=not self.inline))
         return Result(self, (exporting.kept_rows, self._keep(programs.joined, (feed.shipped,), feed.coordinate)), True)
 
-    def numbers_of(self, ids: Sequence[Any]) -> np.ndarray:
+    @checked_arguments
+    def numbers_of(self, ids: Iterable[Any]) -> np.ndarray:
         """The vertex number of each id. An unknown id is an `InputError`."""
-        numbers = self._run_peers(programs.numbers_of, list(ids))[0].copy()
+        numbers = self._run_peers(programs.numbers_of, ids := list(ids))[0].copy()
         for unknown in np.flatnonzero(numbers == NO_VERTEX):
-            raise InputError(f"the graph has no vertex {list(ids)[unknown]!r}")
+            raise InputError(f"the graph has no vertex {ids[unknown]!r}")
         return numbers
 
+    @checked_arguments
     def ids_of(self, numbers: Sequence[int]) -> list[Any]:
         """The id of each vertex number, or None where there is no such vertex."""
-        return self._run_peers(programs.ids_of, np.array(numbers, np.int64))[0].to_pylist()
+        if (wanted := np.array(numbers)).size and (wanted.ndim != 1 or wanted.dtype.kind not in "iu"):
+            raise InputError(f"numbers must be a list of integers, not {numbers!r:.60}")
+        return self._run_peers(programs.ids_of, wanted.astype(np.int64))[0].to_pylist()
 
     def require_weights(self) -> None:
         """Raise `InputError` unless the graph has weights and none is negative."""
@@ -205,10 +234,22 @@ class Graph:
         return self._group.run(programs.returning, call, self._resident, *tables)
 
     def _keep(
-        self, program: Callable[..., Any], arguments: tuple[Any, ...], coordinator: Coordinator | None = None
+        self,
+        program: Callable[..., Any],
+        arguments: tuple[Any, ...],
+        coordinator: Coordinator | None = None,
+        replay: Coordinator | None = None,
+        name: str = "a result",
     ) -> Kept:
         call, tables = self._call(program, arguments)
-        return self._group.keep(programs.per_vertex, call, self._resident, *tables, coordinator=coordinator)
+        return self._group.keep(
+            programs.per_vertex,
+            *(call, self._resident, *tables),
+            checksum=checksums.of_rows,
+            coordinator=coordinator,
+            replay=replay,
+            name=name,
+        )
 
     def _call(self, program: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Call, list[Kept]]:
         tables: list[Kept] = []

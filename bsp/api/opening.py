@@ -6,12 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from bsp.api import programs, sources
+from bsp.api.arguments import checked_arguments
 from bsp.api.graph import Graph, RunOptions
 from bsp.io.reading.options import Options
 from bsp.runtime.group import Group
 from bsp.vertex.master import Superstep
 
 
+@checked_arguments
 def read(
     graph: Any,
     /,
@@ -42,13 +44,14 @@ def read(
     """
     options = RunOptions(interpreted, max_supersteps, checkpoint_dir, checkpoint_every, progress)
     reading = Options(format, tuple(columns or ()), header, encoding, undirected, weighted)
-    source = sources.graph_source(graph, vertices, reading)
+    source = sources.graph_source(graph, vertices, reading, copy=not inline)
     group = Group(partitions, inline=inline, address=address, cpus_per_partition=cpus_per_partition)
     return Graph(source, group, options)
 
 
+@checked_arguments
 def run_peers(
-    program: Callable[..., Any],
+    program: "Callable[..., Any]",
     *arguments: Any,
     peers: int | None = None,
     address: str | None = None,

@@ -1,10 +1,12 @@
 """A table that stays on the peers until it is exported."""
 
+import collections
 import contextlib
 import dataclasses
 import functools
 import html
 import logging
+import math
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -13,15 +15,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bsp.api import exporting, programs
+from bsp.api import checksums, exporting, programs
+from bsp.api.arguments import checked_arguments
 from bsp.errors import InputError
 from bsp.graph import arrays
+from bsp.io.manifests import Content
 from bsp.io.reading.messages import counted
+from bsp.io.writing.folders import Folder
 from bsp.io.writing.formats import Format, portable, writing
 from bsp.io.writing.objects import OBJECTS, as_objects
-from bsp.io.writing.outputs import File, Folder, open_output
+from bsp.io.writing.outputs import File, open_output
 from bsp.io.writing.places import require_shared
-from bsp.runtime.group import Kept
+from bsp.runtime.lineage import Kept
 from bsp.vertex.master import Superstep
 
 if TYPE_CHECKING:
@@ -68,6 +73,7 @@ class Result:
     def __getitem__(self, name: str) -> "Column":
         return Column(self, self._require(name))
 
+    @checked_arguments
     def top(self, count: int = 10, by: str | None = None) -> "Result":
         """The rows with the greatest values in the column `by`, or else in the one after the id. Ties go by id."""
         by = self._require(by or self.columns[:2][-1])
@@ -76,12 +82,13 @@ class Result:
             raise InputError(f"rows cannot be ranked by {by!r}, which holds lists or objects")
         return self._leading(count, by)
 
+    @checked_arguments
     def head(self, count: int = 10) -> "Result":
         return self._leading(count, None)
 
     def drop_nulls(self) -> "Result":
         """The rows without an empty cell."""
-        return self._replaced(self.graph._group.keep(programs.transformed, pa.RecordBatch.drop_null, self._table))
+        return self._replaced(self._keep(programs.transformed, pa.RecordBatch.drop_null, self._table))
 
     def with_links(self) -> "Result":
         """This result and a column `links`: each vertex's out-neighbours, as a MapReduce job lists them."""
@@ -106,19 +113,28 @@ class Result:
 
         return pandas.DataFrame({name: series(table[name]) for name in table.column_names})
 
+    @checked_arguments
     def to_dict(self, column: str | None = None) -> dict[Any, Any]:
         """From each id to its value in `column`, or else in the column after the id."""
         table = pa.Table.from_batches(self._gathered())
         values = table[self._require(column) if column else table.column_names[:2][-1]]
-        return dict(zip(table[0].to_pylist(), as_objects(values), strict=True))
+        keys = table[0].to_pylist()
+        by_key = dict(zip(keys, as_objects(values), strict=True))
+        if len(by_key) < len(keys):
+            ((key, count),) = collections.Counter(keys).most_common(1)
+            raise InputError(
+                f"{count:,} rows have {key!r} in the column {table.column_names[0]!r}, so they cannot be a dict by it:"
+                " use to_arrow().to_pylist() or to_pandas()"
+            )
+        return by_key
 
     def to_ray(self) -> Any:
         """A Ray dataset with a block from each partition. Nothing passes through the driver."""
         from bsp.runtime import datasets
 
-        group = self.graph._group
-        return datasets.from_blocks(group.export(group.keep(exporting.to_block, self._table)))
+        return datasets.from_blocks(self.graph._group.export(self._keep(exporting.to_block, self._table)))
 
+    @checked_arguments
     def write(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write `.tsv`, `.csv`, `.parquet`, or a folder of parts. `overwrite` lets a folder's old parts be replaced."""
         output, format = open_output(path, overwrite)
@@ -126,6 +142,7 @@ class Result:
             require_shared(output.place, self.graph._group)
         self._write(output, format)
 
+    @checked_arguments
     def plot(self, path: str | os.PathLike[str] | None = None) -> "matplotlib.figure.Figure":
         """Draw the run and its result, and save that as PNG or SVG if `path` is given. Needs the `plot` extra."""
         from bsp.api import plotting
@@ -165,13 +182,16 @@ class Result:
     @functools.cached_property
     def _table(self) -> Kept:
         with self._reading():
-            return self._rows[1] if self._is_kept else self.graph._group.keep(exporting.to_table, *self._rows)
+            return self._rows[1] if self._is_kept else self._keep(exporting.to_table, *self._rows)
 
     @functools.cached_property
     def _schema(self) -> pa.Schema:
         if self._is_kept:
             return self._table.results[0][1].schema
         return self.graph._group.run(exporting.no_rows, *self._rows)[0].schema
+
+    def _keep(self, program: Callable[..., Any], *arguments: Any) -> Kept:
+        return self.graph._group.keep(program, *arguments, checksum=checksums.of_rows)
 
     def _reading(self) -> contextlib.AbstractContextManager[Any]:
         """Reading streamed rows is what runs their program, so that is when its barriers are recorded."""
@@ -189,11 +209,12 @@ class Result:
         if count < 1:
             raise InputError(f"the count of rows must be at least 1, not {count}")
         with self._reading():
-            return self._replaced(self.graph._group.keep(exporting.leading, count, by, *self._rows))
+            return self._replaced(self._keep(exporting.leading, count, by, *self._rows))
 
     def _reports(self, format: Format | None, peers: range | None = None) -> Iterator[Any]:
+        checksum = None if self._is_kept else checksums.of_rows  # a kept table is checked as it is rebuilt
         with self._reading():
-            for reports in self.graph._group.stream(exporting.to_driver, format, peers, *self._rows):
+            for reports in self.graph._group.stream(exporting.to_driver, format, peers, *self._rows, checksum=checksum):
                 yield from (report for report in reports if report is not None)
 
     def _batches(self, peers: range | None = None) -> Iterator[pa.RecordBatch]:
@@ -208,9 +229,14 @@ class Result:
             with output.open() as stream:
                 self._write_stream(stream, format)
             return
-        with output.staging() as staging, self._reading():
-            parts, guarded = zip(*self.graph._group.run(exporting.to_part, staging, format, *self._rows), strict=True)
-            output.commit(list(parts), format)
+        group = self.graph._group
+        with output.staging() as staging:
+            with self._reading():
+                names, contents, guarded = zip(*group.run(exporting.to_part, staging, format, *self._rows), strict=True)
+            staged = dict(zip(names, map(Content._make, contents), strict=True))
+            output.commit(
+                staging, staged, format, lambda parts: all(group.run(exporting.holds_parts, output.place, parts))
+            )
         _mention_guarded(sum(guarded))
 
     def _write_stream(self, stream: Any, format: Format) -> None:
@@ -250,12 +276,15 @@ class Column:
             programs.reduced, functools.partial(_summary, self.name), self.result._table
         )
         counts, sums, lows, highs = zip(*parts, strict=True)
-        return Summary(sum(counts), sum(sums), min(lows), max(highs))
+        total = sum(high * 2**32 + low if high else low for high, low in sums)
+        extremes = (math.nan, math.nan) if any(map(math.isnan, lows)) else (min(lows), max(highs))
+        return Summary(sum(counts), total, *extremes)
 
+    @checked_arguments
     def map(self, function: Callable[[np.ndarray], np.ndarray]) -> "Column":
         """`function` of each partition's values, as a NumPy array. Empty cells stay empty."""
         transform = functools.partial(_mapped, self.name, function)
-        table = self.result.graph._group.keep(programs.transformed, transform, self.result._table)
+        table = self.result._keep(programs.transformed, transform, self.result._table)
         return Column(self.result._replaced(table, self.result._per_vertex), self.name)
 
 
@@ -263,15 +292,22 @@ def _numbers(name: str, table: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray]:
     column = table.column(name)
     if pa.types.is_null(column.type):
         column = column.cast(pa.float64())
-    if not pa.types.is_primitive(column.type):
+    if not pa.types.is_primitive(column.type) or pa.types.is_temporal(column.type):
         raise InputError(f"the column {name!r} does not hold numbers")
     present = arrays.presence(column)
     return arrays.to_numpy(column)[present], present
 
 
-def _summary(name: str, table: pa.RecordBatch) -> Summary:
+def _summary(name: str, table: pa.RecordBatch) -> tuple[int, tuple[int, float], float, float]:
+    """Integers are summed in two halves of 32 bits, neither of which can overflow within a partition."""
     values, _ = _numbers(name, table)
-    return Summary(len(values), values.sum(), *((values.min(), values.max()) if len(values) else (np.inf, -np.inf)))
+    if values.dtype.kind == "f":
+        halves = 0, values.sum(dtype=np.float64)
+    else:
+        wide = values if values.itemsize == 8 else values.astype(np.int64)
+        halves = (wide >> 32).sum(), (wide & 0xFFFFFFFF).sum()
+    least, greatest = (values.min(), values.max()) if len(values) else (np.inf, -np.inf)
+    return len(values), halves, least, greatest
 
 
 def _mapped(name: str, function: Callable[[np.ndarray], np.ndarray], table: pa.RecordBatch) -> pa.RecordBatch:

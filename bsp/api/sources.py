@@ -13,7 +13,8 @@ from bsp.io import reading
 from bsp.io.reading.options import Options
 
 
-def graph_source(graph: Any, vertices: Any, options: Options) -> Source:
+def graph_source(graph: Any, vertices: Any, options: Options, copy: bool) -> Source:
+    """With `copy`, a table is read from a copy, so that recovery does not see the caller's later edits."""
     paths, vertex_paths = _paths(graph), _paths(vertices, several=False)
     if paths and (vertices is None or vertex_paths):
         return reading.plan(paths, vertices=vertex_paths[0] if vertex_paths else None, **vars(options))
@@ -29,20 +30,21 @@ def graph_source(graph: Any, vertices: Any, options: Options) -> Source:
         options = Options(
             columns=options.columns, undirected=options.undirected or adapted.undirected, weighted=options.weighted
         )
-        source = tables.TableSource.of_edges(adapted.edges, options)
+        source = tables.TableSource.of_edges(adapted.edges.copied() if copy else adapted.edges, options)
         if adapted.vertices:
             source = tables.WithVertices(source, tables.TableSource(adapted.vertices))
-    return source if vertices is None else tables.WithVertices(source, vertex_source(vertices))
+    return source if vertices is None else tables.WithVertices(source, vertex_source(vertices, copy))
 
 
-def vertex_source(values: Any) -> Source:
+def vertex_source(values: Any, copy: bool) -> Source:
     if paths := _paths(values, several=False):
         return reading.plan_vertices(paths)
     if isinstance(values, Result):
         return _ResultSource(values)
     from bsp.io import adapters, tables
 
-    return tables.TableSource(adapters.adapt_vertices(values))
+    blocks = adapters.adapt_vertices(values)
+    return tables.TableSource(blocks.copied() if copy else blocks)
 
 
 def _paths(given: Any, several: bool = True) -> list[str] | None:

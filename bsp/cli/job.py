@@ -9,6 +9,7 @@ import math
 import os
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,10 +17,12 @@ from bsp.api.graph import Graph, RunOptions
 from bsp.api.result import Result
 from bsp.cli.catalog import Algorithm
 from bsp.cli.progress import Progress
+from bsp.cli.signals import raise_on_termination
 from bsp.errors import BspError, InputError
 from bsp.io import reading
+from bsp.io.writing.folders import Folder
 from bsp.io.writing.formats import Format
-from bsp.io.writing.outputs import File, Folder, open_output
+from bsp.io.writing.outputs import File, open_output
 from bsp.io.writing.places import Place, require_shared
 from bsp.runtime import session
 from bsp.runtime.group import Group
@@ -62,41 +65,55 @@ def run_job(name: str, algorithm: Algorithm, arguments: dict[str, Any], settings
     outputs = _Outputs(settings)
     sys.stdout = sys.stderr  # what programs and Ray print is no part of the result
     weighted = arguments.get("weighted", algorithm.reads_weights)
+    cut_short: list[Result] = []
     with Progress() as progress, contextlib.ExitStack() as cleanup:
+        s = settings
+        options = RunOptions(
+            s.interpreted, s.max_supersteps, s.checkpoint_dir, s.checkpoint_every, progress.superstep, cut_short.append
+        )
 
-        def load() -> Graph:
-            return cleanup.enter_context(_load(settings, weighted, outputs.output, progress, quiet=name == "info"))
+        def load(graph: Graph) -> None:
+            _load(graph, settings, options, weighted, outputs.output, progress, quiet=name == "info")
+            cleanup.enter_context(graph)
 
-        graph: Any = _LoadedAtFirstUse(load)
+        graph = _LoadedAtFirstUse(load)
         result = algorithm.function(graph, **arguments)
-        if not isinstance(result, Result):
-            progress.stop()
-            outputs.write_answer(result)
-            outputs.write_statistics(graph, progress.history, converged=True)
-            return 0
-        progress.show("writing")
-        outputs.write(result, progress)
-        log.info("%s: %s, %.2f s", name, _outcome(result), time.perf_counter() - started)
-        return 0 if result.converged else NOT_CONVERGED
+        raise_on_termination()
+        if isinstance(result, Result):
+            progress.show("writing")
+            outputs.write(result, progress, result.converged and not cut_short)
+            log.info("%s: %s, %.2f s", name, _outcome(next(iter(cut_short), result)), time.perf_counter() - started)
+            return 0 if result.converged and not cut_short else NOT_CONVERGED
+        progress.stop()
+        outputs.write_answer(result)
+        outputs.write_statistics(graph, progress.history, converged=not cut_short)
+        if cut_short:
+            log.info("%s: %s", name, _outcome(cut_short[0]))
+        return NOT_CONVERGED if cut_short else 0
 
 
-class _LoadedAtFirstUse:
-    """Stands in for the graph, so that an algorithm refuses bad arguments before any work starts."""
+class _LoadedAtFirstUse(Graph):
+    """Lets an algorithm refuse bad arguments before any work starts."""
 
-    def __init__(self, load: Any) -> None:
-        self._load, self._graph = load, None
+    def __init__(self, load: Callable[[Graph], None]) -> None:
+        self._load = load
 
     def __getattr__(self, name: str) -> Any:
-        if self._graph is None:
-            self._graph = self._load()
-        return getattr(self._graph, name)
+        if load := vars(self).pop("_load", None):
+            load(self)
+        return object.__getattribute__(self, name)
 
 
 def _load(
-    settings: Settings, weighted: bool | None, output: File | Folder | None, progress: Progress, quiet: bool
-) -> Graph:
+    graph: Graph,
+    settings: Settings,
+    options: RunOptions,
+    weighted: bool | None,
+    output: File | Folder | None,
+    progress: Progress,
+    quiet: bool,
+) -> None:
     s = settings
-    options = RunOptions(s.interpreted, s.max_supersteps, s.checkpoint_dir, s.checkpoint_every, progress.superstep)
     source = reading.plan(
         s.inputs,
         format=s.format,
@@ -110,13 +127,15 @@ def _load(
     progress.show("loading")
     session.declare_sole_user()
     group = Group(s.partitions, inline=s.inline, address=s.address, cpus_per_partition=s.cpus_per_partition)
+    if not s.inline:  # inline, a handler could not run until compiled code returned
+        raise_on_termination()
     try:
         if isinstance(output, Folder):
             require_shared(output.place, group)
     except BaseException:
         group.close()
         raise
-    graph = Graph(source, group, options)
+    Graph.__init__(graph, source, group, options)
     if not quiet:
         ignored = "; its weights are ignored" if source.ignores_weights else ""
         log.info(
@@ -127,7 +146,6 @@ def _load(
             ignored,
         )
     progress.show("computing")
-    return graph
 
 
 def _outcome(result: Result) -> str:
@@ -155,7 +173,7 @@ class _Outputs:
 
             self._picture = plotting.open_picture(settings.plot)
 
-    def write(self, result: Result, progress: Progress) -> None:
+    def write(self, result: Result, progress: Progress, converged: bool) -> None:
         figure = result.plot() if self._picture else None
         rows = result.top(self._top) if self._top else result
         if self.output:
@@ -165,7 +183,7 @@ class _Outputs:
         else:
             with _standard_output() as stream:
                 rows._write_stream(stream, Format())
-        self.write_statistics(result.graph, result.history, result.converged)
+        self.write_statistics(result.graph, result.history, converged)
         if self._picture and figure:
             from bsp.api import plotting
 
@@ -174,7 +192,7 @@ class _Outputs:
     def write_answer(self, answer: Any) -> None:
         """For an algorithm whose result is one value."""
         if isinstance(self.output, Folder):
-            raise InputError(f"the result is a single value, so {self.output.place.name} must be a file")
+            raise InputError(f"the result is the single value {answer}, so {self.output.place.name} must be a file")
         with self.output.open() if self.output else _standard_output() as stream:
             stream.write(f"{answer}\n".encode())
         if self._picture or self._top:

@@ -10,6 +10,7 @@ import click
 from bsp import __version__
 from bsp.cli import catalog
 from bsp.cli.command import build_command
+from bsp.cli.signals import Terminated
 from bsp.errors import BspError, InputError, out_of_memory
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -52,6 +53,8 @@ def main() -> NoReturn:
         status = _fail(str(out_of_memory(str(error) or "an allocation failed")), FAILED)
     except (click.Abort, KeyboardInterrupt):
         status = _fail("interrupted", INTERRUPTED)
+    except Terminated as error:
+        status = _fail(f"ended by {error.signal.name}", 128 + error.signal)
     except Exception:
         traceback.print_exc()
         status = FAILED

@@ -1,14 +1,16 @@
 """One partition's edges in one direction, and the routes that they imply between partitions."""
 
 import functools
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from bsp.graph.vectors import read_only
 from bsp.jit import kernel, prefetch
+from bsp.jit.description import Description, UndescribableError
 
 T = TypeVar("T")
 
@@ -61,7 +63,7 @@ class Adjacency:
     def slots_of(self, numbers: np.ndarray) -> np.ndarray:
         """The slot of each vertex number, or -1 if it has none here."""
         slots = np.empty(len(numbers), np.int32)
-        _look_up(self.slot_numbers, *self.derived(_directory), np.ascontiguousarray(numbers, np.int64), slots)
+        _look_up(self.slot_numbers, *self._cached(_directory), np.ascontiguousarray(numbers, np.int64), slots)
         return slots
 
     def edges_of(self, indices: np.ndarray) -> np.ndarray:
@@ -83,10 +85,41 @@ class Adjacency:
         return transposed(self.offsets, self.slots, self.weights, len(self.slot_numbers))
 
     def derived(self, build: Callable[..., T], *arguments: Any) -> T:
-        """`build(self, *arguments)`, computed once."""
+        """`build(self, *arguments)`, kept until the code of `build`, or a value that it reaches, changes."""
+        # On Ray a user's function is a new object in each run, so it is known by its name and a digest.
+        key = getattr(build, "__qualname__", None), tuple(map(_digest, arguments))
+        digest = _digest(build)
+        if key not in self._derived or not self._derived[key].serves(digest, build, arguments):
+            self._derived.pop(key, None)
+            value = build(self, *arguments)
+            self._derived[key] = _Derived(value, (digest, _digest(build)), (build, *arguments), None not in key[1])
+        return self._derived[key].value
+
+    def _cached(self, build: Callable[..., T], *arguments: Any) -> T:
+        """`derived` for the engine's own functions, which never change, without the time that a digest takes."""
         if (key := (build, arguments)) not in self._derived:
             self._derived[key] = build(self, *arguments)
         return self._derived[key]
+
+
+class _Derived(NamedTuple):
+    value: Any
+    digests: tuple[str | None, str | None]
+    """Of the function before it ran and after, since it may change a global itself."""
+    call: tuple[Any, ...]
+    arguments_have_digests: bool
+
+    def serves(self, digest: str | None, build: Callable[..., Any], arguments: tuple[Any, ...]) -> bool:
+        """What has no digest must be the very same object."""
+        same_function = digest in self.digests and (digest is not None or build is self.call[0])
+        return same_function and (self.arguments_have_digests or all(map(operator.is_, arguments, self.call[1:])))
+
+
+def _digest(value: Any) -> str | None:
+    try:
+        return None if isinstance(value, Adjacency) else Description(value).digest
+    except UndescribableError:
+        return None
 
 
 def counter_type(slots: np.ndarray) -> type[np.unsignedinteger]:

@@ -21,7 +21,7 @@ class EdgeBatch(NamedTuple):
     weights: np.ndarray | None = None
     """Finite float64, one per edge, in every batch of a weighted source."""
     runs: np.ndarray | None = None
-    """If given (int32), `sources[i]` is the source of the next `runs[i]` targets, and each run is positive."""
+    """If given, `sources[i]` is the source of the next `runs[i]` targets, and each run is positive."""
 
 
 class VertexBatch(NamedTuple):

@@ -1,5 +1,6 @@
 """One peer's part of a graph: a range of vertices, with their ids and edges."""
 
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -78,7 +79,7 @@ class Partition:
         """The edges that enter the vertices here, in order of source. Built at the first call."""
         if not self.undirected and "in" not in self._resident.edges:
             weight_type = None if self.edges.weights is None else np.float64
-            self._resident.edges["in"] = await self._assemble(self._reversed_batches(), weight_type)
+            await self._build("in", self._reversed_batches(), weight_type)
         return self._resident.edges.get("in", self.edges)
 
     async def simple_edges(self) -> Adjacency:
@@ -91,7 +92,7 @@ class Partition:
             batches = [simplifying.simple_batch(self.first, self.edges, await self.in_edges(), self._number_type)]
             if not had_in_edges:
                 self._resident.edges.pop("in", None)
-            self._resident.edges["simple"] = await self._assemble(batches, np.uint8)
+            await self._build("simple", batches, np.uint8)
         return self._resident.edges["simple"]
 
     def own_slots(self, edges: Adjacency) -> slice:
@@ -193,7 +194,7 @@ class Partition:
         """The edges by target, which sorts them by the peer that they must go to."""
         edges = self.edges
         starts, sources, weights = edges.by_slot()
-        counts = np.diff(starts).astype(np.int32)
+        counts = np.diff(starts).astype(np.int32 if starts[-1] < 2**31 else np.int64)
         sources = sources.view(np.int32).astype(self._number_type, copy=False)
         sources += self.first
         batches = []
@@ -204,7 +205,10 @@ class Partition:
             batches.append(EdgeBatch(heads, sources[rows], None if weights is None else weights[rows], runs))
         return batches
 
-    async def _assemble(self, batches: list[EdgeBatch], weight_type: type | None) -> Adjacency:
+    async def _build(self, name: str, batches: list[EdgeBatch], weight_type: type | None) -> None:
+        # If only some peers finished, a later run would have the others wait at barriers that those never reach.
+        self._peer._on_failure(functools.partial(self._resident.edges.pop, name, None))
         cuts, extent = self.bounds[1:-1], assembly.Extent(0, self.num_vertices)
         batches = await assembly.send_to_owners(self._peer, batches, cuts)
-        return (await assembly.assemble(self._peer, batches, [self.numbers], cuts, extent, weight_type)).edges
+        assembled = await assembly.assemble(self._peer, batches, [self.numbers], cuts, extent, weight_type)
+        self._resident.edges[name] = assembled.edges

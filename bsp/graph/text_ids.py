@@ -11,29 +11,33 @@ from bsp.graph.splitters import SAMPLES_PER_PEER
 from bsp.runtime.peer import Peer
 
 _CANONICAL_INTEGER = r"^(0|-?[1-9][0-9]{0,19})$"
+_MIDDLE = 5 * 10**9
+"""Added to a signed length, so that all are spelled with ten digits."""
 
 
 class TextOrder(NamedTuple):
     """By code point, unless every id spells an integer: then by value, and `007` before `7`."""
 
-    digits: int
-    """The most digits in any id if all are integers, else 0."""
+    numeric: bool
 
     def keys(self, texts: pa.Array) -> pa.Array:
-        """Texts whose order by code point is that of the ids."""
-        if not self.digits:
+        """Texts whose order by code point is that of the ids. Each is at most about twice as long as its id.
+
+        An integer's key is its signed count of digits, those digits (inverted if it is negative), a slash, and the id.
+        """
+        if not self.numeric:
             return texts
-        negative = to_numpy(pc.starts_with(texts, "-"))
-        padded = pc.utf8_lpad(pc.utf8_ltrim(texts, "-"), self.digits + 1, "0")
-        padded = pc.binary_slice(padded.cast(pa.large_binary()), 0, self.digits + 1)
-        prefixes = np.minimum(text_bytes(padded), ord("9")).reshape(len(texts), self.digits + 1)
-        prefixes[negative] = ord("0") + ord("9") - prefixes[negative].clip(ord("0"))
-        prefixes[:, 0] = np.where(negative, ord("-"), ord("0"))
-        prefix_texts = to_strings(np.arange(len(texts) + 1) * (self.digits + 1), prefixes.ravel())
-        return pc.binary_join_element_wise(prefix_texts, texts, text_scalar(""))
+        negative, digits = to_numpy(pc.starts_with(texts, "-")), pc.utf8_ltrim(texts, "-0")
+        lengths = to_numpy(pc.binary_length(digits))
+        data = np.clip(text_bytes(digits), ord("0"), ord("9"))  # a text that is only looked up may hold anything
+        inverted = np.repeat(negative, lengths)
+        data[inverted] = ord("0") + ord("9") - data[inverted]
+        counts = to_arrow(_MIDDLE + np.where(negative, ~lengths, lengths)).cast(pa.large_string())
+        digits = to_strings(np.append(0, np.cumsum(lengths)), data)
+        return pc.binary_join_element_wise(counts, digits, text_scalar("/"), texts, text_scalar(""))
 
     def texts(self, keys: pa.Array) -> pa.Array:
-        return pc.utf8_slice_codeunits(keys, self.digits + 1) if self.digits else keys
+        return pc.utf8_ltrim(pc.utf8_ltrim(keys, "0123456789"), "/") if self.numeric else keys
 
     def owners(self, splitters: pa.Array, texts: pa.Array) -> np.ndarray:
         return _bisect(self.keys(splitters), self.keys(texts), "right")
@@ -96,10 +100,7 @@ async def _agree_on_order(peer: Peer, texts: pa.Array) -> TextOrder:
     def all_integers(some: pa.Array) -> bool:
         return bool(to_numpy(pc.match_substring_regex(some, r"^-?[0-9]+$")).all())
 
-    numeric = all_integers(texts[:100]) and all_integers(texts)
-    digits = int(to_numpy(pc.binary_length(texts)).max(initial=1)) if numeric else 0
-    everyones = await peer.all_gather(digits)
-    return TextOrder(max(everyones) if all(everyones) else 0)
+    return TextOrder(all(await peer.all_gather(all_integers(texts[:100]) and all_integers(texts))))
 
 
 def _sort_indices(keys: pa.Array) -> np.ndarray:

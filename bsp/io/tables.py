@@ -35,6 +35,13 @@ class Blocks:
     def of(cls, table: pa.Table) -> "Blocks":
         return cls(table.column_names, [table], [len(table)])
 
+    def copied(self) -> "Blocks":
+        """Arrow wraps the memory of NumPy and pandas, which their owner can still write to."""
+        if self.fetch:
+            return self
+        (table,), memory = self.blocks, pa.default_cpu_memory_manager()
+        return Blocks.of(pa.Table.from_batches([batch.copy_to(memory) for batch in table.to_batches()], table.schema))
+
     def chunks(self, share: int, shares: int) -> Iterator[Chunk]:
         start, stop = (sum(self.sizes) * edge // shares for edge in (share, share + 1))
         first = 0

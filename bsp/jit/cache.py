@@ -6,6 +6,7 @@ import hashlib
 import os
 import pickle
 import re
+import stat
 import sys
 import tempfile
 import time
@@ -15,8 +16,11 @@ from typing import Any
 import llvmlite.binding
 import numba
 import numpy as np
+import platformdirs
 from numba.core import caching, compiler, runtime, serialize, types
 from numba.core.registry import cpu_target
+
+from bsp.errors import InputError
 
 _ENTRY = re.compile(r"[0-9a-f]{32}(\.\w+)?")
 _KEPT_SECONDS = 30 * 24 * 3600
@@ -24,20 +28,37 @@ _KEPT_SECONDS = 30 * 24 * 3600
 
 @functools.cache
 def directory() -> Path | None:
-    """The first usable folder. Entries are executed, so one that another user could fill is not usable."""
+    """Where compiled code is kept, or None if no folder is writable. Entries are executed, so it must be private."""
     chosen = os.environ.get("BSP_CACHE_DIR")
-    beside_package = Path(__file__).parents[1] / "__pycache__" / "compiled"
-    for folder in [Path(chosen)] if chosen else [beside_package, Path(tempfile.gettempdir(), f"bsp-{os.getuid()}")]:
-        with contextlib.suppress(OSError):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if folder.lstat().st_uid == os.getuid() == folder.stat().st_uid and os.access(folder, os.W_OK):
-                return folder
+    folder = Path(chosen or platformdirs.user_cache_dir("bsp"))
+    if _is_writable(folder):
+        if not _is_private(folder):
+            raise InputError(
+                f"other users can write to {folder}, so compiled code in it cannot be trusted. Delete it, or set"
+                " BSP_CACHE_DIR to a folder that only you can write to"
+            )
+        return folder
+    with contextlib.suppress(OSError):  # containers often have no home folder
+        if not chosen and _is_writable(folder := Path(tempfile.gettempdir(), f"bsp-{os.getuid()}")):
+            return folder if _is_private(folder) else None
     return None
+
+
+def _is_writable(folder: Path) -> bool:
+    with contextlib.suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return os.path.isdir(folder) and os.access(folder, os.W_OK)
+
+
+def _is_private(path: Path) -> bool:
+    """Whether only this user can change it. The owner of a link could point it elsewhere."""
+    status = path.stat()
+    return path.lstat().st_uid == status.st_uid == os.getuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
 @functools.cache
 def _toolchain() -> str:
-    generators = [Path(__file__).with_name(name).read_bytes() for name in ("extensions.py", "compiler.py", "cache.py")]
+    generators = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     machine = cpu_target.target_context.codegen().magic_tuple()
     versions = sys.version, numba.__version__, np.__version__
     return hashlib.sha256(repr((generators, machine, versions, numba.config.BOUNDSCHECK)).encode()).hexdigest()
@@ -62,7 +83,9 @@ class DiskCache(caching.NullCache):
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         try:
-            needs_all_of_numba, payload = pickle.loads(self.path(signature).read_bytes())
+            if not _is_private(path := self.path(signature)):  # from a time when the folder was open to others
+                return None
+            needs_all_of_numba, payload = pickle.loads(path.read_bytes())
         except Exception:  # absent, cut short or naming a class that is gone: compile it again
             return None
         if needs_all_of_numba:
@@ -82,6 +105,8 @@ class DiskCache(caching.NullCache):
         path = self.path(signature)
         staged = path.with_suffix(f".{os.getpid()}")
         try:
+            staged.unlink(missing_ok=True)
+            staged.touch(mode=0o600)
             staged.write_bytes(serialize.dumps((hashes, payload)))
             staged.replace(path)
             for entry in self._folder.iterdir():  # each edit of a program leaves entries behind

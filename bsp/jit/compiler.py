@@ -1,5 +1,6 @@
 """Links a kernel to compiled versions of all that it reaches, and compiles it once per machine."""
 
+import contextlib
 import dis
 import functools
 import re
@@ -9,14 +10,28 @@ from typing import Any, NamedTuple
 
 from numba.core import compiler, errors, registry, sigutils
 from numba.core.typing.templates import builtin_registry
+from numba.np.ufunc.dufunc import DUFunc
 
-from bsp.jit import cache, extensions
+from bsp.jit import cache, extensions, lowering
+from bsp.jit.arithmetic import COMPLAINT
 from bsp.jit.declarations import Kernel, Row, Struct, Switch
+from bsp.jit.lowering import Checks
 from bsp.jit.primitives import Primitive
-from bsp.jit.reach import Reach, attributes_of, globals_of, is_builtin, is_namespace, is_numba_function, names_in
+from bsp.jit.reach import (
+    Reach,
+    attributes_of,
+    fixed_signatures,
+    globals_of,
+    is_builtin,
+    is_namespace,
+    is_numba_function,
+    names_in,
+)
 
-_linked: dict[tuple[Any, ...], Any] = {}
-_checked_code: dict[str, CodeType] = {}
+_linked: dict[tuple[str, str], Any] = {}
+"""Dispatchers by role and digest."""
+_code_by_digest: dict[str, CodeType] = {}
+_OPTIONS_THAT_CHANGE_ANSWERS = "error_model", "fastmath"
 
 
 class Place(NamedTuple):
@@ -35,10 +50,11 @@ class CompileError(Exception):
 def entry_point(kernel: Kernel) -> Callable[..., Any]:
     """The callable for `kernel`. Kernels that reach the same code and values share one."""
     reach = Reach(kernel)
-    key = ("entry", reach.digest)
-    if key not in _linked or not reach.complete:
-        function = _relink(kernel.function, kernel.checked, reach.digest)
-        _linked[key] = dispatcher = _Entry(function, {}, _options(kernel.checked), _Pipeline)
+    if (key := ("entry", reach.digest)) not in _linked:
+        checks = _checks_of(kernel)
+        function = _copy(kernel.function, checks, reach.digest)
+        _Linker().fill(function, kernel.function)
+        _linked[key] = dispatcher = _Entry(function, {}, _options(checks), _Pipeline)
         if reach.complete and not any(map(_is_overloaded, reach.functions)) and (folder := cache.directory()):
             dispatcher._cache = cache.DiskCache(folder, reach.digest)
     return _linked[key]
@@ -46,14 +62,19 @@ def entry_point(kernel: Kernel) -> Callable[..., Any]:
 
 def take_fault_place() -> Place | None:
     """Where checked code last raised an exception. Compiled code leaves no traceback."""
-    if (mark := extensions.take_fault_mark()) is None:
+    if (mark := lowering.take_fault_mark()) is None:
         return None
     digest, offset = mark
-    code = _checked_code[digest]
+    code = _code_by_digest[digest]
     return Place(code.co_filename, code.co_firstlineno + offset)
 
 
-def _options(checked: bool) -> dict[str, Any]:
+def _checks_of(kernel: Kernel) -> Checks:
+    return Checks.ALL if kernel.checked else Checks.NONE
+
+
+def _options(checks: Checks) -> dict[str, Any]:
+    checked = Checks.INDICES in checks
     model = "python" if checked else "numpy"
     return {"nopython": True, "nogil": True, "no_cfunc_wrapper": True, "boundscheck": checked, "error_model": model}
 
@@ -68,76 +89,97 @@ def _overloaded_ids(count: int) -> set[int]:
     return {id(registered) for registered, _ in builtin_registry.globals[:count]}
 
 
-def _link(value: Any, checked: bool, names: tuple[str, ...] = ()) -> Any:
-    """What compiled code sees in place of `value`."""
-    match value:
-        case Primitive():
-            return getattr(extensions, value.name)
-        case Kernel():
-            return _callee(value.function, value.checked)
-        case FunctionType() if not is_builtin(value) and not _is_overloaded(value):
-            return _callee(value, checked)
-        case Struct():
-            reach = Reach(value)
-            attributes = {name: _link(item, checked) for name, item in value.attributes.items()}
-            return extensions.struct_constructor(value, reach.digest, attributes)
-        case Row():
-            return extensions.row_constructor(value)
-        case property():
-            return property(_link(value.fget, checked))
-        case Switch():
-            return Switch(value.noun, {key: _link(case, checked) for key, case in value.cases.items()})
-        case _ if is_numba_function(value):  # linked afresh: its own overloads may have frozen older globals
-            return _callee(value.py_func, checked)
-        case _ if is_namespace(value):
-            stand_in = ModuleType(value.__name__)
-            for name, item in attributes_of(value, names).items():
-                setattr(stand_in, name, _link(item, checked, tuple(n for n in names if n != name)))
-            return stand_in
-    return value
+class _Linker:
+    """Replaces what one kernel reaches with compiled versions."""
 
+    def __init__(self) -> None:
+        self._callees: dict[tuple[Any, Checks], Any] = {}
 
-def _callee(function: Any, checked: bool) -> Any:
-    reach = Reach((function, checked))
-    key = ("callee", reach.digest if reach.complete else function, checked)
-    if key not in _linked:
-        options = {**_options(checked), "no_cpython_wrapper": True, "forceinline": True}
+    def fill(self, copy: FunctionType, function: Any) -> None:
+        """Give `copy` the linked globals and closure of `function`."""
+        names, checks = names_in(function.__code__), lowering.checks_of(copy)
+        for name, value in globals_of(function).items():
+            copy.__globals__[name] = self._link(value, checks, names)
+        for empty, cell in zip(copy.__closure__ or (), function.__closure__ or (), strict=True):
+            empty.cell_contents = self._link(cell.cell_contents, checks, names)
+
+    def _link(self, value: Any, checks: Checks, names: tuple[str, ...] = ()) -> Any:
+        """What compiled code sees in place of `value`."""
+        match value:
+            case Primitive():
+                return getattr(extensions, value.name)
+            case Kernel():
+                return self._callee(value.function, _checks_of(value))
+            case FunctionType() if not is_builtin(value) and not _is_overloaded(value):
+                return self._callee(value, checks)
+            case Struct():
+                attributes = {name: self._link(item, checks) for name, item in value.attributes.items()}
+                return extensions.struct_constructor(value, Reach(value).digest, attributes)
+            case Row():
+                return extensions.row_constructor(value)
+            case property():
+                return property(self._link(value.fget, checks))
+            case Switch():
+                return Switch(value.noun, {key: self._link(case, checks) for key, case in value.cases.items()})
+            # These two are linked afresh, since Numba may have frozen older globals in them. Their arithmetic stays
+            # Numba's, as it is when Python calls them.
+            case DUFunc():
+                return self._vectorized(value)
+            case _ if is_numba_function(value):
+                return self._callee(value, checks & ~Checks.ARITHMETIC)
+            case _ if is_namespace(value):
+                stand_in = ModuleType(value.__name__)
+                for name, item in attributes_of(value, names).items():
+                    setattr(stand_in, name, self._link(item, checks, tuple(n for n in names if n != name)))
+                return stand_in
+        return value
+
+    def _callee(self, original: Any, checks: Checks) -> Any:
+        """`original` is a plain function, or one decorated with `numba.njit`."""
+        if (original, checks) in self._callees:
+            return self._callees[original, checks]
+        function, digest = getattr(original, "py_func", original), Reach((original, checks)).digest
+        if (key := ("callee", digest)) in _linked:
+            _code_by_digest[digest] = function.__code__  # the same code may have moved
+            return _linked[key]
+        declared = getattr(original, "targetoptions", {})
+        options = {**_options(checks), "no_cpython_wrapper": True, "forceinline": True}
+        options |= {name: declared[name] for name in _OPTIONS_THAT_CHANGE_ANSWERS if name in declared}
+        copy = _copy(function, checks, digest)
+        dispatcher = registry.CPUDispatcher(copy, getattr(original, "locals", {}), options, _Pipeline)
         # Registered before its globals are linked, which may lead back to it.
-        copy = _copy(function, checked, reach.digest)
-        _linked[key] = registry.CPUDispatcher(copy, {}, options, _Pipeline)
-        _fill(copy, function, checked)
-    elif checked:
-        _checked_code[reach.digest] = function.__code__  # the same code may have moved
-    return _linked[key]
+        _linked[key] = self._callees[original, checks] = dispatcher
+        self.fill(copy, function)
+        if signatures := fixed_signatures(original):
+            for signature in signatures:
+                dispatcher.compile(signature)
+            dispatcher.disable_compile()
+        return dispatcher
+
+    def _vectorized(self, original: DUFunc) -> DUFunc:
+        function = original._dispatcher.py_func
+        copy = _copy(function, Checks.NONE, Reach(original).digest)
+        self.fill(copy, function)
+        vectorized = DUFunc(copy, identity=original.identity)
+        if original._frozen:
+            for signature in original._dispatcher.overloads:
+                vectorized.add(signature)
+            vectorized.disable_compile()
+        return vectorized
 
 
-def _relink(function: Any, checked: bool, digest: str) -> FunctionType:
-    copy = _copy(function, checked, digest)
-    _fill(copy, function, checked)
-    return copy
-
-
-def _copy(function: Any, checked: bool, digest: str) -> FunctionType:
-    scope = {"__name__": __name__, "__builtins__": function.__builtins__, "__digest__": digest if checked else None}
+def _copy(function: Any, checks: Checks, digest: str) -> FunctionType:
+    scope = {"__name__": __name__, "__builtins__": function.__builtins__, "__digest__": digest, "__checks__": checks}
     cells = tuple(CellType() for _ in function.__closure__ or ())
     copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
     copy.__kwdefaults__ = function.__kwdefaults__
     # Cached code is linked by symbol name, so different code must never share one.
     copy.__qualname__ = f"{function.__name__}_{digest}"
-    if checked:
-        _checked_code[digest] = function.__code__
+    _code_by_digest[digest] = function.__code__
     return copy
 
 
-def _fill(copy: FunctionType, function: FunctionType, checked: bool) -> None:
-    names = names_in(function.__code__)
-    for name, value in globals_of(function).items():
-        copy.__globals__[name] = _link(value, checked, names)
-    for empty, cell in zip(copy.__closure__ or (), function.__closure__ or (), strict=True):
-        empty.cell_contents = _link(cell.cell_contents, checked, names)
-
-
-class _Pipeline(extensions.FaultMarkingCompiler):
+class _Pipeline(lowering.Compiler):
     """Keeps the rejections of checked code. Numba buries the first under those of every caller."""
 
     rejections: list[CompileError] = []  # noqa: RUF012
@@ -146,7 +188,7 @@ class _Pipeline(extensions.FaultMarkingCompiler):
         try:
             return super().compile_extra(function)
         except Exception as error:
-            if function.__globals__.get("__digest__"):
+            if lowering.checks_of(function):
                 self.rejections.append(_rejection(error, function.__code__))
             raise
 
@@ -158,9 +200,7 @@ def _rejection(error: Exception, code: CodeType) -> CompileError:
     if undefined := re.search(r"name '(\w+)' is not defined", text):  # which Numba places at the `def`
         uses = (step.positions for step in dis.get_instructions(code) if step.argval == undefined[1])
         line = next((use.lineno for use in uses if use and use.lineno), line)
-    plain = re.search(
-        rf"(?:{extensions.COMPLAINT}|(?=missing a required|too many positional|got an unexpected))(.*)", text
-    )
+    plain = re.search(rf"(?:{COMPLAINT}|(?=missing a required|too many positional|got an unexpected))(.*)", text)
     reason = (
         plain[1] if plain else " ".join(re.split(r"\n\s*(?:During:|File \"|There are \d+ candidate)", text)[0].split())
     )
@@ -171,14 +211,16 @@ class _Entry(registry.CPUDispatcher):
     """A kernel called from Python."""
 
     def compile(self, signature: Any) -> Any:
-        if isinstance(self._cache, cache.DiskCache):
-            path = self._cache.path(sigutils.normalize_signature(signature)[0])
-            if not path.exists():
-                import filelock
+        with contextlib.ExitStack() as locks:
+            if isinstance(self._cache, cache.DiskCache):
+                path = self._cache.path(sigutils.normalize_signature(signature)[0])
+                if not path.exists():
+                    import filelock
 
-                with filelock.FileLock(path.with_suffix(".lock")):  # one peer compiles; the others then load
-                    return self._compile_or_explain(signature)
-        return self._compile_or_explain(signature)
+                    # One peer compiles, and the others then load. On a full disk each compiles for itself.
+                    with contextlib.suppress(OSError):
+                        locks.enter_context(filelock.FileLock(path.with_suffix(".lock")))
+            return self._compile_or_explain(signature)
 
     def _compile_or_explain(self, signature: Any) -> Any:
         _Pipeline.rejections.clear()

@@ -1,9 +1,12 @@
 """What can be compiled: kernels, and the structs that give a kernel's values attributes and methods."""
 
 import functools
+import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+_users_kernels: "weakref.WeakSet[Kernel]" = weakref.WeakSet()
 
 
 class Kernel:
@@ -13,6 +16,8 @@ class Kernel:
         functools.update_wrapper(self, function)
         self.function = function
         self.checked = checked
+        if not function.__module__ or function.__module__.partition(".")[0] != "bsp":
+            _users_kernels.add(self)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._compiled(*args, **kwargs)
@@ -27,11 +32,17 @@ class Kernel:
         return entry_point(self)
 
 
+def refresh_kernels() -> None:
+    """Make users' kernels read their globals again at their next call, as they would in a new process."""
+    for each in list(_users_kernels):
+        vars(each).pop("_compiled", None)
+
+
 def kernel(function: Callable[..., Any], *, checked: bool = False) -> Kernel:
     """Compile `function` with Numba at its first call, and keep the code on disk.
 
     It may call plain Python functions, which are compiled along with it. The cache is keyed by all
-    the code and globals that it reaches. Indices and divisors are checked only if `checked`.
+    the code and globals that it reaches. Indices, divisors and overflow are checked only if `checked`.
     """
     return Kernel(function, checked)
 

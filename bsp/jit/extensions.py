@@ -1,34 +1,25 @@
-"""All of the project's Numba extensions: the primitives, pointers, structs, rows, and fault marks.
+"""The Numba extensions behind the primitives, pointers, structs and rows.
 
 None of these types is reference counted, which is what lets a vertex handle compile away to nothing
 while the code around it remains free to allocate.
 """
 
-import ctypes
 import inspect
 import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
-import llvmlite.binding
 from llvmlite import ir
-from numba.core import cgutils, compiler, compiler_machinery, errors, imputils, lowering, typed_passes, types
-from numba.core import ir as numba_ir
+from numba.core import cgutils, imputils, types
 from numba.core.datamodel import models
-from numba.core.extending import intrinsic, overload_attribute, overload_method, register_model
 from numba.core.typing import templates
+from numba.extending import intrinsic, overload_attribute, overload_method, register_model
 
+from bsp.jit.arithmetic import Arithmetic, Number, complaint
 from bsp.jit.declarations import Row, Struct, Switch, no_such
 
-COMPLAINT = "bsp: "
-"""Marks our own reasons within Numba's error messages."""
-
 _INT32, _INT64, _BYTES = ir.IntType(32), ir.IntType(64), cgutils.voidptr_t
-
-
-def _complain(reason: str) -> errors.TypingError:
-    return errors.TypingError(COMPLAINT + reason)
 
 
 def _generated(result: Any, *arguments: Any) -> Callable[[Any], Any]:
@@ -108,22 +99,15 @@ def _fits(source: Any, target: Any) -> bool:
 
 def _require_fit(source: Any, target: Any, noun: str) -> None:
     if not _fits(source, target):
-        raise _complain(f"{noun} is declared {target}, but is given {types.unliteral(source)}")
+        raise complaint(f"{noun} is declared {target}, but is given {types.unliteral(source)}")
 
 
 def _cast(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
+    if isinstance(source, types.Integer) and isinstance(target, types.Integer) and source != target:
+        kind = types.unliteral(source)
+        return Arithmetic(context, builder).converted(Number(context.cast(builder, value, source, kind), kind), target)
     if not isinstance(target, types.BaseTuple):
-        cast, source = context.cast(builder, value, source, target), types.unliteral(source)
-        if (
-            isinstance(source, types.Integer)
-            and isinstance(target, types.Integer)
-            and target.bitwidth < source.bitwidth
-        ):
-            with cgutils.if_unlikely(
-                builder, builder.icmp_signed("!=", context.cast(builder, cast, target, source), value)
-            ):
-                context.call_conv.return_user_exc(builder, OverflowError, (f"the value is out of bounds for {target}",))
-        return cast
+        return context.cast(builder, value, source, target)
     items = zip(cgutils.unpack_tuple(builder, value, len(source)), source, target, strict=True)
     return context.make_tuple(builder, target, [_cast(context, builder, *item) for item in items])
 
@@ -135,6 +119,27 @@ def convert(typing: Any, value: Any, example: Any, noun: Any) -> Any:
     target = types.unliteral(example)
     _require_fit(value, target, noun.literal_value)
     return _generated(target, value, example, noun)(lambda c, b, given, *_: _cast(c, b, given, value, target))
+
+
+@intrinsic(prefer_literal=True)
+def by_field(typing: Any, name: Any, left: Any, right: Any) -> Any:
+    if not isinstance(name, types.StringLiteral):
+        return None
+    operation = getattr(operator, name.literal_value)
+
+    def emit(context: Any, builder: Any, kind: Any, *values: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            fields = zip(kind, *(cgutils.unpack_tuple(builder, value, len(kind)) for value in values), strict=True)
+            return context.make_tuple(builder, kind, [emit(context, builder, *field) for field in fields])
+        if operation is not operator.add or kind == types.uint64:
+            return getattr(builder, name.literal_value)(*values)
+        if isinstance(kind, types.Float):
+            return builder.fadd(*values)
+        return Arithmetic(context, builder).sum(Number(values[0], kind), Number(values[1], kind), kind)
+
+    return _generated(left, name, left, left)(
+        lambda context, builder, _, *values: emit(context, builder, left, *values)
+    )
 
 
 # Pointers
@@ -323,7 +328,7 @@ class _StructMembers(templates.AttributeTemplate):
         if name in declared.members:
             return struct.inner[declared.members.index(name)]
         if name not in declared.attributes:
-            raise _complain(declared.refusals.get(name, f"{declared.name} has no attribute {name!r}"))
+            raise complaint(declared.refusals.get(name, f"{declared.name} has no attribute {name!r}"))
 
 
 @imputils.lower_getattr_generic(_StructType)
@@ -358,9 +363,9 @@ def _attach(kind: type, name: str, attribute: Any) -> None:
         @overload_method(kind, name, prefer_literal=True, jit_options={"forceinline": True})
         def select(self, key, value):  # type: ignore[no-untyped-def]  # Numba compares annotations
             if not isinstance(key, types.StringLiteral):
-                raise _complain(f"the {attribute.noun} must be named by a constant string")
+                raise complaint(f"the {attribute.noun} must be named by a constant string")
             if (case := attribute.cases.get(key.literal_value)) is None:
-                raise _complain(no_such(attribute.noun, key.literal_value, attribute.cases))
+                raise complaint(no_such(attribute.noun, key.literal_value, attribute.cases))
             return lambda self, key, value: case(self, value)
 
         return
@@ -379,7 +384,7 @@ class _RowType(_Wrapper):
     def column(self, name: str) -> tuple[int, Any, tuple[int, ...]]:
         row = self.declaration
         if name not in row.columns:
-            raise _complain(no_such(row.noun, name, row.columns))
+            raise complaint(no_such(row.noun, name, row.columns))
         position = row.columns.index(name)
         dtype, shape = self.inner[0][position].dtype, row.shapes[position]
         return position, types.Array(dtype, len(shape), "C") if shape else dtype, shape
@@ -420,7 +425,14 @@ def _row_read(context: Any, builder: Any, row: _RowType, value: Any, name: str) 
     return context.unpack_value(builder, kind, address)
 
 
-def _row_write(context: Any, builder: Any, row: _RowType, place: Any, name: str, given: Any, value: Any) -> None:
+def is_struct_or_row(kind: Any) -> bool:
+    return isinstance(kind, _Wrapper)
+
+
+def assign(context: Any, builder: Any, row: Any, place: Any, name: str, given: Any, value: Any) -> None:
+    """Emit `place.name = value`."""
+    if isinstance(row, _StructType):
+        raise complaint(f"{row.declaration.name}.{name} cannot be assigned")
     _, kind, shape = row.column(name)
     noun = f"{row.declaration.noun} {name!r}"
     if not shape:
@@ -428,85 +440,16 @@ def _row_write(context: Any, builder: Any, row: _RowType, place: Any, name: str,
         return context.pack_value(
             builder, kind, _cast(context, builder, value, given, kind), row.address(builder, place, name)
         )
-    complaint = f"{noun} is an array of {kind.dtype} with shape {shape}"
+    declared = f"{noun} is an array of {kind.dtype} with shape {shape}"
     if not isinstance(given, types.Array) or given.ndim != kind.ndim or not _fits(given.dtype, kind.dtype):
-        raise _complain(complaint)
+        raise complaint(declared)
 
-    def assign(target: Any, source: Any) -> None:
+    def copy(target: Any, source: Any) -> None:
         if target.shape != source.shape:
-            raise ValueError(complaint)
+            raise ValueError(declared)
         for index in range(target.size):
             target.flat[index] = source.flat[index]
 
     context.compile_internal(
-        builder, assign, types.none(kind, given), [_row_read(context, builder, row, place, name), value]
+        builder, copy, types.none(kind, given), [_row_read(context, builder, row, place, name), value]
     )
-
-
-# Fault marks
-
-_fault_mark = ctypes.c_char_p()
-llvmlite.binding.add_symbol("bsp_fault_mark", ctypes.addressof(_fault_mark))
-
-
-def take_fault_mark() -> tuple[str, int] | None:
-    """The digest of the checked function that an exception left first, and the line's offset within it."""
-    mark, _fault_mark.value = _fault_mark.value, None
-    if mark is None:
-        return None
-    digest, offset = mark.decode().split()
-    return digest, int(offset)
-
-
-class _MarkingLower(lowering.Lower):
-    """Notes the source line on each path by which an exception leaves. Other paths pay nothing."""
-
-    def lower_inst(self, instruction: Any) -> None:
-        blocks_before, block = len(self.function.blocks), self.builder.block
-        is_ours = isinstance(instruction, numba_ir.SetAttr) and isinstance(
-            self.typeof(instruction.target.name), _Wrapper
-        )
-        (self._assign if is_ours else super().lower_inst)(instruction)
-        function = self.func_ir.func_id.func
-        if (digest := function.__globals__.get("__digest__")) and not isinstance(instruction, numba_ir.Return):
-            for candidate in [block, *self.function.blocks[blocks_before:]]:
-                if isinstance(candidate.terminator, ir.Ret):
-                    self._mark(candidate, f"{digest} {instruction.loc.line - function.__code__.co_firstlineno}")
-
-    def _assign(self, instruction: Any) -> None:
-        """Numba's own lowering would silently cut a float to an int."""
-        target, given = self.typeof(instruction.target.name), self.typeof(instruction.value.name)
-        if isinstance(target, _StructType):
-            raise _complain(f"{target.declaration.name}.{instruction.attr} cannot be assigned")
-        place, value = self.loadvar(instruction.target.name), self.loadvar(instruction.value.name)
-        _row_write(self.context, self.builder, target, place, instruction.attr, given, value)
-
-    def _mark(self, block: Any, text: str) -> None:
-        slot = self.module.globals.get("bsp_fault_mark") or ir.GlobalVariable(self.module, _BYTES, "bsp_fault_mark")
-        builder = ir.IRBuilder(block)
-        builder.position_before(block.terminator)
-        earlier = builder.load(slot)
-        mark = self.context.insert_const_string(self.module, text)
-        builder.store(builder.select(cgutils.is_null(builder, earlier), mark, earlier), slot)
-        if self.builder.block is block:
-            self.builder.position_at_end(block)
-
-
-@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
-class _MarkingLowering(typed_passes.BaseNativeLowering):
-    _name = "bsp_marking_lowering"
-
-    @property
-    def lowering_class(self) -> type:
-        return _MarkingLower
-
-
-class FaultMarkingCompiler(compiler.CompilerBase):
-    def define_pipelines(self) -> list[Any]:
-        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.passes = [
-            (_MarkingLowering if step is typed_passes.NativeLowering else step, title)
-            for step, title in pipeline.passes
-        ]
-        pipeline.finalize()
-        return [pipeline]

@@ -74,5 +74,13 @@ def convert(value: Any, example: Any, noun: str) -> Any:
 
 
 @Primitive
+def by_field(name: str, left: Any, right: Any) -> Any:
+    """The constant operator "add", "and_" or "or_" on two numbers, or on each field of two records of one type.
+
+    A sum that overflows raises, unless it is a uint64.
+    """
+
+
+@Primitive
 def reallocate(address: int, count: int, example: Any) -> Any:
     """`PyMem_RawRealloc` for `count` values like `example`; the new address, or 0 if memory ran out."""

@@ -5,6 +5,7 @@ import dis
 import enum
 import functools
 import hashlib
+import secrets
 import sys
 from collections.abc import Iterator, Mapping
 from types import CodeType, FunctionType, ModuleType
@@ -26,6 +27,16 @@ def is_builtin(value: Any) -> bool:
 
 def is_numba_function(value: Any) -> bool:
     return type(value).__name__.endswith("Dispatcher") and hasattr(value, "py_func")
+
+
+def fixed_signatures(function: Any) -> list[Any]:
+    """The signatures that were given to `numba.njit`, if `function` is of that kind."""
+    return function.nopython_signatures if is_numba_function(function) and not function._can_compile else []
+
+
+def reduced_without_identity(function: Any) -> tuple[Any, ...]:
+    """For pickling a Numba function. By default a process that has it already keeps its copy, with old globals."""
+    return functools.partial(type(function)._rebuild, **function._reduce_states() | {"uuid": secrets.token_hex()}), ()
 
 
 def is_namespace(value: Any) -> bool:
@@ -90,11 +101,11 @@ class Reach:
     def __init__(self, root: Any) -> None:
         self.functions: list[FunctionType] = []
         self.complete = True
-        """False if something reached has no stable description, so that the digest cannot key a cache."""
+        """False if something reached has no stable description. The digest is then random, so no cache matches it."""
         self._seen: dict[Any, int] = {}
         self._hash = hashlib.blake2b(digest_size=12)
         self._visit(root, ())
-        self.digest = self._hash.hexdigest()
+        self.digest = self._hash.hexdigest() if self.complete else secrets.token_hex(12)
 
     @property
     def names(self) -> set[str]:
@@ -123,10 +134,15 @@ class Reach:
             self._note(value)
         elif (parts := _parts(value)) is not None:
             self._note(len(parts))
+            if is_numba_function(value):
+                self._note_declared_types(value)
             for part in parts:
                 self._visit(part, names)
         else:
             self.complete = False
+
+    def _note_declared_types(self, function: Any) -> None:
+        self._note(function.locals, fixed_signatures(function))
 
     def _visit_function(self, function: FunctionType) -> None:
         self.functions.append(function)
@@ -163,6 +179,8 @@ def _parts(value: Any) -> list[Any] | None:
                 value.__name__,
                 *(getattr(value, n, None) for n in ("_fields", "_field_defaults")),
             ]
+        case np.ufunc() if value.__name__.endswith("(vectorized)"):  # from `np.frompyfunc`, which hides the function
+            return None
         case np.ufunc() | ModuleType():
             return [value.__name__]
         case _ if hasattr(value, "__qualname__") and hasattr(value, "__module__") and is_builtin(value):

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import ray
@@ -52,10 +52,12 @@ class RayHosts:
                 self.close()
                 raise
 
-    def start(self, run: int, launches: Sequence[Launch]) -> dict[int, Step]:
-        shipped = [shipping.dumps(launch) for launch in launches]
+    def freeze(self, launch: Launch) -> tuple[bytes, list[Any]]:
+        return shipping.dumps(launch)
+
+    def start(self, run: int, frozen: tuple[bytes, list[Any]]) -> dict[int, Step]:
         self._hang_up()
-        steps = self._gather({i: self._actors[i].start.remote(run, *launch) for i, launch in enumerate(shipped)})
+        steps = self._gather({index: actor.start.remote(run, *frozen) for index, actor in enumerate(self._actors)})
         if connected := self._switchboard.answer():
             self._take_short_cuts(connected)
         return steps

@@ -6,20 +6,18 @@ import logging
 import math
 import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from bsp.errors import BspError, InputError, PeerLostError, ProgramError
-from bsp.runtime.host import CONSULTING, FINISHED, Key, Launch, Step
+from bsp.runtime.host import CONSULTING, FINISHED, Checksum, Key, Launch, Step
 from bsp.runtime.inline import InlineHosts
+from bsp.runtime.lineage import Coordinator, Kept, Lineage, missing
 from bsp.runtime.parcel import Parcel
 
 MAX_RESTARTS = 3
 """How often the peers are restarted in a row without the run getting any further."""
 MAX_PARTITIONS = 4096
-
-Coordinator = Callable[[], Generator[Any, list[Any], None]]
-"""The driver's side of a program. It yields once to begin, and then a reply to each list of reports."""
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +25,8 @@ log = logging.getLogger(__name__)
 class Hosts(Protocol):
     alive: bool
 
-    def start(self, run: int, launches: Sequence[Launch]) -> dict[int, Step]: ...
+    def freeze(self, launch: Launch) -> Any: ...
+    def start(self, run: int, frozen: Any) -> dict[int, Step]: ...
     def resume(self, run: int, deliveries: dict[int, tuple[list[Any], Parcel | None]]) -> dict[int, Step]: ...
     def export(self, number: int) -> list[Any]: ...
     def forget(self, numbers: Iterable[int]) -> None: ...
@@ -36,7 +35,7 @@ class Hosts(Protocol):
 
 @dataclass(frozen=True)
 class Each:
-    """As an argument or a reply: one value for each peer."""
+    """As a reply: one value for each peer."""
 
     values: Sequence[Any]
 
@@ -46,25 +45,6 @@ class Milestone:
     """As a reply: `reply`, and the news that the work so far is saved, so that a restart will not repeat it."""
 
     reply: Any
-
-
-@dataclass(frozen=True, eq=False)
-class _Recipe:
-    program: Callable[..., Any]
-    arguments: tuple[Any, ...]
-    coordinator: Coordinator | None = None
-    number: int | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Kept:
-    """A value on each peer, which lives as long as this handle. As an argument, it gives each peer its own.
-
-    A suspended coroutine cannot be saved, so the handle remembers how the value was made, to make it again.
-    """
-
-    recipe: _Recipe = field(repr=False)
-    results: list[Any]
 
 
 class Group:
@@ -109,49 +89,86 @@ class Group:
 
     def run(self, program: Callable[..., Any], *arguments: Any, coordinator: Coordinator | None = None) -> list[Any]:
         """Run `program(peer, *arguments)` on every peer, and return their results."""
-        recipe = _recipe(program, arguments, coordinator)
-        return self._with_restarts(lambda: self._complete(recipe))
+        lineage = self._lineage(program, arguments, coordinator)
+        return self._with_restarts(lambda: self._complete(lineage))
 
-    def keep(self, program: Callable[..., Any], *arguments: Any, coordinator: Coordinator | None = None) -> Kept:
-        """Like `run`, for a program that returns a pair: a value that stays on the peer, and a result."""
-        recipe = _recipe(program, arguments, coordinator, number := next(self._numbers))
-        kept = Kept(recipe, self._with_restarts(lambda: self._complete(recipe)))
-        self._wanted.add(number)
+    def keep(
+        self,
+        program: Callable[..., Any],
+        *arguments: Any,
+        checksum: Checksum,
+        coordinator: Coordinator | None = None,
+        replay: Coordinator | None = None,
+        name: str = "a result",
+    ) -> Kept:
+        """Like `run`, for a program that returns a pair: a value that stays on the peer, and a result.
+
+        If the value is lost it is made again, with `replay` in place of `coordinator`, and must have the same checksum.
+        """
+        lineage = self._lineage(program, arguments, coordinator, name, keep=True, checksum=checksum)
+        results, checksums = zip(*self._with_restarts(lambda: self._complete(lineage)), strict=True)
+        lineage.coordinator, lineage.checksums = replay or coordinator, list(checksums)
+        self._present.add(lineage.number)
+        self._wanted.add(lineage.number)
+        kept = Kept(lineage, list(results))
         # Only noted: the collector may call this in the middle of a barrier.
-        weakref.finalize(kept, self._wanted.discard, number)
+        weakref.finalize(kept, self._wanted.discard, lineage.number)
         return kept
 
-    def stream(self, program: Callable[..., Any], *arguments: Any) -> Iterator[list[Any]]:
-        """Yield the reports of each consultation. After a restart, those already yielded are passed over."""
-        recipe = _recipe(program, arguments)
-        yielded = 0
+    def stream(
+        self, program: Callable[..., Any], *arguments: Any, checksum: Checksum | None = None
+    ) -> Iterator[list[Any]]:
+        """Yield the reports of each consultation. After a restart, those already yielded are checked and skipped."""
+        lineage = self._lineage(program, arguments, None, "a stream of rows")
+        yielded: list[int] = []
         barriers: tuple[Hosts, Iterator[list[Any]]] | None = None
+
+        def summed(reports: list[Any]) -> int:
+            return hash(tuple(map(checksum, reports))) if checksum and not self.inline else 0
 
         def next_reports() -> list[Any] | None:
             nonlocal barriers
             current, barriers = barriers, None
             if current is None or current[0] is not self._hosts:
-                current = self._hosts, itertools.islice(self._barriers(recipe), yielded, None)
+                current = self._hosts, self._barriers(lineage)
+                if list(map(summed, itertools.islice(current[1], len(yielded)))) != yielded:
+                    raise _rebuilt_differently(lineage)
             reports = next(current[1], None)
             barriers = current
             return reports
 
         while (reports := self._with_restarts(next_reports)) is not None:
-            yielded += 1
+            yielded.append(summed(reports))
             yield reports
 
     def export(self, kept: Kept) -> list[Any]:
         """Each peer's value: on Ray, as a reference that outlives the group."""
 
         def attempt() -> list[Any]:
-            self._provide(kept.recipe)
-            return self._hosts.export(kept.recipe.number)  # type: ignore[arg-type]
+            self._provide((kept.lineage,))
+            return self._hosts.export(kept.lineage.number)
 
         return self._with_restarts(attempt)
 
     def close(self) -> None:
         self._closed = True
         self._hosts.close()
+
+    def _lineage(
+        self,
+        program: Callable[..., Any],
+        arguments: tuple[Any, ...],
+        coordinator: Coordinator | None,
+        name: str = "",
+        keep: bool = False,
+        checksum: Checksum | None = None,
+    ) -> Lineage:
+        number = next(self._numbers)
+        inputs = tuple(item.lineage for item in arguments if isinstance(item, Kept))
+        arguments = tuple(Key(item.lineage.number) if isinstance(item, Kept) else item for item in arguments)
+        # Inline peers are never lost, so they need no checksums.
+        launch = Launch(program, arguments, number if keep else None, None if self.inline else checksum)
+        return Lineage(self._hosts.freeze(launch), inputs, coordinator, number, name)
 
     def _with_restarts(self, attempt: Callable[[], Any]) -> Any:
         furthest, restarts = (self._milestones, 0), 0
@@ -174,18 +191,32 @@ class Group:
                         " the system kills a peer for lack of memory: if so, run on more or larger nodes"
                     ) from loss
                 log.warning("%s; restarting the peers", loss)
+            except Exception:
+                if self._hosts.alive:
+                    self._forget_unwanted()  # frees the failed run's messages now, and not at the next run
+                raise
 
-    def _provide(self, recipe: _Recipe) -> None:
-        if recipe.number not in self._present:
-            passed = self._barriers_passed
-            try:
-                self._complete(recipe)
-            finally:
-                self._barriers_passed = passed  # to make again what was lost is no progress
+    def _provide(self, needed: tuple[Lineage, ...]) -> None:
+        """Rebuild those values that were lost. One that only leads to them is dropped after its last use."""
+        lost = missing(needed, self._present)
+        last_uses = {source.number: lineage for lineage in lost for source in lineage.inputs}
+        lasting = {lineage.number for lineage in needed}
+        # Barriers spent on rebuilding are no part of the run in hand, and do not reset the count of restarts.
+        passed, observer, self.observer = self._barriers_passed, self.observer, None
+        try:
+            for lineage in lost:
+                if [checksum for _, checksum in self._complete(lineage)] != lineage.checksums:
+                    self._abandoned.append(lineage.number)
+                    raise _rebuilt_differently(lineage)
+                self._present.add(lineage.number)
+                spent = {source.number for source in lineage.inputs if last_uses[source.number] is lineage}
+                self._forget(spent - lasting - self._wanted)
+        finally:
+            self._barriers_passed, self.observer = passed, observer
 
-    def _complete(self, recipe: _Recipe) -> list[Any]:
-        with contextlib.closing(self._barriers(recipe)) as barriers:
-            coordinator = recipe.coordinator() if recipe.coordinator else None
+    def _complete(self, lineage: Lineage) -> list[Any]:
+        with contextlib.closing(self._barriers(lineage)) as barriers:
+            coordinator = lineage.coordinator() if lineage.coordinator else None
             reply = next(coordinator) if coordinator else None
             while True:
                 try:
@@ -196,15 +227,13 @@ class Group:
                 if isinstance(reply, Milestone):
                     self._milestones, self._barriers_passed, reply = self._milestones + 1, 0, reply.reply
 
-    def _barriers(self, recipe: _Recipe) -> Generator[list[Any], Any, list[Any]]:
+    def _barriers(self, lineage: Lineage) -> Generator[list[Any], Any, list[Any]]:
         """The BSP loop. Yields the reports whenever peers consult, takes the reply, and returns the results."""
-        for needed in recipe.arguments:
-            if isinstance(needed, _Recipe):
-                self._provide(needed)
+        self._provide(lineage.inputs)
         hosts, run = self._hosts, next(self._numbers)
         results: list[Any] = [None] * self.count
         try:
-            steps = hosts.start(run, [_launch(recipe, index) for index in range(self.count)])
+            steps = hosts.start(run, lineage.launch)
             while True:
                 for index in [index for index, step in steps.items() if step.status == FINISHED]:
                     results[index] = steps.pop(index).report.open()[0]
@@ -218,10 +247,8 @@ class Group:
                     replies = self._spread((yield [reports.get(index) for index in range(self.count)]))
                 steps = hosts.resume(run, {index: (inbox, replies[index]) for index, inbox in _route(steps).items()})
         except BaseException:
-            self._abandoned += [run] if recipe.number is None else [run, recipe.number]
+            self._abandoned += run, lineage.number
             raise
-        if recipe.number is not None:
-            self._present.add(recipe.number)
         return results
 
     def _spread(self, reply: Any) -> list[Parcel]:
@@ -229,22 +256,19 @@ class Group:
 
     def _forget_unwanted(self) -> None:
         abandoned, self._abandoned = self._abandoned, []
-        if numbers := [*abandoned, *(self._present - self._wanted)]:
-            self._present.difference_update(numbers)
+        self._forget({*abandoned, *(self._present - self._wanted)})
+
+    def _forget(self, numbers: set[int]) -> None:
+        if numbers:
+            self._present -= numbers
             self._hosts.forget(numbers)
 
 
-def _recipe(program: Callable[..., Any], arguments: tuple[Any, ...], *rest: Any) -> _Recipe:
-    return _Recipe(program, tuple(item.recipe if isinstance(item, Kept) else item for item in arguments), *rest)
-
-
-def _launch(recipe: _Recipe, index: int) -> Launch:
-    def for_peer(item: Any) -> Any:
-        if isinstance(item, _Recipe):
-            return Key(item.number)  # type: ignore[arg-type]
-        return item.values[index] if isinstance(item, Each) else item
-
-    return Launch(recipe.program, tuple(map(for_peer, recipe.arguments)), recipe.number)
+def _rebuilt_differently(lineage: Lineage) -> BspError:
+    return BspError(
+        f"{lineage.name} was lost with the peers, and came out differently when it was made again: its input has"
+        " changed, or its program is not deterministic. Make it anew, and export what you need from it at once"
+    )
 
 
 def _route(steps: dict[int, Step]) -> dict[int, list[Any]]:

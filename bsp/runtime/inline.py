@@ -1,6 +1,6 @@
 """Peers that take turns in the calling process."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from bsp.runtime.host import Host, Launch, Step
@@ -13,8 +13,11 @@ class InlineHosts:
     def __init__(self, count: int) -> None:
         self._hosts = [Host(index, count) for index in range(count)]
 
-    def start(self, run: int, launches: Sequence[Launch]) -> dict[int, Step]:
-        return {index: _detached(self._hosts[index].start(run, launch)) for index, launch in enumerate(launches)}
+    def freeze(self, launch: Launch) -> Launch:
+        return launch
+
+    def start(self, run: int, frozen: Launch) -> dict[int, Step]:
+        return {index: _detached(host.start(run, frozen)) for index, host in enumerate(self._hosts)}
 
     def resume(self, run: int, deliveries: dict[int, tuple[list[Any], Parcel | None]]) -> dict[int, Step]:
         return {index: _detached(self._hosts[index].resume(run, *delivery)) for index, delivery in deliveries.items()}

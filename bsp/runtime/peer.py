@@ -1,7 +1,7 @@
 """What a peer program sees: its place in the group, `send`, and the barrier."""
 
 import types
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -31,9 +31,11 @@ class Peer:
     partition: "Partition"
     """This peer's part of the graph, when the program runs on one."""
 
-    def __init__(self, index: int, count: int) -> None:
+    def __init__(self, index: int, count: int, on_failure: Callable[[Callable[[], Any]], None]) -> None:
         self.index = index
         self.count = count
+        self._on_failure = on_failure
+        """Registers a function to be called if this run fails on any peer."""
         self._outbox: dict[int, Parcel] = {}
 
     def send(self, to: int, message: Any, *, copy: bool = True) -> None:
@@ -61,24 +63,15 @@ class Peer:
 
     async def all_gather(self, value: Any) -> list[Any]:
         """Every peer's `value`, in peer order."""
-        return await self.all_to_all([value] * self.count)
+        return await self._collective("all_gather", [value] * self.count)
 
     async def total(self, value: Any) -> Any:
         """The sum of every peer's `value`."""
-        return sum(await self.all_gather(value))
+        return sum(await self._collective("total", [value] * self.count))
 
     async def all_to_all(self, values: Sequence[Any]) -> list[Any]:
         """Give `values[p]` to peer p. Return what each peer gave this one."""
-        if self._outbox:
-            raise ProgramError("messages are waiting: `await peer.sync()` before a collective operation")
-        for to, value in enumerate(values):
-            if to != self.index:
-                self.send(to, value, copy=False)
-        received = await self.sync()
-        if len(received) != self.count - 1:
-            raise ProgramError("every peer must take part in a collective operation")
-        received.insert(self.index, values[self.index])
-        return received
+        return await self._collective("all_to_all", values)
 
     async def exchange(self, destinations: np.ndarray, *columns: np.ndarray) -> list[np.ndarray]:
         """Send row i of `columns` to peer `destinations[i]`. Return the columns received, in order of sender.
@@ -87,3 +80,16 @@ class Peer:
         """
         received = await exchange.transfer(self, exchange.split(destinations, self.count, *columns))
         return [np.concatenate(pieces) for pieces in zip(*received, strict=True)]
+
+    async def _collective(self, name: str, values: Sequence[Any]) -> list[Any]:
+        if self._outbox:
+            raise ProgramError("messages are waiting: `await peer.sync()` before a collective operation")
+        for to, value in enumerate(values):
+            if to != self.index:
+                self.send(to, {name: value}, copy=False)
+        messages = await self.sync()
+        if [type(message) is dict and name in message for message in messages] != [True] * (self.count - 1):
+            raise ProgramError(f"every peer must take part in a collective operation, and not all called {name} here")
+        received = [message[name] for message in messages]
+        received.insert(self.index, values[self.index])
+        return received

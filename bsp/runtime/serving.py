@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import pickle
+import signal
 import sys
 import traceback
 from collections.abc import Callable
@@ -55,10 +56,13 @@ class Actor:
     def __init__(self, index: int, count: int, switchboard: str | None) -> None:
         gc.set_threshold(100_000)  # the imports ahead make many objects and no garbage
         pa.set_memory_pool(pa.system_memory_pool())  # so that writing reuses what NumPy has freed
+        # Ray's handler would raise SystemExit in the program. To end at once makes this a loss like any other.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         self._index = index
         self._host = Host(index, count)
         self._line = lines.dial(switchboard, index)
         self._arena: Arena | None = None
+        self._has_failed = False
 
     def map_arena(self) -> list[Any]:
         assert self._line
@@ -68,11 +72,11 @@ class Actor:
         return self.ping()
 
     def start(self, run: int, launch: bytes, references: list[Any]) -> list[Any]:
-        return self._step(lambda: self._host.start(run, shipping.loads(launch, references)))
+        return self._step(run, lambda: self._host.start(run, shipping.loads(launch, references)))
 
     def resume(self, run: int, inbox: list[Any], reply: Any) -> list[Any]:
         parcels = from_wires([*inbox, reply] if reply else inbox, self._arena)
-        return self._step(lambda: self._host.resume(run, parcels[: len(inbox)], parcels[-1] if reply else None))
+        return self._step(run, lambda: self._host.resume(run, parcels[: len(inbox)], parcels[-1] if reply else None))
 
     def serve(self) -> list[Any] | None:
         """`resume` for each request on the line, until the driver hangs up."""
@@ -90,25 +94,30 @@ class Actor:
         return answer
 
     def ping(self) -> list[Any]:
-        return self._step(lambda: Step(SYNCING, None, {}, []))
+        return self._step(-1, lambda: Step(SYNCING, None, {}, []))
 
     def kept(self, number: int) -> Any:
         return self._host.kept(number)
 
     def forget(self, numbers: list[int]) -> None:
         self._host.forget(numbers)
+        if self._arena:
+            self._arena.discard(numbers)
+        if self._has_failed:  # an exception and its frames refer to each other
+            self._has_failed = False
+            gc.collect()
 
-    def _step(self, advance: Callable[[], Step]) -> list[Any]:
+    def _step(self, run: int, advance: Callable[[], Step]) -> list[Any]:
         # Prints travel with the barrier. Ray's log forwarding drops repeated lines, and the last ones of a short run.
         out, err = io.StringIO(), io.StringIO()
         try:
             with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
                 step = advance()
         except (Exception, SystemExit) as error:
-            pickled = None
+            pickled, self._has_failed = None, True
             with contextlib.suppress(Exception):
                 pickled = ray.cloudpickle.dumps(error)
             raise PeerFailure(self._index, pickled, traceback.format_exc(), [out.getvalue(), err.getvalue()]) from None
-        parcels = [to_wire(parcel, self._arena) for parcel in step.outbox.values()]
-        report = step.report and to_wire(step.report, self._arena)
+        parcels = [to_wire(parcel, self._arena, run) for parcel in step.outbox.values()]
+        report = step.report and to_wire(step.report, self._arena, run)
         return [step.status, report, list(step.outbox), parcels, step.effort, [out.getvalue(), err.getvalue()]]

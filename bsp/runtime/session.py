@@ -17,7 +17,12 @@ from unittest import mock
 
 from bsp.errors import BspError, InputError
 
+_LEAST_FREE_BYTES = 1 << 20
+
 _sole_user = False
+_connecting = threading.Lock()
+_spellings: dict[str, str] = {}
+"""From an address as it was given to the one that Ray made of it."""
 
 _IDLE_AGENT = subprocess.list2cmdline(
     [
@@ -39,18 +44,48 @@ def connect(address: str | None = None) -> None:
     """Make sure that Ray is initialised. A private Ray serves every later graph, and ends with the process."""
     import ray
 
-    if ray.is_initialized():
-        if address not in (None, "auto", ray.get_runtime_context().gcs_address):
+    with _connecting:
+        if not ray.is_initialized():
+            _initialise(address := address or os.environ.get("RAY_ADDRESS") or "local")
+            _spellings[address] = ray.get_runtime_context().gcs_address
+        elif address not in (None, "auto") and not _is_connected_to(address):
             raise InputError(f"this process already uses another Ray, so it cannot connect to {address}")
-    elif (address := address or os.environ.get("RAY_ADDRESS") or "local") == "local":
-        _on_a_lasting_thread(_start_private)
-    else:
+
+
+def _is_connected_to(address: str) -> bool:
+    import ray
+
+    context = ray.get_runtime_context()
+    if context.gcs_address in (address, _spellings.get(address)):
+        return True
+    # Ray replaces a name for this machine with the node's own address.
+    (host, _, port), node = address.rpartition(":"), ray.util.get_node_ip_address()
+    return host in ("localhost", "127.0.0.1") and context.gcs_address == f"{node}:{port}"
+
+
+def _initialise(address: str) -> None:
+    import ray
+
+    if address == "local":
         try:
-            ray.init(address=address, logging_level=logging.ERROR)
-        except ValueError as error:
-            raise InputError(f"{address} is not the address of a Ray cluster: {error}") from error
-        except ConnectionError as error:
-            raise BspError(f"cannot reach Ray at {address}: {error}") from error
+            _require_temporary_space()
+            return _on_a_lasting_thread(_start_private)
+        except (OSError, RuntimeError) as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise BspError(f"cannot start Ray: {reason}. Set TMPDIR to another folder, or pass --inline") from error
+    try:
+        ray.init(address=address, logging_level=logging.ERROR)
+    except ValueError as error:
+        raise InputError(f"{address} is not the address of a Ray cluster: {error}") from error
+    except ConnectionError as error:
+        raise BspError(f"cannot reach Ray at {address}: {error}") from error
+
+
+def _require_temporary_space() -> None:
+    """On a full disk Ray waits half a minute for a file that it could not write."""
+    folder = os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp"
+    if os.path.isdir(folder) and shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+        raise OSError(f"no space is left in the temporary folder {folder}")
 
 
 def _on_a_lasting_thread(start: Callable[[], None]) -> None:
@@ -100,6 +135,21 @@ def _stop_private(session_folder: str) -> None:
 
 
 @contextlib.contextmanager
+def _environment(settings: dict[str, str]) -> Iterator[None]:
+    """Set these variables for a while. Others are left alone, since other threads may be using them."""
+    earlier = {name: os.environ.get(name) for name in settings}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name, value in earlier.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextlib.contextmanager
 def _loopback_only() -> Iterator[None]:
     """By default Ray listens on every interface, writes a token to the home folder and asks cloud metadata servers."""
     from ray._private import node, ray_constants
@@ -111,7 +161,7 @@ def _loopback_only() -> Iterator[None]:
         AuthenticationTokenLoader.instance().reset_cache()
         settings["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
     with (
-        mock.patch.dict(os.environ, settings),
+        _environment(settings),
         mock.patch.multiple(ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False),
         mock.patch.object(node.Node, "start_api_server"),
         mock.patch.object(tpu, "_get_tpu_metadata", return_value=None),

@@ -11,6 +11,8 @@ from typing import Any
 
 from ray import ObjectRef, cloudpickle
 
+from bsp.jit.reach import is_numba_function, reduced_without_identity
+
 
 @functools.cache
 def _installed_folders() -> tuple[str, ...]:
@@ -37,6 +39,8 @@ class _Pickler(cloudpickle.CloudPickler):
         return None
 
     def reducer_override(self, item: Any) -> Any:
+        if is_numba_function(item):
+            return reduced_without_identity(item)
         if isinstance(item, ModuleType | FunctionType | type):
             module = sys.modules.get(item.__name__ if isinstance(item, ModuleType) else item.__module__)
             if module and _is_users_own(module) and module.__name__ not in cloudpickle.list_registry_pickle_by_value():

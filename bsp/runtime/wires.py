@@ -15,12 +15,12 @@ LEAST_STORED_BYTES = 32 << 10
 """A smaller parcel rides with the barrier call: a stored object costs as much as a barrier."""
 
 
-def to_wire(parcel: Parcel, arena: Arena | None = None) -> Any:
+def to_wire(parcel: Parcel, arena: Arena | None = None, run: int = -1) -> Any:
     """Plain lists unless it is stored, because Ray then needs no pickling, and a line can carry it."""
     size = parcel.size
     if arena and size >= LEAST_SHARED_BYTES:
         messages = np.frombuffer(msgpack.packb(parcel.messages), np.uint8)
-        if place := arena.put([messages, *parcel.buffers]):
+        if place := arena.put([messages, *parcel.buffers], run):
             return place
     if size >= LEAST_STORED_BYTES:
         return ray.put((parcel.messages, parcel.buffers))

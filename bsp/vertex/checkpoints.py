@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bsp.io.writing.places import Place
+from bsp.jit.description import UndescribableError
 from bsp.runtime.peer import Peer
 from bsp.vertex import fingerprint, records
 from bsp.vertex.faults import explained
@@ -29,9 +30,12 @@ from bsp.vertex.worker import Job, Mail, Worker
 WORK_PER_COST = 25
 """By default the run works this many times as long as a checkpoint takes before it writes the next."""
 
+_RUN = re.compile(r"[0-9a-f]{24}")
 _NAME = re.compile(r"\d{10}-[0-9a-f]{8}")
 _SAVED_OF_AN_ORDER = "superstep", "aggregated", "shared", "wake_all"
 _FIRST_GUESS_SECONDS, _FIRST_GUESS_BYTES_PER_SECOND = 0.02, 300e6
+
+_runs_of_this_process: set[str] = set()
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +65,7 @@ class Checkpoints:
         checksums, vertex_counts, sizes = zip(*reports, strict=True)
         run = repr((self._program, sum(checksums) % 2**64)).encode()
         self._folder = self._directory / hashlib.blake2b(run, digest_size=12).hexdigest()
+        _runs_of_this_process.add(self._folder.path)
         self._bounds = [0, *itertools.accumulate(vertex_counts)]
         self._cost = _FIRST_GUESS_SECONDS + sum(sizes) / _FIRST_GUESS_BYTES_PER_SECOND
         names = [name for name in self._names() if _superstep_of(name) < before]
@@ -71,6 +76,11 @@ class Checkpoints:
                 log.info("resuming from the checkpoint of superstep %d", saved.order.superstep)
                 self._sound = names[position : position + 2]
                 break
+        if not names and self._holds_other_runs():
+            log.warning(
+                "starting from superstep 0: the checkpoints in %s are of another graph, program, parameters or release",
+                self._directory.name,
+            )
         self._last_time, self._last_superstep = time.perf_counter(), saved.order.superstep if saved else 0
         return saved
 
@@ -85,7 +95,7 @@ class Checkpoints:
         self._own.add(name := f"{order.superstep:010}-{secrets.token_hex(4)}")
         checkpoint = self._folder / name
         with checkpoint.writing():
-            checkpoint.filesystem.create_dir(checkpoint.path)
+            checkpoint.make_folder()
         yield order._replace(save_to=checkpoint.path)
         manifest = {field: getattr(order, field) for field in _SAVED_OF_AN_ORDER}
         with explained("in a value that a checkpoint must hold"):
@@ -119,20 +129,24 @@ class Checkpoints:
         with self._folder.writing():
             return sorted(filter(_NAME.fullmatch, (entry.base_name for entry in self._folder.entries())), reverse=True)
 
+    def _holds_other_runs(self) -> bool:
+        with self._directory.writing():
+            runs = {entry.path for entry in self._directory.entries() if _RUN.fullmatch(entry.base_name)}
+        return bool(runs - _runs_of_this_process)
+
     def _delete(self, names: set[str]) -> None:
         self._own -= names
         for checkpoint in (self._folder / name for name in names):
             # The manifest goes first, so that what a kill leaves behind does not count as a checkpoint.
             with contextlib.suppress(OSError):
                 checkpoint.filesystem.delete_file((checkpoint / "manifest").path)
-            with contextlib.suppress(OSError):
-                checkpoint.filesystem.delete_dir(checkpoint.path)
+            checkpoint.delete_folder()
 
 
 def _identity(program: VertexProgram) -> str:
     try:
         return fingerprint.of_program(program)
-    except fingerprint.UndescribableError as value:
+    except UndescribableError as value:
         name = type(program).__name__
         log.warning("%s uses %s, which cannot be compared between runs: only this run can resume it", name, value)
         return secrets.token_hex()

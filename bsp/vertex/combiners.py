@@ -1,7 +1,11 @@
 """How the messages to one vertex, or the contributions to an aggregator, become one value."""
 
+import inspect
+import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
+
+import numpy as np
 
 from bsp.errors import ProgramError
 from bsp.vertex.values import ValueType
@@ -15,11 +19,14 @@ class Messages:
     def __init__(self, kind: Any) -> None:
         self.type = ValueType.of(kind)
         self.empty = self.type.zero
+        self.place = _callers_line()
+        """Where it was declared. An overflow in a built-in operation has no other line of the user's."""
 
 
 class Combiner(Messages):
     """An associative and commutative operation. `empty` is what a vertex gets when there is nothing to combine."""
 
+    operation: Operation
     empty_is_neutral = True
     """Whether combining a value with `empty` leaves it as it is."""
 
@@ -27,7 +34,7 @@ class Combiner(Messages):
         super().__init__(kind)
         self.persistent = persistent
         """For an aggregator: whether it carries its value into the next superstep."""
-        self.operation, self.empty = self._define(self.type)
+        self.empty = self._empty_value(self.type)
         self.empty_is_neutral &= not self.type.is_object
 
     @property
@@ -36,53 +43,79 @@ class Combiner(Messages):
         has_floats = any(field.dtype.kind == "f" for field in self.type.fields or [self.type])
         return has_floats and not isinstance(self, Min | Max)
 
-    def _define(self, kind: ValueType) -> tuple[Operation, Any]:
+    def _empty_value(self, kind: ValueType) -> Any:
         raise NotImplementedError
+
+    def combine(self, a: Any, b: Any) -> Any:
+        return self.operation(a, b)
 
     def merge(self, held: list[Any], value: Any) -> None:
         """Combine `value` into `held`, a list of no value or one."""
         if held or self.empty_is_neutral:
-            value = self.type.checked(self.operation(held[0] if held else self.empty, value), "the combiner's result")
+            value = self.type.checked(self.combine(held[0] if held else self.empty, value), "the combiner's result")
         held[:] = [value]
 
 
-class Sum(Combiner):
+class FieldwiseCombiner(Combiner):
+    """Applies an operator to numbers, and to each field of records."""
+
+    operator_name: ClassVar[str]
+
+    def combine(self, a: Any, b: Any) -> Any:
+        kind = self.type
+        return tuple(map(self._apply, kind.fields, a, b)) if kind.fields else self._apply(kind, a, b)
+
+    def _apply(self, kind: ValueType, a: Any, b: Any) -> Any:
+        value = getattr(operator, self.operator_name)(a, b)
+        return value % 2**64 if kind.dtype == np.uint64 else value
+
+
+class Sum(FieldwiseCombiner):
     """The sum; of records, field by field."""
 
-    def _define(self, kind: ValueType) -> tuple[Operation, Any]:
+    operator_name = "add"
+
+    def _empty_value(self, kind: ValueType) -> Any:
         _require_kinds(kind, "iufO", "Sum needs numbers; for truths use Or or And")
-        return _on_each_field(kind, lambda a, b: a + b, 0)
+        return None if kind.is_object else _in_each_field(kind, lambda number: number(0))
+
+
+class And(FieldwiseCombiner):
+    """Logical and of truths, bitwise and of integers."""
+
+    operator_name = "and_"
+
+    def _empty_value(self, kind: ValueType) -> Any:
+        _require_kinds(kind, "biu", "And needs truths or integers")
+        return _in_each_field(kind, lambda number: ~number(0))
+
+
+class Or(FieldwiseCombiner):
+    """Logical or of truths, bitwise or of integers."""
+
+    operator_name = "or_"
+
+    def _empty_value(self, kind: ValueType) -> Any:
+        _require_kinds(kind, "biu", "Or needs truths or integers")
+        return _in_each_field(kind, lambda number: number(0))
 
 
 class Min(Combiner):
     """The least; records compare as tuples do."""
 
-    def _define(self, kind: ValueType) -> tuple[Operation, Any]:
-        return (lambda a, b: b if b < a else a), None if kind.is_object else kind.extreme(+1)
+    operation = staticmethod(lambda a, b: b if b < a else a)
+
+    def _empty_value(self, kind: ValueType) -> Any:
+        return None if kind.is_object else kind.extreme(+1)
 
 
 class Max(Combiner):
     """The greatest; records compare as tuples do."""
 
-    def _define(self, kind: ValueType) -> tuple[Operation, Any]:
-        return (lambda a, b: b if b > a else a), None if kind.is_object else kind.extreme(-1)
+    operation = staticmethod(lambda a, b: b if b > a else a)
 
-
-class And(Combiner):
-    """Logical and of truths, bitwise and of integers."""
-
-    def _define(self, kind: ValueType) -> tuple[Operation, Any]:
-        _require_kinds(kind, "biu", "And needs truths or integers")
-        all_set = [(~field.dtype.type(0)).item() for field in kind.fields or [kind]]
-        return _on_each_field(kind, lambda a, b: a & b, 0)[0], kind.declared(*all_set) if kind.fields else all_set[0]
-
-
-class Or(Combiner):
-    """Logical or of truths, bitwise or of integers."""
-
-    def _define(self, kind: ValueType) -> tuple[Operation, Any]:
-        _require_kinds(kind, "biu", "Or needs truths or integers")
-        return _on_each_field(kind, lambda a, b: a | b, False)
+    def _empty_value(self, kind: ValueType) -> Any:
+        return None if kind.is_object else kind.extreme(-1)
 
 
 class Combine(Combiner):
@@ -94,8 +127,8 @@ class Combine(Combiner):
         self.operation, self._empty = operation, empty
         super().__init__(kind, persistent=persistent)
 
-    def _define(self, kind: ValueType) -> tuple[Operation, Any]:
-        return self.operation, kind.zero if self._empty is None else kind.checked(self._empty, "`empty`")
+    def _empty_value(self, kind: ValueType) -> Any:
+        return kind.zero if self._empty is None else kind.checked(self._empty, "`empty`")
 
 
 def _require_kinds(kind: ValueType, allowed: str, complaint: str) -> None:
@@ -103,15 +136,14 @@ def _require_kinds(kind: ValueType, allowed: str, complaint: str) -> None:
         raise ProgramError(complaint)
 
 
-def _on_each_field(kind: ValueType, operation: Operation, zero: Any) -> tuple[Operation, Any]:
-    if not kind.fields:
-        return operation, None if kind.is_object else kind.checked(zero, "zero")
-    return _fieldwise(operation, len(kind.fields) - 1), kind.checked((zero,) * len(kind.fields), "zero")
+def _in_each_field(kind: ValueType, make: Callable[[type], Any]) -> Any:
+    """A number or a record, with `make(NumPy type)` for each field."""
+    values = [make(field.dtype.type).item() for field in kind.fields or [kind]]
+    return kind.declared(*values) if kind.fields else values[0]
 
 
-def _fieldwise(operation: Operation, last: int) -> Operation:
-    """Unrolled by closures, because compiled code cannot loop over fields of different types."""
-    if last == 0:
-        return lambda a, b: (operation(a[0], b[0]),)
-    earlier = _fieldwise(operation, last - 1)
-    return lambda a, b: earlier(a, b) + (operation(a[last], b[last]),)  # noqa: RUF005
+def _callers_line() -> tuple[str, int] | None:
+    frame = inspect.currentframe()
+    while frame and frame.f_globals is globals():
+        frame = frame.f_back
+    return (frame.f_code.co_filename, frame.f_lineno) if frame else None

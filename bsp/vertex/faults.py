@@ -12,13 +12,14 @@ _PACKAGE = Path(__file__).parents[1]
 
 
 @contextlib.contextmanager
-def explained(when: str | Callable[[], str]) -> Iterator[None]:
+def explained(when: str | Callable[[], str], otherwise: tuple[str, int] | None = None) -> Iterator[None]:
+    """`otherwise` is the line to blame if none of the user's code was running."""
     try:
         yield
     except (BspError, MemoryError, bdb.BdbQuit):
         raise
     except Exception as error:
-        raise fault(error, when if isinstance(when, str) else when(), _users_line(error)) from error
+        raise fault(error, when if isinstance(when, str) else when(), _users_line(error) or otherwise) from error
 
 
 def fault(error: BaseException, when: str, place: tuple[str, int] | None) -> ProgramError:

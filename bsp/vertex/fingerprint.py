@@ -1,104 +1,98 @@
-"""What tells one run from another, so that a checkpoint is resumed only by the run that wrote it."""
+"""What tells one run from another, so that a checkpoint is resumed only by the run that wrote it.
+
+A checkpoint is found by these digests, so that of a user's unchanged program must be the same in every release. It
+covers the names and attributes of the declarations' classes; `tests/vertex/test_released.py` holds the known values.
+"""
 
 import copyreg
-import functools
-import sys
 import zlib
-from collections.abc import Iterator
-from types import GetSetDescriptorType, MethodType, ModuleType
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from bsp.jit import kernel
-from bsp.jit.reach import Reach, is_builtin
+from bsp.jit.description import Description, package_of
 from bsp.runtime import codec
 from bsp.vertex.chance import absorb
+from bsp.vertex.combiners import And, Combine, Combiner, FieldwiseCombiner, Max, Messages, Min, Or, Sum
 from bsp.vertex.faults import explained
 from bsp.vertex.program import VertexProgram
 from bsp.vertex.worker import Job
 
+# Format 1 names a built-in operation by a digest of the bytecode that it first had, and one on records by a chain of
+# such functions, a link for each field.
+_OPERATIONS: dict[type, str] = {
+    Sum: "1c3e3dbdc14c4af15e809549d7669f03a95222d32d2a8e65676725800485b95f"
+    "f73bb2369d64dfc9beb9cc223f91e84974d7a99c1c14b4a1d74d2590247f2254",
+    Min: "e83893210d8479a28ab818ec05355d7744961f3f62e8278ce3d28140c5fee325"
+    "ba95d9ddee95909b921634d21326c5088026bc9402160d0719101be9bc1ccda0",
+    Max: "bd53585967661e6d9a752836abd3866e33554eb110719aa90f48c89694835406"
+    "88476e712f22338a328245b0791b2c3c394d74c47ec35e4c668c244c70fa7540",
+    And: "6e2721f8a5614dfd39fee92a181592abd775bd06d222891329460bd8be167916"
+    "47d3a0f161c7f28c2c94154b733fc9989ed92686e835bdabb9e6464b519f6f14",
+    Or: "a6c8a34418a8ad47deda8fa236c213d90d5bae1e23fa9f61e75ef723d62d1cf7"
+    "f311cd712bafc82403d57a3ee5443b88faeead415068f36726dd0540057a14bd",
+}
+_FIRST_FIELD = (
+    "be062cf612703f74666b1ac59d46274a58454be1fc13a94e60af784a454ef48e"
+    "a325cdf41af5496d7bd6dc036a3eec471206dcb6508dc05c1459297ffb825479"
+)
+_LATER_FIELD = (
+    "34823f20739a7cdb4fee54022bc3f828e9507736db6c55a9d19d78caa976013f"
+    "500c489d3443a9c10abad0cf70ac4e1c8069de1cbaec70a497ce96f4e3c1ec6e"
+)
+_LONGEST_CHAIN = 140
+"""A longer one could not be described, so no checkpoint has it."""
+
 
 def of_program(program: VertexProgram) -> str:
     """A digest of the program's code, declarations and parameters. `UndescribableError` if it would leave one out."""
-    try:
-        return _Description(program, {_package(kind) for kind in type(program).__mro__}).digest
-    except RecursionError:
-        raise UndescribableError("a value that contains itself") from None
+    return _ProgramDescription(program, {package_of(kind) for kind in type(program).__mro__}).digest
 
 
-class UndescribableError(Exception):
-    """Names a value, such as an open file, that cannot be compared with one in another process."""
+class _Operation:
+    """Is described as a function with this code and closure would be."""
+
+    def __init__(self, code_digest: str, *closure: Any) -> None:
+        self.code_digest, self.closure = bytes.fromhex(code_digest), list(closure)
 
 
-class _Description(Reach):
-    """Goes beyond what can be compiled, since an interpreted program or a master step may use any object."""
+class _ProgramDescription(Description):
+    """Describes combiners as format 1 does, however they are implemented."""
 
-    def __init__(self, root: Any, own_packages: set[str]) -> None:
-        self._own_packages = own_packages
-        self._visited: list[Any] = []
-        """Keeps temporary objects alive, as they are recognised by address."""
-        super().__init__(root)
+    def _recipe(self, value: Any) -> list[Any]:
+        if not isinstance(value, Messages):
+            return super()._recipe(value)
+        state = {"operation": value.operation, "_empty": value._empty} if isinstance(value, Combine) else {}
+        state |= {"type": value.type, "empty": value.empty}
+        if isinstance(value, Combiner):
+            operation = value.operation if isinstance(value, Combine) else _operation_of(value)
+            state |= {
+                "persistent": value.persistent,
+                "operation": operation,
+                "empty_is_neutral": value.empty_is_neutral,
+            }
+        return [copyreg.__newobj__, (type(value),), state, None, None]  # type: ignore[attr-defined]
 
     def _visit(self, value: Any, names: tuple[str, ...]) -> None:
-        if isinstance(value, type):
-            self._visit_class(value)
-            return
-        self._visit_class(type(value))
-        if isinstance(value, set | frozenset):
-            self._note(sorted(_Description(item, self._own_packages).digest for item in value))
-        elif isinstance(value, MethodType):
-            self._visit((value.__func__, value.__self__), names)
-        elif isinstance(value, functools.cached_property):
-            self._visit(value.func, names)
-        else:
-            if isinstance(value, ModuleType):
-                self._note(value.__name__)
-            super()._visit(value, names)
-            if not self.complete:
-                self.complete = True
-                self._visit_object(value, names)
-
-    def _visit_class(self, kind: type) -> None:
-        """A library's class is known by its name. Of a user's, all that it defines counts."""
-        if not self._first_visit(kind):
-            return
-        self._note(kind.__qualname__)
-        if self._is_from_a_library(kind):
-            self._note(kind.__module__)
-        else:
-            defined = {name: item for name, item in vars(kind).items() if _affects_behaviour(name, item)}
-            self._visit((kind.__bases__, defined), ())
-
-    def _visit_object(self, value: Any, names: tuple[str, ...]) -> None:
-        """Describe an object by what `copy` would make it from."""
-        self._visited.append(value)
-        if not self._first_visit(id(value)):
-            return
-        if hasattr(value, "__wrapped__"):
-            self._visit(value.__wrapped__, names)
-            return
-        try:
-            reduce = copyreg.dispatch_table.get(type(value))
-            recipe = reduce(value) if reduce else value.__reduce_ex__(4)
-        except Exception:
-            raise UndescribableError(f"a {type(value).__name__}") from None
-        self._visit([list(part) if isinstance(part, Iterator) else part for part in recipe], names)
-
-    def _is_from_a_library(self, kind: type) -> bool:
-        installed = "site-packages" in (getattr(sys.modules.get(kind.__module__), "__file__", None) or "")
-        return is_builtin(kind) or _package(kind) == "bsp" or (installed and _package(kind) not in self._own_packages)
+        if not isinstance(value, _Operation):
+            return super()._visit(value, names)
+        self._visit_class(FunctionType)
+        self._note(FunctionType.__name__)
+        if self._first_visit(value):
+            self._hash.update(value.code_digest)
+            self._visit(({}, value.closure, None, None), ())
 
 
-def _package(kind: type) -> str:
-    return kind.__module__.partition(".")[0]
-
-
-def _affects_behaviour(name: str, item: Any) -> bool:
-    """False for Python's own records in a class, such as `__doc__` and `__dataclass_fields__`."""
-    if name == "_abc_impl" or isinstance(item, GetSetDescriptorType):
-        return False
-    return callable(item) or not name.startswith("__")
+def _operation_of(combiner: Combiner) -> _Operation:
+    operation = _Operation(next(digest for kind, digest in _OPERATIONS.items() if isinstance(combiner, kind)))
+    if not isinstance(combiner, FieldwiseCombiner) or not 0 < len(combiner.type.fields) <= _LONGEST_CHAIN:
+        return operation
+    chain = _Operation(_FIRST_FIELD, operation)
+    for position in range(1, len(combiner.type.fields)):
+        chain = _Operation(_LATER_FIELD, chain, position, operation)
+    return chain
 
 
 def of_partition(job: Job) -> int:

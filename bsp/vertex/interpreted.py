@@ -140,7 +140,7 @@ class InterpretedWorker:
         everyone = order.wake_all or program.halting is Halting.UNANIMOUS
         active = range(self.job.partition.size) if everyone else sorted(self._awake | self._inbox.keys())
         self._awake, index = set(), 0
-        with explained(lambda: self.job.at_vertex(index, order.superstep)):
+        with explained(lambda: self.job.at_vertex(index, order.superstep), self._message.place):
             for index in active:
                 messages = self._inbox.pop(index, [])
                 vertex = Vertex(self, index, bool(messages))

@@ -2,14 +2,16 @@
 
 import copy
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from bsp.errors import BspError
 from bsp.runtime.group import Each, Milestone
 from bsp.vertex.checkpoints import Checkpoints, Saved
 from bsp.vertex.faults import explained
 from bsp.vertex.fields import Fields
+from bsp.vertex.order_log import OrderLog
 from bsp.vertex.orders import Order, Tally
 from bsp.vertex.program import Halting, VertexProgram, overrides
 
@@ -70,22 +72,26 @@ class Conductor:
         max_supersteps: int,
         checkpoints: Checkpoints | None,
         progress: Callable[[Superstep], None] | None,
+        replayable: bool,
     ) -> None:
-        self._program = program
+        self._program = self._master = program
         self._num_vertices = num_vertices
         self._max_supersteps = max_supersteps
         self._checkpoints = checkpoints
         self._progress = progress
         self._combiners = program.aggregators.combiners
-        self._unobserved = program.halting is Halting.CLASSIC and not (self._combiners or overrides(program, "master"))
+        self._orders_vary = bool(self._combiners) or overrides(program, "master")
+        self._unobserved = program.halting is Halting.CLASSIC and not self._orders_vary
+        self._log = OrderLog() if replayable and self._orders_vary else None
+        initial = {name: copy.copy(field.initial) for name, field in program.shared.fields.items()}
+        self._first_order = Order(0, {name: combiner.empty for name, combiner in self._combiners.items()}, initial)
         self._furthest_saved = 0
         self.history: list[Superstep] = []
         self.converged = False
         self.aggregated: dict[str, Any] = {}
 
     def coordinate(self) -> Generator[Any, list[Any], None]:
-        initial = {name: field.initial for name, field in self._program.shared.fields.items()}
-        order = Order(0, {name: combiner.empty for name, combiner in self._combiners.items()}, initial)
+        order, self._master = self._first_order, copy.copy(self._program)  # a restart must not see what `master` set
         self._carried: dict[str, list[Any]] = {}
         reports = yield None
         if self._checkpoints and (saved := (yield from self._checkpoints.restore(reports, self._max_supersteps))):
@@ -98,11 +104,27 @@ class Conductor:
                 yield from self._checkpoints.save(Saved(order, self._carried))
                 if order.superstep > self._furthest_saved:
                     self._furthest_saved, reply = order.superstep, Milestone(reply)
+            if self._log:
+                self._log.add(order)
             started = time.perf_counter()
             reports = yield reply
             order = self._conclude(order, [Tally(*tally) for tally, _ in reports], started)
             reply = self._orders(order, [busy for _, busy in reports])
-        self.aggregated = order.aggregated
+        self.aggregated, self._end = order.aggregated, order.superstep
+        yield None
+
+    def replay(self) -> Generator[Any, list[Any], None]:
+        """Give the finished run's orders again. The user's code on the driver may have changed, and is not run."""
+        reports = yield None
+        saved = self._checkpoints and (yield from self._checkpoints.restore(reports, self._end))
+        superstep = saved.order.superstep if saved else 0
+        busy: Sequence[list[int]] = ()
+        while superstep < self._end:
+            order = self._log.get(superstep) if self._log else self._first_order._replace(superstep=superstep)
+            if order is None:
+                raise BspError("a result was lost with the peers, and the checkpoint that its run began from is gone")
+            tallies, busy = zip(*(yield self._orders(order, busy)), strict=True)
+            superstep += max(len(Tally(*tally).lead_in) for tally in tallies) // 3 + 1
         yield None
 
     def _resume(self, saved: Saved) -> Order:
@@ -133,7 +155,7 @@ class Conductor:
             held = self._carried.setdefault(name, []) if combiner.persistent else []
             for own in contributions:
                 if name in own:
-                    with explained("while combining an aggregator"):
+                    with explained("while combining an aggregator", combiner.place):
                         combiner.merge(held, combiner.type.checked(own[name], name))
             aggregated[name] = held[0] if held else combiner.empty
         return aggregated
@@ -145,7 +167,7 @@ class Conductor:
         master.idle = self.converged
         before = {name: held[0] for name, held in master._held.items()}
         with explained(f"in the master step after superstep {order.superstep}"):
-            self._program.master(master)
+            self._master.master(master)
         for name, held in master._held.items():
             if held[0] is not before[name] and self._combiners[name].persistent:
                 self._carried[name] = held
@@ -155,7 +177,7 @@ class Conductor:
         )
         return Order(order.superstep, aggregated, shared, master._wake_all)
 
-    def _orders(self, order: Order, busy_by_peer: list[list[int]]) -> Any:
+    def _orders(self, order: Order, busy_by_peer: Sequence[list[int]]) -> Any:
         """If only one peer has work, and nothing watches the supersteps, it need not stop at each barrier."""
         busy = {peer for peers in busy_by_peer for peer in peers}
         if len(busy) != 1 or not self._unobserved or (self._checkpoints and self._checkpoints.every):

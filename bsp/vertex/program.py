@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from bsp.vertex.interpreted import Vertex
     from bsp.vertex.master import Master
 
-DEFAULT_MAX_SUPERSTEPS = 10_000
-
 
 class Halting(enum.Enum):
     CLASSIC = "classic"

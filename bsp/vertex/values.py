@@ -81,7 +81,8 @@ class ValueType:
                     *(field.checked(item, noun) for field, item in zip(self.fields, value, strict=True))
                 )
         elif isinstance(value, int | float | np.generic) and self.accepts(np.result_type(type(value))):
-            return self.dtype.type(value).item()
+            # NumPy checks the bounds of Python's integers, but wraps its own.
+            return self.dtype.type(value.item() if isinstance(value, np.integer) else value).item()
         name = self.declared.__name__ if self.fields else self.dtype.name
         raise TypeError(f"{noun} is declared {name}, but is given {type(value).__name__}")
 

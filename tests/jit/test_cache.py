@@ -93,3 +93,59 @@ def test_a_kernel_compiles_the_plain_functions_that_it_calls():
     assert bsp.kernel(lambda values: factorial(values[0]))(np.array([5])) == 120
     with pytest.raises(IndexError):
         bsp.kernel(lambda values: values[3], checked=True)(np.array([5]))
+
+
+@pytest.mark.parametrize("decorator", ["numba.vectorize", "numba.vectorize(['int64(int64)'])", "numba.njit"])
+def test_edits_and_globals_count_in_code_that_reaches_numbas_own_functions(inline, decorator):
+    source = f"""
+import bsp, numba
+@{decorator}
+def scaled(x): return x * FACTOR
+def helper(x): return scaled(x) + {{}} + OFFSET
+class Program(bsp.VertexProgram):
+    state = bsp.State(value=0)
+    def compute(self, v, incoming):
+        v.state.value = self.method(3)
+        v.vote_to_halt()
+    def method(self, x): return helper(x)
+"""
+    scope = {"__name__": "notebook", "FACTOR": 2, "OFFSET": 0}
+    with bsp.read([(1, 2)], inline=inline, partitions=1) as graph:
+
+        def value(**changes):
+            scope.update(changes)
+            return graph.run(scope["Program"]()).to_dict()[1]
+
+        exec(source.format(10), scope)
+        assert [value(), value(OFFSET=100, FACTOR=3)] == [16, 119]
+        exec(source.format(20), scope)
+        assert value() == 129
+
+
+def test_a_users_kernel_sees_a_changed_global_in_the_next_run(inline):
+    source = "import bsp\n@bsp.kernel\ndef read(): return VALUE\nasync def program(peer): return read()"
+    exec(source, scope := {"__name__": "notebook"})
+    for scope["VALUE"] in (1, 2):
+        assert bsp.run_peers(scope["program"], peers=1, inline=inline) == [scope["VALUE"]]
+
+
+def run_a_kernel(**environment):
+    inherited = {name: value for name, value in os.environ.items() if name not in ("BSP_CACHE_DIR", "XDG_CACHE_HOME")}
+    words = sys.executable, "-c", "import bsp; print(bsp.kernel(lambda: 7)())"
+    return subprocess.run(words, env=inherited | environment, capture_output=True, text=True, umask=0)
+
+
+@pytest.mark.parametrize("mode", [0o770, 0o1777])
+def test_a_cache_that_others_can_write_to_is_refused(tmp_path, mode):
+    tmp_path.chmod(mode)
+    assert f"InputError: other users can write to {tmp_path}" in run_a_kernel(BSP_CACHE_DIR=str(tmp_path)).stderr
+    assert not os.listdir(tmp_path)
+
+
+def test_the_default_cache_is_private_and_runs_no_entry_that_others_could_have_written(tmp_path):
+    assert run_a_kernel(HOME=str(tmp_path)).stdout == "7\n"
+    (entry,) = tmp_path.glob("**/bsp/" + "?" * 32)
+    assert (entry.parent.stat().st_mode & 0o777, entry.stat().st_mode & 0o777) == (0o700, 0o600)
+    entry.write_bytes(b"cbuiltins\nprint\n(S'planted'\ntR.")
+    entry.chmod(0o666)
+    assert run_a_kernel(HOME=str(tmp_path)).stdout == "7\n"

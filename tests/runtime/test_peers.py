@@ -140,7 +140,7 @@ def test_a_kept_value_is_freed_with_its_handle():
         return "value", None
 
     group = Group(1, inline=True)
-    kept = group.keep(make)
+    kept = group.keep(make, checksum=id)
     assert group.export(kept) == ["value"]
     del kept
     group.run(process_id)

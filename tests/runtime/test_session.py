@@ -10,6 +10,7 @@ import time
 import psutil
 import pytest
 
+import bsp
 from tests.graphs import TEN_PAGES
 from tests.runtime.test_peers import eventually_gone
 
@@ -60,7 +61,7 @@ def test_it_stays_on_loopback_and_out_of_the_home_folder(running, tmp_path):
     assert not list((tmp_path / "home").iterdir())
 
 
-@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
 def test_nothing_outlives_the_command(running, tmp_path, sent, status):
     children = [child.pid for child in running.children(recursive=True)]
     running.send_signal(sent)
@@ -85,3 +86,55 @@ def test_a_script_can_define_a_program_and_open_its_graph_on_a_passing_thread(tm
     (tmp_path / "script.py").write_text(textwrap.dedent(script))
     done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout, done.stderr) == (0, "{1: 2, 2: 0, 3: 0}\n", "")
+
+
+def python(script, **environment):
+    words = sys.executable, "-c", textwrap.dedent(script)
+    return subprocess.run(words, env=os.environ | environment, capture_output=True, text=True, timeout=120)
+
+
+def test_threads_share_one_start_which_keeps_what_they_set_in_the_environment():
+    done = python("""
+        import bsp, os, ray
+        from concurrent.futures import ThreadPoolExecutor
+        starts, init = [], ray.init
+        def counted(**options):
+            starts.append(1)
+            os.environ["SET_MEANWHILE"] = "kept"
+            return init(**options)
+        ray.init = counted
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(bsp.connect, ["local"] * 3))
+        print(len(starts), os.environ["SET_MEANWHILE"], "RAY_AUTH_TOKEN" in os.environ)
+    """)
+    assert done.stdout == "1 kept False\n", done.stderr
+
+
+def test_a_ray_is_known_by_each_spelling_of_its_address(ray):
+    port = ray.get_runtime_context().gcs_address.rpartition(":")[2]
+    for address in ("local", f"localhost:{port}", f"127.0.0.1:{port}"):
+        bsp.connect(address)
+    with pytest.raises(bsp.InputError, match="already uses another Ray"):
+        bsp.connect(f"localhost:{int(port) + 1}")
+
+
+def test_a_full_temporary_folder_is_explained(small_disk, tmp_path):
+    small_disk.shell(f"head -c 1000000 /dev/zero > {tmp_path}/disk/filler")
+    done = small_disk.run("env", f"TMPDIR={tmp_path}/disk", sys.executable, "-m", "bsp", "wcc", TEN_PAGES, check=False)
+    assert done.returncode == 1
+    assert done.stderr.startswith(f"bsp: cannot start Ray: no space is left in the temporary folder {tmp_path}/disk")
+
+
+@pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_no_copy_of_standard_input_is_left(tmp_path, sent):
+    (tmp_path / "endless.py").write_text(ENDLESS)
+    (temporary := tmp_path / "temporary").mkdir()
+    words = sys.executable, "-m", "bsp", "endless:Endless", "-", "--inline", "--interpreted"
+    with open(TEN_PAGES) as edges:
+        process = subprocess.Popen(words, cwd=tmp_path, stdin=edges, env=os.environ | {"TMPDIR": str(temporary)})
+    while not list(tmp_path.glob("started-*")):
+        assert process.poll() is None
+        time.sleep(0.05)
+    process.send_signal(sent)
+    assert process.wait(30) in (-sent, 128 + sent)
+    assert not os.listdir(temporary)

@@ -17,7 +17,6 @@ import pytest
 import bsp
 from bsp.algorithms.pagerank import PageRank
 from bsp.vertex import checkpoints, fingerprint, records
-from tests.cluster import hosts
 from tests.graphs import ROOT
 
 EDGES = [*map(tuple, np.random.default_rng(0).integers(0, 60, (150, 2)).tolist())]
@@ -302,17 +301,6 @@ def test_by_default_checkpoints_take_under_a_twentieth_of_the_time(run, monkeypa
     assert 0.03 < sum(costs) / clock[0] < 0.05
 
 
-@pytest.fixture
-def small_disk(tmp_path):
-    """A host with a disk of 1 MB at `tmp_path / "disk"`."""
-    if reason := hosts.unavailable_because():
-        pytest.skip(reason)
-    host = hosts.Host(None, os.environ)
-    host.shell(f"mkdir {tmp_path}/disk; mount -t tmpfs -o size=1m none {tmp_path}/disk")
-    yield host
-    host.kill()
-
-
 @pytest.mark.parametrize("filled_by", ["a checkpoint", "the output"])
 def test_a_full_disk_fails_clearly_and_leaves_earlier_results(small_disk, tmp_path, filled_by):
     def pagerank(*options):
@@ -335,3 +323,9 @@ def test_a_full_disk_fails_clearly_and_leaves_earlier_results(small_disk, tmp_pa
     assert status == 0
     assert ("resuming from the checkpoint of superstep 4" in account) == (filled_by == "a checkpoint")
     assert on_disk("find . -type f | sort").split() == ["./ranks/_SUCCESS", "./ranks/part-00000.tsv"]
+
+
+def test_a_built_in_algorithms_code_is_in_its_digest(monkeypatch):
+    before = fingerprint.of_program(PageRank())
+    monkeypatch.setattr(PageRank, "teleport_share", lambda self, v: 2.0)
+    assert fingerprint.of_program(PageRank()) != before

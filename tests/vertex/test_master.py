@@ -65,8 +65,43 @@ def test_the_cap_is_never_reported_as_convergence(interpreted):
 
 def test_a_program_that_never_halts_meets_the_default_cap():
     with bsp.read(PATH, inline=True) as graph:
-        result = graph.run(Restless())
-    assert (result.converged, result.supersteps) == (False, 10_000)
+        with pytest.raises(bsp.NotConvergedError, match="Restless did not converge in 10,000 supersteps") as raised:
+            graph.run(Restless())
+        result = raised.value.result
+        assert (result.converged, result.supersteps, len(result)) == (False, 10_000, 7)
+
+
+def test_the_default_cap_lets_a_value_cross_any_graph():
+    class Greatest(bsp.VertexProgram):
+        state = bsp.State(value=0.0)
+        message = bsp.Max(float)
+
+        def compute(self, v, incoming):
+            if v.number == 0 or incoming > v.state.value:
+                v.state.value = 1.0
+                v.send_to_neighbors(1.0)
+            v.vote_to_halt()
+
+    with bsp.read(np.arange(12_000).repeat(2)[1:-1].reshape(-1, 2), inline=True) as graph:
+        assert graph.run(Greatest())["value"].summary().sum == 12_000
+
+
+def test_an_algorithms_own_cap_is_an_error_and_the_callers_is_not():
+    with bsp.read(PATH, inline=True) as graph, pytest.raises(bsp.NotConvergedError, match="in 5 supersteps"):
+        graph.run(Restless(), default_cap=5)
+    with bsp.read(PATH, inline=True, max_supersteps=7) as graph:
+        assert graph.run(Restless(), default_cap=5).supersteps == 7
+
+
+@pytest.mark.parametrize(("returned", "printed"), [("result", "id\n1\n2\n"), ("len(result)", "2\n")])
+def test_at_the_default_cap_the_command_writes_what_it_has_and_exits_with_3(command, tmp_path, returned, printed):
+    (tmp_path / "mine.py").write_text(
+        "import bsp\nclass Restless(bsp.VertexProgram):\n    def compute(self, v, incoming): pass\n"
+        f"def run(graph):\n    result = graph.run(Restless())\n    return {returned}\n"
+    )
+    done = command("mine:run", "-", "--inline", "--interpreted", input="1 2\n")
+    assert (done.returncode, done.stdout) == (3, printed)
+    assert "NOT converged at the cap of 10,000" in done.stderr
 
 
 def test_the_master_can_reset_an_aggregator_and_end_the_run():

@@ -266,3 +266,18 @@ def test_interpreted_programs_keep_and_send_objects(inline):
         assert result.to_arrow()["paths"][1].as_py() == "[[1], [0, 1]]"
         with pytest.raises(bsp.ProgramError, match="interpreted"):
             graph.run(Paths())
+
+
+def test_and_of_truths(interpreted):
+    class AllEven(bsp.VertexProgram):
+        state = bsp.State(even=True)
+        message = bsp.And(bool)
+
+        def compute(self, v, incoming):
+            v.state.even = incoming
+            if v.superstep == 0:
+                v.send_to_neighbors(v.number % 2 == 0)
+            v.vote_to_halt()
+
+    with bsp.read([(0, 1), (2, 1), (0, 3), (1, 3)], inline=True, interpreted=interpreted) as graph:
+        assert graph.run(AllEven()).to_dict() == {0: True, 1: True, 2: True, 3: False}

@@ -1,6 +1,7 @@
 """One input file: what its first bytes say that it is, and its content as UTF-8."""
 
 import codecs
+import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ import pyarrow as pa
 from pyarrow.fs import FileSystem
 
 from bsp.errors import InputError
+from bsp.io import manifests
 from bsp.io.locations import without_credentials
 from bsp.io.reading.messages import printable
 
@@ -34,6 +36,8 @@ class InputFile:
     size: int
     modified: int | None
     encoding: str | None
+    listed: manifests.Content | None = None
+    """What its folder's `_SUCCESS` says that it holds."""
 
     @cached_property
     def _magic(self) -> bytes:
@@ -64,6 +68,10 @@ class InputFile:
         except OSError:
             return None, None
         return info.size, info.mtime_ns
+
+    def require_listed_content(self) -> None:
+        if self.listed and manifests.content_of(self.filesystem, self.path) != self.listed:
+            raise manifests.mismatch(self.filesystem, posixpath.dirname(self.path), posixpath.dirname(self.name) or ".")
 
     @contextmanager
     def open_raw(self, fault: str = "cannot be read") -> Iterator[pa.NativeFile]:

@@ -2,6 +2,7 @@
 
 import fnmatch
 import os
+import posixpath
 import re
 import shutil
 import sys
@@ -14,7 +15,9 @@ from typing import IO
 from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType
 
 from bsp.errors import InputError
+from bsp.io import manifests
 from bsp.io.locations import locate, without_credentials
+from bsp.io.manifests import PART, Content
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.messages import printable
 
@@ -25,20 +28,28 @@ _WILDCARD = re.compile(r"[*?[]")
 def list_files(inputs: Sequence[str], encoding: str | None, spools: list[IO[bytes]]) -> list[InputFile]:
     """The files that `inputs` name and that hold anything, in order. Copies of pipes are added to `spools`."""
     files = []
+    listed: dict[str, Content] = {}
+    checked: set[str] = set()
     for given in inputs:
         name = "standard input" if given == "-" else printable(without_credentials(given))
         try:
             if _can_be_read_only_once(given):
                 spools.append(_spool(given))
-                given = spools[-1].name
+                given = _path_of(spools[-1])
             filesystem, path = locate(given)
             found = _find(filesystem, path, name)
+            for folder in {posixpath.dirname(info.path) for info in found if info.base_name.startswith(PART)} - checked:
+                checked.add(folder)
+                listed |= _listed_contents(filesystem, folder, _name_of(folder, path, name))
         except (OSError, ValueError) as error:
             if isinstance(error, InputError):
                 raise
             raise InputError(f"{name} cannot be read: {printable(without_credentials(str(error)))}") from None
         files += [
-            InputFile(filesystem, info.path, _name_of(info.path, path, name), info.size, info.mtime_ns, encoding)
+            InputFile(
+                *(filesystem, info.path, _name_of(info.path, path, name), info.size, info.mtime_ns, encoding),
+                listed.get(info.path),
+            )
             for info in found
             if info.size
         ]
@@ -62,8 +73,19 @@ def _can_be_read_only_once(given: str) -> bool:
     return given in ("-", "/dev/stdin") or given.startswith(("/dev/fd/", "/proc/self/fd/")) or Path(given).is_fifo()
 
 
+def _listed_contents(filesystem: FileSystem, folder: str, name: str) -> dict[str, Content]:
+    return {f"{folder}/{part}": content for part, content in manifests.checked(filesystem, folder, name).items()}
+
+
+def _path_of(spool: IO[bytes]) -> str:
+    """On Linux, a path that peers on this machine can open too. Elsewhere the driver reads for them."""
+    shared = f"/proc/{os.getpid()}/fd/{spool.fileno()}"
+    return shared if os.path.exists(shared) else f"/dev/fd/{spool.fileno()}"
+
+
 def _spool(given: str) -> IO[bytes]:
-    spool = tempfile.NamedTemporaryFile(prefix="bsp-input-")  # noqa: SIM115 (it lasts as long as the source)
+    """A copy without a name, which goes with the process however that ends."""
+    spool = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as the source)
     with nullcontext(sys.stdin.buffer) if given == "-" else open(given, "rb") as pipe:
         shutil.copyfileobj(pipe, spool)
     spool.flush()
@@ -83,6 +105,8 @@ def _find(filesystem: FileSystem, path: str, name: str) -> list[FileInfo]:
     else:
         matches, lack = [], "no such file or folder"
     found = {file.path: file for match in matches for file in _walk(filesystem, match)}
+    if not found and info.type == FileType.Directory:
+        manifests.checked(filesystem, path, name)
     if not found:
         raise InputError(f"{name}: {lack}")
     return list(found.values())

@@ -78,6 +78,8 @@ class FileSource:
                 tally = Tally()
                 yield from coalesce(reader.read(file, span, self.weighted and not vertices, tally))
                 tallies.append([index, asdict(tally)])
+                if span.start == 0:
+                    file.require_listed_content()
         return tallies
 
     def conclude(self, tallies: list[Any]) -> Findings:

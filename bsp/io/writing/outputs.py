@@ -3,21 +3,17 @@
 import contextlib
 import os
 import posixpath
-import re
 import secrets
 import shutil
 from collections.abc import Iterator
 from typing import Any
 
-from pyarrow.fs import FileInfo, FileType
+from pyarrow.fs import FileType
 
-from bsp.errors import BspError, InputError
+from bsp.errors import InputError
+from bsp.io.writing.folders import Folder
 from bsp.io.writing.formats import Format
-from bsp.io.writing.places import Place, probe
-
-SUCCESS = "_SUCCESS"
-_STAGING = "_staging-"
-_OF_AN_EARLIER_RESULT = re.compile(rf"part-.*|\..*\.crc|{SUCCESS}")
+from bsp.io.writing.places import Place, flush_to_disk, rehearse
 
 
 class File:
@@ -39,8 +35,7 @@ class File:
         if place.is_local and not os.path.isdir(self._folder.path):
             raise InputError(f"cannot write {place.name}: there is no folder {self._folder.path}")
         if not self._is_device:
-            with probe(self._folder):
-                pass
+            rehearse(self._folder, in_subfolder=False, copying=True)
 
     @contextlib.contextmanager
     def open(self) -> Iterator[Any]:
@@ -52,62 +47,18 @@ class File:
                 return
             staged = (self._folder / f".partial-{secrets.token_hex(6)}").path
             try:
+                replaces = self.place.is_local and os.path.exists(path)
                 with filesystem.open_output_stream(staged, compression=None) as stream:
-                    if self.place.is_local and os.path.exists(path):
+                    if replaces:
                         shutil.copymode(path, staged)
                     yield stream
+                if replaces:
+                    flush_to_disk(staged)
                 filesystem.move(staged, path)
             except BaseException:
                 with contextlib.suppress(OSError):
                     filesystem.delete_file(staged)
                 raise
-
-
-class Folder:
-    """Parts are staged out of readers' sight. `_SUCCESS` is there only while the folder holds one whole result."""
-
-    def __init__(self, place: Place, overwrite: bool) -> None:
-        self.place, self._overwrite = place, overwrite
-        with place.writing(InputError):
-            entries = [entry for entry in place.entries() if not entry.base_name.startswith((_STAGING, ".probe-"))]
-        if entries and not overwrite:
-            raise InputError(f"{place.name} is not empty: name another folder, or pass --overwrite")
-        if foreign := [e.base_name for e in entries if e.base_name[0] not in "._" and not _is_of_a_result(e)]:
-            raise InputError(f"{place.name} holds {foreign[0]!r}, which is no part of a result: name another folder")
-        with probe(place):
-            pass
-
-    @contextlib.contextmanager
-    def staging(self) -> Iterator[Place]:
-        staging = self.place / f"{_STAGING}{secrets.token_hex(6)}"
-        with self.place.writing():
-            existed = self.place.kind == FileType.Directory
-            try:
-                staging.filesystem.create_dir(staging.path)
-                yield staging
-            finally:
-                with contextlib.suppress(OSError):
-                    staging.filesystem.delete_dir(staging.path)
-                    if not existed and not self.place.entries():
-                        staging.filesystem.delete_dir(self.place.path)
-
-    def commit(self, staged_parts: list[str], format: Format) -> None:
-        filesystem = self.place.filesystem
-        earlier = list(filter(_is_of_a_result, self.place.entries()))
-        if earlier and not self._overwrite:
-            raise BspError(f"another run has written to {self.place.name} since this one began, and its result stands")
-        for entry in sorted(earlier, key=lambda entry: entry.base_name != SUCCESS):
-            filesystem.delete_file(entry.path)
-        for index, staged in enumerate(staged_parts):
-            filesystem.move(staged, (self.place / f"part-{index:05}{format.suffix}").path)
-        for entry in self.place.entries():
-            if entry.base_name.startswith(_STAGING):  # ours, and any that a killed run left
-                filesystem.delete_dir(entry.path)
-        filesystem.open_output_stream((self.place / SUCCESS).path).close()
-
-
-def _is_of_a_result(entry: FileInfo) -> bool:
-    return entry.is_file and bool(_OF_AN_EARLIER_RESULT.fullmatch(entry.base_name))
 
 
 def open_output(location: str | os.PathLike[str], overwrite: bool = False) -> tuple[File | Folder, Format]:

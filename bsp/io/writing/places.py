@@ -1,4 +1,4 @@
-"""Checks that a place can take an output, made before any work starts."""
+"""A path on any file system, and the checks, made before any work starts, that it can take an output."""
 
 import contextlib
 import os
@@ -13,6 +13,8 @@ from bsp.io.locations import locate, without_credentials
 from bsp.runtime.group import Group
 from bsp.runtime.peer import Peer
 
+PROBE = ".probe-"
+_OBJECT_STORES = "s3", "gcs"
 _ELSEWHERE = "give a URI such as s3://bucket/path, or an absolute path on a mount that all nodes share"
 
 
@@ -36,12 +38,26 @@ class Place(NamedTuple):
         return isinstance(self.filesystem, LocalFileSystem)
 
     @property
+    def is_object_store(self) -> bool:
+        return self.filesystem.type_name in _OBJECT_STORES
+
+    @property
     def kind(self) -> FileType:
         return self.filesystem.get_file_info(self.path).type
 
     def entries(self) -> list[FileInfo]:
         """What the folder holds, if it exists."""
         return self.filesystem.get_file_info(FileSelector(self.path, allow_not_found=True))
+
+    def make_folder(self) -> None:
+        # An object store needs none, and Arrow's call would need permissions on the whole bucket.
+        if not self.is_object_store:
+            self.filesystem.create_dir(self.path)
+
+    def delete_folder(self) -> None:
+        """As far as that is possible."""
+        with contextlib.suppress(OSError):
+            self.filesystem.delete_dir(self.path)
 
     def __truediv__(self, child: str) -> "Place":
         return self._replace(path=f"{self.path}/{child}")
@@ -57,35 +73,58 @@ class Place(NamedTuple):
             raise failure(f"cannot write {self.name}: {without_credentials(reason)}") from error
 
 
-@contextlib.contextmanager
-def probe(folder: Place) -> Iterator[Place]:
-    """A new hidden file in `folder`, which is made if need be. Both are removed afterwards."""
-    missing, file = [], folder / f".probe-{secrets.token_hex(6)}"
-    try:
-        with folder.writing(InputError):
-            path = folder.path
-            while folder.is_local and not os.path.lexists(path):
-                missing.append(path)
-                path = os.path.dirname(path)
-            if folder.is_local:
-                os.makedirs(folder.path, exist_ok=True)
-            folder.filesystem.open_output_stream(file.path, compression=None).close()
-        yield file
-    finally:
-        with contextlib.suppress(OSError):
-            folder.filesystem.delete_file(file.path)
-        with contextlib.suppress(OSError):
-            for path in missing:
-                os.rmdir(path)
+def flush_to_disk(*paths: str) -> None:
+    """Before files replace an earlier result, so that a power cut leaves one or the other."""
+    for path in paths:
+        with open(path, "rb") as file:
+            os.fsync(file.fileno())
+
+
+def rehearse(folder: Place, in_subfolder: bool, copying: bool) -> None:
+    """Try each operation that writing in `folder` will need, on a file that is deleted again."""
+    with _probe(folder, in_subfolder) as file, folder.writing(InputError):
+        filesystem = folder.filesystem
+        if in_subfolder:
+            folder.entries()
+            filesystem.open_input_stream(file.path).close()
+        if copying:
+            filesystem.move(file.path, file.path + "-moved")  # on an object store, a copy and a deletion
+            filesystem.move(file.path + "-moved", file.path)
+        filesystem.delete_file(file.path)
 
 
 def require_shared(folder: Place, group: Group) -> None:
-    """Refuse a folder that is not one and the same for all peers."""
-    with probe(folder) as file:
-        if not all(group.run(_sees, file)):
+    """Refuse a folder that is not one and the same for all peers, or that one of them cannot write in."""
+    with _probe(folder, in_subfolder=True) as file:
+        if not all(group.run(_shares, file)):
             raise InputError(f"{folder.name} would be scattered over the nodes' own disks: {_ELSEWHERE}")
 
 
-async def _sees(peer: Peer, file: Place) -> bool:
+async def _shares(peer: Peer, file: Place) -> bool:
     with file.writing(InputError):
-        return file.kind == FileType.File
+        if is_shared := file.kind == FileType.File:
+            file.filesystem.open_output_stream(f"{file.path}-{peer.index}", compression=None).close()
+        return is_shared
+
+
+@contextlib.contextmanager
+def _probe(folder: Place, in_subfolder: bool) -> Iterator[Place]:
+    """A new hidden file under `folder`, which is made if need be. All of it is removed afterwards."""
+    hidden, missing = folder / f"{PROBE}{secrets.token_hex(6)}", []
+    file, path = hidden / "file" if in_subfolder else hidden, folder.path
+    while folder.is_local and not os.path.lexists(path):
+        missing.append(path)
+        path = os.path.dirname(path)
+    try:
+        with folder.writing(InputError):
+            if in_subfolder:
+                hidden.make_folder()
+            with folder.filesystem.open_output_stream(file.path, compression=None) as stream:
+                stream.write(b"\n")  # an empty file fits even on a full disk
+        yield file
+    finally:
+        with contextlib.suppress(OSError):
+            (folder.filesystem.delete_dir if in_subfolder else folder.filesystem.delete_file)(hidden.path)
+        with contextlib.suppress(OSError):
+            for path in missing:
+                os.rmdir(path)

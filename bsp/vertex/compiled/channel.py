@@ -72,7 +72,7 @@ class Channel:
 
     @property
     def _layout(self) -> tiles.Layout:
-        return self.edges.derived(tiles.lay_out, self._weighted)
+        return self.edges._cached(tiles.lay_out, self._weighted)
 
     @functools.cached_property
     def _scratch(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

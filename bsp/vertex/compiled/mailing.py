@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bsp.graph.adjacency import Adjacency, transposed
+from bsp.graph.adjacency import Adjacency, counter_type, transposed
 from bsp.graph.vectors import distinct, joined
 from bsp.jit import Kernel, kernel
 from bsp.jit.primitives import borrow, pointer_like, prefetch, unowned
@@ -49,8 +49,9 @@ class MailingLists:
         outgoing = raw_bytes(np.empty(len(sent), self._special.dtype))
         if not self._open_letters(outbox.header, outbox.letters, sent, outgoing):
             return None
-        lists = any_edges.derived(_make_lists, tuple(self._edges.items()), self._weighted)
-        messages, counts = np.empty(outbox.messages, self._special.dtype), np.empty(len(lists.targets), np.uint32)
+        lists = any_edges._cached(_make_lists, tuple(self._edges.items()), self._weighted)
+        messages = np.empty(outbox.messages, self._special.dtype)
+        counts = np.empty(len(lists.targets), counter_type(lists.senders))
         self._gather(lists, sent, outgoing, self._special.parameters, raw_bytes(messages), counts)
         return self._split(lists.targets[counts > 0], counts[counts > 0], messages)
 

@@ -11,10 +11,10 @@ import numpy as np
 from bsp.errors import ProgramError
 from bsp.graph.vectors import read_only
 from bsp.jit import Struct, kernel
-from bsp.jit.primitives import convert
+from bsp.jit.primitives import by_field, convert
 from bsp.jit.reach import Reach
 from bsp.vertex import parameters
-from bsp.vertex.combiners import Combiner
+from bsp.vertex.combiners import Combiner, FieldwiseCombiner
 from bsp.vertex.program import VertexProgram, overrides
 
 INTERPRET_HINT = "run it interpreted (--interpreted, or interpreted=True)"
@@ -91,6 +91,9 @@ def checked(function: Any) -> Any:
 
 
 def combining(combiner: Combiner) -> Callable[[Any, Any], Any]:
+    if isinstance(combiner, FieldwiseCombiner):
+        name = combiner.operator_name
+        return lambda a, b: by_field(name, a, b)
     operation, empty = checked(combiner.operation), combiner.type.exact(combiner.empty)
     return lambda a, b: convert(operation(a, b), empty, "the combiner's result")
 

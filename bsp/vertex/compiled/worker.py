@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bsp.errors import ProgramError
+from bsp.errors import BspError, ProgramError
 from bsp.graph.adjacency import Adjacency
 from bsp.graph.vectors import distinct, read_only
 from bsp.jit import Kernel, compiler
@@ -216,7 +216,7 @@ class CompiledWorker:
         compiler.take_fault_place()  # one left by an exception that was handled
         try:
             yield
-        except MemoryError:
+        except (BspError, MemoryError):
             raise
         except Exception as error:
             raise self._fault(error) from error
@@ -229,4 +229,4 @@ class CompiledWorker:
         if isinstance(error, handle.NoSuchVertexError):
             error = faults.no_such_vertex(wrong_target, self._frame.num_vertices)
         when = self._job.at_vertex(index, superstep) if index >= 0 else f"in superstep {superstep}"
-        return faults.fault(error, when, compiler.take_fault_place())
+        return faults.fault(error, when, compiler.take_fault_place() or self._job.program.message.place)

@@ -1,0 +1,161 @@
+"""The step of Numba's pipeline that emits LLVM, with three changes.
+
+Assignments to state are type checked. Checked code gets Python's arithmetic. And each path by which an exception leaves
+checked code records its source line, because compiled code has no traceback.
+"""
+
+import ctypes
+import enum
+from typing import Any
+
+import llvmlite.binding
+from llvmlite import ir
+from numba.core import cgutils, compiler, compiler_machinery, lowering, typed_passes, types
+from numba.core import ir as numba_ir
+
+from bsp.jit import extensions
+from bsp.jit.arithmetic import Arithmetic, Number, complaint, exact_sum, is_number
+
+
+class Checks(enum.Flag):
+    NONE = 0
+    INDICES = enum.auto()
+    """Indices and divisors are checked, and an exception records its line."""
+    ARITHMETIC = enum.auto()
+    ALL = INDICES | ARITHMETIC
+
+
+_fault_mark = ctypes.c_char_p()
+llvmlite.binding.add_symbol("bsp_fault_mark", ctypes.addressof(_fault_mark))
+
+
+def take_fault_mark() -> tuple[str, int] | None:
+    """The digest of the checked function that an exception left first, and the line's offset within it."""
+    mark, _fault_mark.value = _fault_mark.value, None
+    if mark is None:
+        return None
+    digest, offset = mark.decode().split()
+    return digest, int(offset)
+
+
+def checks_of(function: Any) -> Checks:
+    return function.__globals__.get("__checks__", Checks.NONE)
+
+
+class _Lower(lowering.Lower):
+    def lower_inst(self, instruction: Any) -> None:
+        blocks_before, block, function = len(self.function.blocks), self.builder.block, self.func_ir.func_id.func
+        if self._checks_arithmetic and isinstance(instruction, numba_ir.SetItem | numba_ir.StaticSetItem):
+            self._check_item(self.typeof(instruction.target.name), instruction.value)
+        if isinstance(instruction, numba_ir.SetAttr) and extensions.is_struct_or_row(self._type(instruction.target)):
+            self._assign(instruction)
+        else:
+            super().lower_inst(instruction)
+        if Checks.INDICES in checks_of(function) and not isinstance(instruction, numba_ir.Return):
+            mark = f"{function.__globals__['__digest__']} {instruction.loc.line - function.__code__.co_firstlineno}"
+            for candidate in [block, *self.function.blocks[blocks_before:]]:
+                if isinstance(candidate.terminator, ir.Ret):
+                    self._mark(candidate, mark)
+
+    def lower_expr(self, target: Any, expression: Any) -> Any:
+        numbas = super().lower_expr
+        function, variables = self._operation(expression) if self._checks_arithmetic else (None, [])
+        if not variables:
+            return numbas(target, expression)
+        result = self.fndesc.calltypes[expression].return_type
+        if function is sum and result == types.int64:
+            value = self._sum(*variables)
+        elif all(is_number(self._type(variable)) for variable in variables):
+            arithmetic, operands = Arithmetic(self.context, self.builder), list(map(self._number, variables))
+            value = arithmetic.apply(function, operands, result, lambda: numbas(result, expression))
+        else:
+            return numbas(target, expression)
+        return self.context.cast(self.builder, value, result, target)
+
+    @property
+    def _checks_arithmetic(self) -> bool:
+        return Checks.ARITHMETIC in checks_of(self.func_ir.func_id.func)
+
+    def _operation(self, expression: Any) -> tuple[Any, list[Any]]:
+        """The Python function that an operator or a call stands for, or the type that it casts to; and its operands."""
+        match expression.op:
+            case "binop":
+                return expression.fn, [expression.lhs, expression.rhs]
+            case "inplace_binop":
+                return expression.immutable_fn, [expression.lhs, expression.rhs]
+            case "unary":
+                return expression.fn, [expression.value]
+            case "call" if not expression.vararg:
+                called = self.typeof(expression.func.name)
+                operands = [*expression.args, *(variable for _, variable in expression.kws)]
+                if isinstance(called, types.NumberClass):
+                    return called.instance_type, operands
+                if isinstance(called, types.Function):
+                    return called.typing_key, operands
+        return None, []
+
+    def _type(self, variable: Any) -> Any:
+        kind = self.typeof(variable.name)
+        return types.unliteral(kind.type if isinstance(kind, types.Optional) else kind)
+
+    def _number(self, variable: Any) -> Number:
+        kind = self._type(variable)
+        return Number(
+            self.context.cast(self.builder, self.loadvar(variable.name), self.typeof(variable.name), kind), kind
+        )
+
+    def _sum(self, values: Any, start: Any = None) -> Any:
+        first = self.context.get_constant(types.int64, 0)
+        if start is not None:
+            first = Arithmetic(self.context, self.builder).converted(self._number(start), types.int64)
+        signature = types.int64(self.typeof(values.name), types.int64)
+        return self.context.compile_internal(self.builder, exact_sum, signature, [self.loadvar(values.name), first])
+
+    def _check_item(self, container: Any, variable: Any) -> None:
+        """Numba would cut a number down to the integer type of the array, list or dict that it is stored in."""
+        item, given = getattr(container, "value_type", getattr(container, "dtype", None)), self._type(variable)
+        if not isinstance(item, types.Integer):
+            return
+        arithmetic = Arithmetic(self.context, self.builder)
+        if isinstance(given, types.Float) and not isinstance(container, types.Array):
+            raise complaint("a float cannot be stored among the integers of a list or dict: start it with floats")
+        if isinstance(given, types.Float):
+            arithmetic.require_within(self._number(variable), item)
+        elif isinstance(given, types.Integer) and (given.signed or item.signed):
+            arithmetic.converted(self._number(variable), item)
+
+    def _assign(self, instruction: Any) -> None:
+        """Numba's own lowering would silently cut a float to an int."""
+        target, given = self.typeof(instruction.target.name), self.typeof(instruction.value.name)
+        place, value = self.loadvar(instruction.target.name), self.loadvar(instruction.value.name)
+        extensions.assign(self.context, self.builder, target, place, instruction.attr, given, value)
+
+    def _mark(self, block: Any, text: str) -> None:
+        slot = self.module.globals.get("bsp_fault_mark")
+        slot = slot or ir.GlobalVariable(self.module, cgutils.voidptr_t, "bsp_fault_mark")
+        builder = ir.IRBuilder(block)
+        builder.position_before(block.terminator)
+        earlier = builder.load(slot)
+        mark = self.context.insert_const_string(self.module, text)
+        builder.store(builder.select(cgutils.is_null(builder, earlier), mark, earlier), slot)
+        if self.builder.block is block:
+            self.builder.position_at_end(block)
+
+
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(typed_passes.BaseNativeLowering):
+    _name = "bsp_lowering"
+
+    @property
+    def lowering_class(self) -> type:
+        return _Lower
+
+
+class Compiler(compiler.CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [
+            (_Lowering if step is typed_passes.NativeLowering else step, title) for step, title in pipeline.passes
+        ]
+        pipeline.finalize()
+        return [pipeline]

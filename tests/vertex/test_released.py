@@ -1,0 +1,73 @@
+"""What released versions stored still opens. `tests/released` holds their own output."""
+
+import shutil
+import sys
+
+import pytest
+
+from bsp.vertex import fingerprint
+from tests.graphs import ROOT, table
+
+pytestmark = pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="a program's digest covers its bytecode")
+
+PROGRAMS = """
+import dataclasses, enum, numba, numpy as np, bsp
+from typing import NamedTuple
+Pair = NamedTuple("Pair", [("count", int), ("bits", np.uint8)])
+Wide = NamedTuple("Wide", [(f"f{n}", float) for n in range(40)])
+@numba.njit("int64(int64)")
+def helper(x): return x
+@bsp.kernel
+def other(x): return x
+@dataclasses.dataclass(frozen=True)
+class Plain(bsp.VertexProgram):
+    source: bsp.VertexId = 3
+    state = bsp.State(rank=1.0, parent=bsp.VertexId, position=np.zeros(3), path=object)
+    shared = bsp.Shared(phase=0)
+    halting = bsp.Halting.UNANIMOUS
+    def compute(self, v, incoming): v.state.parent = other(helper(bsp.NO_VERTEX))
+def with_message(combiner):
+    return type("Program", (Plain,), {"message": combiner, "aggregators": bsp.Aggregators(
+        total=bsp.Sum(float, persistent=True), best=bsp.Combine(Pair, lambda a, b: a, Pair(1, 2)))})()
+"""
+# As release 0.1.0 computed them.
+DIGESTS = {
+    "Plain()": "e42200efcb3bb1c6208dc95d",
+    "with_message(bsp.Messages(int))": "9ea78c1755f980ae85887c95",
+    "with_message(bsp.Sum(float))": "af82675391b262c6ded8c579",
+    "with_message(bsp.Sum(object))": "795696815b57f23397ebcdfb",
+    "with_message(bsp.Sum(Pair))": "9006dbfe3f917b31f93abd9a",
+    "with_message(bsp.Sum(Wide))": "2b866eb0d8133c6e09566fc5",
+    "with_message(bsp.Min(int))": "25b3ee352e6f96a72cab72d0",
+    "with_message(bsp.Max(Pair))": "8b1caf2c740e6fb7d880118a",
+    "with_message(bsp.And(int))": "0612a4642368e0f6379b195b",
+    "with_message(bsp.And(Pair))": "46adb60250f41757ea833b73",
+    "with_message(bsp.Or(np.uint64))": "1d3be383165b7fd4be949d32",
+    "with_message(bsp.Or(Pair))": "d2f4a44d7031ce519597421e",
+}
+
+
+@pytest.mark.parametrize("program", DIGESTS)
+def test_a_users_program_keeps_the_digest_that_names_its_checkpoints(program):
+    exec(PROGRAMS, scope := {"__name__": "__main__"})
+    assert fingerprint.of_program(eval(program, scope)) == DIGESTS[program]
+
+
+@pytest.fixture
+def released(tmp_path):
+    shutil.copytree(ROOT / "tests" / "released" / "checkpoint-1", tmp_path, dirs_exist_ok=True)
+
+
+def test_a_checkpoint_of_format_1_resumes(released, command):
+    done = command("hops.py:Hops", "ring.txt", "--inline", "--checkpoint-dir", "saved")
+    assert "resuming from the checkpoint of superstep 20" in done.stderr
+    hops = table(done.stdout)
+    assert len(hops) > 20
+    assert all(vertex == value for vertex, value in hops.items())
+
+
+def test_a_run_that_cannot_use_the_checkpoints_there_says_that_it_starts_afresh(released, command, tmp_path):
+    done = command("bfs", "ring.txt", "--source", 0, "--inline", "--checkpoint-dir", "saved")
+    assert done.returncode == 0
+    assert "starting from superstep 0: the checkpoints in saved are of another" in done.stderr
+    assert len(list(tmp_path.glob("saved/*/*/manifest"))) == 2
