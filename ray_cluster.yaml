@@ -45,8 +45,7 @@ setup_commands:
   - test -x ~/.local/bin/uv || python3 -m pip install --user uv
   - test -d ~/venv || ~/.local/bin/uv venv --python 3.11 ~/venv
   - ~/.local/bin/uv pip install --python ~/venv -r ~/bsp/pyproject.toml --extra cluster boto3
-  # Every job has a working folder of its own, so compiled code is kept outside it.
-  - grep -q BSP_CACHE_DIR ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH BSP_CACHE_DIR=~/.cache/bsp' >> ~/.bashrc
+  - grep -q venv/bin ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH' >> ~/.bashrc
 head_setup_commands: []
 worker_setup_commands: []
 

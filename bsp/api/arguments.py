@@ -7,7 +7,7 @@ import numbers
 import os
 import types
 import typing
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -59,8 +59,8 @@ def _fits(value: Any, annotation: Any) -> bool:
         return isinstance(value, str | os.PathLike)
     if issubclass(kind, Mapping):
         return isinstance(value, Mapping) and (not options or all(_fits(item, options[1]) for item in value.values()))
-    if issubclass(kind, Collection) and options:
-        return isinstance(value, Collection) and not isinstance(value, str)
+    if issubclass(kind, Iterable) and options:
+        return isinstance(value, Iterable) and not isinstance(value, str)
     return isinstance(value, kind)
 
 

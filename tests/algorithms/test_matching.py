@@ -195,7 +195,7 @@ def test_labels_come_from_columns_tables_and_dicts():
 @pytest.mark.parametrize("algorithm", [match, simulate])
 def test_a_bad_pattern_is_refused_before_the_graph_is_touched(algorithm, pattern, complaint):
     with pytest.raises(bsp.InputError, match=complaint):
-        algorithm(None, pattern)
+        algorithm(object.__new__(bsp.Graph), pattern)
 
 
 def test_published_counts_on_hprd(data):
