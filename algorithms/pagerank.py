@@ -102,8 +102,9 @@ def pagerank(
     first: dict[str, Any] = {}
     if start is not None:
         first["rank"] = _earlier_ranks(graph, start)
-    elif "rank" in graph.vertices:
-        first["rank"] = graph.vertices["rank"]
+    elif name := _rank_column(graph.vertices):
+        first["rank"] = graph.vertices[name]
+        _require(math.isfinite(first["rank"].summary().sum), "the input's starting ranks must be finite")
     if shares:
         first["share"] = {vertex: share * graph.num_vertices for vertex, share in shares.items()}
 
@@ -125,9 +126,13 @@ def _updates_to_converge(graph: bsp.Graph, ranks: bsp.Column | None, damping: fl
     return 3 + max(math.ceil((math.log(tol) - math.log(2 * total)) / math.log(damping)), 0) if damping else 2
 
 
+def _rank_column(table: bsp.Result) -> str | None:
+    return next((name for name in table.columns if name.casefold() == "rank"), None)
+
+
 def _earlier_ranks(graph: bsp.Graph, start: Any) -> bsp.Column:
     earlier = graph.join(start)
-    ranks = earlier[earlier.columns[1] if len(earlier.columns) == 2 else "rank"]
+    ranks = earlier[earlier.columns[1] if len(earlier.columns) == 2 else _rank_column(earlier) or "rank"]
     matched, total, least, _ = ranks.summary()
     _require(matched > 0, "the earlier result names none of this graph's vertices")
     _require(least >= 0 and 0 < total < math.inf, "the earlier ranks must be finite, not negative, and not all 0")

@@ -38,7 +38,6 @@ def sssp(graph: bsp.Graph, *, source: bsp.VertexId, weighted: bool | None = None
         source: The vertex to start from. A vertex that it cannot reach has no value.
         weighted: Whether an edge is as long as its weight, or as 1. By default, weights count if there are any.
     """
-    weighted = graph.weighted if weighted is None else weighted
-    if weighted:
+    if weighted or (weighted is None and graph.weighted):
         graph.require_weights()
-    return graph.run(ShortestPaths(source), weighted=weighted)
+    return graph.run(ShortestPaths(source), weighted=weighted is not False)

@@ -9,7 +9,8 @@ from benchmarks import graphs, measure, report
 HEADER = "layout", "size", "load", "per edge", "compared with", "ratio per edge", "the same in CPU time"
 GRAPHS = ("web20",)
 PLAIN = "edges"
-URLS = "edges, URLs as ids"
+URLS, QUOTED_TEXT, QUOTED_INTEGERS = WITH_A_PEER = "edges, URLs as ids", "quoted CSV, text", "quoted CSV, integers"
+TINY_PARTS = 20_000
 
 SOURCE, TARGET = pl.col("source"), pl.col("target")
 _NOISE = (SOURCE.cast(pl.Int64) * 7919 + TARGET.cast(pl.Int64) * 104_729) % 9973 + 1
@@ -52,6 +53,8 @@ def _layouts(edges):
         "giraph": ("json", "", lines("[{},0,[{}]]", SOURCE, links, of=_lists(edges, pl.format("[{},1]", TARGET), ","))),
         "parquet": ("parquet", "", edges),
         URLS: ("urls", "", lines("{}\t{}", _url(SOURCE), _url(TARGET))),
+        QUOTED_TEXT: ("quoted-text", '"source","target"\n', lines('"page{}","page{}"', SOURCE, TARGET)),
+        QUOTED_INTEGERS: ("quoted-integers", '"source","target"\n', lines('"{}","{}"', SOURCE, TARGET)),
     }
 
 
@@ -78,15 +81,15 @@ def compare(setup):
     for name in setup.graphs or GRAPHS:
         paths = provide(name, setup.folder)
         ours = dict(zip(paths, _loads("bsp", paths.values(), setup.rounds), strict=True))
-        (theirs,) = _loads("polars", [paths[URLS]], setup.rounds)
+        theirs = dict(zip(WITH_A_PEER, _loads("polars", map(paths.get, WITH_A_PEER), setup.rounds), strict=True))
         plain = ours[PLAIN]
-        for layout, load in [*ours.items(), ("Polars and SciPy", theirs)]:
+        for layout, load in [*ours.items(), *theirs.items()]:
             # Each row of tve is two edges.
             rows = load["edges"] // (2 if layout == "tve" else 1)
             same = (load["vertices"], rows) == (plain["vertices"], plain["edges"])
             measure.require(same, f"{layout} gives another graph")
         for layout, load in ours.items():
-            rival, its_load = ("Polars and SciPy", theirs) if layout == URLS else ("plain edges", plain)
+            rival, its_load = ("Polars and SciPy", theirs[layout]) if layout in theirs else ("plain edges", plain)
             yield (
                 f"{layout}, {name}",
                 report.amount(paths[layout].stat().st_size, "bytes"),
@@ -98,6 +101,16 @@ def compare(setup):
                     for clock in ("seconds", "cpu")
                 ),
             )
+    yield _tiny_parts(setup)
+
+
+def _tiny_parts(setup):
+    (folder := setup.scratch / "parts").mkdir()
+    for part in range(TINY_PARTS):
+        (folder / f"part-{part:05}").write_text("".join(f"{part} {part * step % TINY_PARTS}\n" for step in range(10)))
+    (load,) = _loads("bsp", [folder], setup.rounds)
+    measure.require(load["edges"] == 10 * TINY_PARTS, "the parts give another graph")
+    return f"{TINY_PARTS:,} parts of 10 edges", "", report.amount(load["seconds"], "s"), "", "", "", ""
 
 
 def _loads(library, paths, rounds):

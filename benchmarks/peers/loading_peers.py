@@ -22,24 +22,26 @@ def _actors():
 def with_bsp(path):
     """All that `bsp.read` does, from guessing the layout to the routes between partitions, but start the actors."""
     from bsp.api import checksums
+    from bsp.api.sources import graph_source
     from bsp.graph import feeding, loading
-    from bsp.io import reading
+    from bsp.io.reading.options import Options
 
-    source = reading.plan([path])
+    source, _ = graph_source(path, None, Options(), copy=False)
     feed = feeding.Feed(source)
-    arguments = feed.shipped, source.weighted, source.undirected
+    arguments = feed.shipped, source.traits.weighted, source.traits.undirected
     kept = _actors().keep(loading.load, *arguments, checksum=checksums.of_partition, coordinator=feed.coordinate)
     return sum(part["vertices"] for part in kept.results), sum(part["edges"] for part in kept.results)
 
 
 def with_polars(path):
-    """Text ids, dictionary-encoded as they are read. Unlike bsp's, they are left unsorted."""
+    """Text ids are dictionary-encoded as they are read. Unlike bsp's, they are left unsorted."""
     import numpy as np
     import polars as pl
     from scipy import sparse
 
-    ids = pl.Categorical(pl.Categories.random())
-    edges = pl.read_csv(path, separator="\t", has_header=False, quote_char=None, schema={"source": ids, "target": ids})
+    ids = pl.Int32 if path.endswith(".quoted-integers") else pl.Categorical(pl.Categories.random())
+    dialect = {"separator": "\t", "has_header": False, "quote_char": None} if path.endswith(".urls") else {}
+    edges = pl.read_csv(path, schema={"source": ids, "target": ids}, **dialect)
     codes = edges.select(pl.all().to_physical())
     sources, targets = (column.to_numpy().view(np.int32) for column in codes)
     count = int(max(sources.max(), targets.max())) + 1

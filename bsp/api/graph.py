@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import logging
 import os
 import time
 import weakref
@@ -22,17 +23,24 @@ from bsp.graph import loading
 from bsp.graph.batches import Source
 from bsp.graph.feeding import Feed
 from bsp.graph.numbers import NO_VERTEX
+from bsp.io.inputs import Inputs
+from bsp.io.reading.options import Options
 from bsp.io.writing.places import Place, rehearse, require_shared
 from bsp.jit.declarations import no_such
+from bsp.jit.reach import Reach
+from bsp.messages import listing
 from bsp.runtime.group import Group
 from bsp.runtime.lineage import Coordinator, Kept
 from bsp.vertex.checkpoints import Checkpoints
+from bsp.vertex.compiled.specialisation import needs_weights
 from bsp.vertex.master import Conductor, Superstep
 from bsp.vertex.parameters import as_vertices_see_it
 from bsp.vertex.program import VertexProgram, validate
 from bsp.vertex.supersteps import Mode, run_supersteps
 
 LEAST_DEFAULT_CAP = 10_000
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -62,19 +70,21 @@ def _require_positive(name: str, count: int | None) -> None:
 class Graph:
     """Made by `bsp.read`. Close it, or use `with`, to end its actors."""
 
-    def __init__(self, source: Source, group: Group, options: RunOptions) -> None:
-        self._group, self._options = group, options
+    def __init__(self, source: Source, inputs: Inputs, reading: Options, group: Group, options: RunOptions) -> None:
+        self._inputs, self._group, self._options = inputs, group, options
+        self._traits = traits = source.traits
         self._close_group = weakref.finalize(self, group.close)
         self._spent_checkpoints: list[Checkpoints] = []
         try:
             self._checkpoint_dir = None if options.checkpoint_dir is None else Place.of(options.checkpoint_dir)
             if self._checkpoint_dir:
+                inputs.refuse_inside(self._checkpoint_dir)
                 rehearse(self._checkpoint_dir, in_subfolder=True, copying=False)
                 require_shared(self._checkpoint_dir, group)
             started, feed = time.perf_counter(), Feed(source)
             self._resident = group.keep(
                 loading.load,
-                *(feed.shipped, source.weighted, source.undirected),
+                *(feed.shipped, traits.weighted, traits.undirected),
                 checksum=checksums.of_partition,
                 coordinator=feed.coordinate,
                 name="the graph",
@@ -84,16 +94,19 @@ class Graph:
             raise
         self._negative_weight = feed.findings.negative_weight
         self.load_seconds = time.perf_counter() - started
-        self.description = source.description
+        self.description = traits.description
         """How the input was read."""
         self.partitions, self.inline = group.count, group.inline
         self.num_vertices: int = sum(part["vertices"] for part in self._resident.results)
         self.num_edges: int = sum(part["edges"] for part in self._resident.results)
         """Directed edges: an undirected one counts twice, unless it is a loop."""
-        self.weighted = source.weighted
-        self.ignores_weights = source.ignores_weights
+        self.weighted = traits.weighted
+        self.ignores_weights = traits.has_weights and not traits.weighted
         """Whether the input has weights that were left unread."""
-        self.undirected = source.undirected
+        self.undirected = traits.undirected
+        has_text_ids = any(part["has_text_ids"] for part in self._resident.results)
+        self._joining = Options(quotes=reading.quotes, comments=reading.comments, ids="text" if has_text_ids else None)
+        self._may_mention_weights = True
 
     @checked_arguments
     def run(
@@ -121,6 +134,7 @@ class Graph:
         _require_positive("default_cap", default_cap)
         given_cap = options.max_supersteps or max_supersteps
         cap = given_cap or default_cap or max(LEAST_DEFAULT_CAP, 2 * self.num_vertices)
+        self._account_for_weights(used=weighted and needs_weights(type(program)))
         mode = Mode(options.interpreted if interpreted is None else interpreted, weighted and self.weighted)
         columns = {name: self._starting_column(program, name, values) for name, values in (start or {}).items()}
         checkpoints = self._checkpoint_dir and Checkpoints(
@@ -152,6 +166,8 @@ class Graph:
     def compute(self, program: Callable[..., Any], *arguments: Any) -> Result:
         """Like `run_peers`, for a program that returns a dict of columns, with a row for each of its vertices."""
         programs.require_coroutine(program)
+        if self.weighted and not Reach(program).names & {"weights", "total_weights", "by_slot"}:
+            self._account_for_weights(used=False)
         with self._recording([]) as history:
             table = self._keep(program, arguments)
         return Result(self, (exporting.kept_rows, table), True, history=history)
@@ -178,7 +194,7 @@ class Graph:
         """
         if isinstance(values, Result) and values.graph is self and values._per_vertex:
             return values
-        feed = Feed(vertex_source(values, copy=not self.inline))
+        feed = Feed(vertex_source(values, self._joining, copy=not self.inline))
         return Result(self, (exporting.kept_rows, self._keep(programs.joined, (feed.shipped,), feed.coordinate)), True)
 
     @checked_arguments
@@ -198,6 +214,7 @@ class Graph:
 
     def require_weights(self) -> None:
         """Raise `InputError` unless the graph has weights and none is negative."""
+        self._account_for_weights(used=True)
         if not self.weighted:
             raise InputError("the graph was read without weights")
         if self._negative_weight:
@@ -224,6 +241,17 @@ class Graph:
     def __repr__(self) -> str:
         state = "closed" if self.closed else f"{self.partitions} partitions"
         return f"<Graph: {self.num_vertices:,} vertices, {self.num_edges:,} edges, {state}>"
+
+    def _account_for_weights(self, used: bool) -> None:
+        """Refuse to count each edge as 1 where a column may have been meant as weights; say once if any go unused."""
+        if used and (names := self._traits.unused_numbers):
+            raise InputError(
+                f"the run reads weights and the input has none, but it has numbers in {listing(names)}. Pass --weight"
+                " NAME to use them, or --no-weighted to count each edge as 1 (in Python, weight= or weighted=False)"
+            )
+        if not used and self.weighted and self._may_mention_weights:
+            self._may_mention_weights = False
+            log.warning("the graph has weights, and this run ignores them")
 
     @functools.cached_property
     def _input_columns(self) -> Kept:

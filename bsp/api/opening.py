@@ -22,9 +22,14 @@ def read(
     columns: Sequence[str] | None = None,
     header: bool | None = None,
     encoding: str | None = None,
+    quotes: str | None = None,
+    comments: str | None = None,
+    ids: str | None = None,
     undirected: bool = False,
+    directed: bool = False,
     vertices: Any = None,
     weighted: bool | None = None,
+    weight: str | None = None,
     partitions: int | None = None,
     address: str | None = None,
     cpus_per_partition: float = 0,
@@ -43,10 +48,12 @@ def read(
     demands or declines them. `progress` is called after each superstep. The rest are the command line's options.
     """
     options = RunOptions(interpreted, max_supersteps, checkpoint_dir, checkpoint_every, progress)
-    reading = Options(format, tuple(columns or ()), header, encoding, undirected, weighted)
-    source = sources.graph_source(graph, vertices, reading, copy=not inline)
+    reading = Options(
+        format, tuple(columns or ()), header, encoding, quotes, comments, ids, undirected, directed, weighted, weight
+    )
+    source, inputs = sources.graph_source(graph, vertices, reading, copy=not inline)
     group = Group(partitions, inline=inline, address=address, cpus_per_partition=cpus_per_partition)
-    return Graph(source, group, options)
+    return Graph(source, inputs, reading, group, options)
 
 
 @checked_arguments

@@ -3,7 +3,7 @@
 import pyarrow as pa
 from rich.cells import cell_len
 
-from bsp.io.reading.messages import printable
+from bsp.messages import printable
 
 _WIDEST_CELL = 80
 

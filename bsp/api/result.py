@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import functools
 import html
+import io
 import logging
 import math
 import os
@@ -19,13 +20,15 @@ from bsp.api import checksums, exporting, programs
 from bsp.api.arguments import checked_arguments
 from bsp.errors import InputError
 from bsp.graph import arrays
+from bsp.io import networkx_files
 from bsp.io.manifests import Content
-from bsp.io.reading.messages import counted
+from bsp.io.reading.options import NETWORKX_FORMATS
 from bsp.io.writing.folders import Folder
 from bsp.io.writing.formats import Format, portable, writing
 from bsp.io.writing.objects import OBJECTS, as_objects
 from bsp.io.writing.outputs import File, open_output
 from bsp.io.writing.places import require_shared
+from bsp.messages import counted
 from bsp.runtime.lineage import Kept
 from bsp.vertex.master import Superstep
 
@@ -138,6 +141,7 @@ class Result:
     def write(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write `.tsv`, `.csv`, `.parquet`, or a folder of parts. `overwrite` lets a folder's old parts be replaced."""
         output, format = open_output(path, overwrite)
+        self.graph._inputs.refuse_inside(output.place)
         if isinstance(output, Folder):
             require_shared(output.place, self.graph._group)
         self._write(output, format)
@@ -240,6 +244,12 @@ class Result:
         _mention_guarded(sum(guarded))
 
     def _write_stream(self, stream: Any, format: Format) -> None:
+        if format.name in NETWORKX_FORMATS:
+            from bsp.api.to_networkx import to_networkx
+
+            networkx_files.write(to_networkx(self.graph, self.to_arrow()), document := io.BytesIO(), format.name)
+            with writing(stream, format) as writer:
+                return writer.write(np.frombuffer(document.getbuffer(), np.uint8))
         guarded = 0
         with writing(stream, format) as writer:
             for report in self._reports(format):

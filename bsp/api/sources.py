@@ -1,55 +1,72 @@
 """Chooses the source for whatever a user passes as a graph or as vertex values."""
 
+import dataclasses
 import os
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 from bsp.api.result import Result
 from bsp.errors import InputError
 from bsp.graph import arrays
-from bsp.graph.batches import Batch, Findings, Source, VertexBatch
-from bsp.io import reading
-from bsp.io.reading.options import Options
+from bsp.graph.batches import Batch, Findings, Source, Traits, VertexBatch
+from bsp.io import networkx_files
+from bsp.io.inputs import Inputs
+from bsp.io.reading import planning
+from bsp.io.reading.listing import list_files
+from bsp.io.reading.options import NETWORKX_FORMATS, Options
 
 
-def graph_source(graph: Any, vertices: Any, options: Options, copy: bool) -> Source:
+def graph_source(graph: Any, vertices: Any, options: Options, copy: bool) -> tuple[Source, Inputs]:
     """With `copy`, a table is read from a copy, so that recovery does not see the caller's later edits."""
     paths, vertex_paths = _paths(graph), _paths(vertices, several=False)
-    if paths and (vertices is None or vertex_paths):
-        return reading.plan(paths, vertices=vertex_paths[0] if vertex_paths else None, **vars(options))
+    if [*paths, *vertex_paths].count("-") > 1:
+        raise InputError("standard input can be read only once")
+    spools: list[IO[bytes]] = []
+    files = list_files(paths, options.encoding, spools)
+    inputs, source = Inputs(paths, files), None
+    format = options.format or (networkx_files.format_of(files[0]) if files else None)
+    if files and format in NETWORKX_FORMATS:
+        if len(files) > 1:
+            raise InputError(f"a graph in {format} is one file, not {len(files)}")
+        graph = networkx_files.read(files[0], format, options.ids == "text")
+        source = _table_source(graph, dataclasses.replace(options, format=None), False, f"{format}, by NetworkX")
+    elif paths and vertex_paths:
+        return planning.plan(files, vertex_paths[0], options, spools), inputs
+    elif paths:
+        source = planning.plan(files, None, options, spools)
+    elif options.format or options.encoding or options.header is not None:
+        raise InputError("format, header and encoding apply only to files")
+    source = source or _table_source(graph, options, copy)
+    if vertices is not None:
+        from bsp.io.tables import WithVertices
+
+        source = WithVertices(source, vertex_source(vertices, options, copy))
+    return source, inputs
+
+
+def _table_source(graph: Any, options: Options, copy: bool, description: str = "") -> Source:
     from bsp.io import adapters, tables
 
-    source: Source
-    if paths:
-        source = reading.plan(paths, **vars(options))
-    else:
-        if options.format or options.encoding or options.header is not None:
-            raise InputError("format, header and encoding apply only to files")
-        adapted = adapters.adapt_graph(graph)
-        options = Options(
-            columns=options.columns, undirected=options.undirected or adapted.undirected, weighted=options.weighted
-        )
-        source = tables.TableSource.of_edges(adapted.edges.copied() if copy else adapted.edges, options)
-        if adapted.vertices:
-            source = tables.WithVertices(source, tables.TableSource(adapted.vertices))
-    return source if vertices is None else tables.WithVertices(source, vertex_source(vertices, copy))
+    edges, vertices, undirected = adapters.adapt_graph(graph, options)
+    source = tables.TableSource.of_edges(edges.copied() if copy else edges, options, description, undirected)
+    return tables.WithVertices(source, tables.TableSource(vertices, options)) if vertices else source
 
 
-def vertex_source(values: Any, copy: bool) -> Source:
+def vertex_source(values: Any, options: Options, copy: bool) -> Source:
     if paths := _paths(values, several=False):
-        return reading.plan_vertices(paths)
+        return planning.plan_vertices(paths[0], options, [])
     if isinstance(values, Result):
         return _ResultSource(values)
     from bsp.io import adapters, tables
 
     blocks = adapters.adapt_vertices(values)
-    return tables.TableSource(blocks.copied() if copy else blocks)
+    return tables.TableSource(blocks.copied() if copy else blocks, options)
 
 
-def _paths(given: Any, several: bool = True) -> list[str] | None:
+def _paths(given: Any, several: bool = True) -> list[str]:
     items = given if several and isinstance(given, list | tuple) else [given]
-    return [os.fspath(item) for item in items] if all(isinstance(item, str | os.PathLike) for item in items) else None
+    return [os.fspath(item) for item in items] if all(isinstance(item, str | os.PathLike) for item in items) else []
 
 
 @dataclass(frozen=True)
@@ -57,14 +74,10 @@ class _ResultSource:
     """Another graph's result, which the driver passes on a piece at a time."""
 
     result: Result
-    description = "earlier result"
-    weighted = ignores_weights = undirected = False
+    traits = Traits("earlier result")
     driver_only = True
 
-    def identity(self) -> str:
-        return ""
-
-    def reachable(self) -> bool:
+    def reachable(self, share: int, shares: int) -> bool:
         return False
 
     def read(self, share: int, shares: int) -> Generator[Batch, None, None]:

@@ -24,6 +24,9 @@ class Algorithm(NamedTuple):
     reads_weights: bool | None = False
     """As `bsp.read` takes `weighted`. A parameter of that name overrides it."""
 
+    def default_of(self, name: str) -> Any:
+        return next(parameter.default for parameter in self.parameters if parameter.name == name)
+
 
 def names() -> list[str]:
     modules = [module.name for module in pkgutil.iter_modules(algorithms.__path__) if not module.ispkg]

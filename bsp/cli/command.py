@@ -7,7 +7,7 @@ import click
 from bsp.cli import signatures
 from bsp.cli.catalog import Algorithm
 from bsp.errors import InputError
-from bsp.io.reading import FORMATS
+from bsp.io.reading.options import CHOICES, FORMATS
 
 _COUNT = click.IntRange(min=1)
 
@@ -22,7 +22,12 @@ SHARED_OPTIONS: dict[str, list[click.Option]] = {
         _option("--columns", metavar="SOURCE,TARGET[,WEIGHT]", help="The columns, by name or by position from 1."),
         _option("--header/--no-header", default=None, help="Whether the first row names the columns."),
         _option("--encoding", metavar="NAME", help="The text's encoding, if not UTF-8."),
+        _option("--weight", metavar="NAME", help="The column or attribute that holds the weights."),
+        _option("--quotes", type=click.Choice(CHOICES["quotes"]), help="Whether quotes enclose fields."),
+        _option("--comments", type=click.Choice(CHOICES["comments"]), help="Whether '# ' and '% ' start comments."),
+        _option("--ids", type=click.Choice(CHOICES["ids"]), help="Read ids as text, even if most are integers."),
         _option("--undirected", is_flag=True, help="Make each row an edge in both directions."),
+        _option("--directed", is_flag=True, help="Make each row one edge, whatever the file says."),
         _option("--vertices", metavar="FILE", help="Further vertices, with any labels or starting values."),
     ],
     "Running": [
@@ -44,6 +49,8 @@ SHARED_OPTIONS: dict[str, list[click.Option]] = {
     ],
 }
 _SHARED = [option for options in SHARED_OPTIONS.values() for option in options]
+_YIELDING = {"weight", "quotes", "comments", "ids", "directed"}
+"""A program's own field of one of these names takes the option's place."""
 
 
 class _Command(click.Command):
@@ -51,22 +58,26 @@ class _Command(click.Command):
         own = [p for p in self.get_params(ctx) if isinstance(p, click.Option) and p not in _SHARED]
         for title, options in {"Options": own, **SHARED_OPTIONS}.items():
             with formatter.section(title):
-                formatter.write_dl([record for option in options if (record := option.get_help_record(ctx))])
+                records = [
+                    option.get_help_record(ctx) for option in options if option in self.get_params(ctx) or option in own
+                ]
+                formatter.write_dl(list(filter(None, records)))
 
 
 def build_command(name: str, algorithm: Algorithm) -> click.Command:
     own = signatures.options_for(algorithm.parameters, algorithm.help)
-    for option in own:
-        if option.name in ("inputs", "help", *(shared.name for shared in _SHARED)):
-            raise InputError(f"{name} has a field {option.name!r}, which is an option of bsp itself: rename the field")
+    names = {option.name for option in own}
+    if clashes := names & {"inputs", "help", *(option.name for option in _SHARED)} - _YIELDING:
+        raise InputError(f"{name} has a field {clashes.pop()!r}, which is an option of bsp itself: rename the field")
+    shared = [option for option in _SHARED if option.name not in names]
+    if algorithm.reads_weights is None and "weighted" not in names:
+        shared.append(_option("--weighted/--no-weighted", default=None, help="Demand weights, or leave them unread."))
 
     def callback(inputs: tuple[str, ...], **given: Any) -> int:
         from bsp.cli.job import Settings, run_job
 
-        settings = Settings(inputs, **{option.name: given.pop(option.name) for option in _SHARED})
+        settings = Settings(inputs, **{option.name: given.pop(option.name) for option in shared})
         return run_job(name, algorithm, given, settings)
 
     inputs = click.Argument(["inputs"], nargs=-1, required=True, metavar="INPUT...")
-    return _Command(
-        name, params=[inputs, *own, *_SHARED], callback=callback, help=signatures.summary_of(algorithm.help)
-    )
+    return _Command(name, params=[inputs, *own, *shared], callback=callback, help=signatures.summary_of(algorithm.help))

@@ -42,7 +42,7 @@ def info(graph: bsp.Graph) -> str:
 
 
 def _memory(graph: bsp.Graph, census: "Census", has_weights: bool) -> str:
-    from bsp.io.reading.messages import counted
+    from bsp.messages import counted
 
     peak = (
         (_INLINE_BYTES if graph.inline else _RAY_BYTES + _ACTOR_BYTES * graph.partitions)

@@ -15,11 +15,12 @@ from typing import Any
 
 from bsp.api.graph import Graph, RunOptions
 from bsp.api.result import Result
+from bsp.api.sources import graph_source
 from bsp.cli.catalog import Algorithm
 from bsp.cli.progress import Progress
 from bsp.cli.signals import raise_on_termination
 from bsp.errors import BspError, InputError
-from bsp.io import reading
+from bsp.io.reading.options import NETWORKX_FORMATS, Options
 from bsp.io.writing.folders import Folder
 from bsp.io.writing.formats import Format
 from bsp.io.writing.outputs import File, open_output
@@ -58,13 +59,23 @@ class Settings:
     top: int | None
     stats: str | None
     plot: str | None
+    weight: str | None = None
+    weighted: bool | None = None
+    quotes: str | None = None
+    comments: str | None = None
+    ids: str | None = None
+    directed: bool = False
 
 
 def run_job(name: str, algorithm: Algorithm, arguments: dict[str, Any], settings: Settings) -> int:
     started = time.perf_counter()
     outputs = _Outputs(settings)
     sys.stdout = sys.stderr  # what programs and Ray print is no part of the result
-    weighted = arguments.get("weighted", algorithm.reads_weights)
+    if settings.weight and arguments.get("weighted") is False and algorithm.default_of("weighted") is False:
+        arguments["weighted"] = True  # to name the weights is to ask for them
+    weighted = arguments.get("weighted", algorithm.reads_weights if settings.weighted is None else settings.weighted)
+    if outputs.writes_the_graph and weighted is False:
+        weighted = None
     cut_short: list[Result] = []
     with Progress() as progress, contextlib.ExitStack() as cleanup:
         s = settings
@@ -114,16 +125,23 @@ def _load(
     quiet: bool,
 ) -> None:
     s = settings
-    source = reading.plan(
-        s.inputs,
-        format=s.format,
-        columns=None if s.columns is None else next(csv.reader([s.columns]), None) or [""],
-        header=s.header,
-        encoding=s.encoding,
-        undirected=s.undirected,
-        vertices=s.vertices,
-        weighted=weighted,
+    columns = () if s.columns is None else tuple(next(csv.reader([s.columns])) or [""])
+    reading = Options(
+        s.format,
+        columns,
+        s.header,
+        s.encoding,
+        s.quotes,
+        s.comments,
+        s.ids,
+        s.undirected,
+        s.directed,
+        weighted,
+        s.weight,
     )
+    source, inputs = graph_source(s.inputs, s.vertices, reading, copy=False)
+    for path in filter(None, (s.output if s.output != "-" else None, s.stats, s.plot)):
+        inputs.refuse_inside(Place.of(path))
     progress.show("loading")
     session.declare_sole_user()
     group = Group(s.partitions, inline=s.inline, address=s.address, cpus_per_partition=s.cpus_per_partition)
@@ -135,12 +153,12 @@ def _load(
     except BaseException:
         group.close()
         raise
-    Graph.__init__(graph, source, group, options)
+    Graph.__init__(graph, source, inputs, reading, group, options)
     if not quiet:
-        ignored = "; its weights are ignored" if source.ignores_weights else ""
+        ignored = "; its weights are ignored" if graph.ignores_weights else ""
         log.info(
             "%s: %s vertices, %s edges%s",
-            source.description,
+            graph.description,
             f"{graph.num_vertices:,}",
             f"{graph.num_edges:,}",
             ignored,
@@ -165,6 +183,7 @@ class _Outputs:
         self.output: File | Folder | None = None
         if settings.output not in (None, "-"):
             self.output, self._format = open_output(settings.output or "", settings.overwrite)
+        self.writes_the_graph = self.output is not None and self._format.name in NETWORKX_FORMATS
         self._as_table = settings.output is None and sys.stdout.isatty()
         self._stats = None if settings.stats is None else File(Place.of(settings.stats))
         self._picture = None

@@ -62,7 +62,7 @@ def main() -> NoReturn:
 
 
 def _fail(message: str, status: int) -> int:
-    from bsp.io.reading.messages import printable
+    from bsp.messages import printable
 
     print("bsp:", os.linesep.join(map(printable, message.split("\n"))), file=sys.stderr)
     return status

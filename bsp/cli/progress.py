@@ -5,7 +5,7 @@ import math
 import sys
 from typing import Any, Self
 
-from bsp.io.reading.messages import printable
+from bsp.messages import printable
 from bsp.vertex.master import Superstep
 
 

@@ -41,6 +41,26 @@ def text_bytes(texts: pa.Array) -> np.ndarray:
     return np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]]
 
 
+def text_lengths(texts: pa.Array) -> np.ndarray:
+    """The length of each string, in bytes."""
+    kind = np.dtype(np.int64 if pa.types.is_large_string(texts.type) else np.int32)
+    if not len(texts):
+        return np.empty(0, kind)
+    return np.diff(np.frombuffer(texts.buffers()[1], kind, len(texts) + 1, kind.itemsize * texts.offset))
+
+
+def prefixed(prefix: str, ids: np.ndarray | pa.Array) -> pa.Array:
+    import pyarrow.compute as pc
+
+    texts = (to_arrow(ids) if isinstance(ids, np.ndarray) else ids).cast(pa.large_string())
+    return pc.binary_join_element_wise(text_scalar(prefix), texts, text_scalar(""))
+
+
+def scattered(values: pa.Array, present: np.ndarray) -> pa.Array:
+    """`values` where `present`, in their order, and null elsewhere."""
+    return values if present.all() else values.take(to_arrow(np.cumsum(present) - 1, present))
+
+
 def to_numpy(values: pa.Array) -> np.ndarray:
     """Numbers, truths or fixed-size lists of them, read-only. What stands in place of a null is arbitrary."""
     if pa.types.is_fixed_size_list(values.type):

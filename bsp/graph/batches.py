@@ -34,6 +34,20 @@ class VertexBatch(NamedTuple):
 Batch: TypeAlias = EdgeBatch | VertexBatch
 
 
+class Traits(NamedTuple):
+    """What is known about an input before it is read."""
+
+    description: str
+    """How the input is read: "edge list, tab separated, columns from and to"."""
+    has_weights: bool = False
+    undirected: bool = False
+    """Whether the builder adds each edge's mirror image."""
+    unused_numbers: tuple[str, ...] = ()
+    """In an input without weights, the columns that may have been meant as such."""
+    weighted: bool = False
+    """Whether the weights are read."""
+
+
 class Findings(NamedTuple):
     """What is known about an input only once all of it has been read."""
 
@@ -49,26 +63,10 @@ class Source(Protocol):
         """Whether it lives in the driver's memory. Any other source is pickled to the peers."""
 
     @property
-    def description(self) -> str:
-        """How the input is read: "edge list, tab separated, columns from and to"."""
+    def traits(self) -> Traits: ...
 
-    @property
-    def weighted(self) -> bool:
-        """Whether the edge batches carry weights."""
-
-    @property
-    def ignores_weights(self) -> bool:
-        """Whether the input has weights that are not read."""
-
-    @property
-    def undirected(self) -> bool:
-        """Whether the builder adds each edge's mirror image."""
-
-    def identity(self) -> str:
-        """Text that changes when the input's content does, or the way in which it is read."""
-
-    def reachable(self) -> bool:
-        """Whether this process sees the input that the driver saw. If a peer does not, the driver reads for all."""
+    def reachable(self, share: int, shares: int) -> bool:
+        """Whether this process sees its share as the driver saw it. If a peer does not, the driver reads for all."""
 
     def read(self, share: int, shares: int) -> Generator[Batch, None, Any]:
         """Yield one of `shares` consecutive, near-equal parts of the input; return a msgpack tally for `conclude`."""

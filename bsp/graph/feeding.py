@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
-from bsp.errors import InputError
 from bsp.graph.batches import Batch, EdgeBatch, Findings, Source, VertexBatch
 from bsp.runtime.group import Each
 from bsp.runtime.peer import Peer
@@ -20,7 +19,6 @@ class Feed:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._identity: str | None = None
         self.findings = Findings()
 
     @property
@@ -29,11 +27,6 @@ class Feed:
         return None if self._source.driver_only else self._source
 
     def coordinate(self) -> Generator[Any, list[Any], None]:
-        if self.shipped is not None:
-            identity = self._source.identity()
-            if self._identity not in (None, identity):
-                raise InputError("the peers must read the input again, but it has changed since they first read it")
-            self._identity = identity
         reachable = yield None
         if all(reachable):
             tallies = yield True
@@ -62,7 +55,7 @@ class Feed:
 
 async def receive(peer: Peer, source: Source | None, accept: Callable[[Batch], None]) -> None:
     """Pass each batch of this peer's share to `accept`."""
-    _, all_reach_it = await peer.consult(source is not None and source.reachable())
+    _, all_reach_it = await peer.consult(source is not None and source.reachable(peer.index, peer.count))
     tally = None
     if source is not None and all_reach_it:
         batches = source.read(peer.index, peer.count)

@@ -96,7 +96,7 @@ async def load(peer: Peer, source: Source | None, weighted: bool, undirected: bo
         named = joined([batch.ids for batch in valued])
         numbers = named if numbering else await peer.partition.numbers_of(as_given(named))
         resident.columns = await joining.place(peer, numbers, valued)
-    return resident, {"vertices": len(own_ids), "edges": len(edges.slots), "columns": list(resident.columns)}
+    return resident, {"vertices": len(own_ids), "edges": len(edges.slots), "has_text_ids": bool(numbering)}
 
 
 async def _number_texts(peer: Peer, share: _Share) -> "Numbering":

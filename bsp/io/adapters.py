@@ -9,10 +9,13 @@ import pyarrow as pa
 
 from bsp.errors import InputError
 from bsp.graph.arrays import to_arrow
+from bsp.io.reading.columns import names_an_edge
+from bsp.io.reading.options import Options
 from bsp.io.tables import Blocks
 
 _EDGE_NAMES = ["source", "target", "weight"]
 _EXACT_IN_A_FLOAT = 2**53
+_SPARSE = "For a matrix, pass scipy.sparse.csr_array(it)"
 
 
 class Adapted(NamedTuple):
@@ -21,15 +24,22 @@ class Adapted(NamedTuple):
     undirected: bool = False
 
 
-def adapt_graph(given: Any) -> Adapted:
+def adapt_graph(given: Any, options: Options) -> Adapted:
     if _is(given, "networkx", "Graph"):
-        return _from_networkx(given)
+        return _from_networkx(given, options.weight or "weight")
     if _is(given, "scipy.sparse", "sparray") or _is(given, "scipy.sparse", "spmatrix"):
         return _from_matrix(given)
-    if isinstance(given, np.ndarray) and not given.dtype.names:
-        return Adapted(_from_array(given))
+    if _is(given, "torch", "Tensor") or (isinstance(given, np.ndarray) and not given.dtype.names):
+        return Adapted(_from_array(np.asarray(given)))
     if isinstance(given, list | tuple):
         return Adapted(_from_rows(given))
+    if isinstance(given, Mapping) and not options.columns and not names_an_edge(list(map(str, given)), ()):
+        raise InputError(
+            "the dict may hold columns or each vertex's links. For columns, name them source and target, or pass"
+            " columns=(source, target); for links, pass networkx.DiGraph(the dict)"
+        )
+    if _is(given, "pandas", "DataFrame") and len(given) and given.index.equals(given.columns) and not options.columns:
+        raise InputError(f"the table may be an adjacency matrix. {_SPARSE}; if its rows are edges, pass columns=")
     return Adapted(_table(given))
 
 
@@ -100,9 +110,16 @@ def _edges(sources: Any, targets: Any, weights: Any = None) -> Blocks:
 
 
 def _from_array(rows: np.ndarray) -> Blocks:
-    if rows.ndim != 2 or rows.shape[1] not in (2, 3):
-        raise InputError(f"an array of edges has the shape (edges, 2) or (edges, 3), not {rows.shape}")
-    return _edges(*np.asarray(rows).T)
+    """A row for each edge; or, as in PyTorch's `edge_index`, a row of sources and one of targets."""
+    height, width = rows.shape if rows.ndim == 2 else (0, 0)
+    if height == width > 1 or (height, width) == (2, 3):
+        raise InputError(
+            f"an array of the shape {rows.shape} can be read in more than one way. For a row for each edge, pass"
+            f" it.tolist(); for a column for each edge, it.T.tolist(). {_SPARSE}"
+        )
+    if height != 2 and width not in (2, 3):
+        raise InputError(f"an array of edges has the shape (edges, 2), (edges, 3) or (2, edges), not {rows.shape}")
+    return _edges(*(rows if height == 2 else rows.T))
 
 
 def _from_rows(rows: Sequence[Any]) -> Blocks:
@@ -115,22 +132,36 @@ def _from_rows(rows: Sequence[Any]) -> Blocks:
 def _from_matrix(matrix: Any) -> Adapted:
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"an adjacency matrix must be square, not {matrix.shape}")
-    entries = matrix.tocoo()
+    summed = matrix.tocsr(copy=True)
+    summed.sum_duplicates()  # that is what repeated entries mean to SciPy
+    entries = summed.tocoo()
     return Adapted(_edges(entries.row, entries.col, entries.data), adapt_vertices(np.arange(matrix.shape[0])))
 
 
-def _from_networkx(graph: Any) -> Adapted:
-    sources, targets, weights = (
-        zip(*graph.edges(data="weight"), strict=True) if graph.number_of_edges() else ([], [], [])
+def _from_networkx(graph: Any, weight: str) -> Adapted:
+    """As in NetworkX, an edge without a weight weighs 1. Other attributes that are numbers are only named."""
+    sources, targets, attributes = (
+        zip(*graph.edges(data=True), strict=True) if graph.number_of_edges() else ([], [], [])
     )
-    any_weight = any(weight is not None for weight in weights)
-    edges = _edges(
-        sources, targets, [1.0 if weight is None else float(weight) for weight in weights] if any_weight else None
-    )
+    edges = {"source": _ids(sources), "target": _ids(targets)}
+    for name, example in {name: value for own in attributes for name, value in own.items()}.items():
+        if name == weight:
+            edges[name] = _column(
+                [1.0 if own.get(name) is None else _float(own[name]) for own in attributes], "weights"
+            )
+        elif isinstance(example, int | float | np.number) and not isinstance(example, bool) and name not in edges:
+            edges[str(name)] = pa.nulls(len(sources), pa.float64())
     columns = {"id": _ids(list(graph))}
     for name in dict.fromkeys(name for _, attributes in graph.nodes(data=True) for name in attributes):
         values = [value for _, value in graph.nodes(data=name)]
         kinds = {type(value) for value in values} - {type(None)}
         if name != "id" and (kinds == {str} or all(issubclass(kind, int | float | np.number) for kind in kinds)):
             columns[str(name)] = _column(values, f"the values of {name!r}")
-    return Adapted(edges, _blocks(columns), not graph.is_directed())
+    return Adapted(_blocks(edges), _blocks(columns), not graph.is_directed())
+
+
+def _float(weight: Any) -> float:
+    try:
+        return float(weight)
+    except (TypeError, ValueError):
+        raise InputError(f"the weight {weight!r:.60} is not a number") from None

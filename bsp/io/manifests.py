@@ -75,12 +75,8 @@ def whole_stagings(filesystem: FileSystem, entries: list[FileInfo]) -> list[File
     return [staging for staging in stagings if read(filesystem, staging.path) is not None]
 
 
-def checked(filesystem: FileSystem, folder: str, name: str) -> Manifest:
+def checked(filesystem: FileSystem, folder: str, entries: list[FileInfo], name: str) -> Manifest:
     """The manifest of an input folder, which is empty if bsp did not write it. A half-replaced one is refused."""
-    try:
-        entries = filesystem.get_file_info(FileSelector(folder))
-    except OSError:  # a file that was named outright may be readable where its folder is not
-        return {}
     has_success = any(entry.base_name == SUCCESS for entry in entries)
     manifest = read(filesystem, folder) if has_success else None
     is_being_replaced = not has_success and whole_stagings(filesystem, entries)

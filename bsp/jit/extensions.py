@@ -61,6 +61,17 @@ def load_word(typing: Any, data: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def store_word(typing: Any, data: Any, offset: Any, word: Any) -> Any:
+    @_generated(types.none, data, types.intp, types.uint64)
+    def emit(context: Any, builder: Any, array: Any, position: Any, value: Any) -> Any:
+        address = builder.gep(_data(context, builder, data, array), [position])
+        builder.store(value, builder.bitcast(address, _INT64.as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    return emit
+
+
+@intrinsic
 def trailing_zeros(typing: Any, word: Any) -> Any:
     return _generated(types.uint64, types.uint64)(lambda _, builder, value: builder.cttz(value, cgutils.false_bit))
 

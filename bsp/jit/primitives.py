@@ -19,6 +19,11 @@ def load_word(data: Any, offset: int) -> Any:
 
 
 @Primitive
+def store_word(data: Any, offset: int, word: int) -> None:
+    """The reverse of `load_word`."""
+
+
+@Primitive
 def trailing_zeros(word: int) -> Any:
     """How many of the lowest bits of a uint64 are zero."""
 

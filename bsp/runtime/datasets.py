@@ -9,13 +9,17 @@ import ray.data
 from bsp.runtime import session
 
 
-def blocks_of(dataset: Any) -> tuple[list[str], list[Any], list[int]]:
-    """Run the pipeline. Returns its column names, references to its blocks, and their row counts."""
+def blocks_of(dataset: Any) -> tuple[pa.Schema, list[Any], list[int]]:
+    """Run the pipeline. Returns its schema, references to its blocks, and their row counts."""
     dataset = dataset.materialize()
     bundles = list(dataset.iter_internal_ref_bundles())
     references = [reference for bundle in bundles for reference in bundle.block_refs]
     sizes = [metadata.num_rows for bundle in bundles for metadata in bundle.metadata]
-    return dataset.columns() or ["source", "target"], references, sizes
+    schema = dataset.schema()
+    # Ray gives `object` for the type of a pandas column of text.
+    kinds = [kind if isinstance(kind, pa.DataType) else pa.string() for kind in schema.types] if schema else []
+    fields = list(zip(schema.names, kinds, strict=True)) if kinds else [("source", pa.int64()), ("target", pa.int64())]
+    return pa.schema(fields), references, sizes
 
 
 def fetch(reference: Any) -> pa.Table:

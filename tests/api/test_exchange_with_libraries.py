@@ -44,6 +44,13 @@ def test_text_ids_stay_text_and_columns_can_be_chosen(frame):
         bsp.read(table, inline=True)
 
 
+def test_two_rows_of_an_array_are_sources_and_targets_but_a_list_is_always_rows():
+    with bsp.read(np.array([COLUMNS["source"], COLUMNS["target"]]), inline=True) as graph:
+        assert (graph.num_vertices, graph.num_edges) == (4, 5)
+    with bsp.read([[0, 1, 5], [1, 2, 5]], inline=True) as graph:
+        assert (graph.num_vertices, graph.num_edges, graph.weighted) == (3, 2, True)
+
+
 def test_networkx_brings_direction_isolated_vertices_and_attributes():
     given = nx.Graph([("a", "b")])
     given.add_node("c", label="lonely")
@@ -58,7 +65,11 @@ def test_networkx_brings_direction_isolated_vertices_and_attributes():
         (pd.DataFrame({"source": ["a", None], "target": ["b", "c"]}), "row 1 .* source is missing"),
         (pd.DataFrame({"source": [1.5], "target": [2.0]}), "ids are integers or text"),
         (np.array([[0.5, 1.0]]), "whole numbers"),
-        (np.zeros((2, 5), int), "shape"),
+        (np.zeros((4, 5), int), "shape"),
+        (np.eye(3), "more than one way"),
+        (np.zeros((2, 3), int), "more than one way"),
+        (pd.DataFrame(np.eye(2)), "adjacency matrix"),
+        ({"a": ["b", "c"], "b": ["c", "a"]}, "columns or each vertex's links"),
         ([(1, "a"), ("b", 2)], "all integers or all text"),
         ([(1, 2, float("nan"))], "not finite"),
         (nx.grid_2d_graph(2, 2), "ids are integers or text"),

@@ -19,11 +19,13 @@ import bsp
 from bsp.algorithms import pagerank, wcc
 from bsp.api.graph import Graph, RunOptions
 from bsp.errors import PeerLostError
-from bsp.io import reading
+from bsp.io.inputs import Inputs
+from bsp.io.reading.options import Options
 from bsp.io.reading.source import Part
 from bsp.io.writing.outputs import open_output
 from bsp.runtime import lines, placement
 from bsp.runtime.group import MAX_RESTARTS, Group
+from tests.io.reading.readback import plan
 
 pytestmark = pytest.mark.usefixtures("ray")
 
@@ -80,7 +82,7 @@ def test_a_killed_actor_changes_nothing(links, undisturbed, tmp_path, caplog, fu
     caplog.set_level("INFO", "bsp")
     (group := Group(2)).run(doom, function, call)
     options = RunOptions(checkpoint_dir=every and tmp_path / "saved", checkpoint_every=every)
-    with Graph(reading.plan([str(links)]), group, options) as graph:
+    with Graph(plan([links]), Inputs(), Options(), group, options) as graph:
         result = pagerank(graph)
         result.write(tmp_path / "ranks")
     assert contents(tmp_path / "ranks") == undisturbed
@@ -123,12 +125,12 @@ def test_an_input_that_changed_is_not_read_again(tmp_path):
 
 
 def test_peers_read_a_store_whose_listings_give_finer_times_than_its_objects(links):
-    source = reading.plan([str(links)])
+    source = plan([str(links)])
     ((file, reader, _),) = source.parts
     listed = dataclasses.replace(file, modified=file.modified + 1_000_000)
     in_a_store = dataclasses.replace(listed, filesystem=SubTreeFileSystem("/", file.filesystem), path=file.path[1:])
-    assert dataclasses.replace(source, parts=[Part(in_a_store, reader)]).reachable()
-    assert not dataclasses.replace(source, parts=[Part(listed, reader)]).reachable()
+    assert dataclasses.replace(source, parts=[Part(in_a_store, reader)]).reachable(0, 1)
+    assert not dataclasses.replace(source, parts=[Part(listed, reader)]).reachable(0, 1)
 
 
 def test_restarts_that_get_no_further_are_bounded_and_leave_the_earlier_output(links, tmp_path, caplog):

@@ -13,7 +13,7 @@ from bsp.api.plotting import digests, network
 from bsp.api.plotting.digests import Digest
 from bsp.api.plotting.style import ACCENT, FAINT, INK, PLAIN, add_legend, name_panel, say_instead, short
 from bsp.api.preview import label
-from bsp.io.reading.messages import counted
+from bsp.messages import counted
 from bsp.vertex.master import Superstep
 
 if TYPE_CHECKING:

@@ -20,7 +20,7 @@ def coalesce(batches: Iterable[Batch]) -> Iterator[Batch]:
             if len(batch.ids):
                 yield batch
             continue
-        integers = isinstance(batch.targets, np.ndarray)
+        integers = all(isinstance(ids, np.ndarray) and ids.dtype.kind == "i" for ids in batch[:2])
         if pending and (edges >= BATCH_EDGES or not integers):
             joined, pending, edges = _join(pending), [], 0
             yield joined

@@ -1,97 +1,100 @@
-"""Typed columns, from Parquet or from memory, checked and turned into batches."""
+"""Typed columns, from Parquet or from memory, as batches."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from bsp.errors import InputError
-from bsp.graph.arrays import to_numpy
-from bsp.graph.batches import EdgeBatch, Ids, VertexBatch
-from bsp.io.reading import gephi
-from bsp.io.reading.columns import EdgeColumns, id_column, value_columns
-from bsp.io.reading.limits import LONG_ID, MAX_ID_BYTES
-from bsp.io.reading.messages import Origin, quote
-from bsp.io.reading.tally import Tally
+from bsp.graph.arrays import presence, to_numpy
+from bsp.graph.batches import Batch, Traits, VertexBatch
+from bsp.io.reading.cells import ArrowCells, Context, edges
+from bsp.io.reading.columns import EdgeColumns, edge_columns, folded, id_column, value_columns
+from bsp.io.reading.options import Options
+from bsp.messages import Origin, quote
+
+_TEXT_TYPES = pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary()
 
 
 @dataclass(frozen=True)
 class Chunk:
-    origin: Origin
+    context: Context
     first_row: int
     batch: pa.RecordBatch
-
-    def edges(self, names: Sequence[str], columns: EdgeColumns, all_undirected: bool, tally: Tally) -> EdgeBatch:
-        sources, targets = self.ids(names[columns.source], "source"), self.ids(names[columns.target], "target")
-        if isinstance(sources, np.ndarray) != isinstance(targets, np.ndarray):
-            sources, targets = (self.column(names[at]).cast(pa.large_string()) for at in columns[:2])
-        weights = None if columns.weight is None else self.weights(names[columns.weight], tally)
-        batch = EdgeBatch(sources, targets, weights)
-        if columns.type is not None and _is_text((types := self.column(names[columns.type])).type):
-            return gephi.apply(batch, types, all_undirected, self.error)
-        return batch
-
-    def vertices(self, names: Sequence[str]) -> VertexBatch:
-        ids = self.ids(names[id_column(names) or 0], "id")
-        return VertexBatch(ids, {name: self.values(names[at]) for name, at in value_columns(names).items()})
-
-    def error(self, row: int, problem: str) -> InputError:
-        return self.origin.error(problem, self.first_row + row)
 
     def column(self, name: str) -> pa.Array:
         column = self.batch.column(name)
         return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
-    def ids(self, name: str, role: str) -> Ids:
-        ids = self._complete(name, role)
-        if pa.types.is_integer(ids.type):
-            numbers = to_numpy(ids)
-            if ids.type == pa.uint64():
-                return numbers.copy()
-            return numbers.astype(
-                np.int32 if -(2**31) <= int(numbers.min()) <= int(numbers.max()) < 2**31 else np.int64
-            )
-        if not _is_text(ids.type):
-            raise self.origin.error(f"holds {ids.type} in its column {quote(name)}; ids are integers or text")
-        ids = ids.cast(pa.large_string())
-        ids.validate(full=True)
-        lengths = to_numpy(pc.binary_length(ids))
-        self._refuse(lengths == 0, lambda row: f"the {role} is empty")
-        self._refuse(lengths > MAX_ID_BYTES, lambda row: LONG_ID)
-        return ids
+    def cells(self, name: str, role: str, column: pa.Array | None = None, rows: np.ndarray | None = None) -> ArrowCells:
+        """A column as ids, weights or directions; or the items of its lists, and the row of each."""
+        column = self.column(name) if column is None else column
+        kind, is_whole = column.type, pa.types.is_decimal(column.type) and column.type.scale == 0
+        if role == "weight" and (_is_number(kind) or kind == pa.bool_()):
+            column = column.cast(pa.float64(), safe=False)
+        elif is_whole or kind in _TEXT_TYPES or role == "type" or kind == pa.null():
+            column = column.cast(pa.large_string(), safe=False)
+        elif not pa.types.is_integer(kind):
+            expected = "weights are numbers" if role == "weight" else "ids are integers or text"
+            raise self.context.origin.error(f"holds {kind} in its column {quote(name)}; {expected}")
+        column = column.fill_null("") if role == "type" else column
+        numbers = range(len(column)) if rows is None else rows
+        cells = ArrowCells(self.context, column, lambda at: self.first_row + int(numbers[at]), is_whole)
+        cells.refuse(~presence(column), f"the {role} is missing")
+        return cells
 
-    def weights(self, name: str, tally: Tally) -> np.ndarray:
-        column = self._complete(name, "weight")
-        try:
-            weights = to_numpy(column.cast(pa.float64(), safe=False)).copy()
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            raise self.origin.error(f"holds {column.type} in its column {quote(name)}; weights are numbers") from None
-        self._refuse(~np.isfinite(weights), lambda row: f"the weight {weights[row]} is not finite")
-        if (negative := weights < 0).any():
-            tally.note("negative weight", self.first_row + int(negative.argmax()), str(weights[negative.argmax()]))
-        return weights
+    def vertices(self, names: Sequence[str]) -> VertexBatch:
+        ids = self.cells(names[id_column(names) or 0], "id").ids()
+        return VertexBatch(ids, {name: self._values(name) for name in value_columns(names)})
 
-    def values(self, name: str) -> pa.Array:
-        column = self.column(name)
-        kind = column.type
-        if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-            return column.cast(pa.float64())
+    def _values(self, name: str) -> pa.Array:
+        kind = (column := self.column(name)).type
         if pa.types.is_nested(kind) or kind in (pa.bool_(), pa.uint64(), pa.null()):
             return column
-        return column.cast(pa.int64() if pa.types.is_integer(kind) else pa.string())
-
-    def _complete(self, name: str, role: str) -> pa.Array:
-        column = self.column(name)
-        if column.null_count:
-            self._refuse(to_numpy(column.is_null()), lambda row: f"the {role} is missing")
-        return column
-
-    def _refuse(self, faulty: np.ndarray, problem: Callable[[int], str]) -> None:
-        if faulty.any():
-            raise self.error(int(faulty.argmax()), problem(int(faulty.argmax())))
+        return column.cast("int64" if pa.types.is_integer(kind) else "float64" if _is_number(kind) else "string")
 
 
-def _is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary())
+class EdgeTable(NamedTuple):
+    """A row for each edge; or, without `columns`, for each vertex, with its `links` in a list as `--links` writes."""
+
+    names: list[str]
+    columns: EdgeColumns | None
+    traits: Traits
+
+    @classmethod
+    def of(cls, origin: Origin, schema: pa.Schema, options: Options, types: Sequence[str] | None = None) -> "EdgeTable":
+        """`types` are the first cells of a column of directions. Without them, any row may have either."""
+        names = column_names(schema)
+        if folded(names[:1] + names[-1:]) == ("id", "links") and pa.types.is_nested(schema.field(names[-1]).type):
+            return cls(names, None, Traits("a list of links for each vertex"))
+        columns, undirected = edge_columns(origin, names, options), False
+        if types is not None:
+            _, undirected = columns.settled(types)
+        numeric = [at for at, name in enumerate(names) if _is_number(schema.field(name).type)]
+        traits = Traits(columns.describe(names), columns.weight is not None, undirected, columns.unused(names, numeric))
+        return cls(names, columns, traits)
+
+    def needed(self, weighted: bool) -> list[str]:
+        if self.columns is None:
+            return self.names
+        return [self.names[at] for at in self.columns if at is not None and (weighted or at != self.columns.weight)]
+
+    def read(self, chunk: Chunk, weighted: bool) -> Iterator[Batch]:
+        if self.columns is not None:
+            roles = dict(zip(self.columns, self.columns._fields, strict=True))
+            yield self.columns.read(lambda at: chunk.cells(self.names[at], roles[at]), weighted, self.traits.undirected)
+            return
+        yield chunk.vertices(self.names[:-1])
+        links = chunk.column(self.names[-1])
+        degrees = to_numpy(links.value_lengths().fill_null(0)).astype(np.int32)
+        targets = chunk.cells(self.names[-1], "target", links.flatten(), np.arange(len(links)).repeat(degrees))
+        yield edges(chunk.cells(self.names[0], "id")[np.flatnonzero(degrees)], targets, None, degrees[degrees > 0])
+
+
+def column_names(schema: pa.Schema) -> list[str]:
+    return [name for name in schema.names if not name.startswith("__index_level_")]  # pandas adds those
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)

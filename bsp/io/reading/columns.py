@@ -1,16 +1,22 @@
-"""The meaning of column names, in a text header or a Parquet schema."""
+"""The meaning of column names, in a text header or a table's schema, and the edges that the columns make."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from bsp.io.reading.messages import Origin, listing, quote
+import numpy as np
+import pyarrow as pa
 
-_SOURCE = ("source", "src", "from")
-_TARGET = ("target", "dst", "to")
+from bsp.graph.arrays import to_arrow, to_numpy
+from bsp.graph.batches import EdgeBatch, Ids
+from bsp.io.reading.cells import Cells, edges
+from bsp.io.reading.options import Options
+from bsp.messages import Origin, listing, quote
+
+_SOURCE, _TARGET = ("source", "src", "from", "fromnodeid"), ("target", "dst", "to", "tonodeid")
 _ID = ("id", "vertex", "node", "name", "page")
-RANKED_HEADER = ("id", "rank", "links")
-
-_CHOOSE = "choose with --columns SOURCE,TARGET[,WEIGHT]"
+_ROW_NUMBERS = ("", "id", "unnamed: 0")
+DIRECTIONS = {"directed", "undirected"}
+KNOWN_NAMES = (*_SOURCE, *_TARGET, "weight")
 
 
 class EdgeColumns(NamedTuple):
@@ -23,71 +29,103 @@ class EdgeColumns(NamedTuple):
     """Gephi's column of `Directed` and `Undirected`."""
 
     def describe(self, names: Sequence[str]) -> str:
-        return f"columns {_label(self.source, names)} and {_label(self.target, names)}"
+        return f"columns {label(self.source, names)} and {label(self.target, names)}"
+
+    def unused(self, names: Sequence[str], numeric: Sequence[int]) -> tuple[str, ...]:
+        """Those of the columns of numbers that may have been meant as weights."""
+        others = [label(at, names) for at in numeric if at not in self and (at >= len(names) or names[at])]
+        return tuple(name for name in others if name.casefold() not in _ROW_NUMBERS)
+
+    def settled(self, sampled_types: Sequence[str]) -> tuple["EdgeColumns", bool]:
+        """The columns, less a `type` that holds no directions; and whether every row is to be undirected."""
+        types = set(folded(sampled_types))
+        return self if types & DIRECTIONS else self._replace(type=None), types == {"undirected"}
+
+    def read(self, column: Callable[[int], Cells], weighted: bool, all_undirected: bool) -> EdgeBatch:
+        """The undirected rows of a mixed table are mirrored here. The builder mirrors one that is all undirected."""
+        weights = column(self.weight) if weighted and self.weight is not None else None
+        batch = edges(column(self.source), column(self.target), weights)
+        if self.type is None:
+            return batch
+        kinds = (types := column(self.type)).texts().dictionary_encode()
+        names = folded(kinds.dictionary.to_pylist())
+        undirected = np.array([name == "undirected" for name in names], bool)[to_numpy(kinds.indices)]
+        advice = "put a Directed row first, or use --undirected"
+        types.refuse(~undirected & all_undirected, f"the type is not Undirected, unlike the first rows'; {advice}")
+        return batch if all_undirected or not undirected.any() else _mirror(batch, undirected)
 
 
 def folded(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(name.strip().casefold() for name in names)
 
 
+def label(position: int, names: Sequence[str]) -> str:
+    return quote(names[position])[1:-1] if position < len(names) and names[position] else str(position + 1)
+
+
 def names_an_edge(names: Sequence[str], chosen: Sequence[str]) -> bool:
     """Whether a row holds the known names of a source and a target, or those that `--columns` gives."""
+    given = set(folded(names))
     if named := {name for name in folded(chosen) if not name.isdecimal()}:
-        return named <= set(folded(names))
-    return _find(names, _SOURCE) is not None and _find(names, _TARGET) is not None
+        return named <= given
+    return not given.isdisjoint(_SOURCE) and not given.isdisjoint(_TARGET)
 
 
-def edge_columns(file: Origin, names: Sequence[str], chosen: Sequence[str]) -> EdgeColumns:
-    """The columns that `--columns` chooses, or else that the names imply."""
-    weight, kind = _find(names, ("weight",)), _find(names, ("type",))
-    if chosen:
-        positions = [_choose(file, names, name) for name in chosen]
-        if len(set(positions)) < len(positions):
-            raise file.error(f"cannot be read with --columns {quote(','.join(chosen))}, which names a column twice")
-        if len(positions) == 3:
-            weight = positions[2]
-        elif weight in positions:
-            weight = None
-        return EdgeColumns(positions[0], positions[1], weight, None if kind in positions else kind)
-
-    sources, targets = ([i for i, name in enumerate(folded(names)) if name in known] for known in (_SOURCE, _TARGET))
-    if len(sources) == len(targets) == 1:
-        return EdgeColumns(sources[0], targets[0], weight, kind)
-    others = [i for i in range(len(names)) if i != weight]
-    if len(others) != 2 or others[0] in targets or others[1] in sources:
-        raise file.error(f"has the columns {listing(names)}; {_CHOOSE}")
-    return EdgeColumns(others[0], others[1], weight)
+def edge_columns(origin: Origin, names: Sequence[str], options: Options) -> EdgeColumns:
+    """The columns that the options choose, or else that the names imply."""
+    stated = [*options.columns, *filter(None, [options.weight])]
+    chosen = [_choose(origin, names, name) for name in stated]
+    if len(set(chosen)) < len(chosen):
+        raise origin.error(f"cannot be read with the columns {listing(stated)}, which name one twice")
+    weight = chosen[-1] if len(chosen) % 2 else _find(names, ("weight",))
+    others = [at for at in range(len(names) or 2) if at != weight]
+    sources, targets = ([at for at in others if _find(names[at : at + 1], known) == 0] for known in (_SOURCE, _TARGET))
+    if options.columns:
+        ends = chosen[:2]
+    elif len(sources) == len(targets) == 1:
+        ends = sources + targets
+    elif len(others) == 2 and others[0] not in targets and others[1] not in sources:
+        ends = others
+    else:
+        raise origin.error(f"has the columns {listing(names)}; choose with --columns SOURCE,TARGET[,WEIGHT]")
+    kind = None if options.undirected or options.directed else _find(names, ("type",))
+    return EdgeColumns(ends[0], ends[1], None if weight in ends else weight, None if kind in (*ends, weight) else kind)
 
 
 def id_column(names: Sequence[str]) -> int | None:
     """Which column of a vertex table is known by its name to hold the ids."""
-    if folded(names[:1]) == ("id",) or (position := _find(names, ("id",))) is None:
-        return 0 if _find(names[:1], _ID) == 0 else None
-    return position
+    return _find(names[:1], _ID) if (position := _find(names, ("id",))) is None else position
 
 
 def value_columns(names: Sequence[str]) -> dict[str, int]:
     """The positions of a vertex table's other columns, by name."""
-    if folded(names) == RANKED_HEADER:
-        return {"rank": 1}
-    names = ["rank" if known == "rank" else name for name, known in zip(names, folded(names), strict=True)]
-    return {name: i for i, name in enumerate(names) if name and i != (id_column(names) or 0)}
+    return {name: at for at, name in enumerate(names) if name and at != (id_column(names) or 0)}
 
 
 def _find(names: Sequence[str], known: Sequence[str]) -> int | None:
-    return next((i for i, name in enumerate(folded(names)) if name in known), None)
+    return next((at for at, name in enumerate(folded(names)) if name in known), None)
 
 
-def _choose(file: Origin, names: Sequence[str], choice: str) -> int:
-    if choice in names:
-        return names.index(choice)
-    if (position := _find(names, folded([choice]))) is not None:
+def _choose(origin: Origin, names: Sequence[str], choice: str) -> int:
+    if (position := names.index(choice) if choice in names else _find(names, folded([choice]))) is not None:
         return position
     if choice.isdecimal() and len(choice) < 7 and 1 <= int(choice) <= (len(names) or int(choice)):
         return int(choice) - 1
     there_are = f"its columns are {listing(names)}" if names else "it has no header with that name"
-    raise file.error(f"has no column {quote(choice)} for --columns; {there_are}, and positions count from 1")
+    raise origin.error(f"has no column {quote(choice)}; {there_are}, and positions count from 1")
 
 
-def _label(position: int, names: Sequence[str]) -> str:
-    return quote(names[position])[1:-1] if position < len(names) and names[position] else str(position + 1)
+def _mirror(batch: EdgeBatch, undirected: np.ndarray) -> EdgeBatch:
+    """Each undirected row that is no loop is followed by its reverse."""
+    import pyarrow.compute as pc
+
+    count, is_text = len(undirected), isinstance(batch.sources, pa.Array)
+    sources, targets = (to_arrow(ids) if isinstance(ids, np.ndarray) else ids for ids in batch[:2])
+    if batch.runs is not None:
+        sources = sources.take(to_arrow(np.arange(len(batch.runs)).repeat(batch.runs)))
+    ends = pa.concat_arrays([side.cast(pa.large_string() if is_text else pa.int64()) for side in (sources, targets)])
+    rows = np.arange(count).repeat(1 + (undirected & to_numpy(pc.not_equal(ends[:count], ends[count:]))))
+    mirrored = np.diff(rows, prepend=-1) == 0
+    sides: list[Ids] = [ends.take(to_arrow(rows + count * reverse)) for reverse in (mirrored, ~mirrored)]
+    first, second = sides if is_text else (to_numpy(side).copy() for side in sides)
+    return EdgeBatch(first, second, None if batch.weights is None else batch.weights[rows])

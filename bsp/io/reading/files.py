@@ -9,22 +9,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import pyarrow as pa
-from pyarrow.fs import FileSystem
+from pyarrow.fs import FileSystem, LocalFileSystem
 
 from bsp.errors import InputError
 from bsp.io import manifests
 from bsp.io.locations import without_credentials
-from bsp.io.reading.messages import printable
+from bsp.messages import printable
 
 _CHUNK_BYTES = 1 << 20
-_MAGIC_BYTES = 16
-_PARQUET = re.compile(rb"PAR1[\x00-\x08\x15]")
-_CODECS = {
-    "gzip": re.compile(rb"\x1f\x8b"),
-    "bz2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P)"),
-    "zstd": re.compile(rb"\x28\xb5\x2f\xfd"),
-    "lz4": re.compile(rb"\x04\x22\x4d\x18"),
-}
+_MAGIC = re.compile(
+    rb"(?P<parquet>PAR1[\x00-\x08\x15])|(?P<gzip>\x1f\x8b|\x78[\x01\x9c\xda])|(?P<bz2>BZh[1-9](?:1AY&SY|\x17rE8P))"
+    rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)|(?P<lz4>\x04\x22\x4d\x18)"
+)
+"""Arrow's gzip also reads zlib, which is Hadoop's `.deflate`. `pzstd` starts with a skippable frame."""
+_OR_ELSE = {"gzip": ", or is padded after its end", "zstd": ", or was made with --long"}
 
 
 @dataclass(frozen=True)
@@ -40,17 +38,21 @@ class InputFile:
     """What its folder's `_SUCCESS` says that it holds."""
 
     @cached_property
-    def _magic(self) -> bytes:
+    def _kind(self) -> str | None:
         with self.open_raw() as file:
-            return file.read(_MAGIC_BYTES)
+            return (found := _MAGIC.match(file.read(16))) and found.lastgroup
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.filesystem, LocalFileSystem)
 
     @property
     def is_parquet(self) -> bool:
-        return bool(_PARQUET.match(self._magic))
+        return self._kind == "parquet"
 
     @property
     def compression(self) -> str | None:
-        return next((codec for codec, magic in _CODECS.items() if magic.match(self._magic)), None)
+        return None if self.is_parquet else self._kind
 
     @property
     def is_transcoded(self) -> bool:
@@ -61,13 +63,13 @@ class InputFile:
         """Whether offsets in its text are offsets in the file."""
         return not self.compression and not self.is_transcoded
 
-    def stat(self) -> tuple[int | None, int | None]:
-        """Its size and modification time now, as this process sees them."""
+    def is_unchanged(self) -> bool:
+        """Whether this process sees the file that was listed. A store may give a time more exactly in a listing."""
         try:
             info = self.filesystem.get_file_info(self.path)
         except OSError:
-            return None, None
-        return info.size, info.mtime_ns
+            return False
+        return info.size == self.size and (info.mtime_ns == self.modified or not self.is_local)
 
     def require_listed_content(self) -> None:
         if self.listed and manifests.content_of(self.filesystem, self.path) != self.listed:
@@ -78,6 +80,8 @@ class InputFile:
         """The stored bytes. A failure of Arrow's while they are open becomes an `InputError` that states `fault`."""
         try:
             with self.filesystem.open_input_file(self.path) as file:
+                if file.size() != self.size:
+                    raise self.error("has changed since the run first saw it")
                 yield file
         except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             reason = without_credentials(str(error).strip().partition("\n")[0])
@@ -87,10 +91,11 @@ class InputFile:
     def open_text(self, start: int = 0, request_bytes: int = _CHUNK_BYTES) -> Iterator[pa.NativeFile]:
         """The content from `start` on, decompressed and in UTF-8. `request_bytes` sizes reads from remote storage."""
         codec = self.compression
-        with self.open_raw(f"is a damaged {codec} archive" if codec else "cannot be read") as stream:
+        damaged = f"is a damaged {codec} archive{_OR_ELSE.get(codec or '', '')} (if so, unpack it first)"
+        with self.open_raw(damaged if codec else "cannot be read") as stream:
             if self.is_seekable:
                 stream.seek(start)
-            if self.filesystem.type_name != "local":
+            if not self.is_local:
                 stream = pa.BufferedInputStream(stream, request_bytes)
             if codec:
                 stream = pa.CompressedInputStream(stream, codec)

@@ -10,6 +10,7 @@ MAX_ROW_BYTES = 128 << 20
 
 LONG_ID = f"an id is longer than the limit of {MAX_ID_BYTES >> 10} KiB"
 LONG_ROW = f"the row is longer than the limit of {MAX_ROW_BYTES >> 20} MiB"
+NOT_UTF8 = "the text is not UTF-8; name its encoding with --encoding, such as cp1252, gbk or utf-16"
 
 _BYTES_PER_VERTEX = 64
 

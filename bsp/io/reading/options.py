@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 
 from bsp.errors import InputError
-from bsp.io.reading.formats import FORMATS
-from bsp.io.reading.messages import quote
+from bsp.messages import quote
+
+NETWORKX_FORMATS = "graphml", "gexf", "gml"
+FORMATS = ("edges", "ranked", "adjacency", "mtx", "dimacs", "tve", "giraph", "parquet", *NETWORKX_FORMATS)
+CHOICES = {"format": FORMATS, "quotes": ("always", "never"), "comments": ("always", "never"), "ids": ("text",)}
 
 
 @dataclass(frozen=True)
@@ -15,16 +18,27 @@ class Options:
     columns: tuple[str, ...] = ()
     header: bool | None = None
     encoding: str | None = None
+    quotes: str | None = None
+    comments: str | None = None
+    ids: str | None = None
     undirected: bool = False
+    directed: bool = False
     weighted: bool | None = None
+    """True demands weights, and False leaves them unread."""
+    weight: str | None = None
 
     def __post_init__(self) -> None:
-        if self.format not in (None, *FORMATS):
-            raise InputError(f"--format takes one of {', '.join(FORMATS)}, not {quote(str(self.format))}")
+        for name, choices in CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *choices):
+                raise InputError(f"--{name} takes {' or '.join(choices)}, not {quote(str(value))}")
         if len(self.columns) not in (0, 2, 3) or not all(self.columns):
             raise InputError(f"--columns takes SOURCE,TARGET[,WEIGHT], not {quote(','.join(self.columns))}")
         if self.columns and self.format not in (None, "edges", "parquet"):
             raise InputError(f"--columns applies to edge lists and Parquet, not to --format {self.format}")
+        if self.weight is not None and len(self.columns) == 3:
+            raise InputError("--weight and --columns both name the weights; give only one of them")
+        if self.directed and self.undirected:
+            raise InputError("--directed and --undirected contradict each other")
         try:
             "".encode(self.encoding or "utf-8")
         except (LookupError, ValueError):

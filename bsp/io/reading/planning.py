@@ -1,91 +1,80 @@
 """The driver's part: find the files, sample a few, and choose their reader."""
 
+import re
 from collections.abc import Sequence
 from typing import IO
+from urllib.parse import unquote
 
 from bsp.errors import InputError
+from bsp.graph.batches import Traits
+from bsp.io.reading.columns import DIRECTIONS, KNOWN_NAMES, folded
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.guessing.graphs import guess_graph
-from bsp.io.reading.guessing.vertices import IdHints, guess_vertex_table
+from bsp.io.reading.guessing.vertices import guess_vertex_table
 from bsp.io.reading.listing import list_files
 from bsp.io.reading.options import Options
-from bsp.io.reading.source import FileSource, Part, Reader
+from bsp.io.reading.source import FileSource, Part, Reader, with_options
 from bsp.io.reading.text.reader import TextReader
 from bsp.io.reading.text.sample import HEAD_LINES, SAMPLE_BYTES, SAMPLE_LINES, Sample, take_sample
-from bsp.io.reading.traits import Traits
 
 _MAX_SAMPLES = 16
-_EMPTY = Traits("empty")
+_HIVE_FOLDER = re.compile(r"/([^/=]+)=([^/]*)(?=/)")
 
 
-def plan_graph(inputs: Sequence[str], vertices: str | None, options: Options) -> FileSource:
-    if not inputs:
-        raise InputError("no input is given")
-    if [*inputs, vertices].count("-") > 1:
-        raise InputError("standard input can be read only once")
-    spools: list[IO[bytes]] = []
-    files = list_files(inputs, options.encoding, spools)
-    reader, hints = _graph_reader(files, options)
+def plan(files: list[InputFile], vertices: str | None, options: Options, spools: list[IO[bytes]]) -> FileSource:
+    """Decide how to read a graph's files, and a table of its vertices, or raise `InputError`."""
+    _refuse_hive_columns(files, {*KNOWN_NAMES, *folded([*options.columns, options.weight or ""])})
+    reader: Reader | None = None
+    ids_hold_blanks = True
+    if files and (options.format == "parquet" or (files[0].is_parquet and not options.format)):
+        from bsp.io.reading.parquet import ParquetReader
+
+        reader = ParquetReader.of_edges(files[0], options)
+    elif samples := _sample(files, options):
+        layout = (layout_of := guess_graph(samples, options))(samples[0])
+        reader = TextReader(layout_of, layout.traits, options) if samples[0].rows else None
+        ids_hold_blanks = not layout.dialect.collapses
     parts = [Part(file, reader) for file in files] if reader else []
     if vertices is not None:
-        parts += _vertex_parts(list_files([vertices], options.encoding, spools), hints)
-    return FileSource(parts, reader.traits if reader else _EMPTY, options, spools)
+        parts += plan_vertices(vertices, options, spools, ids_hold_blanks).parts
+    empty = Traits("empty", undirected=options.undirected, weighted=bool(options.weighted))
+    return FileSource(parts, with_options(files[0], reader.traits, options) if reader else empty, options, spools)
 
 
-def plan_vertex_table(inputs: Sequence[str], options: Options) -> FileSource:
-    spools: list[IO[bytes]] = []
-    parts = _vertex_parts(list_files(inputs, options.encoding, spools), IdHints())
-    return FileSource(parts, parts[0].reader.traits if parts else _EMPTY, options, spools)
-
-
-def _graph_reader(files: list[InputFile], options: Options) -> tuple[Reader | None, IdHints]:
-    """The reader, unless there is nothing to read, and what the files say about ids."""
-    reader: Reader
-    if files and (options.format == "parquet" or (files[0].is_parquet and not options.format)):
-        from bsp.io.reading.parquet import ParquetEdges
-
-        reader, hints, is_empty = ParquetEdges.like(files[0], options), IdHints(), False
-    elif samples := _sample(files):
-        layout_of = guess_graph(samples, options)
-        layout = layout_of(samples[0])
-        reader, hints = TextReader(layout_of, layout.traits), IdHints.of(samples[0], layout.dialect)
-        is_empty = not _count_rows(samples[0])
-    else:
-        return None, IdHints()
-    if options.weighted and not reader.traits.has_weights and not is_empty:
-        raise files[0].error(
-            f"has no weights ({reader.traits.description}); "
-            "name a column of weights with --columns SOURCE,TARGET,WEIGHT, or leave out --weighted"
-        )
-    return None if is_empty else reader, hints
-
-
-def _vertex_parts(files: list[InputFile], hints: IdHints) -> list[Part]:
+def plan_vertices(given: str, options: Options, spools: list[IO[bytes]], ids_hold_blanks: bool = True) -> FileSource:
+    """Decide how to read a table of vertices and their values, such as an earlier result."""
+    files = list_files([given], options.encoding, spools)
+    _refuse_hive_columns(files, {"id", "label"})
     reader: Reader
     if files and files[0].is_parquet:
-        from bsp.io.reading.parquet import ParquetVertices
+        from bsp.io.reading.parquet import ParquetReader
 
-        reader = ParquetVertices()
-    elif samples := _sample(files):
-        layout_of = guess_vertex_table(samples, hints)
-        reader = TextReader(layout_of, layout_of(samples[0]).traits)
+        reader = ParquetReader(options)
+    elif samples := _sample(files, options):
+        layout_of = guess_vertex_table(samples, options, ids_hold_blanks)
+        reader = TextReader(layout_of, layout_of(samples[0]).traits, options)
     else:
-        return []
-    return [Part(file, reader, lists_vertices=True) for file in files]
+        return FileSource([], Traits("empty"), options, spools)
+    return FileSource([Part(file, reader, lists_vertices=True) for file in files], reader.traits, options, spools)
 
 
-def _sample(files: list[InputFile]) -> list[Sample]:
+def _refuse_hive_columns(files: list[InputFile], needed: set[str]) -> None:
+    """A writer that partitions by a column moves it from the files into folder names, such as `weight=2/`."""
+    for file in files:
+        for name, value in map(folded, _HIVE_FOLDER.findall(unquote(file.name))):
+            if name in needed or (name == "type" and value in DIRECTIONS):
+                advice = "write the data without that partitioning, or pass pyarrow.parquet.read_table(...) to bsp.read"
+                raise InputError(f"{file.name} has its column {name!r} in a folder's name, as Hive does; {advice}")
+
+
+def _sample(files: Sequence[InputFile], options: Options) -> list[Sample]:
     """The start of the input, through several files if they are short. One that holds more than a header leads."""
     samples: list[Sample] = []
     wanted = SAMPLE_LINES
     for file in files:
-        if wanted < HEAD_LINES or (len(samples) >= _MAX_SAMPLES and any(_count_rows(sample) for sample in samples)):
+        if wanted < HEAD_LINES or (len(samples) >= _MAX_SAMPLES and any(sample.rows for sample in samples)):
             break
-        if (sample := take_sample(file, wanted)).lines:
+        if (sample := take_sample(file, options, wanted)).lines:
             samples.append(sample)
-            wanted -= _count_rows(sample) if len(sample.data) < SAMPLE_BYTES else wanted
-    return sorted(samples, key=lambda sample: -min(_count_rows(sample), 2))
-
-
-def _count_rows(sample: Sample) -> int:
-    return sum(not line.is_comment for line in sample.lines)
+            wanted -= len(sample.rows) if len(sample.data) < SAMPLE_BYTES else wanted
+    return sorted(samples, key=lambda sample: -min(len(sample.rows), 2))

@@ -1,24 +1,23 @@
-"""The `Source` of a graph that is kept in files."""
+"""The `Source` of a graph that is kept in files, and which bytes of them each peer reads."""
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple, Protocol
 
-from bsp.graph.batches import Batch, Findings
+from bsp.graph.batches import Batch, Findings, Traits
 from bsp.io.reading.batching import coalesce
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.options import Options
-from bsp.io.reading.shares import Span, spans
-from bsp.io.reading.tally import Tally, check, combine
-from bsp.io.reading.traits import Traits
+from bsp.io.reading.tally import Tally, conclude
 
 
 class Reader(Protocol):
     @property
     def traits(self) -> Traits: ...
 
-    def read(self, file: InputFile, span: Span, weighted: bool, tally: Tally) -> Iterator[Batch]: ...
+    def read(self, file: InputFile, span: range, weighted: bool, tally: Tally) -> Iterator[Batch]:
+        """Read the stored bytes `span`. What cannot be cut goes to the span that holds its middle."""
 
 
 class Part(NamedTuple):
@@ -39,57 +38,55 @@ class FileSource:
     def __reduce__(self) -> tuple[Any, ...]:
         return FileSource, (self.parts, self.traits, self.options)
 
-    @property
-    def description(self) -> str:
-        return self.traits.description
-
-    @property
-    def weighted(self) -> bool:
-        return self.options.weighted or (self.traits.has_weights and self.options.weighted is None)
-
-    @property
-    def ignores_weights(self) -> bool:
-        return self.traits.has_weights and not self.weighted
-
-    @property
-    def undirected(self) -> bool:
-        return self.traits.undirected or self.options.undirected
-
-    def identity(self) -> str:
-        files = [(file.filesystem.type_name, file.path, file.stat(), role) for file, _, role in self.parts]
-        return repr((files, self.options))
-
-    def reachable(self) -> bool:
-        # Only a local path can name another file elsewhere. A store may give a time more exactly in a listing.
-        return all(
-            file.stat()[0] == file.size and (file.filesystem.type_name != "local" or file.stat()[1] == file.modified)
-            for file, *_ in self.parts
-        )
+    def reachable(self, share: int, shares: int) -> bool:
+        files = [self.parts[index].file for index, _ in self._spans(share, shares)]
+        return all(file.is_unchanged() for at, file in enumerate(files) if file.is_local or not at)
 
     def read(self, share: int, shares: int) -> Generator[Batch, None, Any]:
         tallies = []
-        # Edges and vertex tables are shared out separately, as they cost differently by the byte.
-        for vertices in False, True:
-            sizes = [part.file.size * (part.lists_vertices == vertices) for part in self.parts]
-            for index, span in spans(sizes, share, shares):
-                file, reader, _ = self.parts[index]
-                if file.stat()[0] not in (None, file.size):
-                    raise file.error("changed while it was being read")
-                tally = Tally()
-                yield from coalesce(reader.read(file, span, self.weighted and not vertices, tally))
-                tallies.append([index, asdict(tally)])
+
+        def batches() -> Iterator[Batch]:
+            for index, span in self._spans(share, shares):
+                (file, reader, lists_vertices), tally = self.parts[index], Tally()
+                yield from reader.read(file, span, self.traits.weighted and not lists_vertices, tally)
                 if span.start == 0:
                     file.require_listed_content()
+                tallies.append([index, vars(tally)])
+
+        yield from coalesce(batches())
         return tallies
 
     def conclude(self, tallies: list[Any]) -> Findings:
-        by_file = defaultdict(list)
+        by_part: dict[int, Tally] = defaultdict(Tally)
         for index, tally in (pair for share in tallies for pair in share):
-            by_file[index].append(Tally(**tally))
-        negative = None
-        for index in sorted(by_file):
-            file, tally = self.parts[index].file, combine(by_file[index])
-            check(file, tally)
-            if not negative and (first := tally.first.get("negative weight")):
-                negative = f"{file.place(first[0])}: the weight {first[1]} is negative"
-        return Findings(negative)
+            by_part[index].add(Tally(**tally))
+        by_file = [(self.parts[index].file, by_part[index]) for index in sorted(by_part)]
+        return Findings(conclude(by_file, self.options.ids == "text"))
+
+    def _spans(self, share: int, shares: int) -> Iterator[tuple[int, range]]:
+        """The files are laid end to end and cut into equal shares; vertex tables apart, as they cost differently."""
+        for vertices in False, True:
+            sizes = [part.file.size * (part.lists_vertices == vertices) for part in self.parts]
+            start, stop = sum(sizes) * share // shares, sum(sizes) * (share + 1) // shares
+            for index, size in enumerate(sizes):
+                if span := range(max(start, 0), min(stop, size)):
+                    yield index, span
+                start, stop = start - size, stop - size
+
+
+def require_alike(file: InputFile, own: Traits, first: Traits, weighted: bool) -> None:
+    """Refuse a file whose own header contradicts that of the input's first."""
+    if weighted and not own.has_weights:
+        raise file.error("has no weights, unlike the first file")
+    if own.undirected != first.undirected:
+        raise file.error(f"is {'undirected' if own.undirected else 'directed'}, unlike the first file")
+
+
+def with_options(origin: Any, traits: Traits, options: Options) -> Traits:
+    """What the input says of itself, as the options overrule it."""
+    if (options.weighted or options.weight) and not traits.has_weights:
+        advice = "name their column with --weight NAME (weight= in Python), or do not ask for weights"
+        raise origin.error(f"has no weights ({traits.description}); {advice}")
+    declined, undirected = options.weighted is False, options.undirected or (traits.undirected and not options.directed)
+    unused = () if declined or traits.has_weights else traits.unused_numbers
+    return traits._replace(weighted=traits.has_weights and not declined, undirected=undirected, unused_numbers=unused)

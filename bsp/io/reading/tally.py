@@ -1,49 +1,69 @@
 """What each share notes about a file, and the checks that need the notes of all shares."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from bsp.errors import InputError
 from bsp.io.reading.files import InputFile
-from bsp.io.reading.messages import quote
+from bsp.messages import quote
+
+INTEGER_ROWS, TEXT_ROWS, ODD_ID, COMMENT, NEGATIVE = "integer rows", "text rows", "odd id", "comment", "negative"
+ASYMMETRY = "asymmetry"
+"""A sum over the edges in which each cancels its reverse."""
 
 
 @dataclass
 class Tally:
-    """Its fields are plain data, for msgpack. A position is an offset in text, or a row of Parquet."""
+    """Its fields are plain data, for msgpack. A position is an offset in text, or a row of a table."""
 
     declared: dict[str, int] = field(default_factory=dict)
     """How many "vertices" or "edges" the file says that it holds."""
     found: dict[str, int] = field(default_factory=dict)
     first: dict[str, tuple[int, str]] = field(default_factory=dict)
-    """The position and spelling of the first "negative weight", and of the first number with each decimal mark."""
+    """The position and spelling of the first of each kind, such as a negative weight or a decimal comma."""
 
     def count(self, noun: str, count: int) -> None:
         self.found[noun] = self.found.get(noun, 0) + count
 
-    def note(self, kind: str, position: int, spelling: str) -> None:
-        self.first.setdefault(kind, (position, spelling))
+    def add(self, later: "Tally") -> None:
+        self.declared, self.first = later.declared, later.first | self.first
+        for noun, count in later.found.items():
+            self.count(noun, count)
 
 
-def combine(tallies: Sequence[Tally]) -> Tally:
-    """One file's tally, from those of its shares in order."""
-    return Tally(
-        declared={noun: count for tally in tallies for noun, count in tally.declared.items()},
-        found=sum((Counter(tally.found) for tally in tallies), Counter()),
-        first={kind: note for tally in reversed(tallies) for kind, note in tally.first.items()},
-    )
+def conclude(tallies: list[tuple[InputFile, Tally]], text_ids: bool) -> str | None:
+    """Check an input's files, in order. Returns the first negative weight and its place."""
+    rows: Counter[str] = Counter()
+    first: dict[str, tuple[InputFile, int, str]] = {}
+    for file, tally in tallies:
+        _check(file, tally)
+        rows.update(tally.found)
+        first = {kind: (file, *note) for kind, note in tally.first.items()} | first
+
+    def describe(kind: str, problem: str) -> str:
+        file, position, spelling = first[kind]
+        return f"{file.place(position)}: {problem.format(quote(spelling))}"
+
+    # Text is a slip if it is one row among integers, or one in a thousand. Otherwise the ids are freely mixed.
+    is_slip = rows[INTEGER_ROWS] > (rows[TEXT_ROWS] * 1000 if rows[TEXT_ROWS] > 1 else rows[TEXT_ROWS])
+    if ODD_ID in first and is_slip and not text_ids:
+        advice = "Mend the row, or pass --ids text if it is an id, or --format adjacency if it is a list"
+        raise InputError(describe(ODD_ID, "{} is not an integer, unlike the ids in the other rows. " + advice))
+    if COMMENT in first and (rows[TEXT_ROWS] or ODD_ID in first):
+        advice = "pass --comments always to skip such lines, or --comments never to read them"
+        raise InputError(describe(COMMENT, "{} may be a comment or a row; " + advice))
+    return describe(NEGATIVE, "the weight {} is negative") if NEGATIVE in first else None
 
 
-def check(file: InputFile, tally: Tally) -> None:
+def _check(file: InputFile, tally: Tally) -> None:
     for noun, declared in tally.declared.items():
         if (found := tally.found.get(noun, 0)) != declared:
             cause = "; it may be cut short" if found < declared else ""
             raise file.error(f"declares {declared:,} {noun} but holds {found:,}{cause}")
+    if ASYMMETRY in tally.found and not tally.found[ASYMMETRY]:
+        raise file.error("lists every edge in both directions, so each would count twice; pass --directed")
     for kind, comma in tally.first.items():
         if kind.startswith(",") and (point := tally.first.get("." + kind[1:])):
             (_, earlier), (position, later) = sorted([comma, point])
-            raise InputError(
-                f"{file.place(position)}: {quote(later)} and the earlier {quote(earlier)} "
-                "mix decimal commas and points in one column"
-            )
+            problem = f"{quote(later)} and the earlier {quote(earlier)} mix decimal commas and points in one column"
+            raise file.error(problem, position)

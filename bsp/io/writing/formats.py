@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import InputError
+from bsp.io.reading.options import NETWORKX_FORMATS
 from bsp.io.writing.objects import OBJECTS
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
@@ -29,8 +30,10 @@ class Format(NamedTuple):
         compression = name.suffix if name.suffix in _COMPRESSIONS else ""
         suffix = name.with_suffix("").suffix if compression else name.suffix
         if suffix in _NOT_WRITTEN or (compression and suffix == ".parquet"):
-            raise InputError(f"cannot write {path}: an output is .tsv, .csv, .parquet or a folder")
-        return cls(suffix[1:] if suffix in (".csv", ".parquet") else "tsv", compression)
+            raise InputError(
+                f"cannot write {path}: an output is .tsv, .csv, .parquet, .graphml, .gexf, .gml or a folder"
+            )
+        return cls(suffix[1:] if suffix[1:] in ("csv", "parquet", *NETWORKX_FORMATS) else "tsv", compression)
 
     @property
     def suffix(self) -> str:

@@ -11,6 +11,8 @@ from typing import Any
 from pyarrow.fs import FileType
 
 from bsp.errors import InputError
+from bsp.io.networkx_files import networkx
+from bsp.io.reading.options import NETWORKX_FORMATS
 from bsp.io.writing.folders import Folder
 from bsp.io.writing.formats import Format
 from bsp.io.writing.places import Place, flush_to_disk, rehearse
@@ -68,6 +70,10 @@ def open_output(location: str | os.PathLike[str], overwrite: bool = False) -> tu
         kind = place.kind
     bare = kind == FileType.NotFound and not posixpath.splitext(place.path)[1]
     format = Format.of(place.name.partition("?")[0])
-    if kind == FileType.Directory or place.name.partition("?")[0].endswith("/") or bare:
+    is_folder = kind == FileType.Directory or place.name.partition("?")[0].endswith("/") or bare
+    if format.name in NETWORKX_FORMATS:
+        networkx(f"writing {place.name}")
+        return File(place), format
+    if is_folder:
         return Folder(place, overwrite), format
     return File(place), format

@@ -7,8 +7,18 @@ from unittest import mock
 import msgpack
 import numpy as np
 
+from bsp.api.sources import graph_source, vertex_source
 from bsp.graph.batches import EdgeBatch, Findings
-from bsp.io.reading.text import blocks
+from bsp.io.reading.options import Options
+from bsp.io.reading.text import reader
+
+
+def plan(inputs, vertices=None, columns=(), **options):
+    return graph_source(inputs, vertices, Options(columns=tuple(columns), **options), copy=False)[0]
+
+
+def plan_vertices(inputs, **options):
+    return vertex_source(*inputs, Options(**options), copy=False)
 
 
 class Graph(NamedTuple):
@@ -35,12 +45,12 @@ def read_batches(source, shares=1):
 
 
 def read_graph(source, shares=1, block_bytes=1 << 16):
-    with mock.patch.object(blocks, "BLOCK_BYTES", block_bytes):
+    with mock.patch.object(reader, "BLOCK_BYTES", block_bytes):
         batches, findings = read_batches(source, shares)
     edges, declared = [], {}
     for batch in batches:
         if isinstance(batch, EdgeBatch):
-            edges += _edges(batch, source.weighted)
+            edges += _edges(batch, source.traits.weighted)
         else:
             columns = {name: column.to_pylist() for name, column in batch.columns.items()}
             for row, id in enumerate(_texts(batch.ids)):

@@ -5,9 +5,9 @@ import gzip
 import pytest
 
 from bsp.errors import InputError
-from bsp.io.reading import limits, plan
-from bsp.io.reading.text import blocks, sample
-from tests.io.reading.readback import read_graph
+from bsp.io.reading import limits
+from bsp.io.reading.text import reader, sample
+from tests.io.reading.readback import plan, read_graph
 
 GOOD_ROWS = 30_000
 MTX = "%%MatrixMarket matrix coordinate pattern general\n"
@@ -16,7 +16,7 @@ FAULTS = {
     "short row": ("# edges", "1 2", "3", "the target is missing"),
     "long row": ("# edges", "1 2", "3 4 5", "the row has 3 fields"),
     "wider than the header": ("src,dst", "a,b", "Doe, J,b", "the row has 3 fields"),
-    "late list": ("# edges", "1\t2", "3\t4,5", "'4,5' may be a list"),
+    "late list": ("# edges", "1\t2", "3\t4,5", "'4,5' is not an integer.*--format adjacency"),
     "empty source": ("src,dst", "a,b", ",b", "the source is empty"),
     "empty target": ("src,dst,weight", "a,b,1", "Total,,7", "the target is empty"),
     "second header": ("src,dst", "1,2", "src,dst", "the header comes again"),
@@ -48,11 +48,11 @@ def test_names_the_line(write, head, good, bad, message, shares, end, pack):
 
 def test_reports_the_first_negative_weight(write):
     source = plan([write("a b 2\nb c 1\nc a -0.5\nc b -1\n")])
-    assert read_graph(source, shares=4).findings.negative_weight == "g.txt, line 3: the weight -0.5 is negative"
+    assert read_graph(source, shares=4).findings.negative_weight == "g.txt, line 3: the weight '-0.5' is negative"
 
 
 def test_ids_may_turn_to_text_and_to_quotes_late(write):
-    graph = read_graph(plan([write("1,2\n" * GOOD_ROWS * 2 + '007,"a, ""b"""\n')]), shares=3)
+    graph = read_graph(plan([write("1,2\n" * GOOD_ROWS * 2 + '007,"a, ""b"""\n')], ids="text"), shares=3)
     assert graph.edges == [("1", "2")] * GOOD_ROWS * 2 + [("007", 'a, "b"')]
 
 
@@ -74,7 +74,7 @@ def test_declared_counts_must_hold(write, text, message):
 @pytest.mark.parametrize("rows_before", [0, GOOD_ROWS * 2])
 @pytest.mark.parametrize("shares", [1, 8])
 def test_a_row_has_a_limit(write, monkeypatch, rows_before, shares):
-    for module in blocks, sample:
+    for module in reader, sample:
         monkeypatch.setattr(module, "MAX_ROW_BYTES", 1 << 18)
     with pytest.raises(InputError, match=f"line {rows_before + 1}: the row is longer than the limit"):
         read_graph(plan([write("1 2\n" * rows_before + "3 " * (1 << 19))]), shares)

@@ -16,8 +16,8 @@ import pytest
 from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 
 from bsp.errors import InputError
-from bsp.io.reading import listing, plan
-from tests.io.reading.readback import read_graph
+from bsp.io.reading import listing
+from tests.io.reading.readback import plan, read_graph
 
 TEXT = "src,dst\né,b\nb,c\n"
 EDGES = [("é", "b"), ("b", "c")]
@@ -134,21 +134,21 @@ def test_standard_input(monkeypatch):
         read_graph(plan(["-"]))
 
 
-def test_identity_follows_content_and_options(write):
+def test_a_file_that_has_changed_is_not_read(write):
     source = plan([write(TEXT)])
-    identity = source.identity()
-    assert source.reachable()
-    assert identity == plan([os.path.abspath("g.txt")]).identity() != plan(["g.txt"], undirected=True).identity()
+    assert source.reachable(0, 1)
     write(TEXT + "c,d\n")
-    assert source.identity() != identity
-    assert not source.reachable()
+    assert not source.reachable(0, 1)
+    with pytest.raises(InputError, match="has changed since"):
+        read_graph(source)
 
 
 def test_heavy_libraries_load_only_when_needed(write):
     script = """
 import sys
-from bsp.io.reading import plan
+import bsp.io.reading.options
 assert "pyarrow" not in sys.modules
+from tests.io.reading.readback import plan
 sources = [plan([name]) for name in sys.argv[1:]]
 assert "numba" not in sys.modules
 assert all(list(source.read(0, 1)) for source in sources)

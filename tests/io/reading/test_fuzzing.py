@@ -11,8 +11,8 @@ import tempfile
 from pathlib import Path
 
 from bsp.errors import InputError
-from bsp.io.reading import FORMATS, plan, plan_vertices
-from tests.io.reading.readback import read_graph
+from bsp.io.reading.options import FORMATS
+from tests.io.reading.readback import plan, plan_vertices, read_graph
 
 SEEDS = [
     b"# pairs\n1 2\n1 3\n20 123456789012\n",

@@ -3,8 +3,7 @@
 import pytest
 
 from bsp.errors import InputError
-from bsp.io.reading import plan
-from tests.io.reading.readback import read_graph
+from tests.io.reading.readback import plan, read_graph
 
 GEPHI = "Source,Target,Type\n"
 
@@ -29,7 +28,8 @@ READ = {
     "quotes in an id": ('"Al" Fox\tb\nb\t5"\n', {}, '"Al" Fox>b|b>5"'),
     "quoted by R": ('"from" "to"\n"a b" "c"\n', {}, "a b>c"),
     "spreadsheet": ("\ufeffSource;Target;;\r\n;;;\r\na;b;;\r\n;\r\n", {}, "a>b"),
-    "title": ("Links, March\nTO,FROM\nb,a\n", {}, "a>b"),
+    "title": ("Links of March\nTO,FROM\nb,a\n", {}, "a>b"),
+    "title as wide as the table": ("Links, March\nTO,FROM\nb,a\n", {"header": True}, "a>b"),
     "separator line": ("sep=;\nsrc;dst\na;b\n", {}, "a>b"),
     "separator line without a header": ("sep=;\na;b\nb;a\n", {}, "a>b|b>a"),
     "title without a header": ("Monthly report\n\na,b\nb,a\n", {}, "a>b|b>a"),
@@ -75,7 +75,7 @@ REFUSED = {
     "one column twice": ("1 2\n", {"columns": ["1", "1"]}, "twice"),
     "no weights": ("1 2\n", {"weighted": True}, "no weights"),
     "dense matrix": ("%%MatrixMarket matrix array real general\n1 1\n1\n", {}, "coordinate"),
-    "unknown format": ("1 2\n", {"format": "gml"}, "--format takes"),
+    "unknown format": ("1 2\n", {"format": "dot"}, "--format takes"),
     "unknown encoding": ("1 2\n", {"encoding": "hex"}, "--encoding"),
 }
 
@@ -104,11 +104,11 @@ def test_refuses(write, text, options, message):
 )
 def test_undirected_formats_leave_mirroring_to_the_builder(write, text):
     source = plan([write(text)])
-    assert source.undirected
+    assert source.traits.undirected
     assert len(read_graph(source).edges) == 1
 
 
 def test_says_how_it_reads(write):
     source = plan([write("from\tto\tweight\n1\t2\t3\n")], weighted=False)
-    assert source.description == "edge list, tab separated, columns from and to"
-    assert (source.weighted, source.ignores_weights, source.undirected) == (False, True, False)
+    assert source.traits.description == "edge list, tab separated, columns from and to"
+    assert (source.traits.weighted, source.traits.has_weights, source.traits.undirected) == (False, True, False)

@@ -6,8 +6,7 @@ import struct
 import numpy as np
 import pytest
 
-from bsp.io.reading import plan
-from tests.io.reading.readback import read_batches
+from tests.io.reading.readback import plan, read_batches
 
 
 def spellings(rng):

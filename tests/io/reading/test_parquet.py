@@ -3,8 +3,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from bsp.errors import InputError
-from bsp.io.reading import plan, plan_vertices
-from tests.io.reading.readback import read_batches, read_graph
+from tests.io.reading.readback import plan, plan_vertices, read_batches, read_graph
 
 
 @pytest.fixture
@@ -43,7 +42,7 @@ def test_chosen_columns_and_negative_weights(save):
     source = plan([save(n=[0, 1, 2], u=[1, 2, 3], v=[4, 5, 6], w=[1, 1, -2])], columns=["v", "2", "w"])
     graph = read_graph(source, shares=2)
     assert graph.edges == [("4", "1", 1), ("5", "2", 1), ("6", "3", -2)]
-    assert graph.findings.negative_weight == "g.parquet, row 3: the weight -2.0 is negative"
+    assert graph.findings.negative_weight == "g.parquet, row 3: the weight '-2' is negative"
 
 
 def test_mixed_directions(save):
@@ -57,7 +56,7 @@ def test_mixed_directions(save):
         ({"src": [1, 2, None], "dst": [1, 2, 3]}, "row 3: the source is missing"),
         ({"src": ["a"], "dst": [""]}, "row 1: the target is empty"),
         ({"src": [1.0], "dst": [2.0]}, "ids are integers or text"),
-        ({"src": [1], "dst": [2], "weight": [float("nan")]}, "row 1: the weight nan is not finite"),
+        ({"src": [1], "dst": [2], "weight": [float("nan")]}, "row 1: the weight 'nan' is not finite"),
         ({"a": [1], "b": [2], "c": [3]}, "--columns"),
     ],
 )
@@ -68,4 +67,7 @@ def test_refuses(save, columns, message):
 
 def test_vertex_table(save):
     source = plan_vertices([save(id=["a", "b"], rank=[0.5, None], links=[["b"], []])])
-    assert read_graph(source, shares=2).declared == {"a": {"rank": 0.5}, "b": {"rank": None}}
+    assert read_graph(source, shares=2).declared == {
+        "a": {"rank": 0.5, "links": ["b"]},
+        "b": {"rank": None, "links": []},
+    }

@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 import scipy.io
 
-from bsp.io.reading import plan
-from tests.io.reading.readback import read_graph
+from tests.io.reading.readback import plan, read_graph
 
 DATA = Path(os.environ.get("BSP_TEST_DATA", ""))
 pytestmark = pytest.mark.skipif("BSP_TEST_DATA" not in os.environ, reason="BSP_TEST_DATA is not set")

@@ -8,8 +8,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bsp.io.reading import plan, plan_vertices
-from tests.io.reading.readback import read_graph
+from tests.io.reading.readback import plan, plan_vertices, read_graph
 
 seeded = settings(derandomize=True, deadline=None, max_examples=120, database=None)
 
@@ -21,6 +20,7 @@ WEIGHTS = st.one_of(st.floats(allow_nan=False, allow_infinity=False), st.integer
 LINE_ENDS = st.sampled_from(["\n", "\r\n", "\r"])
 BLANKS = st.sampled_from([" ", "   ", " \N{NO-BREAK SPACE}", "\N{NO-BREAK SPACE}"])
 MARKS = st.sampled_from(["\t", ",", ";"])
+SETTLED = {"quotes": "always", "comments": "always", "ids": "text"}
 
 
 def quoted(field, special):
@@ -67,7 +67,7 @@ def test_tables_with_a_header_hold_any_id(data, edges, separator, order):
     pad = data.draw(st.sampled_from(["", " "]))
     rows = [names] + [(quoted(s, separator), quoted(t, separator), repr(w).replace(".", mark)) for s, t, w in edges]
     lines = [(pad + separator + pad).join(row[at] for at in order) for row in rows]
-    assert read_back(data, with_noise(data, lines)).edges == edges
+    assert read_back(data, with_noise(data, lines), **SETTLED).edges == edges
 
 
 @seeded
@@ -76,7 +76,7 @@ def test_adjacency_lists(data, lists, separator, commas):
     lists = {"first": ["first", "first", "first"], **lists}
     between = "," if commas else separator
     lines = [source + separator + between.join(targets) for source, targets in lists.items()]
-    graph = read_back(data, with_noise(data, lines), format="adjacency", header=False)
+    graph = read_back(data, with_noise(data, lines), format="adjacency", header=False, **SETTLED)
     assert graph.edges == pairs(lists)
     assert graph.vertices == {*lists, *(target for _, target in pairs(lists))}
 

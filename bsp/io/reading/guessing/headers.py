@@ -3,17 +3,18 @@
 import itertools
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from bsp.io.reading.columns import folded
 from bsp.io.reading.guessing.spelling import is_decimal, is_integer, is_number, is_numbers
-from bsp.io.reading.messages import listing
-from bsp.io.reading.text.dialect import Dialect
-from bsp.io.reading.text.sample import BLANK_CHARACTERS, HEAD_LINES, Sample, split, trimmed
+from bsp.io.reading.text.dialect import BLANK_CHARACTERS, Dialect
+from bsp.io.reading.text.sample import HEAD_LINES, Sample
+from bsp.messages import listing
 
 _NAME = re.compile(r"[^\W\d][\w .()#-]{0,39}")
 _DIGITS = re.compile(r"[0-9]+")
+_TIME = re.compile(r"(?i)\b(unix|time|date)")
 _SAY_WHICH = "say which with --header or --no-header"
 
 
@@ -32,10 +33,17 @@ class Head(NamedTuple):
     """The index in the sample of the first line after the titles and the header."""
 
 
+def trimmed(fields: list[str]) -> list[str]:
+    """Takes the empty fields off the end."""
+    while fields and not fields[-1]:
+        fields.pop()
+    return fields
+
+
 def rows_of(sample: Sample, dialect: Dialect, limit: int | None = None) -> list[Row]:
     lines = itertools.islice(((i, line) for i, line in enumerate(sample.lines) if not line.is_comment), limit)
-    padded = ((i, split(line.text, dialect)) for i, line in lines)
-    return [Row(i, fields, len(cells)) for i, cells in padded if (fields := trimmed(cells))]
+    padded = ((i, dialect.split(line.text)) for i, line in lines)
+    return [Row(i, cells, width) for i, cells in padded if (width := len(cells)) and trimmed(cells)]
 
 
 @dataclass(frozen=True)
@@ -46,10 +54,18 @@ class HeaderRule:
     stated: bool | None
     """`--header` or `--no-header`."""
     is_known: Callable[[Sequence[str]], bool]
-    numeric: bool
-    """Whether the input's rows have integer ids or a column of numbers, which sets a header apart."""
     usual: tuple[str, ...] = ()
     """The first file's header."""
+    numeric: bool = False
+    """Whether the input's rows have integer ids or a column of numbers, which sets a header apart."""
+
+    def fitted(self, samples: Sequence[Sample]) -> tuple["HeaderRule", list[Row]]:
+        """The rule for this input, and the sampled rows below each file's header."""
+        sampled = [rows_of(sample, self.dialect) for sample in samples]
+        rule = replace(self, numeric=count_above_numbers(sampled[0], self.dialect) is not None)
+        rule = replace(rule, usual=rule.find(samples[0]).names)
+        bodies = [rule.find(sample).body for sample in samples]
+        return rule, [row for body, rows in zip(bodies, sampled, strict=True) for row in rows if row.line >= body]
 
     def find(self, sample: Sample) -> Head:
         rows = rows_of(sample, self.dialect, HEAD_LINES)
@@ -78,8 +94,9 @@ class HeaderRule:
         if first.line and sample.lines[first.line - 1].is_comment:
             comment = sample.lines[first.line - 1].text.lstrip("#%" + BLANK_CHARACTERS)
             for dialect in self.dialect, Dialect():
-                names = trimmed(split(comment, dialect))
-                if len(names) == first.width and (self.is_known(names) or (self.stated and self._has_number(first))):
+                names = trimmed(dialect.split(comment))
+                is_header = self.is_known(names) or (self.stated and self._has_number(first))
+                if len(names) == first.width and (is_header or _TIME.search(" ".join(names[2:]))):
                     return Head(tuple(names), first.line)
         return None
 
@@ -94,9 +111,8 @@ class HeaderRule:
             return Head((), (leading or body)[0].line)
         if not self.stated:
             attached = _past_gap(sample, leading)
-            if any(map(self._has_number, attached)) or not all(
-                self._is_title(sample, row, body[0]) for row in attached[:-1]
-            ):
+            are_titles = all(self._is_title(sample, row, body[0]) for row in attached[:-1])
+            if not are_titles or any(map(self._has_number, attached)):
                 return None
             if not integers and attached and (len(attached[-1].fields) < 3 or _recurs(attached[-1].fields[:2], body)):
                 return None
@@ -113,11 +129,9 @@ class HeaderRule:
         return body[0] if is_prose and is_table and not _recurs(titles, body) else rows[0]
 
     def _is_title(self, sample: Sample, row: Row, below: Row) -> bool:
-        """Whether a leading line is set apart from the table: by a mark, a gap, its width or the commas of prose."""
+        """Whether a leading line is set apart from the table: by a mark, a gap or its width."""
         text = sample.lines[row.line].text
         if text[0] in "#%" or sample.is_followed_by_gap(row.line) or len(row.fields) < min(2, len(below.fields)):
-            return True
-        if self.dialect.separator == "," and ", " in text and ", " not in sample.lines[below.line].text:
             return True
         return row.width != below.width and not is_numbers(text)
 

@@ -4,11 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from bsp.io.reading.columns import RANKED_HEADER, folded, names_an_edge
-from bsp.io.reading.guessing.spelling import is_decimal, is_list, is_number, is_numbers, tokens
+from bsp.io.reading.columns import folded, names_an_edge
+from bsp.io.reading.guessing.headers import Row, trimmed
+from bsp.io.reading.guessing.spelling import is_decimal, is_integer, is_list, is_number, is_numbers, tokens
+from bsp.io.reading.layouts.lists import RANKED_HEADER
 from bsp.io.reading.options import Options
-from bsp.io.reading.text.dialect import BLANKS, Dialect
-from bsp.io.reading.text.sample import BLANK_CHARACTERS, HEAD_LINES, QUOTED, Sample, split, trimmed
+from bsp.io.reading.text.dialect import BLANK_CHARACTERS, BLANKS, Dialect, Quotes
+from bsp.io.reading.text.sample import HEAD_LINES, QUOTED, Sample
 
 _MARKS = ("\t", ";", ",")
 _MAX_LINES = 500
@@ -19,20 +21,37 @@ _STARTS_WITH_INTEGER = re.compile(rf'[{BLANK_CHARACTERS}"]*-?[0-9]+([{BLANK_CHAR
 
 
 def guess_dialect(samples: Sequence[Sample], options: Options) -> Dialect:
-    if options.header is not False and (separator := _separator_of_header(samples[0], options)):
-        return Dialect(separator, quoting=True)
+    for line in samples[0].rows[: 0 if options.header is False else HEAD_LINES]:
+        for mark in (mark for mark in _MARKS if mark in line.text):
+            names = trimmed(Dialect(mark, Quotes.ALWAYS).split(line.text))
+            if folded(names) == RANKED_HEADER or names_an_edge(names, options.columns):
+                return with_quotes(mark, samples, options)
     lines = [line for sample in samples for line in _without_titles(sample)][:_MAX_LINES]
-    separator = _separator_of_rows([_mask_quoted(line).strip(BLANK_CHARACTERS) for line in lines], samples[0], options)
-    return Dialect(separator, quoting=separator != BLANKS or _quotes_between_blanks(lines))
+    lines = [(line if options.quotes == "never" else _mask_quoted(line)).strip(BLANK_CHARACTERS) for line in lines]
+    return with_quotes(_separator_of_rows(lines, samples[0], options), samples, options)
 
 
-def _separator_of_header(sample: Sample, options: Options) -> str | None:
-    for line in [line for line in sample.lines if not line.is_comment][:HEAD_LINES]:
-        for mark in _MARKS:
-            names = trimmed(split(line.text, Dialect(mark, quoting=True))) if mark in line.text else []
-            if names and (folded(names) == RANKED_HEADER or names_an_edge(names, options.columns)):
-                return mark
-    return None
+def with_quotes(separator: str, samples: Sequence[Sample], options: Options) -> Dialect:
+    """Tabs and blanks are mostly written without quoting, so there a quote may well be part of an id."""
+    lines = _without_titles(samples[0])
+    if options.quotes:
+        return Dialect(separator, Quotes.ALWAYS if options.quotes == "always" else Quotes.NEVER)
+    if samples[0].file.listed or samples[0].lines[0].text == separator.join(RANKED_HEADER):  # bsp's own output
+        return Dialect(separator, Quotes.ALWAYS)
+    if separator in ",;" or samples[0].data.startswith(b"id\t"):  # as any result of bsp's does
+        return Dialect(separator, Quotes.AS_IN_CSV)
+    quoted = [_QUOTED_FIELD.findall(line) if '"' in line else [] for line in lines]
+    unquoted = [_QUOTED_FIELD.sub("0", line) for line in lines] if any(quoted) else []
+    if unquoted and all(is_numbers(re.sub(r"\b(NA|TRUE|FALSE)\b", "0", line)) for line in unquoted):  # as R writes
+        return Dialect(separator, Quotes.WITHIN_A_LINE)
+    are_meant = any(_BLANK.search(field) for fields in quoted for field in fields) or (lines and all(quoted))
+    return Dialect(separator, Quotes.WHERE_NEEDED if separator == "\t" or are_meant else Quotes.NEVER)
+
+
+def csv_width(dialect: Dialect, rows: Sequence[Row], id_column: int) -> int:
+    """The width of a CSV table for Arrow's reader, or 0. Integers are quicker in the tokenizer, quoted or not."""
+    has_text = not all(is_integer(cell) for row in rows for cell in row.fields[id_column : id_column + 1])
+    return rows[0].width if has_text and dialect.separator in ",;" and dialect.quotes else 0
 
 
 def _without_titles(sample: Sample) -> list[str]:
@@ -56,7 +75,7 @@ def _mask_quoted(line: str) -> str:
 def _separator_of_rows(lines: list[str], sample: Sample, options: Options) -> str:
     counts = {mark: sum(is_list(line) if mark == "," else mark in line for line in lines) for mark in _MARKS}
     mark = max(_MARKS, key=counts.__getitem__) if any(counts.values()) else ","
-    rows = [split(line, Dialect(mark)) for line in lines if mark in line]
+    rows = [Dialect(mark).split(line) for line in lines if mark in line]
     if not rows:
         return BLANKS
 
@@ -111,9 +130,3 @@ def _are_links_after_a_tab(rows: list[list[str]], sample: Sample, options: Optio
             "choose --format adjacency or ranked for links, or --format edges for ids"
         )
     return True
-
-
-def _quotes_between_blanks(lines: list[str]) -> bool:
-    """Between blanks a quote is part of an id, unless every row is quoted, as R does, or quotes guard a blank."""
-    quoted = [_QUOTED_FIELD.findall(line) if '"' in line else [] for line in lines]
-    return any(quoted) and (all(quoted) or any(_BLANK.search(field) for fields in quoted for field in fields))

@@ -6,7 +6,7 @@ from typing import Literal
 
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.guessing.spelling import is_decimal, is_integer, is_list, is_number, is_numbers
-from bsp.io.reading.messages import quote
+from bsp.messages import quote
 
 Kind = Literal["edges", "adjacency", "ranked"]
 
@@ -38,7 +38,7 @@ class Shape:
             if self.widths == {2}:
                 raise tie("the second column may hold ranks or targets", "ranked", "edges")
             return "ranked"
-        if self._has_connective():
+        if self.widths == {3} and all(row[1] == self._rows[0][1] and not row[1].isalnum() for row in self._rows):
             raise file.error(f"has {quote(self._rows[0][1])} between its ids; choose them with --columns 1,3")
         if self._repeated is not None:
             if self.has_lists and self._mostly(1, is_numbers) and self.widths <= {1, 2}:
@@ -72,6 +72,11 @@ class Shape:
     def has_numbers(self, column: int) -> bool:
         return self._mostly(column, lambda field: is_number(field, self._commas))
 
+    def has_any_numbers(self, column: int) -> bool:
+        """Whether most of the cells that are not empty hold numbers."""
+        cells = [cell for cell in self._column(column) if cell]
+        return 2 * sum(is_number(cell, self._commas) for cell in cells) > len(cells)
+
     def has_decimals(self, column: int) -> bool:
         """Whether a column holds numbers with fractions, which are not merely ids such as `0704.0001`."""
         commas = self._commas and (column == 1 or self.widths == {3}) and max(self.widths) > 2
@@ -96,10 +101,6 @@ class Shape:
     @cached_property
     def has_lists(self) -> bool:
         return any(is_list(field) for row in self._rows for field in row[1:])
-
-    def _has_connective(self) -> bool:
-        """Whether the rows read `a -> b`."""
-        return self.widths == {3} and all(row[1] in ("->", "--", "-->", "=>", "|", "-", ":") for row in self._rows)
 
     def _column(self, column: int) -> list[str]:
         return [row[column] for row in self._rows if len(row) > abs(column)]

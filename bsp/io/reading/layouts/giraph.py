@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from bsp.graph.arrays import to_arrow
-from bsp.graph.batches import Batch, VertexBatch
+from bsp.graph.batches import Batch, Traits, VertexBatch
+from bsp.io.reading.cells import edges
 from bsp.io.reading.layouts.layout import Layout
-from bsp.io.reading.text.dialect import BRACKETS, Dialect
+from bsp.io.reading.options import Options
+from bsp.io.reading.text.dialect import BRACKETS, Dialect, Quotes
 from bsp.io.reading.text.rows import Rows
 from bsp.io.reading.text.sample import Sample
 from bsp.io.reading.text.tokenizer import QUOTE, Fields, extent
 from bsp.io.reading.text.words import byte, signed, unsigned
-from bsp.io.reading.traits import Traits
 from bsp.jit import kernel
 from bsp.jit.primitives import unowned
 
@@ -31,20 +32,20 @@ _NEXT, _OPEN_EDGES, _NO_EDGES, _NEXT_EDGE, _CLOSE_EDGES = (
 class Giraph(Layout):
     @staticmethod
     def recognises(sample: Sample) -> bool:
-        return bool(_OPENING.match(next((line.text for line in sample.lines if not line.is_comment), "")))
+        return bool(_OPENING.match("".join(line.text for line in sample.rows[:1])))
 
     @classmethod
-    def of(cls, sample: Sample) -> "Giraph":
-        return cls(traits=Traits("Giraph JSON", has_weights=True), dialect=Dialect(BRACKETS, quoting=True))
+    def of(cls, sample: Sample, options: Options) -> "Giraph":
+        return cls(traits=Traits("Giraph JSON", has_weights=True), dialect=Dialect(BRACKETS, Quotes.WITHIN_A_LINE))
 
     def parse(self, rows: Rows, weighted: bool) -> Iterator[Batch]:
         degrees = rows.widths.astype(np.int32) // 2 - 1
         targets = np.empty(degrees.clip(0).sum(), np.uint32)
         if (row := _find_targets(rows.fields, len(degrees), targets)) >= 0:
-            raise rows.error(rows.firsts[row], "expected [ID, VALUE, [[TARGET, WEIGHT], ...]]")
-        values = rows.decimals(rows.firsts + 1, "value", finite=False)
-        yield VertexBatch(rows.ids(rows.firsts), {"value": to_arrow(values)})
-        yield rows.edges(rows.firsts[degrees > 0], targets, targets + 1 if weighted else None, degrees[degrees > 0])
+            raise rows.column(0).error(row, "expected [ID, VALUE, [[TARGET, WEIGHT], ...]]")
+        yield VertexBatch(rows.column(0).ids(), {"value": to_arrow(rows.column(1).numbers("value", finite=False))})
+        weights = rows.pick(targets + 1) if weighted else None
+        yield edges(rows.column(0)[degrees > 0], rows.pick(targets), weights, degrees[degrees > 0])
 
 
 @kernel

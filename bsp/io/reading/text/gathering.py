@@ -3,9 +3,12 @@
 import numpy as np
 
 from bsp.io.reading.text.tokenizer import QUOTE, Fields, extent
-from bsp.io.reading.text.words import NOT_INTEGER, byte, signed, unsigned
+from bsp.io.reading.text.words import NOT_INTEGER, byte, count_digits, signed, unsigned, value_of_digits
 from bsp.jit import kernel, load_word
-from bsp.jit.primitives import unowned
+from bsp.jit.primitives import store_word, unowned
+
+_POINT = ord(".")
+_POWERS_OF_TEN = 10.0 ** np.arange(9)
 
 
 @kernel
@@ -33,10 +36,27 @@ def gather_text(fields: Fields, picks: np.ndarray, offsets: np.ndarray, out: np.
                 filled += 1
                 at += 2 if byte(data, at) == QUOTE else 1
         else:
-            for k in range(end - at):
-                out[unsigned(filled + k)] = byte(data, at + k)
+            for k in range(0, end - at, 8):  # both buffers have room for the last word
+                store_word(out, filled + k, load_word(data, at + k))
             filled += end - at
         offsets[i + 1] = filled
+
+
+@kernel
+def read_short_decimals(fields: Fields, picks: np.ndarray, points: bool, out: np.ndarray) -> None:
+    """Integers, and if `points` decimals that fit in one word. Any other field is NaN, for Arrow to read."""
+    fields = unowned(fields)
+    for i in range(len(picks)):
+        start, end = extent(fields, picks[i])
+        out[i] = np.nan if fields.integers[picks[i]] == NOT_INTEGER else fields.integers[picks[i]]
+        if fields.integers[picks[i]] == NOT_INTEGER and points and 1 < end - start <= 8:
+            word = load_word(fields.data, start)
+            whole, count = count_digits(word), end - start - 1
+            low = (unsigned(1) << unsigned(8 * min(whole, 7))) - unsigned(1)
+            digits = word & low | word >> unsigned(8) & ~low  # the point is squeezed out
+            if whole <= count and byte(fields.data, start + whole) == _POINT and count_digits(digits) == count:
+                # Both operands are exact, so the quotient is rounded only once.
+                out[i] = signed(value_of_digits(digits, count)) / _POWERS_OF_TEN[unsigned(count - whole)]
 
 
 @kernel

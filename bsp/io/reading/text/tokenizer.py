@@ -8,18 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bsp.io.reading.text.dialect import Dialect
-from bsp.io.reading.text.words import (
-    NOT_INTEGER,
-    byte,
-    bytes_below,
-    bytes_equal,
-    first_mark,
-    read_integer,
-    read_leading_digits,
-    signed,
-    unsigned,
-)
+from bsp.io.reading.text import words
+from bsp.io.reading.text.dialect import Dialect, Quotes
+from bsp.io.reading.text.words import NOT_INTEGER, byte, read_integer, read_leading_digits, signed, unsigned
 from bsp.jit import kernel, load_word
 from bsp.jit.primitives import unowned
 
@@ -27,9 +18,9 @@ from bsp.jit.primitives import unowned
 _SEPARATOR, _LINE_END, _NUL, _LIST_COMMA, _BLANK, _ORDINARY = range(6)
 
 # Why the tokenizer stopped.
-DONE, OPEN_QUOTE, STRAY_QUOTE, BINARY = range(4)
+DONE, OPEN_QUOTE, STRAY_QUOTE, CROSSING_QUOTE, NEEDLESS_QUOTE, ESCAPED_QUOTE, BINARY = range(7)
 
-QUOTE, _LF, _CR, _SPACE, _HASH, _PERCENT, _MINUS, _ZERO = b'"\n\r #%-0'
+QUOTE, _LF, _CR, _SPACE, _HASH, _PERCENT, _MINUS, _ZERO, _BACKSLASH, _TAB = b'"\n\r #%-0\\\t'
 _NO_BREAK_LEAD, _NO_BREAK_TRAIL = "\N{NO-BREAK SPACE}".encode()
 _BYTE_ORDER_MARK, _BYTE_ORDER_LEAD = unsigned(0xBFBBEF), 0xEF
 
@@ -41,8 +32,9 @@ class Syntax(NamedTuple):
     high_separator: int
     """The one byte from the minus sign up, besides a no-break space, that may end a field."""
     collapses: bool
-    quoting: bool
+    quotes: int
     lists_from: int
+    comments: bool
 
 
 class Fields(NamedTuple):
@@ -53,12 +45,14 @@ class Fields(NamedTuple):
     ends: np.ndarray
     integers: np.ndarray
     bounds: np.ndarray
+    comments: np.ndarray
+    """Where each comment starts."""
 
     @classmethod
     def room_for(cls, data: np.ndarray) -> "Fields":
         """Space for the worst case, a field to each byte. Pages that are never touched cost nothing."""
-        starts, ends, bounds = (np.empty(len(data), np.uint32) for _ in range(3))
-        return cls(data, starts, ends, np.empty(len(data), np.int64), bounds)
+        starts, ends, bounds, comments = np.empty((4, len(data)), np.uint32)
+        return cls(data, starts, ends, np.empty(len(data), np.int64), bounds, comments)
 
 
 def extent(fields: Fields, field: int) -> tuple[int, int]:
@@ -66,7 +60,7 @@ def extent(fields: Fields, field: int) -> tuple[int, int]:
 
 
 @functools.cache
-def syntax_of(dialect: Dialect) -> Syntax:
+def syntax_of(dialect: Dialect, comments: bool) -> Syntax:
     kinds = np.full(256, _ORDINARY, np.uint8)
     kinds[list(b" \t")] = _SEPARATOR if dialect.collapses else _BLANK
     if dialect.lists_from is not None:
@@ -74,18 +68,19 @@ def syntax_of(dialect: Dialect) -> Syntax:
     kinds[list(dialect.separator.encode())] = _SEPARATOR
     kinds[[_LF, _CR]] = _LINE_END
     kinds[0] = _NUL
-    return Syntax(kinds, max(dialect.separator.encode()), dialect.collapses, dialect.quoting, dialect.lists_from or 0)
+    highest = max(dialect.separator.encode())
+    return Syntax(kinds, highest, dialect.collapses, int(dialect.quotes), dialect.lists_from or 0, comments)
 
 
 @kernel
-def tokenize(fields: Fields, size: int, syntax: Syntax) -> tuple[int, int, int]:
+def tokenize(fields: Fields, size: int, syntax: Syntax) -> tuple[int, int, int, int]:
     """Fill `fields` from `size` bytes that end in a line end.
 
-    Returns the number of rows, the offset of the first row that was not taken, and the reason.
+    Returns the numbers of rows and of comments, the offset of the first row that was not taken, and the reason.
     """
-    data, starts, ends, integers, bounds = unowned(fields)
+    data, starts, ends, integers, bounds, comments = unowned(fields)
     syntax = unowned(syntax)
-    at = row_start = rows = first = count = 0
+    at = row_start = rows = first = count = comment_count = 0
     bounds[0] = 0
     while at < size:
         # Most fields are a few digits and then a separator, which a word or two settle.
@@ -97,6 +92,10 @@ def tokenize(fields: Fields, size: int, syntax: Syntax) -> tuple[int, int, int]:
         elif kind == _SEPARATOR and digits == 0 and syntax.collapses:
             at += 1
             continue
+        elif byte(data, at) == QUOTE and _is_quoted_integer(data, at, syntax):
+            digits, value = read_leading_digits(data, at + 1)
+            start, end, integer = at + 1, at + 1 + digits, signed(value)
+            at, kind = end + 2, byte(syntax.kinds, byte(data, end + 1))
         else:
             start, end = at, _skip_plain(data, at, syntax)
             lead, kind = byte(data, start), byte(syntax.kinds, byte(data, end))
@@ -105,12 +104,14 @@ def tokenize(fields: Fields, size: int, syntax: Syntax) -> tuple[int, int, int]:
                 at = end + 1
                 integer = read_integer(data, start, end) if digits == 16 or lead == _MINUS else NOT_INTEGER
             elif at == row_start and _skip_non_rows(data, at, syntax) > at:
+                comments[unsigned(comment_count)] = at
+                comment_count += _is_comment_mark(lead)
                 at = row_start = _skip_non_rows(data, at, syntax)
                 continue
             else:
                 start, end, at, kind, outcome = _scan_field(data, at, size, syntax, count - first >= syntax.lists_from)
                 if outcome != DONE:
-                    return rows, row_start, outcome
+                    return rows, comment_count, row_start, outcome
                 integer = read_integer(data, start, end)
         starts[unsigned(count)], ends[unsigned(count)], integers[unsigned(count)] = start, end, integer
         count += 1
@@ -122,7 +123,14 @@ def tokenize(fields: Fields, size: int, syntax: Syntax) -> tuple[int, int, int]:
                 rows += 1
                 bounds[unsigned(rows)] = first = count
             row_start = at
-    return rows, size, DONE
+    return rows, comment_count, size, DONE
+
+
+def _is_quoted_integer(data: np.ndarray, at: int, syntax: Syntax) -> bool:
+    digits, _ = read_leading_digits(data, at + 1)
+    is_closed = byte(data, at + 1 + digits) == QUOTE and byte(syntax.kinds, byte(data, at + 2 + digits)) <= _LINE_END
+    is_integer = digits == 1 or (digits > 1 and byte(data, at + 1) != _ZERO)
+    return is_closed and is_integer and syntax.quotes > Quotes.WHERE_NEEDED
 
 
 def _blank_width(data: np.ndarray, at: int, syntax: Syntax) -> int:
@@ -146,7 +154,8 @@ def _skip_non_rows(data: np.ndarray, at: int, syntax: Syntax) -> int:
     if load_word(data, at) & unsigned(0xFFFFFF) == _BYTE_ORDER_MARK:
         return at + 3
     mark, following = byte(data, at), byte(data, at + 1)
-    if _is_comment_mark(mark) and (following <= _SPACE or _is_comment_mark(following) or _is_no_break(data, at + 1)):
+    is_set_off = following <= _SPACE or _is_comment_mark(following) or _is_no_break(data, at + 1)
+    if syntax.comments and _is_comment_mark(mark) and is_set_off:
         while byte(syntax.kinds, byte(data, at)) != _LINE_END:
             at += 1
         return at + 1
@@ -171,31 +180,41 @@ def _ends_field(data: np.ndarray, at: int, syntax: Syntax, in_list: bool) -> boo
 def _scan_field(data: np.ndarray, at: int, size: int, syntax: Syntax, in_list: bool) -> tuple[int, int, int, int, int]:
     """Any field: its start and end, where the next begins, the kind of byte that ended it, and `DONE` or a fault."""
     start = end = stop = _skip_blanks(data, at, syntax)
-    quoted = syntax.quoting and byte(data, start) == QUOTE
+    quoted = syntax.quotes > 0 and byte(data, start) == QUOTE
     if quoted:
-        end, lines = _closing_quote(data, start + 1, size)
-        if end == size:
-            return 0, 0, 0, 0, OPEN_QUOTE
+        end, lines, needed, outcome = _closing_quote(data, start + 1, size, syntax, in_list)
+        if outcome != DONE:
+            return 0, 0, 0, 0, outcome
         stop = end + 1 if syntax.collapses else _skip_blanks(data, end + 1, syntax)
-        if _ends_field(data, stop, syntax, in_list):
-            start += 1
-        elif lines:
-            return 0, 0, 0, 0, STRAY_QUOTE
-        else:
-            quoted = False  # As in `"Weird Al" Yankovic`, the quotes are part of the id.
+        quoted = _ends_field(data, stop, syntax, in_list)  # If not, as in `"Weird Al" Yankovic`, they are in the id.
+        if (lines and not quoted) or (quoted and not needed and syntax.quotes == Quotes.WHERE_NEEDED):
+            return 0, 0, 0, 0, STRAY_QUOTE if lines else NEEDLESS_QUOTE
+        start += quoted
     if not quoted:
         end, stop = _scan_unquoted(data, start, syntax, in_list)
     kind = byte(syntax.kinds, byte(data, stop))
     return start, end, stop + 1 + _is_no_break(data, stop), kind, BINARY if kind == _NUL else DONE
 
 
-def _closing_quote(data: np.ndarray, at: int, size: int) -> tuple[int, bool]:
-    """Where a quoted field ends, or `size`; and whether it holds a line end."""
-    lines = False
-    while at < size and not (byte(data, at) == QUOTE and byte(data, at + 1) != QUOTE):
-        lines |= byte(data, at) == _LF or byte(data, at) == _CR
-        at += 2 if byte(data, at) == QUOTE else 1
-    return at, lines
+def _closing_quote(data: np.ndarray, at: int, size: int, syntax: Syntax, in_list: bool) -> tuple[int, bool, bool, int]:
+    """Where a quoted field ends; whether it holds a line end; whether it needs its quotes; and `DONE` or a fault."""
+    lead = byte(data, at)
+    lines = tabs = False
+    needed = lead == QUOTE or _is_comment_mark(lead) or _blank_width(data, at, syntax) > 0
+    while at < size:
+        at = _skip_plain(data, at, syntax)
+        value, kind = byte(data, at), byte(syntax.kinds, byte(data, at))
+        if value == QUOTE and byte(data, at - 1) == _BACKSLASH and syntax.quotes < Quotes.ALWAYS and at < size:
+            return at, lines, needed, ESCAPED_QUOTE
+        if value == QUOTE and byte(data, at + 1) != QUOTE and at < size:
+            return at, lines, needed or byte(data, at - 1) == _SPACE, DONE
+        tabs |= value == _TAB and kind == _SEPARATOR  # with a line end too, the field has surely swallowed rows
+        if (kind == _LINE_END or lines) and syntax.quotes < (Quotes.ALWAYS if tabs else Quotes.AS_IN_CSV):
+            return at, lines, needed, CROSSING_QUOTE
+        lines |= kind == _LINE_END
+        needed |= value in (QUOTE, _HASH) or kind == _SEPARATOR or (kind == _LIST_COMMA and in_list)
+        at += 2 if value == QUOTE else 1
+    return at, lines, needed, OPEN_QUOTE
 
 
 def _scan_unquoted(data: np.ndarray, at: int, syntax: Syntax, in_list: bool) -> tuple[int, int]:
@@ -218,7 +237,8 @@ def _skip_plain(data: np.ndarray, at: int, syntax: Syntax) -> int:
     """On to the next byte that may be more than a part of a field."""
     while True:
         word = load_word(data, at)
-        marks = bytes_below(word, _MINUS) | bytes_equal(word, syntax.high_separator) | bytes_equal(word, _NO_BREAK_LEAD)
+        marks = words.bytes_below(word, _MINUS) | words.bytes_equal(word, syntax.high_separator)
+        marks |= words.bytes_equal(word, _NO_BREAK_LEAD)
         if marks:
-            return at + first_mark(marks)
+            return at + words.first_mark(marks)
         at += 8

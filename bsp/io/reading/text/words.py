@@ -12,7 +12,7 @@ Word: TypeAlias = int
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 unsigned: Callable[[Any], Word] = np.uint64  # type: ignore[assignment]
 
-PADDING = 16
+PADDING = 24
 NOT_INTEGER = -(2**63)
 
 _POWERS_OF_TEN = 10 ** np.arange(9, dtype=np.uint64)

@@ -1,3 +1,0 @@
-"""The names that `--format` takes."""
-
-FORMATS = ("edges", "ranked", "adjacency", "mtx", "dimacs", "tve", "giraph", "parquet")
