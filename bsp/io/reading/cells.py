@@ -5,7 +5,6 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -36,15 +35,12 @@ class Cells(ABC):
     """Such as one column of a block. In a message, `{}` stands for the faulty cell's text."""
 
     context: Context
+    position: Callable[[int], int]
 
     @abstractmethod
     def __len__(self) -> int: ...
     @abstractmethod
     def __getitem__(self, indices: np.ndarray) -> Self: ...
-    @abstractmethod
-    def position(self, index: int) -> int: ...
-    @abstractmethod
-    def rows(self) -> np.ndarray: ...
     @abstractmethod
     def lengths(self) -> np.ndarray: ...
     @abstractmethod
@@ -64,6 +60,9 @@ class Cells(ABC):
     @abstractmethod
     def runs(self) -> tuple[Self, np.ndarray | None]:
         """One cell for each run of equal ones, and the runs' lengths, if that saves memory."""
+
+    def rows(self) -> np.ndarray:
+        return np.arange(len(self))
 
     def spelling(self, index: int) -> str:
         return self[np.array([index])].strings()[0].as_buffer().to_pybytes().decode(errors="replace")
@@ -91,17 +90,18 @@ class Cells(ABC):
         return self.text_ids(role) if integers is None else integers
 
     def text_ids(self, role: str) -> pa.Array:
-        lengths = self.lengths()
+        lengths = text_lengths(texts := self.texts())
         self.refuse(lengths == 0, f"the {role} is empty")
         self.refuse(lengths > MAX_ID_BYTES, LONG_ID)
-        return self.texts()
+        return texts
 
     def numbers(self, role: str, finite: bool = True) -> np.ndarray:
         values = self.floats()
-        if len(unread := np.flatnonzero(~np.isfinite(values))):
-            rest = self if len(unread) == len(self) else self[unread]
-            values[unread] = parsed = rest._parsed(role)
-            rest.refuse(~np.isfinite(parsed) & finite, f"the {role} {{}} is not finite")
+        if (is_read := np.isfinite(values)).all():
+            return values
+        rest = self[np.flatnonzero(~is_read)] if is_read.any() else self
+        values[~is_read if is_read.any() else ...] = rest._parsed(role)
+        self.refuse(~np.isfinite(values) & finite, f"the {role} {{}} is not finite")
         return values
 
     def _parsed(self, role: str) -> np.ndarray:
@@ -124,7 +124,7 @@ class ArrowCells(Cells):
     context: Context
     array: pa.Array
     """Integers, floats or strings, without nulls."""
-    position_of: Callable[[int], int]
+    position: Callable[[int], int]
     is_spelled: bool = False
     """Whether it was read from text, in which digits are an integer."""
 
@@ -132,14 +132,7 @@ class ArrowCells(Cells):
         return len(self.array)
 
     def __getitem__(self, indices: np.ndarray) -> Self:
-        array, position_of = self.array.take(to_arrow(indices)), self.position_of
-        return replace(self, array=array, position_of=lambda index: position_of(int(indices[index])))
-
-    def position(self, index: int) -> int:
-        return self.position_of(index)
-
-    def rows(self) -> np.ndarray:
-        return np.arange(len(self))
+        return replace(self, array=self.array.take(to_arrow(indices)), position=lambda at: self.position(indices[at]))
 
     def lengths(self) -> np.ndarray:
         return text_lengths(self.strings())
@@ -164,7 +157,7 @@ class ArrowCells(Cells):
         return np.full(len(self), np.nan) if is_text(self.array.type) else to_numpy(self.array).astype(np.float64)
 
     def strings(self) -> pa.Array:
-        return self._strings
+        return self.array if is_text(self.array.type) else self.array.cast(pa.large_string())
 
     def runs(self) -> tuple[Self, np.ndarray | None]:
         import pyarrow.compute as pc
@@ -174,10 +167,6 @@ class ArrowCells(Cells):
             if 2 * len(starts) < len(self):
                 return self[starts], np.diff(starts, append=len(self)).astype(np.int32)
         return self, None
-
-    @cached_property
-    def _strings(self) -> pa.Array:
-        return self.array if is_text(self.array.type) else self.array.cast(pa.large_string())
 
 
 def edges(sources: Cells, targets: Cells, weights: Cells | None, runs: np.ndarray | None = None) -> EdgeBatch:

@@ -51,17 +51,13 @@ class InputFile:
         return self._kind == "parquet"
 
     @property
-    def compression(self) -> str | None:
-        return None if self.is_parquet else self._kind
-
-    @property
     def is_transcoded(self) -> bool:
         return self.encoding is not None and codecs.lookup(self.encoding).name not in ("utf-8", "utf-8-sig")
 
     @property
     def is_seekable(self) -> bool:
         """Whether offsets in its text are offsets in the file."""
-        return not self.compression and not self.is_transcoded
+        return self._kind in (None, "parquet") and not self.is_transcoded
 
     def is_unchanged(self) -> bool:
         """Whether this process sees the file that was listed. A store may give a time more exactly in a listing."""
@@ -90,7 +86,7 @@ class InputFile:
     @contextmanager
     def open_text(self, start: int = 0, request_bytes: int = _CHUNK_BYTES) -> Iterator[pa.NativeFile]:
         """The content from `start` on, decompressed and in UTF-8. `request_bytes` sizes reads from remote storage."""
-        codec = self.compression
+        codec = None if self.is_parquet else self._kind
         damaged = f"is a damaged {codec} archive{_OR_ELSE.get(codec or '', '')} (if so, unpack it first)"
         with self.open_raw(damaged if codec else "cannot be read") as stream:
             if self.is_seekable:

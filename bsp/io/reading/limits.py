@@ -5,14 +5,11 @@ import os
 import resource
 from pathlib import Path
 
-MAX_ID_BYTES = 64 << 10
-MAX_ROW_BYTES = 128 << 20
+MAX_ID_BYTES, MAX_ROW_BYTES, _BYTES_PER_VERTEX = 64 << 10, 128 << 20, 64
 
 LONG_ID = f"an id is longer than the limit of {MAX_ID_BYTES >> 10} KiB"
 LONG_ROW = f"the row is longer than the limit of {MAX_ROW_BYTES >> 20} MiB"
 NOT_UTF8 = "the text is not UTF-8; name its encoding with --encoding, such as cp1252, gbk or utf-16"
-
-_BYTES_PER_VERTEX = 64
 
 
 def max_declared_vertices() -> int:

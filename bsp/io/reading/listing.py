@@ -22,6 +22,7 @@ from bsp.messages import printable
 
 _TABLES = {"_delta_log": "a Delta", ".hoodie": "a Hudi"}
 _EMPTY_FOLDER = "the folder holds no files, apart from any whose names start with _ or ."
+_DESCRIPTOR = re.compile(r"-|/dev/stdin|(/dev|/proc/self)/fd/.*")  # it names something else in every other process
 _PART = re.compile(rf"{manifests.PART}|.*\.parquet$")
 
 
@@ -32,13 +33,14 @@ def list_files(inputs: Sequence[str], encoding: str | None, spools: list[IO[byte
     for given in inputs:
         name = "standard input" if given == "-" else printable(without_credentials(given))
         try:
-            filesystem, path = locate(_spool(given, spools) if _can_be_read_only_once(given) else given)
+            is_pipe = _DESCRIPTOR.fullmatch(given) or Path(given).is_fifo()
+            filesystem, path = locate(_spool(given, spools) if is_pipe else given)
             found, folders = _find(filesystem, path, name)
             for folder in sorted(folders - listed.keys()):
                 listed[folder] = _check_folder(filesystem, folder, _name_of(folder, path, name))
+        except InputError:
+            raise
         except (OSError, ValueError) as error:
-            if isinstance(error, InputError):
-                raise
             raise InputError(f"{name} cannot be read: {printable(without_credentials(str(error)))}") from None
         if not found:
             lack = "no file matches" if wildcard_root(path) else "no such file or folder"
@@ -54,11 +56,6 @@ def list_files(inputs: Sequence[str], encoding: str | None, spools: list[IO[byte
             if info.base_name.endswith("._COPYING_"):
                 raise file.error("is a copy that Hadoop has not finished; wait for it, or delete it")
     return [file for file in files.values() if file.size]
-
-
-def _can_be_read_only_once(given: str) -> bool:
-    # A descriptor's path names something else in every other process.
-    return given in ("-", "/dev/stdin") or given.startswith(("/dev/fd/", "/proc/self/fd/")) or Path(given).is_fifo()
 
 
 def _spool(given: str, spools: list[IO[bytes]]) -> str:

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-
-import pyarrow.parquet as pq
+from typing import Any
 
 from bsp.graph.batches import Batch, Traits
 from bsp.io.reading.cells import Context
@@ -48,12 +47,14 @@ class ParquetReader:
 
 
 @contextmanager
-def _open(file: InputFile) -> Iterator[pq.ParquetFile]:
+def _open(file: InputFile) -> Iterator[Any]:
+    import pyarrow.parquet as pq
+
     with file.open_raw("cannot be read as Parquet") as stream:
         yield pq.ParquetFile(stream)
 
 
-def _batches(file: InputFile, parquet: pq.ParquetFile, span: range, names: Sequence[str]) -> Iterator[tuple]:
+def _batches(file: InputFile, parquet: Any, span: range, names: Sequence[str]) -> Iterator[tuple]:
     """The first row and the rows of each batch, from the row groups whose middles fall in the span."""
     total, first_row = parquet.metadata.num_rows, 0
     for group in range(parquet.num_row_groups):

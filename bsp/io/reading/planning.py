@@ -13,6 +13,7 @@ from bsp.io.reading.guessing.graphs import guess_graph
 from bsp.io.reading.guessing.vertices import guess_vertex_table
 from bsp.io.reading.listing import list_files
 from bsp.io.reading.options import Options
+from bsp.io.reading.parquet import ParquetReader
 from bsp.io.reading.source import FileSource, Part, Reader, with_options
 from bsp.io.reading.text.reader import TextReader
 from bsp.io.reading.text.sample import HEAD_LINES, SAMPLE_BYTES, SAMPLE_LINES, Sample, take_sample
@@ -27,8 +28,6 @@ def plan(files: list[InputFile], vertices: str | None, options: Options, spools:
     reader: Reader | None = None
     ids_hold_blanks = True
     if files and (options.format == "parquet" or (files[0].is_parquet and not options.format)):
-        from bsp.io.reading.parquet import ParquetReader
-
         reader = ParquetReader.of_edges(files[0], options)
     elif samples := _sample(files, options):
         layout = (layout_of := guess_graph(samples, options))(samples[0])
@@ -47,8 +46,6 @@ def plan_vertices(given: str, options: Options, spools: list[IO[bytes]], ids_hol
     _refuse_hive_columns(files, {"id", "label"})
     reader: Reader
     if files and files[0].is_parquet:
-        from bsp.io.reading.parquet import ParquetReader
-
         reader = ParquetReader(options)
     elif samples := _sample(files, options):
         layout_of = guess_vertex_table(samples, options, ids_hold_blanks)

@@ -1,12 +1,11 @@
 """The `Source` of a graph that is kept in files, and which bytes of them each peer reads."""
 
-from collections import defaultdict
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple, Protocol
 
 from bsp.graph.batches import Batch, Findings, Traits
-from bsp.io.reading.batching import coalesce
+from bsp.graph.coalescing import coalesce
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.options import Options
 from bsp.io.reading.tally import Tally, conclude
@@ -57,10 +56,8 @@ class FileSource:
         return tallies
 
     def conclude(self, tallies: list[Any]) -> Findings:
-        by_part: dict[int, Tally] = defaultdict(Tally)
-        for index, tally in (pair for share in tallies for pair in share):
-            by_part[index].add(Tally(**tally))
-        by_file = [(self.parts[index].file, by_part[index]) for index in sorted(by_part)]
+        pairs = sorted((pair for share in tallies for pair in share), key=lambda pair: pair[0])
+        by_file = [(self.parts[index].file, Tally(**tally)) for index, tally in pairs]
         return Findings(conclude(by_file, self.options.ids == "text"))
 
     def _spans(self, share: int, shares: int) -> Iterator[tuple[int, range]]:

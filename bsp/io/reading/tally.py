@@ -1,5 +1,6 @@
 """What each share notes about a file, and the checks that need the notes of all shares."""
 
+import itertools
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -25,20 +26,19 @@ class Tally:
     def count(self, noun: str, count: int) -> None:
         self.found[noun] = self.found.get(noun, 0) + count
 
-    def add(self, later: "Tally") -> None:
-        self.declared, self.first = later.declared, later.first | self.first
-        for noun, count in later.found.items():
-            self.count(noun, count)
-
 
 def conclude(tallies: list[tuple[InputFile, Tally]], text_ids: bool) -> str | None:
-    """Check an input's files, in order. Returns the first negative weight and its place."""
+    """Check an input from its shares' tallies, in the order of the files. Returns the first negative weight."""
     rows: Counter[str] = Counter()
     first: dict[str, tuple[InputFile, int, str]] = {}
-    for file, tally in tallies:
-        _check(file, tally)
-        rows.update(tally.found)
-        first = {kind: (file, *note) for kind, note in tally.first.items()} | first
+    for file, shares in itertools.groupby(tallies, key=lambda pair: pair[0]):
+        found, notes = Counter[str](), dict[str, tuple[int, str]]()
+        for _, tally in shares:
+            found.update(tally.found)
+            notes = tally.first | notes
+        _check(file, Tally(tally.declared, found, notes))
+        rows.update(found)
+        first = {kind: (file, *note) for kind, note in notes.items()} | first
 
     def describe(kind: str, problem: str) -> str:
         file, position, spelling = first[kind]

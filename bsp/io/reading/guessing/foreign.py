@@ -22,7 +22,7 @@ _CONVERT = "save it as an edge list or as GraphML, or pass a NetworkX graph to b
 
 
 def refuse_foreign(sample: Sample) -> None:
-    text = sample.data[sample.lines[0].start :].decode(errors="ignore").replace("\r\n", "\n")
+    text = re.sub("\r\n?", "\n", sample.data[sample.lines[0].start :].decode(errors="ignore"))
     names = [name for signature, name in _SIGNATURES.items() if re.match(signature, text)]
     if names := names + ["METIS"] * _is_metis(sample, text):
         raise sample.file.error(f"looks like the {names[0]} format, which is not read; {_CONVERT}")
@@ -47,7 +47,7 @@ def _is_metis(sample: Sample, text: str) -> bool:
     """`vertices edges [flags]`, and then a line of neighbours for each vertex, which does not name that vertex."""
     if not (sizes := _METIS.match(text)) or int(sizes[1]) < len(sample.rows) - 1:
         return False
-    head, *rows = [line.split() for line in text.splitlines() if not line.startswith("%")]
+    head, *rows = [line.split() for line in text.removesuffix("\n").split("\n") if not line.startswith("%")]
     rows = rows if sample.is_whole else rows[:-1]
     vertices, edges, *flags = map(int, head)
     is_named = bool(re.search(r"\.(graph|metis)(\.\w+)?$", sample.file.path))

@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from itertools import product
 
 from bsp.graph.batches import Traits
 from bsp.io.reading.columns import edge_columns, folded, names_an_edge
@@ -12,13 +13,11 @@ from bsp.io.reading.guessing.foreign import refuse_foreign, refuse_misleading_ro
 from bsp.io.reading.guessing.headers import HeaderRule, Row, refuse_possible_header
 from bsp.io.reading.guessing.separators import csv_width, guess_dialect
 from bsp.io.reading.guessing.shapes import Shape
-from bsp.io.reading.layouts.attributes import AttributeEdges
-from bsp.io.reading.layouts.dimacs import Dimacs
-from bsp.io.reading.layouts.edges import EdgeList
+from bsp.io.reading.layouts.edges import AttributeEdges, EdgeList
 from bsp.io.reading.layouts.giraph import Giraph
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.layouts.lists import RANKED_HEADER, LinkLists
-from bsp.io.reading.layouts.matrix_market import MatrixMarket
+from bsp.io.reading.layouts.numbered import Dimacs, MatrixMarket
 from bsp.io.reading.layouts.tve import Tve
 from bsp.io.reading.options import Options
 from bsp.io.reading.text.dialect import Dialect
@@ -29,7 +28,6 @@ _SELF_DESCRIBING: dict[str, type[MatrixMarket | Dimacs | Tve | Giraph]] = {
     "mtx": MatrixMarket, "dimacs": Dimacs, "tve": Tve, "giraph": Giraph,
 }  # fmt: skip
 Names = tuple[str, ...]
-_MAX_STRAY_LINES = 3
 _MARKED = re.compile(r"% (?P<konect>sym|asym|bip) |# (?P<snap>Undirected) graph\b")
 _ADJLIST = re.compile(rb"#.*\n# GMT .*\n#.*\n")
 """How `networkx.write_adjlist` begins."""
@@ -43,7 +41,10 @@ def guess_graph(samples: Sequence[Sample], options: Options) -> Callable[[Sample
             return partial(kind.of, options=options)
     if is_open:
         refuse_foreign(lead)
-        _refuse_title_above_format(lead)
+    for count, name in product(range(1, min(len(lead.lines), 4) * is_open), _SELF_DESCRIBING):
+        if _SELF_DESCRIBING[name].recognises(replace(lead, lines=lead.lines[count : count + HEAD_LINES])):
+            problem = f"the {name} format starts here; remove the lines above, or choose another --format"
+            raise lead.file.error(problem, lead.lines[count].start)
     if _ADJLIST.match(lead.data) and options.format in (None, "adjacency"):
         marks = [mark for mark in "\t,;" if sum(mark in line.text for line in lead.lines[3:]) > len(lead.lines) / 4]
         dialect = Dialect(marks[0] if marks else " ")
@@ -56,41 +57,23 @@ def guess_graph(samples: Sequence[Sample], options: Options) -> Callable[[Sample
         refuse_possible_header(lead, rows)
     if rows and is_open and not rule.usual:
         refuse_misleading_rows(lead, [row.fields for row in rows], dialect.separator)
-    return _Tables(_table_layout(lead, rule.usual, rows, dialect, options), rule, options)
+    return partial(_like_the_first, _table_layout(lead, rule.usual, rows, dialect, options), rule, options)
 
 
 def _below_networkx_header(layout: Layout, sample: Sample) -> Layout:
     return replace(layout, start=header.end() if (header := _ADJLIST.match(sample.data)) else 0)
 
 
-def _refuse_title_above_format(sample: Sample) -> None:
-    """Read as a table, such a file would give its tags, sizes or brackets as ids."""
-    for count, line in enumerate(sample.lines[1 : 1 + _MAX_STRAY_LINES], 1):
-        for name, layout in _SELF_DESCRIBING.items():
-            if layout.recognises(replace(sample, lines=sample.lines[count : count + HEAD_LINES])):
-                problem = f"the {name} format starts here; remove the lines above, or choose another --format"
-                raise sample.file.error(problem, line.start)
-
-
-@dataclass(frozen=True)
-class _Tables:
+def _like_the_first(first: Layout, rule: HeaderRule, options: Options, sample: Sample) -> Layout:
     """Every file is laid out like the first, but has its own header, perhaps in another order."""
-
-    first: Layout
-    rule: HeaderRule
-    options: Options
-
-    def __call__(self, sample: Sample) -> Layout:
-        head = self.rule.find(sample)
-        layout = replace(self.first, start=sample.start_of(head.body))
-        if not isinstance(layout, EdgeList) or head.names in ((), self.rule.usual):
-            return layout
-        if not (layout.names or self.rule.is_known(head.names)):
-            return layout
-        columns = edge_columns(sample.file, head.names, self.options)
-        undirected = layout.traits.undirected and (layout.columns.type is None or columns.type is not None)
-        traits = layout.traits._replace(has_weights=columns.weight is not None, undirected=undirected)
-        return replace(layout, traits=traits, columns=columns, names=head.names)
+    names, body = rule.find(sample)
+    layout = replace(first, start=sample.start_of(body))
+    if not isinstance(layout, EdgeList) or names in ((), rule.usual) or not (layout.names or rule.is_known(names)):
+        return layout
+    columns = edge_columns(sample.file, names, options)
+    undirected = layout.traits.undirected and (layout.columns.type is None or columns.type is not None)
+    traits = layout.traits._replace(has_weights=columns.weight is not None, undirected=undirected)
+    return replace(layout, traits=traits, columns=columns, names=names)
 
 
 def _is_known(chosen: Sequence[str], names: Sequence[str]) -> bool:
@@ -104,10 +87,10 @@ def _table_layout(sample: Sample, names: Names, rows: list[Row], dialect: Dialec
     if stated in (None, "ranked") and folded(names) == RANKED_HEADER:
         return LinkLists.of(dialect, "second")
     if stated in (None, "edges") and (names_an_edge(names, options.columns) or _heads_columns(names, rows, shape)):
-        return _edge_list(sample, names, rows, dialect, options)
+        return _edge_list(sample, names, shape, dialect, options)
     kind = stated or (shape.kind(sample.file, options.weighted) if rows else "edges")
     if kind == "edges":
-        layout = _edge_list(sample, (), rows, dialect, options)
+        layout = _edge_list(sample, (), shape, dialect, options)
         return layout if stated or not rows else replace(layout, width=layout.row_widths.start)
     sources, may_be_quoted = {row.fields[0] for row in rows}, not stated and b'"' in sample.data
     for field in (field for row in rows for field in row.fields[1:] if may_be_quoted and "," in field):
@@ -126,15 +109,14 @@ def _heads_columns(names: Sequence[str], rows: Sequence[Row], shape: Shape) -> b
     return len(names) > 2 and not ranked and all(len(names) in (row.width, len(row.fields)) for row in rows)
 
 
-def _edge_list(sample: Sample, names: Names, rows: list[Row], dialect: Dialect, options: Options) -> EdgeList:
-    shape = Shape([row.fields for row in rows], dialect.decimal_commas)
+def _edge_list(sample: Sample, names: Names, shape: Shape, dialect: Dialect, options: Options) -> EdgeList:
     columns, description = edge_columns(sample.file, names, options), f"edge list, {dialect.describe()}"
     widest = max(shape.widths, default=0)
     if names or options.columns:
         description += f", {columns.describe(names)}"
     elif columns.weight is None and widest > 2 and (options.weighted or shape.has_numbers(2)):
         columns = columns._replace(weight=2)
-    types = [] if columns.type is None else ["".join(row.fields[columns.type :][:1]) for row in rows]
+    types = [] if columns.type is None else ["".join(row[columns.type :][:1]) for row in shape.rows]
     columns, undirected = columns.settled(types)
     mark = found[found.lastindex or 0] if (found := _MARKED.match(sample.lines[0].text)) else None
     description += ", from left:ID to right:ID" * (mark == "bip")
@@ -142,7 +124,7 @@ def _edge_list(sample: Sample, names: Names, rows: list[Row], dialect: Dialect, 
         names, [at for at in range(min(widest, 100)) if at not in columns and shape.has_any_numbers(at)]
     )
     traits = Traits(description, columns.weight is not None, undirected or mark in ("sym", "Undirected"), unused)
-    ((width, _),) = Counter(len(row.fields) for row in rows).most_common(1) or [(2, 0)]
+    ((width, _),) = Counter(map(len, shape.rows)).most_common(1) or [(2, 0)]
     return EdgeList(
         traits=traits,
         dialect=dialect,
@@ -150,5 +132,5 @@ def _edge_list(sample: Sample, names: Names, rows: list[Row], dialect: Dialect, 
         names=names,
         has_two_sides=mark == "bip",
         row_widths=range(width, max(width, len(names)) + 1),
-        csv_width=csv_width(dialect, rows, columns.source),
+        csv_width=csv_width(dialect, shape.rows, columns.source),
     )

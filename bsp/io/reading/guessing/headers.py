@@ -142,13 +142,12 @@ class HeaderRule:
 def count_above_numbers(rows: Sequence[Row], dialect: Dialect) -> int | None:
     """How many rows stand above those that all have integer ids, or a rank, or a weight; None if none do."""
     commas = dialect.decimal_commas
-    tests: list[Callable[[list[str]], bool]] = [
+    for fits in (
         _has_integer_ids,
         lambda fields: len(fields) > 1 and is_decimal(fields[1], commas),
         lambda fields: len(fields) > 2 and is_number(fields[2], commas),
         lambda fields: len(fields) > 1 and is_decimal(fields[-1], commas),
-    ]
-    for fits in tests:
+    ):
         count = next((i for i, row in enumerate(rows[:HEAD_LINES]) if fits(row.fields)), None)
         if count is not None and all(fits(row.fields) for row in rows[count:]):
             return count
@@ -161,12 +160,10 @@ def refuse_possible_header(sample: Sample, rows: Sequence[Row]) -> None:
     others = [row for row in rows if row.fields != first]
     if len(first) < 2 or not others:
         return
-    if not is_integer(first[0]) and all(_has_integer_ids(row.fields) for row in others[HEAD_LINES:] or others[-1:]):
-        could_be_names = True
-    else:
-        is_table = all(row.width == rows[0].width for row in others)
-        could_be_names = all(_NAME.fullmatch(name) and (is_table or len(name) > 1) for name in first if name)
-    if could_be_names and not _recurs(first, others):
+    above_integers = all(_has_integer_ids(row.fields) for row in others[HEAD_LINES:] or others[-1:])
+    is_table = all(row.width == rows[0].width for row in others)
+    are_words = all(_NAME.fullmatch(name) and (is_table or len(name) > 1) for name in first if name)
+    if (are_words or (above_integers and not is_integer(first[0]))) and not _recurs(first, others):
         problem = f"{listing(first)} may be a header or a row of the graph; {_SAY_WHICH}"
         raise sample.file.error(problem, sample.lines[rows[0].line].start)
 
@@ -185,4 +182,4 @@ def _past_gap(sample: Sample, rows: list[Row]) -> list[Row]:
 
 
 def _has_integer_ids(fields: list[str]) -> bool:
-    return is_integer(fields[0]) and (len(fields) < 2 or fields[1].isdecimal() or is_numbers(fields[1]))
+    return bool(is_integer(fields[0])) and (len(fields) < 2 or fields[1].isdecimal() or is_numbers(fields[1]))

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bsp.io.reading.columns import folded, names_an_edge
-from bsp.io.reading.guessing.headers import Row, trimmed
-from bsp.io.reading.guessing.spelling import is_decimal, is_integer, is_list, is_number, is_numbers, tokens
+from bsp.io.reading.guessing.headers import trimmed
+from bsp.io.reading.guessing.spelling import is_decimal, is_integer, is_list, is_number, is_numbers
 from bsp.io.reading.layouts.lists import RANKED_HEADER
 from bsp.io.reading.options import Options
 from bsp.io.reading.text.dialect import BLANK_CHARACTERS, BLANKS, Dialect, Quotes
@@ -27,7 +27,9 @@ def guess_dialect(samples: Sequence[Sample], options: Options) -> Dialect:
             if folded(names) == RANKED_HEADER or names_an_edge(names, options.columns):
                 return with_quotes(mark, samples, options)
     lines = [line for sample in samples for line in _without_titles(sample)][:_MAX_LINES]
-    lines = [(line if options.quotes == "never" else _mask_quoted(line)).strip(BLANK_CHARACTERS) for line in lines]
+    if options.quotes != "never":  # what is in quotes is no evidence
+        lines = [_QUOTED_FIELD.sub(lambda field: re.sub(r"\W", "_", field[0][1:-1]), line) for line in lines]
+    lines = [line.strip(BLANK_CHARACTERS) for line in lines]
     return with_quotes(_separator_of_rows(lines, samples[0], options), samples, options)
 
 
@@ -48,10 +50,10 @@ def with_quotes(separator: str, samples: Sequence[Sample], options: Options) -> 
     return Dialect(separator, Quotes.WHERE_NEEDED if separator == "\t" or are_meant else Quotes.NEVER)
 
 
-def csv_width(dialect: Dialect, rows: Sequence[Row], id_column: int) -> int:
+def csv_width(dialect: Dialect, rows: Sequence[list[str]], id_column: int) -> int:
     """The width of a CSV table for Arrow's reader, or 0. Integers are quicker in the tokenizer, quoted or not."""
-    has_text = not all(is_integer(cell) for row in rows for cell in row.fields[id_column : id_column + 1])
-    return rows[0].width if has_text and dialect.separator in ",;" and dialect.quotes else 0
+    has_text = not all(is_integer(cell) for row in rows for cell in row[id_column : id_column + 1])
+    return max(map(len, rows)) if has_text and dialect.separator in ",;" and dialect.quotes else 0
 
 
 def _without_titles(sample: Sample) -> list[str]:
@@ -67,13 +69,8 @@ def _without_titles(sample: Sample) -> list[str]:
     return body if all(numeric[count:]) and (len(body) > count or all(map(is_numbers, body))) else texts
 
 
-def _mask_quoted(line: str) -> str:
-    """The line with a plain word for each quoted field, so that what is in quotes is no evidence."""
-    return _QUOTED_FIELD.sub(lambda field: re.sub(r"\W", "_", field[0][1:-1]), line) if '"' in line else line
-
-
 def _separator_of_rows(lines: list[str], sample: Sample, options: Options) -> str:
-    counts = {mark: sum(is_list(line) if mark == "," else mark in line for line in lines) for mark in _MARKS}
+    counts = {mark: sum(bool(is_list(line)) if mark == "," else mark in line for line in lines) for mark in _MARKS}
     mark = max(_MARKS, key=counts.__getitem__) if any(counts.values()) else ","
     rows = [Dialect(mark).split(line) for line in lines if mark in line]
     if not rows:
@@ -120,7 +117,7 @@ def _are_links_after_a_tab(rows: list[list[str]], sample: Sample, options: Optio
         return False
     if all(map(is_numbers, spaced)):
         return True
-    words = [word for field in spaced for word in tokens(field)]
+    words = [word for field in spaced for word in field.replace(",", " ").split()]
     familiar = sum(word in sources or is_decimal(word) for word in words)
     if not once or options.format == "edges" or 2 * familiar < len(words):
         return False

@@ -3,12 +3,9 @@
 import re
 
 _NUMBER = re.compile(r"[+-]?([0-9]++[.,]?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-_INTEGER = re.compile(r"[+-]?[0-9]+")
-_LIST_COMMA = re.compile(",(?![ \t\N{NO-BREAK SPACE}])")
-
-
-def is_integer(field: str) -> bool:
-    return bool(_INTEGER.fullmatch(field))
+is_integer = re.compile(r"[+-]?[0-9]+").fullmatch
+is_list = re.compile(",(?![ \t\N{NO-BREAK SPACE}])").search
+"""Whether it holds a comma that no blank follows."""
 
 
 def is_number(field: str, decimal_commas: bool = False) -> bool:
@@ -20,17 +17,6 @@ def is_decimal(field: str, decimal_commas: bool = False) -> bool:
     return not field.isalnum() and is_number(field, decimal_commas) and not is_integer(field)
 
 
-def is_list(field: str) -> bool:
-    """Whether it holds a comma that no blank follows."""
-    return "," in field and bool(_LIST_COMMA.search(field))
-
-
-def tokens(text: str) -> list[str]:
-    """The parts between any blanks and commas."""
-    return text.replace(",", " ").split()
-
-
 def is_numbers(text: str) -> bool:
     """Whether it is one or more numbers, between blanks or commas."""
-    parts = tokens(text)
-    return bool(parts) and all(map(is_number, parts))
+    return all(map(is_number, text.replace(",", " ").split() or [""]))

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 from bsp.graph.batches import Traits
 from bsp.io.reading.columns import folded, id_column, value_columns
@@ -22,23 +23,17 @@ _ZERO_PADDED = re.compile(r"[+-]?0[0-9]")
 _NOT_FINITE = ("inf", "-inf", "infinity", "-infinity", "nan")
 
 
-@dataclass(frozen=True)
-class _VertexTables:
-    first: Layout
-    rule: HeaderRule
-
-    def __call__(self, sample: Sample) -> Layout:
-        head = self.rule.find(sample)
-        if head.names and head.names != self.rule.usual:
-            raise sample.file.error(f"has the header {listing(head.names)}, unlike the first file")
-        return replace(self.first, start=sample.start_of(head.body))
+def _like_the_first(first: Layout, rule: HeaderRule, sample: Sample) -> Layout:
+    if (head := rule.find(sample)).names not in ((), rule.usual):
+        raise sample.file.error(f"has the header {listing(head.names)}, unlike the first file")
+    return replace(first, start=sample.start_of(head.body))
 
 
 def guess_vertex_table(samples: list[Sample], options: Options, ids_hold_blanks: bool) -> Callable[[Sample], Layout]:
     dialect = _dialect(samples, options, ids_hold_blanks)
     rule, rows = HeaderRule(dialect, None, _names_an_id, _first_row_as_names(samples[0], dialect)).fitted(samples)
     if folded(names := rule.usual) == RANKED_HEADER:
-        return _VertexTables(LinkLists.of(dialect, "second", reads_links=False), rule)
+        return partial(_like_the_first, LinkLists.of(dialect, "second", reads_links=False), rule)
     width = max((len(row.fields) for row in rows), default=1)
     if not names or (id_column(names) is None and len(names) < width):
         names = ("id", *(f"value{position if position > 1 else ''}" for position in range(1, width)))
@@ -53,9 +48,9 @@ def guess_vertex_table(samples: list[Sample], options: Options, ids_hold_blanks:
         values=values,
         width=len(names),
         row_widths=range(min(width, len(names)), len(names) + 1),
-        csv_width=csv_width(dialect, rows, id_column(names) or 0),
+        csv_width=csv_width(dialect, [row.fields for row in rows], id_column(names) or 0),
     )
-    return _VertexTables(table, rule)
+    return partial(_like_the_first, table, rule)
 
 
 def _names_an_id(names: Sequence[str]) -> bool:

@@ -1,1 +1,1 @@
-"""Rows of fields to batches, one module for each format of text."""
+"""Rows of fields to batches, a class for each format of text."""

@@ -30,7 +30,7 @@ def gather_text(fields: Fields, picks: np.ndarray, offsets: np.ndarray, out: np.
     filled = offsets[0] = 0
     for i in range(len(picks)):
         at, end = extent(fields, picks[i])
-        if _is_quoted(data, at):
+        if at > 0 and byte(data, at - 1) == QUOTE:
             while at < end:
                 out[unsigned(filled)] = byte(data, at)
                 filled += 1
@@ -90,16 +90,10 @@ def match_text(fields: Fields, picks: np.ndarray, text: np.ndarray, out: np.ndar
         out[i] = same
 
 
-def _is_quoted(data: np.ndarray, start: int) -> bool:
-    return start > 0 and byte(data, start - 1) == QUOTE
-
-
 def _same_text(fields: Fields, one: int, other: int) -> bool:
     (at, end), (other_at, other_end) = extent(fields, one), extent(fields, other)
     left = end - at
-    if left != other_end - other_at:
-        return False
-    same = _is_quoted(fields.data, at) == _is_quoted(fields.data, other_at)
+    same = left == other_end - other_at and (fields.data[at - 1] == QUOTE) == (fields.data[other_at - 1] == QUOTE)
     while same and left > 0:
         difference = load_word(fields.data, at) ^ load_word(fields.data, other_at)
         same = difference << unsigned(8 * max(8 - left, 0)) == 0

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -45,16 +44,12 @@ class Rows(Table):
 
     def column(self, position: int) -> "Picked":
         picks = self.firsts + position if position else self.firsts
-        if position and self._narrowest <= position:
+        if position and self.widths.min() <= position:
             picks[self.widths <= position] = self._spare
         return Picked(self, picks, by_row=True)
 
     def pick(self, fields: np.ndarray) -> "Picked":
         return Picked(self, fields)
-
-    @cached_property
-    def _narrowest(self) -> int:
-        return self.widths.min()
 
 
 @dataclass(eq=False)
@@ -80,7 +75,7 @@ class Picked(Cells):
         return np.searchsorted(self.block.firsts, self.picks, "right") - 1
 
     def lengths(self) -> np.ndarray:
-        return self._lengths
+        return self._fields.ends.take(self.picks) - self._fields.starts.take(self.picks)
 
     def equal(self, text: str) -> np.ndarray:
         matches = np.empty(len(self), bool)
@@ -100,7 +95,7 @@ class Picked(Cells):
         return values
 
     def strings(self) -> pa.Array:
-        offsets, data = np.empty(len(self) + 1, np.int32), np.empty(int(self._lengths.sum()) + 8, np.uint8)
+        offsets, data = np.empty(len(self) + 1, np.int32), np.empty_like(self._fields.data)
         gather_text(self._fields, self.picks, offsets, data)
         return to_strings(offsets, data[: offsets[-1]])
 
@@ -109,7 +104,3 @@ class Picked(Cells):
         if len(self) and 2 * (count := find_runs(self._fields, self.picks, heads, lengths)) < len(self):
             return type(self)(self.block, heads[:count]), lengths[:count].copy()
         return self, None
-
-    @cached_property
-    def _lengths(self) -> np.ndarray:
-        return self._fields.ends.take(self.picks) - self._fields.starts.take(self.picks)

@@ -79,18 +79,21 @@ def tokenize(fields: Fields, size: int, syntax: Syntax) -> tuple[int, int, int, 
     Returns the numbers of rows and of comments, the offset of the first row that was not taken, and the reason.
     """
     data, starts, ends, integers, bounds, comments = unowned(fields)
-    syntax = unowned(syntax)
+    syntax, lists_from = unowned(syntax), syntax.lists_from
     at = row_start = rows = first = count = comment_count = 0
     bounds[0] = 0
     while at < size:
         # Most fields are a few digits and then a separator, which a word or two settle.
         digits, value = read_leading_digits(data, at)
         kind = byte(syntax.kinds, byte(data, at + digits))
+        if kind == _LIST_COMMA and _ends_field(data, at + digits, syntax, digits > 0 and count - first >= lists_from):
+            kind = _SEPARATOR
         if kind <= _LINE_END and digits > 0 and (byte(data, at) != _ZERO or digits == 1):
             start, end, integer = at, at + digits, signed(value)
             at = end + 1
-        elif kind == _SEPARATOR and digits == 0 and syntax.collapses:
-            at += 1
+        elif digits == 0 and ((kind == _SEPARATOR and syntax.collapses) or (kind == _LINE_END and count == first)):
+            at += 1  # past a further blank, or the LF of a CRLF
+            row_start = at if kind == _LINE_END else row_start
             continue
         elif byte(data, at) == QUOTE and _is_quoted_integer(data, at, syntax):
             digits, value = read_leading_digits(data, at + 1)
@@ -109,7 +112,7 @@ def tokenize(fields: Fields, size: int, syntax: Syntax) -> tuple[int, int, int, 
                 at = row_start = _skip_non_rows(data, at, syntax)
                 continue
             else:
-                start, end, at, kind, outcome = _scan_field(data, at, size, syntax, count - first >= syntax.lists_from)
+                start, end, at, kind, outcome = _scan_field(data, at, size, syntax, count - first >= lists_from)
                 if outcome != DONE:
                     return rows, comment_count, row_start, outcome
                 integer = read_integer(data, start, end)
@@ -148,9 +151,7 @@ def _skip_blanks(data: np.ndarray, at: int, syntax: Syntax) -> int:
 
 
 def _skip_non_rows(data: np.ndarray, at: int, syntax: Syntax) -> int:
-    """Past the LF of a CRLF, the byte order mark or the comment that starts a line, if one does."""
-    if byte(data, at) == _LF:
-        return at + 1
+    """Past the byte order mark or the comment that starts a line, if one does."""
     if load_word(data, at) & unsigned(0xFFFFFF) == _BYTE_ORDER_MARK:
         return at + 3
     mark, following = byte(data, at), byte(data, at + 1)

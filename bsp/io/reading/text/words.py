@@ -12,7 +12,7 @@ Word: TypeAlias = int
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 unsigned: Callable[[Any], Word] = np.uint64  # type: ignore[assignment]
 
-PADDING = 24
+PADDING = 40
 NOT_INTEGER = -(2**63)
 
 _POWERS_OF_TEN = 10 ** np.arange(9, dtype=np.uint64)
@@ -66,23 +66,13 @@ def read_leading_digits(data: np.ndarray, at: int) -> tuple[int, Word]:
     return 8 + count, value_of_digits(word, 8) * _POWERS_OF_TEN[unsigned(count)] + value_of_digits(second, count)
 
 
-def read_digits(data: np.ndarray, at: int, value: Word) -> tuple[int, Word]:
-    """Append the digits at `at` to `value`, which wraps past 19 digits. Returns where they end, and the new value."""
-    while True:
-        word = load_word(data, at)
-        count = count_digits(word)
-        value = value * _POWERS_OF_TEN[unsigned(count)] + value_of_digits(word, count)
-        if count < 8:
-            return at + count, value
-        at += 8
-
-
 def read_integer(data: np.ndarray, start: int, end: int) -> int:
     """The int64 whose one canonical spelling is `data[start:end]`, or `NOT_INTEGER`."""
     negative = byte(data, start) == _MINUS
     first = start + negative
-    stop, magnitude = read_digits(data, first, unsigned(0))
-    value = signed(magnitude)
-    if stop != end or not 0 < end - first <= 19 or value < 0 or (byte(data, first) == _ZERO and end - start > 1):
+    count, leading = read_leading_digits(data, first)
+    more, rest = read_leading_digits(data, first + count)
+    value = signed(leading * _POWERS_OF_TEN[unsigned(min(more, 4))] + rest)
+    if first + count + more != end or not 0 < end - first <= 19 or value < 0:
         return NOT_INTEGER
-    return -value if negative else value
+    return NOT_INTEGER if byte(data, first) == _ZERO and end - start > 1 else -value if negative else value
