@@ -79,7 +79,8 @@ def test_a_graph_of_many_tiles_matches_scipy(inline, weighted):
     near = (sources + random.integers(0, 50, len(sources))) % count
     targets = np.where(random.random(len(sources)) < 0.9, near, random.integers(0, count, len(sources)))
     matrix = sparse.coo_array((random.integers(0, 4, len(sources)) * 1.0, (sources, targets)), shape=(count, count))
-    links = matrix.tocsr() if weighted else sparse.csr_array((np.ones(len(sources)), (sources, targets)), matrix.shape)
+    matrix.sum_duplicates()
+    links = matrix.tocsr() if weighted else sparse.csr_array((np.ones(matrix.nnz), matrix.coords), matrix.shape)
     totals, expected = links.sum(axis=1), np.ones(count)
     for _ in range(4):
         inflow = links.T @ (expected / np.where(totals > 0, totals, 1))
