@@ -18,7 +18,7 @@ from bsp.api.result import Result
 from bsp.api.sources import graph_source
 from bsp.cli.catalog import Algorithm
 from bsp.cli.progress import Progress
-from bsp.cli.signals import raise_on_termination
+from bsp.cli.signals import interrupt_on_termination
 from bsp.errors import BspError, InputError
 from bsp.io.reading.options import NETWORKX_FORMATS, Options
 from bsp.io.writing.folders import Folder
@@ -89,7 +89,7 @@ def run_job(name: str, algorithm: Algorithm, arguments: dict[str, Any], settings
 
         graph = _LoadedAtFirstUse(load)
         result = algorithm.function(graph, **arguments)
-        raise_on_termination()
+        interrupt_on_termination()
         if isinstance(result, Result):
             progress.show("writing")
             outputs.write(result, progress, result.converged and not cut_short)
@@ -146,7 +146,7 @@ def _load(
     session.declare_sole_user()
     group = Group(s.partitions, inline=s.inline, address=s.address, cpus_per_partition=s.cpus_per_partition)
     if not s.inline:  # inline, a handler could not run until compiled code returned
-        raise_on_termination()
+        interrupt_on_termination()
     try:
         if isinstance(output, Folder):
             require_shared(output.place, group)

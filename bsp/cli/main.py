@@ -8,12 +8,11 @@ from typing import NoReturn
 import click
 
 from bsp import __version__
-from bsp.cli import catalog
+from bsp.cli import catalog, signals
 from bsp.cli.command import build_command
-from bsp.cli.signals import Terminated
 from bsp.errors import BspError, InputError, out_of_memory
 
-FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+FAILED, BAD_INPUT = 1, 2
 
 
 class _Commands(click.Group):
@@ -52,9 +51,8 @@ def main() -> NoReturn:
     except MemoryError as error:
         status = _fail(str(out_of_memory(str(error) or "an allocation failed")), FAILED)
     except (click.Abort, KeyboardInterrupt):
-        status = _fail("interrupted", INTERRUPTED)
-    except Terminated as error:
-        status = _fail(f"ended by {error.signal.name}", 128 + error.signal)
+        cause = "interrupted" if signals.received.name == "SIGINT" else f"ended by {signals.received.name}"
+        status = _fail(cause, 128 + signals.received)
     except Exception:
         traceback.print_exc()
         status = FAILED

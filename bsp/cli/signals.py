@@ -1,19 +1,21 @@
-"""SIGTERM and SIGHUP as an exception, so that the command removes its half-written files as it does after Ctrl-C."""
+"""SIGTERM and SIGHUP act like Ctrl-C, so that the command removes its half-written files.
+
+They raise `KeyboardInterrupt` itself, because Ray swallows any other exception of a handler while it waits.
+"""
 
 import signal
 from typing import NoReturn
 
-
-class Terminated(BaseException):
-    def __init__(self, number: int) -> None:
-        super().__init__(number)
-        self.signal = signal.Signals(number)
+received = signal.SIGINT
+"""The signal that interrupted the command."""
 
 
-def raise_on_termination() -> None:
-    def terminate(number: int, _: object) -> NoReturn:
-        raise Terminated(number)
+def interrupt_on_termination() -> None:
+    def interrupt(number: int, _: object) -> NoReturn:
+        global received
+        received = signal.Signals(number)
+        raise KeyboardInterrupt
 
     for number in signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under `nohup`
-            signal.signal(number, terminate)
+            signal.signal(number, interrupt)

@@ -129,7 +129,7 @@ def test_a_warm_start_rescales_adds_no_vertices_and_says_what_matched(tmp_path, 
         ({"iterations": -1}, "iterations"),
         ({"personalize": {"z": 1}}, "no vertex 'z'"),
         ({"personalize": {"a": 0}}, "positive"),
-        ({"weighted": True}, "row 1 .* -2.0 is negative"),
+        ({"weighted": True}, "row 1 .* -2 is negative"),
     ],
 )
 def test_refusals(options, complaint):
