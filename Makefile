@@ -5,7 +5,7 @@ BIN := .venv/bin
 .PHONY: run test lint bench
 
 run: .venv/.has-cluster
-	$(BIN)/bsp pagerank examples/ten_pages.txt
+	$(BIN)/bsp pagerank examples/ten_pages.txt --address local
 
 test: .venv/.has-test
 	$(BIN)/python -m pytest -q

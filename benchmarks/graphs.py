@@ -54,7 +54,9 @@ def road(scale, random):
 
 
 def provide(name, folder, seed=1):
-    """The file of a graph such as `web22`. One that is already in `folder` is used as it is."""
+    """The file of a graph such as `web22`. One that is already in `folder` is used as it is, as is any named file."""
+    if Path(folder, name).is_file():
+        return Path(folder, name)
     path = Path(folder, f"{name}.txt" if seed == 1 else f"{name}-{seed}.txt")
     if not path.exists():
         kind = name.rstrip("0123456789")

@@ -7,9 +7,10 @@ from benchmarks import measure
 from benchmarks.report import Row
 
 TEN_PAGES = Path(__file__).parents[1] / "examples" / "ten_pages.txt"
-IDLE_RAY = "from bsp.runtime import session; session.declare_sole_user(); session.connect()"
+IDLE_RAY = "import bsp; bsp.connect()"
 FIRST_COMPILE = """
-import time, bsp, algorithms
+import time, bsp
+from bsp import algorithms
 from bsp.algorithms.pagerank import PageRank
 UNSEEN = time.time()
 class New(PageRank):
@@ -28,7 +29,7 @@ def compare(setup):
     rows = [line.split() for line in TEN_PAGES.read_text().splitlines() if line[:1].isdigit()]
     edges.write_text("".join(f"{page} {link}\n" for page, _, *links in rows for link in links))
     commands = {
-        "ray": [*measure.BSP, "pagerank", TEN_PAGES],
+        "ray": [*measure.BSP, "pagerank", TEN_PAGES, "--address", "local"],
         "idle": [sys.executable, "-c", IDLE_RAY],
         "inline": [*measure.BSP, "pagerank", edges, "--inline"],
         "networkx": measure.peer("small_networkx", edges),

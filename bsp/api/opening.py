@@ -33,6 +33,7 @@ def read(
     partitions: int | None = None,
     address: str | None = None,
     cpus_per_partition: float = 0,
+    threads: int | None = None,
     inline: bool = False,
     interpreted: bool = False,
     max_supersteps: int | None = None,
@@ -52,7 +53,14 @@ def read(
         format, tuple(columns or ()), header, encoding, quotes, comments, ids, undirected, directed, weighted, weight
     )
     source, inputs = sources.graph_source(graph, vertices, reading, copy=not inline)
-    group = Group(partitions, inline=inline, address=address, cpus_per_partition=cpus_per_partition)
+    group = Group(
+        partitions,
+        inline=inline,
+        address=address,
+        cpus_per_partition=cpus_per_partition,
+        threads=threads,
+        interpreted=interpreted,
+    )
     return Graph(source, inputs, reading, group, options)
 
 
@@ -63,9 +71,11 @@ def run_peers(
     peers: int | None = None,
     address: str | None = None,
     cpus_per_peer: float = 0,
+    threads: int = 1,
     inline: bool = False,
 ) -> list[Any]:
     """Run `async def program(peer, *arguments)` on `peers` peers, one per CPU by default. Return what each returns."""
     programs.require_coroutine(program)
-    with contextlib.closing(Group(peers, inline=inline, address=address, cpus_per_partition=cpus_per_peer)) as group:
+    group = Group(peers, inline=inline, address=address, cpus_per_partition=cpus_per_peer, threads=threads)
+    with contextlib.closing(group):
         return group.run(program, *arguments)

@@ -32,7 +32,8 @@ def graph_source(graph: Any, vertices: Any, options: Options, copy: bool) -> tup
         graph = networkx_files.read(files[0], format, options.ids == "text")
         source = _table_source(graph, dataclasses.replace(options, format=None), False, f"{format}, by NetworkX")
     elif paths and vertex_paths:
-        return planning.plan(files, vertex_paths[0], options, spools), inputs
+        planned = planning.plan(files, vertex_paths[0], options, spools)
+        return planned, inputs._replace(vertex_files=[part.file for part in planned.parts if part.lists_vertices])
     elif paths:
         source = planning.plan(files, None, options, spools)
     elif options.format or options.encoding or options.header is not None:

@@ -31,10 +31,11 @@ SHARED_OPTIONS: dict[str, list[click.Option]] = {
         _option("--vertices", metavar="FILE", help="Further vertices, with any labels or starting values."),
     ],
     "Running": [
-        _option("--partitions", type=_COUNT, metavar="N", help="How many peers. One per CPU by default; inline, one."),
-        _option("--address", help="A Ray cluster. By default RAY_ADDRESS, or else a private local Ray."),
+        _option("--partitions", type=_COUNT, metavar="N", help="How many peers. By default, one per CPU."),
+        _option("--address", help="A Ray cluster, or 'local' for a private Ray. By default RAY_ADDRESS."),
+        _option("--threads", type=_COUNT, metavar="N", help="The most peers in an actor: 8, or 1 if interpreted."),
         _option("--cpus-per-partition", type=click.FloatRange(min=0), default=0, metavar="N", help="CPUs to reserve."),
-        _option("--inline", is_flag=True, help="Run in this process, without Ray."),
+        _option("--inline", is_flag=True, help="Run in this process, as an input under 256 MiB does."),
         _option("--interpreted", is_flag=True, help="Run vertex programs as plain Python."),
         _option("--max-supersteps", type=_COUNT, metavar="N", help="Stop a vertex program here, with status 3."),
         _option("--checkpoint-dir", metavar="DIR", help="Save checkpoints here, and resume from them."),
@@ -49,7 +50,7 @@ SHARED_OPTIONS: dict[str, list[click.Option]] = {
     ],
 }
 _SHARED = [option for options in SHARED_OPTIONS.values() for option in options]
-_YIELDING = {"weight", "quotes", "comments", "ids", "directed"}
+_YIELDING = {"weight", "quotes", "comments", "ids", "directed", "threads"}
 """A program's own field of one of these names takes the option's place."""
 
 

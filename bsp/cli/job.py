@@ -31,6 +31,8 @@ from bsp.vertex.master import Superstep
 
 NOT_CONVERGED = 3
 ROWS_ON_A_TERMINAL = 20
+LARGEST_INLINE_BYTES = 256 << 20
+"""Less text than this is done before Ray would have repaid its start."""
 
 log = logging.getLogger(__name__)
 
@@ -65,10 +67,12 @@ class Settings:
     comments: str | None = None
     ids: str | None = None
     directed: bool = False
+    threads: int | None = None
 
 
 def run_job(name: str, algorithm: Algorithm, arguments: dict[str, Any], settings: Settings) -> int:
     started = time.perf_counter()
+    interrupt_on_termination()
     outputs = _Outputs(settings)
     sys.stdout = sys.stderr  # what programs and Ray print is no part of the result
     if settings.weight and arguments.get("weighted") is False and algorithm.default_of("weighted") is False:
@@ -89,7 +93,6 @@ def run_job(name: str, algorithm: Algorithm, arguments: dict[str, Any], settings
 
         graph = _LoadedAtFirstUse(load)
         result = algorithm.function(graph, **arguments)
-        interrupt_on_termination()
         if isinstance(result, Result):
             progress.show("writing")
             outputs.write(result, progress, result.converged and not cut_short)
@@ -143,10 +146,19 @@ def _load(
     for path in filter(None, (s.output if s.output != "-" else None, s.stats, s.plot)):
         inputs.refuse_inside(Place.of(path))
     progress.show("loading")
-    session.declare_sole_user()
-    group = Group(s.partitions, inline=s.inline, address=s.address, cpus_per_partition=s.cpus_per_partition)
-    if not s.inline:  # inline, a handler could not run until compiled code returned
-        interrupt_on_termination()
+    asks_for_ray = s.address or s.threads or s.cpus_per_partition or session.is_provided()
+    is_small = not (s.inline or asks_for_ray) and inputs.text_bytes(LARGEST_INLINE_BYTES) < LARGEST_INLINE_BYTES
+    if is_small:
+        log.info("the input is small, so it runs in this process (--address local starts Ray)")
+    group = Group(
+        s.partitions,
+        inline=s.inline or is_small,
+        address=s.address,
+        cpus_per_partition=s.cpus_per_partition,
+        threads=s.threads,
+        interpreted=s.interpreted,
+    )
+    interrupt_on_termination()  # Ray sets a handler of its own when it starts
     try:
         if isinstance(output, Folder):
             require_shared(output.place, group)

@@ -1,19 +1,32 @@
-"""What a graph was read from, so that an output is not put where the next run would read it as part of the graph."""
+"""The files that a graph is read from: how much they hold, and where an output would be taken for one of them."""
 
 import glob
 import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from bsp.errors import InputError
 from bsp.io.locations import finds, locate, without_credentials
 from bsp.io.reading.files import InputFile
 from bsp.io.writing.places import Place
 
+_SAMPLED_FILES, _SAMPLED_BYTES, _BYTES_PER_VALUE = 4, 4 << 20, 8
+
 
 class Inputs(NamedTuple):
     given: Sequence[str] = ()
     files: Sequence[InputFile] = ()
+    vertex_files: Sequence[InputFile] = ()
+
+    def text_bytes(self, enough: int) -> float:
+        """An estimate of their size as plain text, which stops at `enough`. The largest speak for the others."""
+        files = sorted([*self.files, *self.vertex_files], key=lambda file: -file.size)
+        if (stored := sum(file.size for file in files)) >= enough or not files:
+            return stored
+        sampled = [(file.size, _text_bytes(file)) for file in files[:_SAMPLED_FILES]]
+        return sum(text for _, text in sampled) * stored / sum(size for size, _ in sampled)
 
     def refuse_inside(self, output: Place) -> None:
         """An output may replace the whole input, or a file that was named outright."""
@@ -30,3 +43,19 @@ class Inputs(NamedTuple):
                     f"{output.name} is inside the input {without_credentials(given)}, so the next run would read"
                     " it as part of the graph; write it elsewhere"
                 )
+
+
+def _text_bytes(file: InputFile) -> float:
+    if not file.kind:
+        return file.size
+    with file.open_raw() as stored:
+        if not file.is_parquet:  # the ratio at its start is taken for that of the whole
+            size = len((text := pa.CompressedInputStream(stored, file.kind)).read(_SAMPLED_BYTES))
+            return size * file.size / stored.tell() if text.read(1) else size
+        import pyarrow.parquet as pq
+
+        table = pq.read_metadata(stored)
+        groups = [table.row_group(at) for at in range(table.num_row_groups)]
+        return sum(
+            max(group.total_byte_size, _BYTES_PER_VALUE * group.num_rows * table.num_columns) for group in groups
+        )

@@ -9,6 +9,7 @@ from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from numba.core import compiler, errors, registry, sigutils
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import builtin_registry
 from numba.np.ufunc.dufunc import DUFunc
 
@@ -47,6 +48,7 @@ class CompileError(Exception):
         self.place = place
 
 
+@global_compiler_lock
 def entry_point(kernel: Kernel) -> Callable[..., Any]:
     """The callable for `kernel`. Kernels that reach the same code and values share one."""
     reach = Reach(kernel)
@@ -180,7 +182,10 @@ def _copy(function: Any, checks: Checks, digest: str) -> FunctionType:
 
 
 class _Pipeline(lowering.Compiler):
-    """Keeps the rejections of checked code. Numba buries the first under those of every caller."""
+    """Keeps the rejections of checked code. Numba buries the first under those of every caller.
+
+    They are shared by all threads, and used only under Numba's compiler lock.
+    """
 
     rejections: list[CompileError] = []  # noqa: RUF012
 
@@ -210,6 +215,7 @@ def _rejection(error: Exception, code: CodeType) -> CompileError:
 class _Entry(registry.CPUDispatcher):
     """A kernel called from Python."""
 
+    @global_compiler_lock
     def compile(self, signature: Any) -> Any:
         with contextlib.ExitStack() as locks:
             if isinstance(self._cache, cache.DiskCache):

@@ -6,6 +6,7 @@ checked code records its source line, because compiled code has no traceback.
 
 import ctypes
 import enum
+import threading
 from typing import Any
 
 import llvmlite.binding
@@ -25,13 +26,21 @@ class Checks(enum.Flag):
     ALL = INDICES | ARITHMETIC
 
 
-_fault_mark = ctypes.c_char_p()
-llvmlite.binding.add_symbol("bsp_fault_mark", ctypes.addressof(_fault_mark))
+_fault = threading.local()
+
+
+@ctypes.CFUNCTYPE(None, ctypes.c_char_p)
+def _mark_fault(mark: bytes) -> None:
+    """Compiled code calls this at each frame that an exception leaves. Peers on threads each have their own mark."""
+    vars(_fault).setdefault("mark", mark)
+
+
+llvmlite.binding.add_symbol("bsp_mark_fault", ctypes.cast(_mark_fault, ctypes.c_void_p).value)
 
 
 def take_fault_mark() -> tuple[str, int] | None:
     """The digest of the checked function that an exception left first, and the line's offset within it."""
-    mark, _fault_mark.value = _fault_mark.value, None
+    mark = vars(_fault).pop("mark", None)
     if mark is None:
         return None
     digest, offset = mark.decode().split()
@@ -131,13 +140,12 @@ class _Lower(lowering.Lower):
         extensions.assign(self.context, self.builder, target, place, instruction.attr, given, value)
 
     def _mark(self, block: Any, text: str) -> None:
-        slot = self.module.globals.get("bsp_fault_mark")
-        slot = slot or ir.GlobalVariable(self.module, cgutils.voidptr_t, "bsp_fault_mark")
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
+        callback = cgutils.get_or_insert_function(self.module, kind, "bsp_mark_fault")
+        callback.attributes.add("cold")
         builder = ir.IRBuilder(block)
         builder.position_before(block.terminator)
-        earlier = builder.load(slot)
-        mark = self.context.insert_const_string(self.module, text)
-        builder.store(builder.select(cgutils.is_null(builder, earlier), mark, earlier), slot)
+        builder.call(callback, [self.context.insert_const_string(self.module, text)])
         if self.builder.block is block:
             self.builder.position_at_end(block)
 

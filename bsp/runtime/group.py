@@ -1,23 +1,25 @@
 """A group of peers. The driver is their barrier, and restarts them when one is lost."""
 
 import contextlib
+import functools
 import itertools
 import logging
 import math
 import weakref
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from bsp.errors import BspError, InputError, PeerLostError, ProgramError
-from bsp.runtime.host import CONSULTING, FINISHED, Checksum, Key, Launch, Step
-from bsp.runtime.inline import InlineHosts
+from bsp.errors import BspError, InputError, PeerLostError
+from bsp.runtime.host import FINISHED, Checksum, Key, Launch, Step
+from bsp.runtime.inline import InlineHosts, cpu_count
 from bsp.runtime.lineage import Coordinator, Kept, Lineage, missing
 from bsp.runtime.parcel import Parcel
 
 MAX_RESTARTS = 3
 """How often the peers are restarted in a row without the run getting any further."""
 MAX_PARTITIONS = 4096
+DEFAULT_THREADS = 8
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +29,9 @@ class Hosts(Protocol):
 
     def freeze(self, launch: Launch) -> Any: ...
     def start(self, run: int, frozen: Any) -> dict[int, Step]: ...
-    def resume(self, run: int, deliveries: dict[int, tuple[list[Any], Parcel | None]]) -> dict[int, Step]: ...
+    def resume(self, run: int, replies: Mapping[int, Parcel]) -> dict[int, Step]: ...
     def export(self, number: int) -> list[Any]: ...
-    def forget(self, numbers: Iterable[int]) -> None: ...
+    def forget(self, numbers: Collection[int]) -> None: ...
     def close(self) -> None: ...
 
 
@@ -55,7 +57,11 @@ class Group:
         inline: bool = False,
         address: str | None = None,
         cpus_per_partition: float = 0,
+        threads: int | None = None,
+        interpreted: bool = False,
     ) -> None:
+        if threads is not None and threads < 1:
+            raise InputError(f"threads must be at least 1, not {threads}")
         if partitions is not None and not 1 <= partitions <= MAX_PARTITIONS:
             raise InputError(f"partitions must be from 1 to {MAX_PARTITIONS}, not {partitions}")
         if not 0 <= cpus_per_partition < math.inf:
@@ -65,14 +71,18 @@ class Group:
         self.inline = inline
         self._start_hosts: Callable[[bool], Hosts]
         if inline:
-            self.count = count = partitions or 1
-            self._start_hosts = lambda restarting: InlineHosts(count)
+            self.count = count = partitions or (1 if interpreted else cpu_count())
+            # Plain Python stays on the caller's thread, for debuggers and profilers. Ctrl-C reaches it there too.
+            most = threads or (0 if interpreted else max(cpu_count(), DEFAULT_THREADS))
+            self._start_hosts = lambda restarting: InlineHosts(count, most)
         else:
             from bsp.runtime import actors, placement, session
 
             session.connect(address)
-            self.count = count = partitions or placement.default_count(cpus_per_partition)
-            self._start_hosts = lambda restarting: actors.start_hosts(count, cpus_per_partition, restarting)
+            plan = placement.Placement(
+                partitions, threads or (1 if interpreted else DEFAULT_THREADS), cpus_per_partition
+            )
+            self.count, self._start_hosts = plan.layout.bounds[-1], functools.partial(actors.RayHosts, plan)
         self.observer: Callable[[list[list[Any]]], None] | None = None
         """Called at each barrier with every peer's `Step.effort`."""
         self._milestones = self._barriers_passed = 0
@@ -85,7 +95,8 @@ class Group:
         self._abandoned: list[int] = []
         """Runs that were cut short, and the values that they may have left."""
         self._closed = False
-        self._hosts: Hosts = self._start_hosts(False)
+        self._hosts: Hosts = None  # type: ignore[assignment]
+        self._with_restarts(lambda: None)
 
     def run(self, program: Callable[..., Any], *arguments: Any, coordinator: Coordinator | None = None) -> list[Any]:
         """Run `program(peer, *arguments)` on every peer, and return their results."""
@@ -175,12 +186,12 @@ class Group:
         while True:
             if self._closed:
                 raise BspError("the graph is closed; export a result before the `with` block ends")
-            if not self._hosts.alive:
-                self._present.clear()
-                self._hosts = self._start_hosts(True)
-            self._forget_unwanted()
             self._barriers_passed = 0
             try:
+                if not (self._hosts and self._hosts.alive):
+                    self._present.clear()
+                    self._hosts = self._start_hosts(bool(self._hosts))
+                self._forget_unwanted()
                 return attempt()
             except PeerLostError as loss:
                 reached = self._milestones, self._barriers_passed
@@ -191,8 +202,8 @@ class Group:
                         " the system kills a peer for lack of memory: if so, run on more or larger nodes"
                     ) from loss
                 log.warning("%s; restarting the peers", loss)
-            except Exception:
-                if self._hosts.alive:
+            except BaseException:
+                if self._hosts and self._hosts.alive:
                     self._forget_unwanted()  # frees the failed run's messages now, and not at the next run
                 raise
 
@@ -236,16 +247,16 @@ class Group:
             steps = hosts.start(run, lineage.launch)
             while True:
                 for index in [index for index, step in steps.items() if step.status == FINISHED]:
-                    results[index] = steps.pop(index).report.open()[0]
+                    results[index] = steps.pop(index).report.open()[0]  # type: ignore[union-attr]
                 if not steps:
                     break
                 self._barriers_passed += 1
                 if self.observer:
                     self.observer([steps[i].effort if i in steps else [0, 0, 0.0] for i in range(self.count)])
-                replies: Sequence[Parcel | None] = [None] * self.count
-                if reports := {i: step.report.open()[0] for i, step in steps.items() if step.status == CONSULTING}:
+                replies: Sequence[Parcel] = ()
+                if reports := {i: step.report.open()[0] for i, step in steps.items() if step.report}:
                     replies = self._spread((yield [reports.get(index) for index in range(self.count)]))
-                steps = hosts.resume(run, {index: (inbox, replies[index]) for index, inbox in _route(steps).items()})
+                steps = hosts.resume(run, dict(enumerate(replies)))
         except BaseException:
             self._abandoned += run, lineage.number
             raise
@@ -269,14 +280,3 @@ def _rebuilt_differently(lineage: Lineage) -> BspError:
         f"{lineage.name} was lost with the peers, and came out differently when it was made again: its input has"
         " changed, or its program is not deterministic. Make it anew, and export what you need from it at once"
     )
-
-
-def _route(steps: dict[int, Step]) -> dict[int, list[Any]]:
-    """Each waiting peer's parcels, in order of sender."""
-    inboxes: dict[int, list[Any]] = {index: [] for index in steps}
-    for sender, step in steps.items():
-        for receiver, parcel in step.outbox.items():
-            if receiver not in inboxes:
-                raise ProgramError(f"peer {sender} sent a message to peer {receiver}, which has already returned")
-            inboxes[receiver].append(parcel)
-    return inboxes

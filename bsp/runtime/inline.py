@@ -1,40 +1,42 @@
-"""Peers that take turns in the calling process."""
+"""One host with all the peers, in the calling process."""
 
-from collections.abc import Iterable
+import itertools
+import os
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from bsp.runtime.host import Host, Launch, Step
+from bsp.runtime.host import Host, Launch, Layout, Step
 from bsp.runtime.parcel import Parcel
+
+MOST_DEFAULT_PARTITIONS = 32
+"""The Python between kernels holds the GIL, and grows with the square of this."""
+
+
+def cpu_count() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(usable, MOST_DEFAULT_PARTITIONS)
 
 
 class InlineHosts:
     alive = True
 
-    def __init__(self, count: int) -> None:
-        self._hosts = [Host(index, count) for index in range(count)]
+    def __init__(self, count: int, threads: int) -> None:
+        self._host = Host(Layout([0, count]), 0, threads)
 
     def freeze(self, launch: Launch) -> Launch:
         return launch
 
     def start(self, run: int, frozen: Launch) -> dict[int, Step]:
-        return {index: _detached(host.start(run, frozen)) for index, host in enumerate(self._hosts)}
+        return self._host.start(run, itertools.repeat(frozen))[0]
 
-    def resume(self, run: int, deliveries: dict[int, tuple[list[Any], Parcel | None]]) -> dict[int, Step]:
-        return {index: _detached(self._hosts[index].resume(run, *delivery)) for index, delivery in deliveries.items()}
+    def resume(self, run: int, replies: Mapping[int, Parcel]) -> dict[int, Step]:
+        return self._host.resume(run, [], replies)[0]
 
     def export(self, number: int) -> list[Any]:
-        return [host.kept(number) for host in self._hosts]
+        return [self._host.kept[number][index] for index in self._host.peers]
 
     def forget(self, numbers: Iterable[int]) -> None:
-        for host in self._hosts:
-            host.forget(list(numbers))
+        self._host.forget(numbers)
 
     def close(self) -> None:
-        self._hosts.clear()
-
-
-def _detached(step: Step) -> Step:
-    """Copy what is sent, as the object store would: the sender runs on before the receiver has read it."""
-    for parcel in step.outbox.values():
-        parcel.buffers = [buffer.copy() for buffer in parcel.buffers]
-    return step
+        self._host.close()

@@ -1,29 +1,37 @@
 """All that one peer sends another in one superstep."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from bsp.runtime import codec
 
+Merge = Callable[[int, list[Any]], list[Any]]
+"""From a receiver and what the peers of one host posted to it, the messages that go over the network instead."""
+
 
 class Parcel:
     def __init__(self, messages: list[bytes] | None = None, buffers: list[np.ndarray] | None = None) -> None:
-        self.messages = messages or []
-        self.buffers = buffers or []
+        self.messages, self.buffers = messages or [], buffers or []
+        self.posted: list[Any] = []
+        """The vertex engine's messages. They pass by reference, and are encoded only if they leave the host."""
+        self.combine: Merge | None = None
+        self.is_borrowed = False
+        """Whether the sender may change the buffers after the barrier."""
 
     @classmethod
-    def of(cls, value: Any) -> "Parcel":
+    def of(cls, *values: Any) -> "Parcel":
         parcel = cls()
-        parcel.add(value, copy=False)
+        parcel.messages = [codec.encode(value, parcel.buffers) for value in values]
         return parcel
 
-    @property
-    def size(self) -> int:
-        return sum(map(len, self.messages)) + sum(map(len, self.buffers))
-
-    def add(self, value: Any, copy: bool) -> None:
-        self.messages.append(codec.encode(value, self.buffers, copy=copy))
+    def add(self, value: Any, copy: bool) -> int:
+        """Returns how many bytes it takes."""
+        before = len(self.buffers)
+        self.messages.append(message := codec.encode(value, self.buffers, copy=copy))
+        self.is_borrowed |= not copy
+        return len(message) + sum(map(len, self.buffers[before:]))
 
     def open(self) -> list[Any]:
-        return [codec.decode(message, self.buffers) for message in self.messages]
+        return self.posted or [codec.decode(message, self.buffers) for message in self.messages]

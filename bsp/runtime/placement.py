@@ -1,20 +1,23 @@
-"""Where the actors go, and the wait for the CPUs that they reserve."""
+"""Which peers share an actor, on which nodes the actors run, and the CPUs that are reserved for them.
 
+A reservation is a placement group that nothing runs in, so an actor can outlast it and wait idle for the next graph.
+"""
+
+import contextlib
 import itertools
 import json
 import logging
 import os
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections import Counter
 
 import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from bsp.errors import BspError, InputError
+from bsp.runtime.host import Layout
 
 WAIT_VARIABLE, DEFAULT_WAIT_SECONDS = "BSP_PLACEMENT_SECONDS", 300.0
-"""How long reserved CPUs are waited for. The default is enough for an autoscaler to bring up a node."""
+"""How long CPUs are waited for. The default is enough for an autoscaler to bring up a node."""
 RESTART_WAIT_SECONDS = 20.0
 """The same after a loss, when the run goes on without the reservation rather than fail."""
 _POLL_SECONDS, _FIRST_NOTICE_SECONDS = 1.0, 3.0
@@ -26,46 +29,80 @@ class ShortageError(BspError):
     """The cluster does not have the CPUs that were asked for."""
 
 
-def default_count(cpus_each: float) -> int:
-    return max(_capacity(max(cpus_each, 1)), 1)
+class Placement:
+    def __init__(self, partitions: int | None, threads: int, cpus_each: float) -> None:
+        self._cpus_each, self._reservation = cpus_each, None
+        self.avoided: set[str] = set()
+        count = partitions or max(_capacity(self._nodes(), max(cpus_each, 1)), 1)
+        by_node = Counter(self._choose([1] * count, _wait_seconds()))
+        actors = [(node, -(-peers // threads), peers) for node, peers in by_node.items()]
+        sizes = [(peers + at) // many for _, many, peers in actors for at in range(many)]
+        self.layout = Layout([0, *itertools.accumulate(sizes)], spans_nodes=len(by_node) > 1)
+        self._first_nodes = [node for node, many, _ in actors for _ in range(many)]
 
+    def place(self) -> list[str]:
+        """The node of each host: as first planned, and at later calls among the nodes that are left."""
+        if nodes := vars(self).pop("_first_nodes", None):
+            return nodes
+        sizes = [stop - start for start, stop in itertools.pairwise(self.layout.bounds)]
+        try:
+            return self._choose(sizes, min(_wait_seconds(), RESTART_WAIT_SECONDS))
+        except ShortageError:
+            if not self._cpus_each:
+                raise
+        # The lost node took its CPUs along. To finish on fewer is better than to lose the run.
+        log.warning("the CPUs cannot be reserved again; going on without a reservation")
+        self._cpus_each = 0
+        return self._choose(sizes, 0)
 
-def strategies(cpus_each: float) -> Iterator[Any]:
-    """Without reservations Ray would put every actor on one node, so deal them out by the nodes' CPUs."""
-    seats = sorted(
-        ((seat + 0.5) / cpus, node) for node, cpus in _cpus_by_node().items() for seat in range(max(int(cpus), 1))
-    )
-    if cpus_each or not seats:
-        return itertools.repeat("SPREAD")
-    # Ray does not always honour a soft affinity. If the node is gone, the restart deals the actors out again.
-    return itertools.cycle([NodeAffinitySchedulingStrategy(node, soft=False) for _, node in seats])
+    def release(self) -> None:
+        reservation, self._reservation = self._reservation, None
+        if reservation and ray.is_initialized():
+            ray.util.remove_placement_group(reservation)
 
+    def _choose(self, sizes: list[int], patience: float) -> list[str]:
+        """A node for each group of peers: where its CPUs are reserved, or else the least loaded for its CPUs."""
+        if self._cpus_each:
+            self._reserve(sizes, self._cpus_each, patience)
+            nodes = ray.util.placement_group_table(self._reservation)["bundles_to_node_id"]
+            return [nodes[bundle] for bundle in range(len(sizes))]
+        cpus, loads, chosen = self._nodes(), Counter[str](), []
+        for size in sizes:
+            chosen.append(min(cpus, key=lambda node: ((loads[node] + size / 2) / cpus[node], node)))
+            loads[chosen[-1]] += size
+        return chosen
 
-def await_reservations(first_calls: list[Any], cpus_each: float, restarting: bool) -> None:
-    """Return once every actor has answered its first call, saying meanwhile what is missing."""
-    count, waiting, limit = len(first_calls), first_calls, _wait_seconds()
-    limit = min(limit, RESTART_WAIT_SECONDS) if restarting else limit
-    started, next_notice = time.monotonic(), _FIRST_NOTICE_SECONDS
-    while waiting := ray.wait(waiting, num_returns=len(waiting), timeout=_POLL_SECONDS)[1]:
-        waited, room = time.monotonic() - started, _capacity(cpus_each)
-        if room < count and _cannot_grow():
-            raise ShortageError(
-                f"the cluster has room for {room} of {count} partitions with {cpus_each:g} CPUs each, and does not"
-                " autoscale. Lower --partitions or --cpus-per-partition, or add nodes"
-            )
-        total, free = (counts.get("CPU", 0) for counts in (ray.cluster_resources(), ray.available_resources()))
-        shortage = (
-            f"{len(waiting)} of {count} partitions are waiting for {cpus_each:g} CPUs each;"
-            f" the cluster has {total:g}, of which {free:g} are free"
-        )
-        if waited >= limit:
-            raise ShortageError(
-                f"after {limit:g} s, {shortage}. Lower --partitions or --cpus-per-partition, add nodes,"
-                f" or raise {WAIT_VARIABLE}"
-            )
-        if waited >= next_notice:
-            log.warning("%s", shortage)
-            next_notice *= 2
+    def _nodes(self) -> dict[str, float]:
+        """The CPUs of each usable node. A cluster's head is up before its workers, so the first may be waited for."""
+        if not _cpus_by_node():
+            self._reserve([1], 1, _wait_seconds())
+            self.release()
+        nodes = _cpus_by_node()
+        return {node: cpus for node, cpus in nodes.items() if node not in self.avoided} or nodes
+
+    def _reserve(self, sizes: list[int], cpus_each: float, patience: float) -> None:
+        self._reservation = reservation = ray.util.placement_group([{"CPU": n * cpus_each} for n in sizes], "SPREAD")
+        started, next_notice, count = time.monotonic(), _FIRST_NOTICE_SECONDS, sum(sizes)
+        advice = "Lower --partitions or --cpus-per-partition, or add nodes" if self._cpus_each else "Add a worker node"
+        try:
+            while not reservation.wait(_POLL_SECONDS):
+                if (room := _capacity(_cpus_by_node(), cpus_each)) < count and self._cpus_each and _cannot_grow():
+                    raise ShortageError(
+                        f"the cluster has room for {room} of {count} partitions with {cpus_each:g} CPUs each, and does"
+                        f" not autoscale. {advice}"
+                    )
+                total, free = (counts.get("CPU", 0) for counts in (ray.cluster_resources(), ray.available_resources()))
+                shortage = (
+                    f"waiting for {count * cpus_each:g} CPUs; the cluster has {total:g}, of which {free:g} are free"
+                )
+                if (waited := time.monotonic() - started) >= patience:
+                    raise ShortageError(f"after {patience:g} s, still {shortage}. {advice}, or raise {WAIT_VARIABLE}")
+                if waited >= next_notice:
+                    log.warning("%s", shortage)
+                    next_notice *= 2
+        except BaseException:
+            self.release()
+            raise
 
 
 def _wait_seconds() -> float:
@@ -79,19 +116,20 @@ def _cpus_by_node() -> dict[str, float]:
     return {node["NodeID"]: cpus for node in ray.nodes() if node["Alive"] and (cpus := node["Resources"].get("CPU"))}
 
 
-def _capacity(cpus_each: float) -> int:
-    """How many actors the nodes would hold if idle. Ray counts resources in ten-thousandths."""
-    return sum(int(round(cpus / cpus_each, 4)) for cpus in _cpus_by_node().values())
+def _capacity(nodes: dict[str, float], cpus_each: float) -> int:
+    """How many partitions the nodes would hold if idle. Ray counts resources in ten-thousandths."""
+    return sum(int(round(cpus / cpus_each, 4)) for cpus in nodes.values())
 
 
 def _cannot_grow() -> bool:
-    """True only where that is certain: this process started the Ray, or its monitor has no nodes to launch."""
-    from ray._private import ray_constants, worker
-    from ray.autoscaler._private.util import format_readonly_node_type
-    from ray.experimental.internal_kv import _internal_kv_get
+    """True only where that is certain. Ray has no public way to ask, so on any failure the timeout decides."""
+    with contextlib.suppress(Exception):
+        from ray._private import ray_constants, worker
+        from ray.autoscaler._private.util import format_readonly_node_type
+        from ray.experimental.internal_kv import _internal_kv_get
 
-    if worker._global_node and worker._global_node.is_head():
-        return True
-    status = json.loads(_internal_kv_get(ray_constants.DEBUG_AUTOSCALING_STATUS) or "{}")
-    node_types = (status.get("autoscaler_report") or {}).get("active_nodes", ())
-    return any(format_readonly_node_type(node["NodeID"]) in node_types for node in ray.nodes())
+        status = json.loads(_internal_kv_get(ray_constants.DEBUG_AUTOSCALING_STATUS) or "{}")
+        node_types = (status.get("autoscaler_report") or {}).get("active_nodes", ())
+        is_fixed = any(format_readonly_node_type(node["NodeID"]) in node_types for node in ray.nodes())
+        return is_fixed or worker._global_node.is_head()
+    return False

@@ -1,123 +1,175 @@
-"""The actor that hosts a peer, and how what it prints and raises reaches the driver."""
+"""The actor: a host that takes the driver's commands, and exchanges batches with the other actors.
+
+Ray's calls bring what must be pickled, which is programs, and fetch exceptions. Barriers are served by a thread of their
+own, so those calls are answered meanwhile. The driver's command names the hosts whose batches are on their way.
+"""
 
 import contextlib
 import gc
 import io
-import os
 import pickle
 import signal
-import sys
+import threading
 import traceback
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import ray
 
-from bsp.errors import BspError
-from bsp.runtime import lines, shipping
-from bsp.runtime.arena import Arena
-from bsp.runtime.host import SYNCING, Host, Step
-from bsp.runtime.wires import from_wires, to_wire
+from bsp.errors import BspError, InputError
+from bsp.runtime import shipping
+from bsp.runtime.host import Batch, Host, Layout, Step
+from bsp.runtime.parcel import Parcel
+from bsp.runtime.transport import DRIVER, Settings, Transport
+
+START, RESUME, FORGET, STOP, BATCH = range(5)
 
 
-def echo(printed: list[str]) -> None:
-    for text, stream in zip(printed, (sys.stdout, sys.stderr), strict=True):
-        if text:
-            stream.write(text)
+class Failure(NamedTuple):
+    peer: int
+    is_bad_input: bool
+    left_running: bool
 
 
-class PeerFailure(Exception):
-    """A peer's exception in transit. Ray's own wrapping would change its type and message."""
+class Answer(NamedTuple):
+    """The header of what a host tells the driver at a barrier. Its parcels are the reports."""
 
-    def __init__(self, index: int, pickled: bytes | None, trace: str, printed: list[str]) -> None:
-        super().__init__(index, pickled, trace, printed)
-        self.index, self.pickled, self.trace, self.printed = index, pickled, trace, printed
-
-    def exception(self) -> BaseException:
-        try:
-            return pickle.loads(self.pickled or b"")
-        except Exception:
-            return BspError(self.trace.strip().splitlines()[-1])
-
-    def restore(self) -> BaseException:
-        echo(self.printed)
-        error = self.exception()
-        error.__cause__ = PeerTraceback(f"in peer {self.index}\n{self.trace}")
-        return error
+    host: int
+    steps: list[tuple[int, int, list[Any]]]
+    """Each peer's index, status and effort."""
+    receivers: list[int]
+    printed: list[str]
+    failure: Failure | None
 
 
 class PeerTraceback(Exception):
     """Where, on an actor, an exception was raised."""
 
 
-@ray.remote
+def restored(peer: int, pickled: bytes, trace: str) -> BaseException:
+    """What `Actor.exception` returned. Raised through Ray, it would change its type and message."""
+    try:
+        error = pickle.loads(pickled)
+    except Exception:
+        error = BspError(trace.strip().splitlines()[-1])
+    error.__cause__ = PeerTraceback(f"in peer {peer}\n{trace}")
+    return error
+
+
+class _Server(threading.Thread):
+    def __init__(self, transport: Transport, host: Host) -> None:
+        super().__init__(daemon=True)
+        self.transport, self.host, self.is_wanted = transport, host, True
+        self.launches: dict[int, tuple[bytes, list[Any]]] = {}
+        self.exception = b"", ""
+        self.crash: BaseException | None = None
+        self._batches: dict[tuple[int, int, int], Batch] = {}
+        """By run, barrier and sending host. A quick host's next batch may come before this one's command."""
+
+    def run(self) -> None:
+        try:
+            while self.is_wanted:
+                if command := self._receive():
+                    self._obey(*command)
+        except BaseException as error:
+            self.crash = error
+        self.host.close()
+        self.transport.close()
+
+    def _receive(self) -> tuple[list[Any], list[Parcel]] | None:
+        """A command, if that is what comes next. Batches are put by."""
+        if (message := self.transport.receive()) is None or message[0][0] != BATCH:
+            return message
+        (_, run, barrier, host, addresses), parcels = message
+        if run in self.launches:  # or else it was abandoned
+            self._batches[run, barrier, host] = [
+                (*ends, parcel) for ends, parcel in zip(addresses, parcels, strict=True)
+            ]
+        return None
+
+    def _obey(self, command: list[Any], parcels: list[Parcel]) -> None:
+        if command[0] == STOP:
+            self.is_wanted = False
+        elif command[0] == FORGET:
+            self.host.forget(command[1])
+            for number in command[1]:
+                self.launches.pop(number, None)
+            self._batches = {key: batch for key, batch in self._batches.items() if key[0] in self.launches}
+            if self.exception[1]:  # an exception and its frames refer to each other
+                self.exception = b"", ""
+                gc.collect()
+        else:
+            self._step(*command, parcels=parcels)
+
+    def _step(self, kind: int, run: int, barrier: int, senders: list[int], replied: list[int], parcels: list) -> None:
+        keys = [(run, barrier - 1, sender) for sender in senders]
+        while self.is_wanted and not all(key in self._batches for key in keys):
+            self.is_wanted &= self._receive() is None  # the only command that can come now is to stop
+        steps: dict[int, Step] = {}
+        batches: dict[int, Batch] = {}
+        # Prints travel with the barrier. Ray's log forwarding drops repeated lines, and the last ones of a short run.
+        host, failure, out, err = self.host, None, io.StringIO(), io.StringIO()
+        try:
+            with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+                if kind == START:  # each peer gets its own copy of the arguments, which it may change
+                    frozen, self.launches[run] = self.launches[run], (b"", [])
+                    steps, batches = host.start(run, (shipping.loads(*frozen) for _ in host.peers))
+                else:
+                    replies = {index: parcels[at] for index, at in zip(host.peers, replied, strict=False)}
+                    steps, batches = host.resume(
+                        run, [item for key in keys for item in self._batches.pop(key)], replies
+                    )
+        except BaseException as error:
+            self.exception = b"", traceback.format_exc()
+            with contextlib.suppress(Exception):
+                self.exception = ray.cloudpickle.dumps(error), self.exception[1]
+            first = min(host.failed, default=host.peers[0])
+            failure = Failure(first, isinstance(error, InputError), host.threads.left_running)
+        for to, batch in batches.items():
+            header = BATCH, run, barrier, host.number, [item[:2] for item in batch]
+            self.transport.send(to, header, [parcel for _, _, parcel in batch])
+        stops = [(index, step.status, step.effort) for index, step in steps.items()]
+        answer = Answer(host.number, stops, list(batches), [out.getvalue(), err.getvalue()], failure)
+        self.transport.send(DRIVER, answer, [step.report for step in steps.values() if step.report])
+
+
+@ray.remote(num_cpus=0)
 class Actor:
-    def __init__(self, index: int, count: int, switchboard: str | None) -> None:
+    """Serves one graph after another."""
+
+    def __init__(self) -> None:
         gc.set_threshold(100_000)  # the imports ahead make many objects and no garbage
         pa.set_memory_pool(pa.system_memory_pool())  # so that writing reuses what NumPy has freed
         # Ray's handler would raise SystemExit in the program. To end at once makes this a loss like any other.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        self._index = index
-        self._host = Host(index, count)
-        self._line = lines.dial(switchboard, index)
-        self._arena: Arena | None = None
-        self._has_failed = False
 
-    def map_arena(self) -> list[Any]:
-        assert self._line
-        descriptor = self._line.receive_descriptor()
-        self._arena = Arena(descriptor, self._index)
-        os.close(descriptor)
-        return self.ping()
+    def listen(self, settings: Settings, layout: Layout, number: int) -> str:
+        size = len(layout.peers_of(number))
+        self._server = _Server(Transport(settings), Host(layout, number, size if size > 1 else 0))
+        return self._server.transport.listen(ray.util.get_node_ip_address())
 
-    def start(self, run: int, launch: bytes, references: list[Any]) -> list[Any]:
-        return self._step(run, lambda: self._host.start(run, shipping.loads(launch, references)))
+    def connect(self, endpoints: dict[int, str]) -> None:
+        own = self._server.host.number
+        self._server.transport.connect(own, {host: endpoint for host, endpoint in endpoints.items() if host != own})
+        self._server.start()
 
-    def resume(self, run: int, inbox: list[Any], reply: Any) -> list[Any]:
-        parcels = from_wires([*inbox, reply] if reply else inbox, self._arena)
-        return self._step(run, lambda: self._host.resume(run, parcels[: len(inbox)], parcels[-1] if reply else None))
+    def prepare(self, run: int, launch: bytes, references: list[Any]) -> None:
+        self.check()
+        self._server.launches[run] = launch, references
 
-    def serve(self) -> list[Any] | None:
-        """`resume` for each request on the line, until the driver hangs up."""
-        assert self._line
-        answer = None
-        while request := self._line.receive():
-            try:
-                answer = self.resume(*request)
-            except Exception:
-                self._line.offer(None)
-                self._line.receive()
-                raise
-            if not self._line.offer(answer):
-                self._line.offer(None)
-        return answer
+    def check(self) -> None:
+        if hasattr(self, "_server") and self._server.crash:
+            raise self._server.crash
 
-    def ping(self) -> list[Any]:
-        return self._step(-1, lambda: Step(SYNCING, None, {}, []))
+    def exception(self) -> tuple[bytes, str]:
+        return self._server.exception
 
-    def kept(self, number: int) -> Any:
-        return self._host.kept(number)
+    def kept(self, number: int, peer: int) -> Any:
+        return self._server.host.kept[number][peer]
 
-    def forget(self, numbers: list[int]) -> None:
-        self._host.forget(numbers)
-        if self._arena:
-            self._arena.discard(numbers)
-        if self._has_failed:  # an exception and its frames refer to each other
-            self._has_failed = False
-            gc.collect()
-
-    def _step(self, run: int, advance: Callable[[], Step]) -> list[Any]:
-        # Prints travel with the barrier. Ray's log forwarding drops repeated lines, and the last ones of a short run.
-        out, err = io.StringIO(), io.StringIO()
-        try:
-            with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-                step = advance()
-        except (Exception, SystemExit) as error:
-            pickled, self._has_failed = None, True
-            with contextlib.suppress(Exception):
-                pickled = ray.cloudpickle.dumps(error)
-            raise PeerFailure(self._index, pickled, traceback.format_exc(), [out.getvalue(), err.getvalue()]) from None
-        parcels = [to_wire(parcel, self._arena, run) for parcel in step.outbox.values()]
-        report = step.report and to_wire(step.report, self._arena, run)
-        return [step.status, report, list(step.outbox), parcels, step.effort, [out.getvalue(), err.getvalue()]]
+    def release(self) -> None:
+        """Drop the graph, and hand its memory back to the system."""
+        self._server.is_wanted = False
+        self._server.join()
+        del self._server
+        pa.system_memory_pool().release_unused()

@@ -43,7 +43,7 @@ async def run_supersteps(
         else:
             inbox, reply = await peer.consult(_advance(peer, worker, order))
             worker.deliver(inbox)
-            del inbox  # or it would pin the senders' buffers through the next superstep
+            inbox.clear()  # or it would pin the senders' buffers through the next superstep
     del worker
     return await state.final(partition, program, job.state)
 

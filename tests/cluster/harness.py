@@ -20,7 +20,8 @@ _S3_PORT = 9000
 class Cluster:
     """All hosts see `shared`, and each has its own `local`. None has bsp installed: jobs bring it along."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, cpus=1):
+        self._cpus = cpus
         self.shared, self.local, self.project = (folder / name for name in ("shared", "local", "project"))
         self._folder = folder
         for path in (self.shared, self.local, self.project, folder / "home", folder / "compiled"):
@@ -54,7 +55,7 @@ class Cluster:
             host.shell(f"mount -t tmpfs none {ROOT / package}")
         role = [f"--address={address(1)}:6379"] if self.nodes else ["--head", f"--dashboard-host={host.address}"]
         host.run(
-            sys.executable, _HERE / "node.py", host.address, *role, "--num-cpus=1", "--object-store-memory=200000000"
+            sys.executable, _HERE / "node.py", host.address, *role, f"--num-cpus={self._cpus}", "--object-store-memory=200000000"
         )
 
     def submit(self, *entrypoint):

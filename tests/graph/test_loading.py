@@ -49,7 +49,7 @@ def test_ids_that_turn_to_text_a_million_rows_in(tmp_path, inline):
     (tmp_path / "g.txt").write_text("".join(f"{i % 1000} {i % 777}\n" for i in range(count)) + "5 05\n")
     with bsp.read(tmp_path / "g.txt", inline=inline, partitions=3) as graph:
         assert (graph.num_vertices, graph.num_edges) == (1001, count + 1)
-        assert graph.vertices.to_arrow()["id"].to_pylist() == sorted([*map(str, range(1000)), "05"])
+        assert graph.vertices.to_arrow()["id"].to_pylist() == [*map(str, range(5)), "05", *map(str, range(5, 1000))]
 
 
 def test_unsigned_hashes_keep_their_type_and_order():

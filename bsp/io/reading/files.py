@@ -38,7 +38,7 @@ class InputFile:
     """What its folder's `_SUCCESS` says that it holds."""
 
     @cached_property
-    def _kind(self) -> str | None:
+    def kind(self) -> str | None:
         with self.open_raw() as file:
             return (found := _MAGIC.match(file.read(16))) and found.lastgroup
 
@@ -48,7 +48,7 @@ class InputFile:
 
     @property
     def is_parquet(self) -> bool:
-        return self._kind == "parquet"
+        return self.kind == "parquet"
 
     @property
     def is_transcoded(self) -> bool:
@@ -57,7 +57,7 @@ class InputFile:
     @property
     def is_seekable(self) -> bool:
         """Whether offsets in its text are offsets in the file."""
-        return self._kind in (None, "parquet") and not self.is_transcoded
+        return self.kind in (None, "parquet") and not self.is_transcoded
 
     def is_unchanged(self) -> bool:
         """Whether this process sees the file that was listed. A store may give a time more exactly in a listing."""
@@ -86,7 +86,7 @@ class InputFile:
     @contextmanager
     def open_text(self, start: int = 0, request_bytes: int = _CHUNK_BYTES) -> Iterator[pa.NativeFile]:
         """The content from `start` on, decompressed and in UTF-8. `request_bytes` sizes reads from remote storage."""
-        codec = None if self.is_parquet else self._kind
+        codec = None if self.is_parquet else self.kind
         damaged = f"is a damaged {codec} archive{_OR_ELSE.get(codec or '', '')} (if so, unpack it first)"
         with self.open_raw(damaged if codec else "cannot be read") as stream:
             if self.is_seekable:

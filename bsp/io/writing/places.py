@@ -10,6 +10,7 @@ from pyarrow.fs import FileInfo, FileSelector, FileSystem, FileType, LocalFileSy
 
 from bsp.errors import BspError, InputError
 from bsp.io.locations import locate, without_credentials
+from bsp.runtime import session
 from bsp.runtime.group import Group
 from bsp.runtime.peer import Peer
 
@@ -29,7 +30,7 @@ class Place(NamedTuple):
         if not (name := os.fspath(location)):
             raise InputError("an output path cannot be empty")
         place = cls(*locate(name), without_credentials(name))
-        if place.is_local and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ and "/runtime_resources/" in place.path:
+        if place.is_local and session.is_in_a_job() and "/runtime_resources/" in place.path:
             raise InputError(f"{name} would be stranded in this job's temporary folder: {_ELSEWHERE}")
         return place
 

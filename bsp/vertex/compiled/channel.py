@@ -93,6 +93,6 @@ class Channel:
         return values
 
     def take_range(self, slots: slice) -> np.ndarray:
-        """A view, to be read by the next barrier. It is cleared only if no pull overwrites it."""
+        """The slots are cleared only if no pull overwrites them."""
         self._stale.append(slots)
-        return self.values[slots]
+        return self.values[slots].copy()

@@ -32,7 +32,7 @@ def filled(size: int, special: Specialisation) -> np.ndarray:
 class CombinedInbox:
     def __init__(self, special: Specialisation, messages: np.ndarray, present: np.ndarray) -> None:
         self.messages, self.present, self.ranges = messages, present, _NO_RANGES
-        self._fold_in = _fold_kernel(special)
+        self._fold_in = fold_kernel(special)
 
     def accept(self, deliveries: list[Delivery]) -> None:
         for indices, messages, _ in deliveries:
@@ -68,7 +68,7 @@ class ListedInbox:
         return addresses, self.messages[: len(addresses)]
 
 
-def _fold_kernel(special: Specialisation) -> Kernel:
+def fold_kernel(special: Specialisation) -> Kernel:
     assert special.combiner
     fold, empty = folding(special.combiner), special.empty
 

@@ -14,8 +14,9 @@ from bsp.jit import Kernel, compiler
 from bsp.runtime.codec import raw_bytes
 from bsp.runtime.peer import Peer
 from bsp.vertex import faults
-from bsp.vertex.compiled import handle, solo
+from bsp.vertex.compiled import combining, handle, solo
 from bsp.vertex.compiled.channel import SCAN_SHARE, Channel
+from bsp.vertex.compiled.combining import Post
 from bsp.vertex.compiled.handle import IN, OUT
 from bsp.vertex.compiled.inboxes import CombinedInbox, Delivery, ListedInbox, filled
 from bsp.vertex.compiled.mailing import MailingLists
@@ -31,7 +32,7 @@ _EVERY_VERTEX = np.empty(0, np.uint32)
 
 class CompiledWorker:
     def __init__(self, peer: Peer, job: Job) -> None:
-        self._peer, self._job = peer, job
+        self._peer, self._job, self._bounds = peer, job, tuple(job.partition.bounds.tolist())
         self._special = special = Specialisation(job.program)
         self._run_vertices = vertex_loop(special)
         self._outbox = Outbox(special, job.partition.bounds)
@@ -45,6 +46,9 @@ class CompiledWorker:
         self._channels = {d: Channel(special, edges, job.weighted) for d, edges in used.items() if special.combiner}
         listed = used and not special.combiner
         self._lists = MailingLists(special, used, job.weighted, job.partition.bounds) if listed else None
+        # On one machine, sums of floats are left alone, so that their rounding does not depend on the threads.
+        combines = special.combiner and (peer._spans_nodes or not special.combiner.rounds)
+        self._combining = combining.Combining(special, job.partition.bounds) if combines else None
         self._inbox = self._make_inbox()
         totals = [(name, field.type.dtype) for name, field in job.program.aggregators.fields.items()]
         self._totals = np.zeros(2, np.dtype([*totals, ("", bool)], align=True))
@@ -182,7 +186,8 @@ class CompiledWorker:
             slots = channel.edges.slots_owned_by(owner)
             if owner != self._peer.index:
                 if slots.start < slots.stop:
-                    self._post(owner, direction, channel.take_range(slots))
+                    indices = self._combining and channel.edges._cached(_indices_at_owners, self._bounds)[slots]
+                    self._post(owner, indices, channel.take_range(slots), direction=direction)
             elif channel is self._home:
                 self._inbox.present[:], self._candidates = channel.reached[slots], None
                 self._receivers.add(owner)
@@ -199,17 +204,30 @@ class CompiledWorker:
             if self._candidates is not None:
                 self._candidates.append(slots - int(channel.edges.slot_bounds[owner]))
 
-    def _post(self, owner: int, address: Any, messages: np.ndarray, runs: np.ndarray | None = None) -> None:
-        """`address` is the receivers' local indices, or else a direction, all of whose slots have a message."""
+    def _post(
+        self,
+        owner: int,
+        indices: Any,
+        messages: np.ndarray,
+        runs: np.ndarray | None = None,
+        direction: int | None = None,
+    ) -> None:
         self._receivers.add(owner)
         if owner == self._peer.index:
-            self._own_mail.append(Delivery(address, messages, runs))
-        else:
-            self._peer.send(owner, [self._peer.index, address, raw_bytes(messages), runs], copy=False)
+            self._own_mail.append(Delivery(indices, messages, runs))
+            return
+        size = messages.nbytes + (indices.nbytes if direction is None else 0) + (0 if runs is None else runs.nbytes)
+        post = Post(self._peer.index, indices, raw_bytes(messages), runs, direction)
+        self._peer._post(owner, post, size, self._combine if self._combining else None)
 
-    def _opened(self, sender: int, address: Any, messages: np.ndarray, runs: np.ndarray | None) -> Delivery:
-        is_direction = isinstance(address, int)
-        return Delivery(self._channels[address].edges.arrivals[sender] if is_direction else address, messages, runs)
+    def _combine(self, owner: int, posts: list[Post]) -> list[Post]:
+        assert self._combining
+        with self._explained():
+            return self._combining.combined(owner, posts)
+
+    def _opened(self, sender: int, indices: Any, messages: np.ndarray, runs: Any, direction: int | None) -> Delivery:
+        known = None if direction is None else self._channels[direction].edges.arrivals[sender]
+        return Delivery(combining.unpacked(indices) if known is None else known, messages, runs)
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -230,3 +248,8 @@ class CompiledWorker:
             error = faults.no_such_vertex(wrong_target, self._frame.num_vertices)
         when = self._job.at_vertex(index, superstep) if index >= 0 else f"in superstep {superstep}"
         return faults.fault(error, when, compiler.take_fault_place() or self._job.program.message.place)
+
+
+def _indices_at_owners(edges: Adjacency, bounds: tuple[int, ...]) -> np.ndarray:
+    """For each slot, its vertex's index in the partition that owns it."""
+    return (edges.slot_numbers - np.repeat(bounds[:-1], np.diff(edges.slot_bounds))).astype(np.uint32)

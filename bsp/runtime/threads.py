@@ -1,0 +1,112 @@
+"""The threads on which one host runs its peers from barrier to barrier.
+
+Kernels release the GIL, so long steps run in parallel. A short step is mostly Python, for which threads would only
+contend, so one thread takes the peers in turn and the others are woken when that takes too long. The caller only
+waits, which lets Ctrl-C reach it even while compiled code runs.
+"""
+
+import contextlib
+import ctypes
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from bsp.errors import InputError
+
+SHORT_STEP_SECONDS = 0.001
+FAILURE_GRACE_SECONDS = 2.0
+"""After an exception, the other peers get this long to reach the barrier."""
+
+
+class _Round:
+    def __init__(self, tasks: Sequence[Callable[[], Any]]) -> None:
+        self.waiting = deque(enumerate(tasks))
+        self.running: dict[int, int] = {}
+        """The thread of each task that has begun and not ended."""
+        self.results: list[Any] = [None] * len(tasks)
+        self.failures: dict[int, BaseException] = {}
+        self.changes: SimpleQueue[None] = SimpleQueue()
+        self.lock = threading.Lock()
+
+    def work(self) -> None:
+        while True:
+            with self.lock:
+                if not self.waiting or self.failures:
+                    return self.changes.put(None)
+                index, task = self.waiting.popleft()
+                self.running[index] = threading.get_ident()
+            try:
+                self.results[index] = task()
+            except BaseException as error:
+                self.failures[index] = error
+            del self.running[index]
+
+    def wait(self, seconds: float | None) -> bool:
+        """Whether all is over, after the next change or `seconds`."""
+        with contextlib.suppress(Empty):
+            self.changes.get(timeout=seconds)
+        with self.lock:
+            return not self.running and (not self.waiting or bool(self.failures))
+
+    def awaits_earlier_row(self) -> bool:
+        """Of several bad rows the first is reported, so a lower peer may finish reading."""
+        first = min(self.failures)
+        return isinstance(self.failures[first], InputError) and min(self.running, default=first) < first
+
+
+class Threads:
+    def __init__(self, count: int) -> None:
+        """With a `count` of 0, tasks run on the caller's thread."""
+        self._count, self._started, self._was_short = count, 0, True
+        self._rounds: SimpleQueue[_Round | None] = SimpleQueue()
+        self.left_running = False
+        """Whether a task was ever given up. Compiled code cannot be stopped, so it may be running still."""
+
+    def run(self, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+        """Each task's result, or the exception of the first that has one."""
+        if not self._count or not tasks:
+            return [task() for task in tasks]
+        round, started, most = _Round(tasks), time.perf_counter(), min(self._count, len(tasks))
+        try:
+            self._wake(round, 1 if self._was_short else most)
+            if not (is_over := round.wait(SHORT_STEP_SECONDS)) and self._was_short:
+                self._wake(round, most - 1, busy=1)
+            while not is_over and (not round.failures or round.awaits_earlier_row()):
+                is_over = round.wait(None)
+            deadline = time.perf_counter() + FAILURE_GRACE_SECONDS
+            while not is_over and (left := deadline - time.perf_counter()) > 0:
+                is_over = round.wait(left)
+            self._was_short = time.perf_counter() - started < SHORT_STEP_SECONDS * (1 if self._was_short else 2)
+            if round.failures:
+                raise round.failures[min(round.failures)]
+            return round.results
+        finally:
+            with round.lock:
+                round.waiting.clear()
+                round.failures.clear()  # their tracebacks refer to the round
+            for thread in list(round.running.values()):  # it raises this at its next line of Python
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(SystemExit))
+                self.left_running = True
+                self.close()
+
+    def close(self) -> None:
+        """End the threads. A later `run` starts new ones."""
+        for _ in range(self._started):
+            self._rounds.put(None)
+        self._rounds, self._started = SimpleQueue(), 0
+
+    def _wake(self, round: _Round, count: int, busy: int = 0) -> None:
+        while self._started < count + busy:
+            threading.Thread(target=_serve, args=[self._rounds], name="bsp peer", daemon=True).start()
+            self._started += 1
+        for _ in range(count):
+            self._rounds.put(round)
+
+
+def _serve(rounds: "SimpleQueue[_Round | None]") -> None:
+    while round := rounds.get():
+        round.work()
+        del round  # or an idle thread would hold on to the results

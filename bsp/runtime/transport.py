@@ -1,0 +1,146 @@
+"""ZeroMQ links from the driver to each actor, and between the actors.
+
+A message is a header in msgpack and some parcels; nothing is unpickled. Large arrays are frames of their own, which are
+not copied on either side. A connection must show the graph's secret, and is encrypted if Ray's own are. A broken link is
+never mended, since messages may be lost with it: it is reported, and the peers restart.
+"""
+
+import contextlib
+import hmac
+import os
+import re
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgpack
+import numpy as np
+import zmq
+from zmq.utils import z85
+from zmq.utils.monitor import recv_monitor_message
+
+from bsp.errors import BspError, InputError, PeerLostError
+from bsp.runtime.parcel import Parcel
+
+DRIVER = -1
+PORTS_VARIABLE = "BSP_PORTS"
+CONNECT_SECONDS = 10
+_POLL_MS, _LEAST_FRAME_BYTES, _MORE = 100, 32 << 10, int(zmq.SNDMORE)
+_OPTIONS = {
+    "sndhwm": 0, "rcvhwm": 0,  # the barrier bounds what is queued
+    "rcvtimeo": _POLL_MS, "linger": _POLL_MS, "reconnect_ivl": -1,
+    # The kernel gives up a silent link after 15 s, however busy the process at its other end is.
+    "tcp_keepalive": 1, "tcp_keepalive_idle": 5, "tcp_keepalive_intvl": 2, "tcp_keepalive_cnt": 5, "tcp_maxrt": 15_000,
+}  # fmt: skip
+
+
+class UnreachableError(PeerLostError):
+    """An actor's port did not answer."""
+
+
+class Settings(NamedTuple):
+    """The same for all of a graph's processes. The keys are its secret, and Ray carries them."""
+
+    public_key: bytes
+    private_key: bytes
+    encrypts: bool
+    ports: range
+
+    @classmethod
+    def new(cls) -> "Settings":
+        given = re.fullmatch(r"([0-9]{1,5})-([0-9]{1,5})", text := os.environ.get(PORTS_VARIABLE) or "0-0")
+        if not given or not int(given[1]) <= int(given[2]) < 2**16:
+            raise InputError(f"{PORTS_VARIABLE} must be a range such as 20000-20099, not {text!r}")
+        encrypts = os.environ.get("RAY_USE_TLS", "").lower() in ("1", "true")
+        return cls(*zmq.curve_keypair(), encrypts, range(int(given[1]), int(given[2]) + 1))
+
+
+class Transport:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._context = settings, zmq.Context()
+        self._incoming = self._outgoing = self._socket()
+        self._events = self._outgoing.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)
+
+    def listen(self, address: str) -> str:
+        """Returns the endpoint. The driver does not listen: its answers come back over its own connections."""
+        admission = self._context.socket(zmq.REP)
+        admission.bind("inproc://zeromq.zap.01")
+        threading.Thread(target=_admit, args=[admission, self._settings], daemon=True).start()
+        self._incoming = socket = self._socket()
+        socket.zap_domain, socket.ipv6 = b"bsp", ":" in address
+        if self._settings.encrypts:
+            socket.curve_secretkey, socket.curve_server = self._settings.private_key, True
+        else:
+            socket.plain_server = True
+        for port in self._settings.ports:
+            with contextlib.suppress(zmq.ZMQError):
+                socket.bind(f"tcp://[{address}]:{port}" if socket.ipv6 else f"tcp://{address}:{port}")
+                return socket.getsockopt_string(zmq.LAST_ENDPOINT)
+        raise BspError(f"no port is free on {address}: give {PORTS_VARIABLE} a range with one for each actor of a node")
+
+    def connect(self, own: int, endpoints: Mapping[int, str]) -> None:
+        socket, (public, private, encrypts, _) = self._outgoing, self._settings
+        socket.routing_id = b"host %d" % own
+        if encrypts:
+            socket.curve_publickey, socket.curve_secretkey, socket.curve_serverkey = public, private, public
+        else:
+            socket.plain_username, socket.plain_password = b"bsp", private
+        for host, endpoint in endpoints.items():
+            socket.ipv6, socket.connect_routing_id = "[" in endpoint, b"host %d" % host
+            socket.connect(endpoint)
+        missing, deadline = set(endpoints.values()), time.monotonic() + CONNECT_SECONDS
+        while missing and self._events.poll(1000 * max(deadline - time.monotonic(), 0)):
+            if (event := recv_monitor_message(self._events))["event"] != zmq.EVENT_HANDSHAKE_SUCCEEDED:
+                break
+            missing.discard(event["endpoint"].decode())
+        if missing:
+            raise UnreachableError(
+                f"the actor at {min(missing)} cannot be reached. Let the driver and the nodes connect to a range of each"
+                f" other's TCP ports, and name it in {PORTS_VARIABLE}, such as 20000-20099"
+            )
+
+    def send(self, to: int, header: Any, parcels: Sequence[Parcel] = ()) -> None:
+        frames = [buffer for parcel in parcels for buffer in parcel.buffers if len(buffer) >= _LEAST_FRAME_BYTES]
+        packed = [[p.messages, [b.data if len(b) < _LEAST_FRAME_BYTES else None for b in p.buffers]] for p in parcels]
+        socket = self._incoming if to == DRIVER else self._outgoing
+        socket.send(b"host %d" % to, _MORE)
+        socket.send(msgpack.packb([header, packed]), _MORE * bool(frames))
+        for count, frame in enumerate(frames, 1):
+            socket.send(frame, _MORE * (count < len(frames)), copy=False)
+
+    def receive(self) -> tuple[Any, list[Parcel]] | None:
+        """The next message, or None after a short wait. Raises `PeerLostError` once a link has broken."""
+        try:
+            self._incoming.recv()
+        except zmq.Again:
+            if self._events.poll(0):
+                raise PeerLostError("a peer was lost (its connection broke)") from None
+            return None
+        header, packed = msgpack.unpackb(self._incoming.recv())
+        return header, [Parcel(messages, list(map(self._buffer, buffers))) for messages, buffers in packed]
+
+    def close(self) -> None:
+        for socket in self._events, self._outgoing, self._incoming:
+            socket.close()
+        self._context.term()
+
+    def _socket(self) -> zmq.Socket:
+        socket = self._context.socket(zmq.ROUTER)
+        for name, value in _OPTIONS.items():
+            setattr(socket, name, value)
+        return socket
+
+    def _buffer(self, small: bytes | None) -> np.ndarray:
+        buffer = np.frombuffer(self._incoming.recv(copy=False) if small is None else small, np.uint8)
+        return buffer.copy() if small is None and buffer.ctypes.data % 8 else buffer  # kernels assume alignment
+
+
+def _admit(requests: zmq.Socket, settings: Settings) -> None:
+    """Answer ZeroMQ's authentication protocol (RFC 27), whose last frame is a password or a public key."""
+    expected = z85.decode(settings.public_key) if settings.encrypts else settings.private_key
+    with requests, contextlib.suppress(zmq.ContextTerminated):
+        while True:
+            version, number, *_, shown = requests.recv_multipart()
+            status = b"200" if hmac.compare_digest(shown, expected) else b"400"
+            requests.send_multipart([version, number, status, b"", b"", b""])
