@@ -14,7 +14,9 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; all by default")
     parser.add_argument("--folder", type=Path, default=Path(__file__).with_name("graphs"), help="where graphs are kept")
-    parser.add_argument("--graphs", nargs="+", metavar="NAME", help="in place of each suite's own, such as web18, or files")
+    parser.add_argument(
+        "--graphs", nargs="+", metavar="NAME", help="in place of each suite's own, such as web18, or files"
+    )
     parser.add_argument("--peers", nargs="+", metavar="NAME", help="only these libraries")
     parser.add_argument("--patterns", nargs="+", metavar="NAME", help="only these, such as diamond, query-8 or memory")
     parser.add_argument("--patience", type=float, default=300, help="the seconds that a peer gets for one pattern")

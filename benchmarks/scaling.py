@@ -1,6 +1,7 @@
 """Memory, traffic and time of PageRank as the partitions and the graph grow."""
 
 import json
+import os
 import statistics
 import sys
 import time
@@ -11,13 +12,11 @@ import numpy as np
 import bsp
 from benchmarks import measure
 from bsp.algorithms import pagerank
-from bsp.runtime import session
 
 PARTITIONS = {"kron22": (2, 4, 8, 16), "web22": (2,), "web24": (2,)}
 UPDATES, BARRIERS = 20, 100
 COLUMNS = {
     "bytes per edge": ".1f",
-    "the same, largest peer": ".1f",
     "driver, MB": ".0f",
     "MB sent per superstep": ".1f",
     "barrier, ms": ".1f",
@@ -47,19 +46,18 @@ def _one_run(path, partitions, output):
     """The values of `COLUMNS`. What the peers take for a tiny graph is not counted against the edges."""
     with bsp.read(_TINY_GRAPH, partitions=partitions) as graph:
         pagerank(graph, iterations=1).write(output, overwrite=True)
-        idle = np.median(graph.run_peers(_usage), axis=0)
+        idle = np.median(_usage_by_actor(graph), axis=0)
         barrier = graph.run_peers(_barrier_seconds)[0]
     started = time.perf_counter()
     with bsp.read(path, partitions=partitions) as graph:
         result = pagerank(graph, iterations=UPDATES)
         result.write(output, overwrite=True)
         seconds = time.perf_counter() - started
-        peaks, cpu_seconds = (np.array(graph.run_peers(_usage)) - idle).T
+        peaks, cpu_seconds = (_usage_by_actor(graph) - idle).T
         total = result["rank"].summary().sum
     measure.require(abs(total / graph.num_vertices - 1) < 1e-6, "the ranks do not average 1")
     return (
         sum(peaks) / graph.num_edges,
-        max(peaks) * partitions / graph.num_edges,
         measure.resident_peak() / 1e6,
         statistics.median(step.bytes for step in result.history) / 1e6,
         barrier * 1e3,
@@ -69,8 +67,12 @@ def _one_run(path, partitions, output):
     )
 
 
+def _usage_by_actor(graph):
+    return np.array(list(dict(graph.run_peers(_usage)).values()))
+
+
 async def _usage(peer):
-    return measure.resident_peak(), time.process_time()
+    return os.getpid(), (measure.resident_peak(), time.process_time())
 
 
 async def _barrier_seconds(peer):
@@ -84,5 +86,4 @@ async def _barrier_seconds(peer):
 
 
 if __name__ == "__main__":
-    session.declare_sole_user()  # as the command line does; it also keeps Ray's notices out of the report
     print(json.dumps(_one_run(sys.argv[1], int(sys.argv[2]), sys.argv[3])))

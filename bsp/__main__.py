@@ -4,7 +4,7 @@ from typing import NoReturn
 
 def main() -> NoReturn:
     # A short run is mostly imports, which make many objects and no garbage.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     from bsp.cli.main import main as run
 
     try:

@@ -4,11 +4,13 @@ import sys
 import uuid
 from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
-from bsp.runtime import session
+from bsp.errors import BspError
+from bsp.runtime import group, session
 from tests.cluster import hosts
 
 # Keeps the tests' compiled programs out of the user's own cache.
@@ -35,7 +37,13 @@ def ray():
     """A private Ray that is already running, as a caller's would be."""
     import ray
 
-    session.connect()
+    try:
+        session.connect()
+    except BspError:  # too old to be kept on loopback, which does not matter where there is nothing else
+        if [name for name, card in psutil.net_if_stats().items() if card.isup] != ["lo"]:
+            pytest.skip("this Ray would listen on the network; run the tests in a network namespace")
+        ray.init(include_dashboard=False)
+    group.DEFAULT_THREADS = 2  # so that three partitions exchange both within an actor and between two
     return ray
 
 

@@ -71,7 +71,7 @@ async def holds_parts(peer: Peer, folder: Place, manifest: Manifest) -> bool:
 
 
 async def to_table(peer: Peer, rows: Rows, *arguments: Any) -> Kept:
-    return to_keep(pa.concat_batches([batch async for batch in rows(peer, *arguments)]))
+    return to_keep(arrays.concatenated([batch async for batch in rows(peer, *arguments)]))
 
 
 async def no_rows(peer: Peer, rows: Rows, *arguments: Any) -> pa.RecordBatch:
@@ -91,11 +91,11 @@ async def leading(peer: Peer, count: int, by: str | None, rows: Rows, *arguments
     """The first `count` rows, or those greatest `by` a column, gathered on peer 0."""
     best: list[pa.RecordBatch] = []
     async for batch in rows(peer, *arguments):
-        best = [_leading(pa.concat_batches([*best, _leading(batch, count, by)]), count, by)]
+        best = [_leading(arrays.concatenated([*best, _leading(batch, count, by)]), count, by)]
         if by is None and rows is not kept_rows and await peer.total(len(best[0])) >= count:
             break
     gathered = await peer.all_to_all([best[0], *[best[0].slice(0, 0)] * (peer.count - 1)])
-    return to_keep(_leading(pa.concat_batches(gathered), count, by))
+    return to_keep(_leading(arrays.concatenated(gathered), count, by))
 
 
 def _leading(batch: pa.RecordBatch, count: int, by: str | None) -> pa.RecordBatch:

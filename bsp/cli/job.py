@@ -148,8 +148,6 @@ def _load(
     progress.show("loading")
     asks_for_ray = s.address or s.threads or s.cpus_per_partition or session.is_provided()
     is_small = not (s.inline or asks_for_ray) and inputs.text_bytes(LARGEST_INLINE_BYTES) < LARGEST_INLINE_BYTES
-    if is_small:
-        log.info("the input is small, so it runs in this process (--address local starts Ray)")
     group = Group(
         s.partitions,
         inline=s.inline or is_small,
@@ -166,6 +164,8 @@ def _load(
         group.close()
         raise
     Graph.__init__(graph, source, inputs, reading, group, options)
+    if is_small and not quiet:
+        log.info("the input is small, so it runs in this process (--address local starts Ray)")
     if not quiet:
         ignored = "; its weights are ignored" if graph.ignores_weights else ""
         log.info(

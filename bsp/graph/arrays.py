@@ -80,6 +80,11 @@ def take(values: pa.Array, rows: np.ndarray) -> pa.Array:
     return values.take(to_arrow(rows))
 
 
+def concatenated(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+    columns = [pa.concat_arrays(pieces) for pieces in zip(*(batch.columns for batch in batches), strict=True)]
+    return pa.RecordBatch.from_arrays(columns, schema=pa.Table.from_batches(batches).schema)
+
+
 def presence(values: pa.Array) -> np.ndarray:
     return to_numpy(values.is_valid()) if values.null_count else np.ones(len(values), bool)
 

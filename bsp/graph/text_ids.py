@@ -121,6 +121,9 @@ def _merge(runs: list[pa.Array]) -> tuple[pa.Array, np.ndarray]:
 
 
 def _bisect(ordered: pa.Array, needles: pa.Array, side: str) -> np.ndarray:
-    if not len(ordered) or not len(needles):
-        return np.zeros(len(needles), np.int64)
-    return to_numpy(pc.search_sorted(ordered, needles, side=side)).astype(np.int64)
+    """A binary search for all needles at once. Arrow has its own only in its newest releases."""
+    found, is_past = np.zeros(len(needles), np.int64), pc.less if side == "left" else pc.less_equal
+    for bit in reversed(range(len(ordered).bit_length() if len(needles) else 0)):
+        further = np.minimum(found + (1 << bit), len(ordered))
+        found = np.where(to_numpy(is_past(ordered.take(to_arrow(further - 1)), needles)), further, found)
+    return found

@@ -12,7 +12,7 @@ from bsp.io.locations import finds, locate, without_credentials
 from bsp.io.reading.files import InputFile
 from bsp.io.writing.places import Place
 
-_SAMPLED_FILES, _SAMPLED_BYTES, _BYTES_PER_VALUE = 4, 4 << 20, 8
+_SAMPLED_FILES, _SAMPLED_BYTES, _BYTES_PER_VALUE = 4, 1 << 20, 8
 
 
 class Inputs(NamedTuple):
@@ -25,7 +25,7 @@ class Inputs(NamedTuple):
         files = sorted([*self.files, *self.vertex_files], key=lambda file: -file.size)
         if (stored := sum(file.size for file in files)) >= enough or not files:
             return stored
-        sampled = [(file.size, _text_bytes(file)) for file in files[:_SAMPLED_FILES]]
+        sampled = [(file.size, _text_bytes(file, enough)) for file in files[:_SAMPLED_FILES]]
         return sum(text for _, text in sampled) * stored / sum(size for size, _ in sampled)
 
     def refuse_inside(self, output: Place) -> None:
@@ -45,13 +45,16 @@ class Inputs(NamedTuple):
                 )
 
 
-def _text_bytes(file: InputFile) -> float:
+def _text_bytes(file: InputFile, enough: int) -> float:
     if not file.kind:
         return file.size
-    with file.open_raw() as stored:
+    with file.open_raw(f"is a damaged {file.kind} file") as stored:
         if not file.is_parquet:  # the ratio at its start is taken for that of the whole
-            size = len((text := pa.CompressedInputStream(stored, file.kind)).read(_SAMPLED_BYTES))
-            return size * file.size / stored.tell() if text.read(1) else size
+            text, size = pa.CompressedInputStream(stored, file.kind), 0
+            while more := len(text.read(_SAMPLED_BYTES)):
+                if (size := size + more) >= enough or stored.tell() >= _SAMPLED_BYTES:
+                    return size * file.size / stored.tell()
+            return size
         import pyarrow.parquet as pq
 
         table = pq.read_metadata(stored)

@@ -1,4 +1,4 @@
-"""The driver's side of hosts that are Ray actors. It sends commands and hears reports; data goes from actor to actor."""
+"""The driver's side of the actors. It sends commands and gets reports; data goes from actor to actor."""
 
 import contextlib
 import sys

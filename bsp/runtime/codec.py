@@ -33,7 +33,7 @@ def _extend(buffers: list[np.ndarray], copy: bool, item: Any) -> Any:
     if isinstance(item, np.ndarray) and item.dtype.hasobject:
         return extension(_OBJECTS, item.tolist())
     if isinstance(item, np.ndarray):
-        buffers.append(raw_bytes(np.array(item, order="C", copy=copy or None)))
+        buffers.append(raw_bytes((np.array if copy else np.asarray)(item, order="C")))
         return extension(_NUMPY, [len(buffers) - 1, describe_dtype(item.dtype), list(item.shape)])
     if isinstance(item, np.generic):
         return item.item()

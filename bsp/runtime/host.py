@@ -1,7 +1,7 @@
 """Runs some peers from barrier to barrier, and holds the values that they leave behind.
 
-One host serves all peers of an inline run; on Ray each actor has one. Parcels between its own peers stay here. Those for
-another host are gathered into one batch, in which the vertex engine's messages to each receiver are combined.
+One host serves all peers of an inline run; on Ray each actor has one. Parcels between its own peers stay here. Those
+for another host are gathered into one batch, in which the vertex engine's messages to each receiver are combined.
 """
 
 import bisect
@@ -60,6 +60,10 @@ class Step(NamedTuple):
     """How many messages and bytes it sent, and for how many seconds it ran."""
 
 
+Outcome = tuple[dict[int, Step], dict[int, Batch]]
+"""Each peer's step, and a batch for each other host that gets one."""
+
+
 @dataclass
 class _Run:
     peers: dict[int, tuple[Peer, Coroutine[Any, Any, Any], Launch]] = field(default_factory=dict)
@@ -79,8 +83,7 @@ class Host:
         self._rollbacks: dict[int, list[Callable[[], Any]]] = {}
         """By run. They outlast it here, because it may yet fail on another host."""
 
-    def start(self, run: int, launches: Iterable[Launch]) -> tuple[dict[int, Step], dict[int, Batch]]:
-        """Returns each peer's step, and a batch for each other host that gets one."""
+    def start(self, run: int, launches: Iterable[Launch]) -> Outcome:
         refresh_kernels()
         self._runs[run] = state = _Run()
         for index, launch in zip(self.peers, launches, strict=False):
@@ -90,9 +93,7 @@ class Host:
             state.peers[index] = peer, launch.program(peer, *arguments), launch
         return self._step(run, {}, {})
 
-    def resume(
-        self, run: int, arrived: Batch, replies: Mapping[int, Parcel]
-    ) -> tuple[dict[int, Step], dict[int, Batch]]:
+    def resume(self, run: int, arrived: Batch, replies: Mapping[int, Parcel]) -> Outcome:
         state = self._runs.get(run) or _Run()
         inboxes: dict[int, list[Parcel]] = {index: [] for index in state.peers}
         for sender, receiver, parcel in sorted(state.mail + arrived, key=lambda item: item[0]):
@@ -121,9 +122,7 @@ class Host:
         self.threads.close()
         self.forget([*self._runs, *self.kept])
 
-    def _step(
-        self, run: int, inboxes: dict[int, list[Parcel]], replies: Mapping[int, Parcel]
-    ) -> tuple[dict[int, Step], dict[int, Batch]]:
+    def _step(self, run: int, inboxes: dict[int, list[Parcel]], replies: Mapping[int, Parcel]) -> Outcome:
         state, self.failed = self._runs[run], []
         peers = {index: peer for index, (peer, _, _) in state.peers.items()}
         steps = self.threads.run([partial(self._advance, state, index, inboxes, replies.get(index)) for index in peers])
@@ -154,6 +153,7 @@ class Host:
             if peer._outbox:
                 raise ProgramError("a peer returned with messages unsent: `await peer.sync()` sends them")
             del state.peers[index]
+            vars(peer).pop("partition", None)  # the two refer to each other
             if launch.keep_as is not None:
                 self.kept.setdefault(launch.keep_as, {})[index] = value = result[0]
                 result = result[1], launch.checksum and launch.checksum(value)

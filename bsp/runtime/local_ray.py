@@ -30,8 +30,8 @@ _keeps_logs = False
 def start() -> None:
     if tuple(map(int, ray.__version__.split(".")[:2])) < OLDEST_SAFE_VERSION:
         raise BspError(
-            f"a private Ray {ray.__version__} would listen on every network interface. Pass --inline to run without Ray,"
-            " or --address to join a cluster, or install Ray 2.47 or later"
+            f"a private Ray {ray.__version__} would listen on every network interface. Pass --inline to run without"
+            " Ray, or --address to join a cluster, or install Ray 2.47 or later"
         )
     outcome: Future[None] = Future()
     try:

@@ -92,9 +92,7 @@ class Placement:
                         f" not autoscale. {advice}"
                     )
                 total, free = (counts.get("CPU", 0) for counts in (ray.cluster_resources(), ray.available_resources()))
-                shortage = (
-                    f"waiting for {count * cpus_each:g} CPUs; the cluster has {total:g}, of which {free:g} are free"
-                )
+                shortage = f"waiting for {count * cpus_each:g} CPUs; the cluster has {total:g}, with {free:g} free"
                 if (waited := time.monotonic() - started) >= patience:
                     raise ShortageError(f"after {patience:g} s, still {shortage}. {advice}, or raise {WAIT_VARIABLE}")
                 if waited >= next_notice:

@@ -1,7 +1,7 @@
 """The actor: a host that takes the driver's commands, and exchanges batches with the other actors.
 
-Ray's calls bring what must be pickled, which is programs, and fetch exceptions. Barriers are served by a thread of their
-own, so those calls are answered meanwhile. The driver's command names the hosts whose batches are on their way.
+Ray's calls bring what must be pickled, which is programs, and fetch exceptions. Barriers are served by a thread of
+their own, so those calls are answered meanwhile. The driver's command names the hosts whose batches are on their way.
 """
 
 import contextlib
@@ -138,7 +138,7 @@ class Actor:
     """Serves one graph after another."""
 
     def __init__(self) -> None:
-        gc.set_threshold(100_000)  # the imports ahead make many objects and no garbage
+        gc.set_threshold(1_000_000)  # the imports ahead make many objects and no garbage
         pa.set_memory_pool(pa.system_memory_pool())  # so that writing reuses what NumPy has freed
         # Ray's handler would raise SystemExit in the program. To end at once makes this a loss like any other.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -172,4 +172,5 @@ class Actor:
         self._server.is_wanted = False
         self._server.join()
         del self._server
+        gc.collect()
         pa.system_memory_pool().release_unused()

@@ -29,7 +29,7 @@ class _Round:
         self.results: list[Any] = [None] * len(tasks)
         self.failures: dict[int, BaseException] = {}
         self.changes: SimpleQueue[None] = SimpleQueue()
-        self.lock = threading.Lock()
+        self.lock, self.cpu_seconds = threading.Lock(), 0.0
 
     def work(self) -> None:
         while True:
@@ -37,11 +37,12 @@ class _Round:
                 if not self.waiting or self.failures:
                     return self.changes.put(None)
                 index, task = self.waiting.popleft()
-                self.running[index] = threading.get_ident()
+                self.running[index], started = threading.get_ident(), time.thread_time()
             try:
                 self.results[index] = task()
             except BaseException as error:
                 self.failures[index] = error
+            self.cpu_seconds += time.thread_time() - started
             del self.running[index]
 
     def wait(self, seconds: float | None) -> bool:
@@ -69,7 +70,7 @@ class Threads:
         """Each task's result, or the exception of the first that has one."""
         if not self._count or not tasks:
             return [task() for task in tasks]
-        round, started, most = _Round(tasks), time.perf_counter(), min(self._count, len(tasks))
+        round, most = _Round(tasks), min(self._count, len(tasks))
         try:
             self._wake(round, 1 if self._was_short else most)
             if not (is_over := round.wait(SHORT_STEP_SECONDS)) and self._was_short:
@@ -79,7 +80,7 @@ class Threads:
             deadline = time.perf_counter() + FAILURE_GRACE_SECONDS
             while not is_over and (left := deadline - time.perf_counter()) > 0:
                 is_over = round.wait(left)
-            self._was_short = time.perf_counter() - started < SHORT_STEP_SECONDS * (1 if self._was_short else 2)
+            self._was_short = round.cpu_seconds < SHORT_STEP_SECONDS
             if round.failures:
                 raise round.failures[min(round.failures)]
             return round.results

@@ -1,8 +1,8 @@
 """ZeroMQ links from the driver to each actor, and between the actors.
 
 A message is a header in msgpack and some parcels; nothing is unpickled. Large arrays are frames of their own, which are
-not copied on either side. A connection must show the graph's secret, and is encrypted if Ray's own are. A broken link is
-never mended, since messages may be lost with it: it is reported, and the peers restart.
+not copied on either side. A connection must show the graph's secret, and is encrypted if Ray's own are. A broken link
+is never mended, since messages may be lost with it: it is reported, and the peers restart.
 """
 
 import contextlib
@@ -96,8 +96,8 @@ class Transport:
             missing.discard(event["endpoint"].decode())
         if missing:
             raise UnreachableError(
-                f"the actor at {min(missing)} cannot be reached. Let the driver and the nodes connect to a range of each"
-                f" other's TCP ports, and name it in {PORTS_VARIABLE}, such as 20000-20099"
+                f"the actor at {min(missing)} cannot be reached. Let the driver and the nodes connect to a range of"
+                f" each other's TCP ports, and name it in {PORTS_VARIABLE}, such as 20000-20099"
             )
 
     def send(self, to: int, header: Any, parcels: Sequence[Parcel] = ()) -> None:

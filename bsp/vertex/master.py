@@ -181,6 +181,6 @@ class Conductor:
         """If only one peer has work, and nothing watches the supersteps, it need not stop at each barrier."""
         busy = {peer for peers in busy_by_peer for peer in peers}
         if len(busy) != 1 or not self._unobserved or (self._checkpoints and self._checkpoints.every):
-            return order
+            return list(order)
         ahead = order._replace(run_ahead=min(self._max_supersteps - order.superstep - 1, _LONGEST_RUN_AHEAD))
-        return Each([ahead if peer in busy else order for peer in range(len(busy_by_peer))])
+        return Each([list(ahead if peer in busy else order) for peer in range(len(busy_by_peer))])

@@ -1,7 +1,7 @@
 """The vertex engine, as a peer program."""
 
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -10,7 +10,7 @@ from bsp.runtime.peer import Peer
 from bsp.vertex import checkpoints, state
 from bsp.vertex.compiled.specialisation import needs_in_edges
 from bsp.vertex.interpreted import InterpretedWorker
-from bsp.vertex.orders import Order, Tally
+from bsp.vertex.orders import Order
 from bsp.vertex.program import VertexProgram
 from bsp.vertex.worker import Job, Worker
 
@@ -54,8 +54,11 @@ def _compiled_worker(peer: Peer, job: Job) -> Worker:
     return CompiledWorker(peer, job)
 
 
-def _advance(peer: Peer, worker: Worker, order: Order) -> tuple[Tally, list[int]]:
-    """Run one superstep, or more while they concern no other peer. Returns the tally, and who has work next."""
+def _advance(peer: Peer, worker: Worker, order: Order) -> list[list[Any]]:
+    """Run one superstep, or more while they concern no other peer. Returns the tally, and who has work next.
+
+    They are lists, which are quicker than tuples to encode.
+    """
     lead_in: list[int] = []
     started = time.perf_counter()
     while True:
@@ -64,7 +67,7 @@ def _advance(peer: Peer, worker: Worker, order: Order) -> tuple[Tally, list[int]
         lead_in += tally.lead_in
         steps, seconds = len(tally.lead_in) // 3 + 1, time.perf_counter() - started
         if steps > order.run_ahead or busy != {peer.index} or peer.bytes_posted or seconds > _LONGEST_SILENCE_SECONDS:
-            return tally._replace(lead_in=lead_in, bytes=peer.bytes_posted, seconds=seconds), list(busy)
+            return [[*tally[:4], lead_in, peer.bytes_posted, seconds], list(busy)]
         lead_in += tally[:3]
         order = order._replace(superstep=order.superstep + steps, run_ahead=order.run_ahead - steps)
         worker.deliver([])

@@ -15,7 +15,7 @@ def numbers(text):
 
 
 def test_the_published_table_on_ray_with_sixteen_partitions(command, tmp_path):
-    done = command("pagerank", TEN_PAGES, "--tol", "0.1", "--partitions", "16", "--stats", "stats.json")
+    done = command("pagerank", TEN_PAGES, "--tol", "0.1", "--partitions", "16", "--stats", "stats.json", "--threads", 8)
     assert done.returncode == 0
     assert done.stdout.startswith("id\trank\n")
     assert list(table(done.stdout)) == [str(page) for page in range(1, 11)]

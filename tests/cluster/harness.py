@@ -55,7 +55,12 @@ class Cluster:
             host.shell(f"mount -t tmpfs none {ROOT / package}")
         role = [f"--address={address(1)}:6379"] if self.nodes else ["--head", f"--dashboard-host={host.address}"]
         host.run(
-            sys.executable, _HERE / "node.py", host.address, *role, f"--num-cpus={self._cpus}", "--object-store-memory=200000000"
+            sys.executable,
+            _HERE / "node.py",
+            host.address,
+            *role,
+            f"--num-cpus={self._cpus}",
+            "--object-store-memory=200000000",
         )
 
     def submit(self, *entrypoint):

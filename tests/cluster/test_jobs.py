@@ -1,5 +1,6 @@
 """Jobs on three hosts. They share one cluster, which each test leaves with three nodes."""
 
+import io
 import json
 import os
 import re
@@ -19,7 +20,7 @@ PARTS = ["part-00000.tsv", "part-00001.tsv", "part-00002.tsv"]
 
 @pytest.fixture(scope="module")
 def links(cluster):
-    """Large enough that messages go through the object store."""
+    """Large enough that messages travel as frames of their own."""
     path = cluster.shared / "links.txt"
     np.savetxt(path, np.random.default_rng(0).integers(0, 30_000, (150_000, 2)), "%d")
     return path
@@ -148,3 +149,22 @@ def test_a_job_outlives_a_worker_host_and_the_cpus_that_it_reserved_there(cluste
     assert "resuming from the checkpoint of superstep 6" in log
     assert contents(output) == undisturbed
     assert os.listdir(saved) == []
+
+
+def test_a_job_outlives_a_link_that_falls_silent(cluster, links, undisturbed):
+    signal, output = cluster.shared / "link", cluster.shared / "despite-link"
+    with ThreadPoolExecutor() as pool:
+        job = pool.submit(cluster.submit, *BSP, "programs:Pausing", links, "--signal", signal, "-o", output)
+        paused_driver(signal, job)
+        (silent := cluster.nodes.pop()).shell("ip link set eth0 down")
+        signal.write_text("")
+    silent.kill()
+    cluster.add_nodes(1)
+    assert "restarting the peers" in log_of(job.result())
+    assert contents(output) == undisturbed
+
+
+def test_hosts_with_several_peers_combine_their_messages_and_agree(cluster, links, undisturbed):
+    log_of(cluster.submit(*BSP, "pagerank", links, "--partitions", 9, "-o", output := cluster.shared / "nine.tsv"))
+    expected = np.concatenate([np.loadtxt(io.BytesIO(undisturbed[part]), skiprows=1) for part in PARTS])
+    np.testing.assert_allclose(np.loadtxt(output, skiprows=1), expected, rtol=1e-12)

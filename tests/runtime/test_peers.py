@@ -14,8 +14,8 @@ from bsp.runtime import codec, exchange
 from bsp.runtime.group import Group
 
 
-def eventually_gone(pids):
-    deadline = time.monotonic() + 20
+def eventually_gone(pids, seconds=20):
+    deadline = time.monotonic() + seconds
     while any(psutil.pid_exists(pid) and psutil.Process(pid).status() != "zombie" for pid in pids):
         if time.monotonic() > deadline:
             return False
@@ -40,10 +40,11 @@ def test_messages_arrive_in_order_of_sender_as_they_were_when_sent(inline):
     assert others == [[], []]
 
 
-def test_each_peer_on_ray_is_a_process_that_ends_with_the_run(ray):
-    pids = bsp.run_peers(process_id, peers=3)
-    assert len({os.getpid(), *pids}) == 4
-    assert eventually_gone(pids)
+def test_an_actor_has_up_to_so_many_peers(ray):
+    assert len({os.getpid(), *bsp.run_peers(process_id, peers=3)}) == 4
+    assert len(set(bsp.run_peers(process_id, peers=5, threads=3))) == 2
+    with bsp.read([(1, 2)], partitions=2, interpreted=True) as graph:
+        assert len(set(graph.run_peers(process_id))) == 2
     assert ray.is_initialized()
 
 
@@ -60,7 +61,8 @@ def test_large_arrays_do_not_pass_through_the_driver(ray):
     tracemalloc.stop()
 
 
-def test_an_exception_ends_the_run_with_its_cause_even_while_another_peer_is_busy(ray, tmp_path):
+@pytest.mark.parametrize("threads", [1, 2])
+def test_an_exception_ends_the_run_with_its_cause_even_while_another_peer_is_busy(ray, tmp_path, threads):
     async def program(peer):
         (tmp_path / str(os.getpid())).touch()
         await peer.sync()
@@ -69,7 +71,7 @@ def test_an_exception_ends_the_run_with_its_cause_even_while_another_peer_is_bus
         time.sleep(600)
 
     with pytest.raises(KeyError, match="the cause") as raised:
-        bsp.run_peers(program, peers=2)
+        bsp.run_peers(program, peers=2, threads=threads)
     assert "in peer 1" in str(raised.value.__cause__)
     assert eventually_gone([int(path.name) for path in tmp_path.iterdir()])
 
@@ -100,9 +102,9 @@ async def to_one_that_left(peer):
     ("program", "complaint"),
     [(unsent, "unsent"), (to_nobody, "no peer 2"), (to_one_that_left, "already returned"), (len, "async def")],
 )
-def test_no_message_is_lost_silently(program, complaint):
+def test_no_message_is_lost_silently(program, complaint, inline):
     with pytest.raises(bsp.ProgramError, match=complaint):
-        bsp.run_peers(program, peers=2, inline=True)
+        bsp.run_peers(program, peers=2, inline=inline)
 
 
 @given(st.integers(1, 5), st.integers(1, 300), st.integers(0, 99))
@@ -144,4 +146,4 @@ def test_a_kept_value_is_freed_with_its_handle():
     assert group.export(kept) == ["value"]
     del kept
     group.run(process_id)
-    assert group._hosts._hosts[0]._kept == {}
+    assert group._hosts._host.kept == {}

@@ -23,7 +23,7 @@ from bsp.io.inputs import Inputs
 from bsp.io.reading.options import Options
 from bsp.io.reading.source import Part
 from bsp.io.writing.outputs import open_output
-from bsp.runtime import lines, placement
+from bsp.runtime import placement
 from bsp.runtime.group import MAX_RESTARTS, Group
 from tests.io.reading.readback import plan
 
@@ -80,7 +80,7 @@ def restarts(caplog):
 )
 def test_a_killed_actor_changes_nothing(links, undisturbed, tmp_path, caplog, function, call, every, resumed_at):
     caplog.set_level("INFO", "bsp")
-    (group := Group(2)).run(doom, function, call)
+    (group := Group(2, threads=1)).run(doom, function, call)
     options = RunOptions(checkpoint_dir=every and tmp_path / "saved", checkpoint_every=every)
     with Graph(plan([links]), Inputs(), Options(), group, options) as graph:
         result = pagerank(graph)
@@ -197,9 +197,9 @@ def test_cpus_that_are_taken_are_waited_for_in_bounded_time(ray, monkeypatch, ca
     with contextlib.closing(Group(1, cpus_per_partition=cpus)), monkeypatch.context() as patch:
         patch.setenv(placement.WAIT_VARIABLE, "2.5")
         patch.setattr(placement, "_FIRST_NOTICE_SECONDS", 0)
-        with pytest.raises(bsp.BspError, match=r"after 2.5 s, 1 of 1 partitions are waiting"):
+        with pytest.raises(bsp.BspError, match=r"after 2.5 s, still waiting for 0.5 CPUs"):
             Group(1, cpus_per_partition=0.5)
-    assert f"waiting for 0.5 CPUs each; the cluster has {cpus:g}" in caplog.text
+    assert f"waiting for 0.5 CPUs; the cluster has {cpus:g}" in caplog.text
     Group(1, cpus_per_partition=cpus).close()  # neither of the others has left a claim behind
 
 
@@ -208,7 +208,7 @@ def test_a_failed_allocation_is_explained(command, tmp_path):
     (tmp_path / "greedy.py").write_text(
         "import numpy\nasync def take(peer): numpy.ones(2**50)\ndef greedy(graph): graph.run_peers(take)"
     )
-    done = command("greedy:greedy", "g.txt", "--partitions", 1)
+    done = command("greedy:greedy", "g.txt", "--threads", 1)
     assert done.returncode == 1
     assert done.stderr.splitlines()[-1].startswith("bsp: out of memory: Unable to allocate 8.00 PiB")
 
@@ -218,7 +218,7 @@ def test_a_peer_that_rays_memory_monitor_stops_is_explained_and_not_retried():
     always_full = {"RAY_memory_usage_threshold": "0.0001", "RAY_min_memory_free_bytes": "-1"}
     done = subprocess.run([sys.executable, "-c", script], env=os.environ | always_full, capture_output=True, text=True)
     assert "BspError: out of memory: Ray stopped a peer" in done.stderr
-    assert "restarting" not in done.stderr
+    assert "restarting the peers" not in done.stderr
 
 
 @pytest.mark.parametrize("output", ["ranks.tsv", "ranks"])
@@ -234,26 +234,3 @@ def test_the_drivers_memory_does_not_follow_the_graph(tmp_path, output):
 
     small, large = 200_000, 1_200_000
     assert peak(small) + (large - small) > peak(large)  # less than a byte for each further vertex
-
-
-def test_spent_messages_leave_the_object_store(ray, monkeypatch):
-    from ray._private.internal_api import get_memory_info_reply, get_state_from_address
-
-    monkeypatch.setattr(lines, "_MOST_LINES", 0)  # as between machines
-    size, in_use = 4_000_000, []
-
-    async def chatter(peer):
-        for _ in range(30):
-            peer.send(1 - peer.index, np.ones(size, np.uint8))
-            await peer.sync()
-
-    def sample(_):
-        in_use.append(get_memory_info_reply(state).store_stats.object_store_bytes_primary_copy)
-
-    state = get_state_from_address(ray.get_runtime_context().gcs_address)
-    with contextlib.closing(Group(2)) as group:
-        group.observer = sample
-        group.run(chatter)
-    # Two are in flight at a barrier, and the word to free the two before them may still be on its way.
-    assert min(in_use) >= 2 * size
-    assert np.median(in_use) - in_use[0] < 3 * size

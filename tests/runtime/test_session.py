@@ -1,9 +1,11 @@
 """The private Ray, which rests on Ray's internals."""
 
+import glob
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 
@@ -30,7 +32,7 @@ def running(tmp_path):
     (tmp_path / "home").mkdir()
     (tmp_path / "out.tsv").write_text("earlier")
     environment = {k: v for k, v in os.environ.items() if not k.startswith("RAY_")} | {"HOME": str(tmp_path / "home")}
-    words = ["endless:Endless", TEN_PAGES, "--interpreted", "--partitions", "2", "-o", "out.tsv"]
+    words = ["endless:Endless", TEN_PAGES, "--interpreted", "--address", "local", "--partitions", "2", "-o", "out.tsv"]
     process = psutil.Popen(
         [sys.executable, "-m", "bsp", *words],
         cwd=tmp_path,
@@ -47,7 +49,7 @@ def running(tmp_path):
     yield process
     if process.poll() is None:
         process.terminate()
-    process.communicate()
+    process.communicate(timeout=60)
 
 
 def test_it_stays_on_loopback_and_out_of_the_home_folder(running, tmp_path):
@@ -63,10 +65,12 @@ def test_it_stays_on_loopback_and_out_of_the_home_folder(running, tmp_path):
 
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
 def test_nothing_outlives_the_command(running, tmp_path, sent, status):
-    children = [child.pid for child in running.children(recursive=True)]
+    children = {child.pid: " ".join(child.cmdline()).lower() for child in running.children(recursive=True)}
     running.send_signal(sent)
     assert running.wait(30) == status
-    assert eventually_gone(children)
+    # After SIGKILL, Ray's two agents try for a minute to report it.
+    assert eventually_gone([pid for pid, words in children.items() if sent != signal.SIGKILL or "agent" not in words])
+    assert eventually_gone(children, seconds=90)
     assert "Traceback" not in running.stderr.read()
     assert (tmp_path / "out.tsv").read_text() == "earlier"
 
@@ -120,7 +124,8 @@ def test_a_ray_is_known_by_each_spelling_of_its_address(ray):
 
 def test_a_full_temporary_folder_is_explained(small_disk, tmp_path):
     small_disk.shell(f"head -c 1000000 /dev/zero > {tmp_path}/disk/filler")
-    done = small_disk.run("env", f"TMPDIR={tmp_path}/disk", sys.executable, "-m", "bsp", "wcc", TEN_PAGES, check=False)
+    words = sys.executable, "-m", "bsp", "wcc", TEN_PAGES, "--address", "local"
+    done = small_disk.run("env", f"TMPDIR={tmp_path}/disk", *words, check=False)
     assert done.returncode == 1
     assert done.stderr.startswith(f"bsp: cannot start Ray: no space is left in the temporary folder {tmp_path}/disk")
 
@@ -138,3 +143,18 @@ def test_no_copy_of_standard_input_is_left(tmp_path, sent):
     process.send_signal(sent)
     assert process.wait(30) in (-sent, 128 + sent)
     assert not os.listdir(temporary)
+
+
+def test_an_old_ray_that_would_not_stay_on_loopback_is_not_started():
+    done = python("import bsp, ray; ray.__version__ = '2.46.0'; ray.init = None; bsp.connect()")
+    assert "--inline" in done.stderr
+    assert "--address" in done.stderr
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_rays_logs_outlast_only_a_failure(fails):
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # pytest's own is too long for Ray's sockets
+        script = f"import bsp, os\nasync def run(peer): {fails} and os._exit(1)\nbsp.run_peers(run, peers=1)"
+        done = python(script, RAY_TMPDIR=folder)
+        kept = glob.glob(f"{folder}/ray/session_2*/logs/raylet.out")
+        assert bool(kept) == bool(done.returncode) == (f"logs are kept in {folder}" in done.stderr) == fails

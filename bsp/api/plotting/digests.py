@@ -60,7 +60,7 @@ async def digest(peer: Peer, rows: Rows, *arguments: Any) -> list[tuple[Any, ...
         return [await _of_groups(peer, "rows", f"values of {batch.schema.names[0]}", tally, 0)]
     if not batches:
         return []
-    table = pa.concat_batches(batches)
+    table = arrays.concatenated(batches)
     digests = []
     for column in drawn_columns(table.schema):
         values = table.column(column.name)

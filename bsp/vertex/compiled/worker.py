@@ -75,13 +75,16 @@ class CompiledWorker:
         program, frame = self._job.program, self._frame
         if order.wake_all:
             frame.awake[:], self._candidates = True, None
+        if (frontier := self._frontier()) is not None and not len(frontier) and order.superstep:
+            self._candidates, self._broadcasts = [frontier], [0] * 4
+            return Tally(0, 0, 0, {})
         constants = (
             self._special.parameters,
             tuple(field.type.exact(order.aggregated[name]) for name, field in program.aggregators.fields.items()),
             tuple(as_argument(field.type.exact(order.shared[name])) for name, field in program.shared.fields.items()),
         )
         with self._explained():
-            lead_in, active, (unfinished, *self._broadcasts) = self._run(self._frontier(), order, constants)
+            lead_in, active, (unfinished, *self._broadcasts) = self._run(frontier, order, constants)
         self._candidates = [frame.still_awake[:unfinished]] if program.halting is Halting.CLASSIC else None
         names = [name for name, any_ in zip(program.aggregators.fields, frame.contributed, strict=False) if any_]
         messages = sum(self._broadcasts[1::2]) + self._outbox.messages
@@ -104,6 +107,8 @@ class CompiledWorker:
         return self._receivers
 
     def deliver(self, inbox: list[tuple]) -> None:
+        if not inbox and not self._own_mail and self._special.combiner:
+            return
         own, self._own_mail = self._own_mail, []
         earlier = [self._opened(*mail) for mail in inbox if mail[0] < self._peer.index]
         later = [self._opened(*mail) for mail in inbox if mail[0] > self._peer.index]
