@@ -1,7 +1,8 @@
-# A Ray cluster for bsp on AWS. From this folder:
+# A Ray cluster for bsp on AWS. Make its two IAM roles once, as docs/cluster.md shows. Then, from this folder:
 #
 #   ray up ray_cluster.yaml
 #   ray dashboard ray_cluster.yaml     # a tunnel over SSH to the job server; leave it running
+#   export RAY_API_SERVER_ADDRESS=http://127.0.0.1:8265
 #   ray job submit --working-dir . -- python -m bsp pagerank s3://bucket/links -o s3://bucket/ranks
 #   ray down ray_cluster.yaml
 #
@@ -25,6 +26,9 @@ available_node_types:
     resources: {CPU: 0}
     node_config:
       InstanceType: m6i.xlarge
+      # The current Ubuntu 24.04 in any region. Ray's default image is too old for PyArrow's wheels.
+      ImageId: &image resolve:ssm:/aws/service/canonical/ubuntu/server/24.04/stable/current/amd64/hvm/ebs-gp3/ami-id
+      IamInstanceProfile: {Name: bsp-head}
       BlockDeviceMappings: &disk
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 256}}
   worker:
@@ -33,18 +37,18 @@ available_node_types:
     resources: {}
     node_config:
       InstanceType: r6i.2xlarge
+      ImageId: *image
       BlockDeviceMappings: *disk
-      # Peers read and write S3 themselves. The launcher makes this profile, with access to S3, for the head.
-      IamInstanceProfile: {Name: ray-autoscaler-v1}
+      IamInstanceProfile: {Name: bsp-worker} # peers read and write S3 themselves
 
 # Only the dependencies are installed. bsp itself comes with each job, so a change to it needs no new cluster.
 file_mounts:
   ~/bsp/pyproject.toml: ./pyproject.toml
 
 setup_commands:
-  - test -x ~/.local/bin/uv || python3 -m pip install --user uv
-  - test -d ~/venv || ~/.local/bin/uv venv --python 3.11 ~/venv
-  - ~/.local/bin/uv pip install --python ~/venv -r ~/bsp/pyproject.toml --extra cluster boto3
+  - test -d ~/venv || (cloud-init status --wait; sudo apt-get update && sudo apt-get install -y python3-venv && python3 -m venv ~/venv)
+  # Ray's exact version is named, because a worker that starts later must match its head.
+  - ~/venv/bin/pip install uv && ~/venv/bin/uv pip install --python ~/venv -r ~/bsp/pyproject.toml --extra cluster ray==2.61.0 boto3
   - grep -q venv/bin ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH' >> ~/.bashrc
 head_setup_commands: []
 worker_setup_commands: []

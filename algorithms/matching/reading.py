@@ -33,7 +33,7 @@ def _from_networkx(graph: Any) -> Pattern:
 
 
 def _from_file(file: str | os.PathLike[str]) -> Pattern:
-    with bsp.read(file, inline=True, weighted=False) as graph:
+    with bsp.read(file, inline=True, partitions=1, weighted=False) as graph:
         require_size(graph.num_vertices)
         [(names, texts, ends)] = graph.run_peers(_contents)
         return Pattern(tuple(names), tuple(texts), tuple(Edge(u, w, not graph.undirected) for u, w in ends))

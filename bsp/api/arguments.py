@@ -53,7 +53,7 @@ def _fits(value: Any, annotation: Any) -> bool:
     if kind in (Any, inspect.Parameter.empty) or not isinstance(kind, type):
         return True
     if kind in (int, float, bool):  # NumPy's numbers will do, and 0 or 1 for a truth
-        is_truth = kind is bool and type(value).__name__ == "bool"
+        is_truth = kind is bool and type(value).__name__ in ("bool", "bool_")
         return is_truth or isinstance(value, numbers.Real if kind is float else numbers.Integral)
     if kind is Path:
         return isinstance(value, str | os.PathLike)

@@ -68,7 +68,7 @@ def _require_positive(name: str, count: int | None) -> None:
 
 
 class Graph:
-    """Made by `bsp.read`. Close it, or use `with`, to end its actors."""
+    """Made by `bsp.read`. Close it, or use `with`, to free its actors."""
 
     def __init__(self, source: Source, inputs: Inputs, reading: Options, group: Group, options: RunOptions) -> None:
         self._inputs, self._group, self._options = inputs, group, options
@@ -225,7 +225,7 @@ class Graph:
         return not self._close_group.alive
 
     def close(self) -> None:
-        """End the actors, and delete the checkpoints of the runs that converged."""
+        """Free the actors, and delete the checkpoints of the runs that converged."""
         self._close_group()
         while self._spent_checkpoints:
             self._spent_checkpoints.pop().delete()

@@ -100,13 +100,13 @@ class Result:
 
     def to_arrow(self) -> pa.Table:
         """All rows, gathered on the driver. Objects become JSON text."""
-        return pa.Table.from_batches([portable(batch) for batch in self._gathered()])
+        return pa.Table.from_batches([portable(batch) for batch in self._batches()])
 
     def to_pandas(self) -> "pandas.DataFrame":
         """All rows. Integer columns with empty cells become pandas' nullable integers, never floats."""
         import pandas
 
-        table = pa.Table.from_batches(self._gathered())
+        table = pa.Table.from_batches(self._batches())
 
         def series(column: pa.ChunkedArray) -> Any:
             if column.type == OBJECTS:
@@ -119,7 +119,7 @@ class Result:
     @checked_arguments
     def to_dict(self, column: str | None = None) -> dict[Any, Any]:
         """From each id to its value in `column`, or else in the column after the id."""
-        table = pa.Table.from_batches(self._gathered())
+        table = pa.Table.from_batches(self._batches())
         values = table[self._require(column) if column else table.column_names[:2][-1]]
         keys = table[0].to_pylist()
         by_key = dict(zip(keys, as_objects(values), strict=True))
@@ -223,10 +223,6 @@ class Result:
 
     def _batches(self, peers: range | None = None) -> Iterator[pa.RecordBatch]:
         return (report for report in self._reports(None, peers) if not isinstance(report, int))
-
-    def _gathered(self) -> list[pa.RecordBatch]:
-        """Copies, since a view of Ray's object store must not outlive that Ray."""
-        return [batch.copy_to(pa.default_cpu_memory_manager()) for batch in self._batches()]
 
     def _write(self, output: File | Folder, format: Format) -> None:
         if isinstance(output, File):

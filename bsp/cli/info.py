@@ -43,9 +43,10 @@ def info(graph: bsp.Graph) -> str:
 
 def _memory(graph: bsp.Graph, census: "Census", has_weights: bool) -> str:
     from bsp.messages import counted
+    from bsp.runtime.group import DEFAULT_THREADS
 
     peak = (
-        (_INLINE_BYTES if graph.inline else _RAY_BYTES + _ACTOR_BYTES * graph.partitions)
+        (_INLINE_BYTES if graph.inline else _RAY_BYTES + _ACTOR_BYTES * -(-graph.partitions // DEFAULT_THREADS))
         + _EDGE_BYTES * graph.num_edges
         + _VERTEX_BYTES * graph.num_vertices
         + _SLOT_BYTES * census.slots

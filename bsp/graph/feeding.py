@@ -72,6 +72,6 @@ async def receive(peer: Peer, source: Source | None, accept: Callable[[Batch], N
 
 
 def _own_copy(fields: tuple[Any, ...]) -> Batch:
-    """A batch from the object store, which it must not keep pinned."""
+    """Arrays arrive read-only, and the builder overwrites them."""
     copies = [field.copy() if hasattr(field, "flags") else field for field in fields]
     return VertexBatch(*copies) if len(fields) == len(VertexBatch._fields) else EdgeBatch(*copies)

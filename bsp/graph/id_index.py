@@ -51,9 +51,8 @@ class _Bitmap:
         _set_bits(self._words, self._lowest, ids)
 
     def sort(self) -> np.ndarray:
-        counts = np.bitwise_count(self._words)
-        _require_32_bits(total := int(counts.sum()))
-        self._before = np.cumsum(counts, dtype=np.uint32) - counts
+        self._before = np.empty(len(self._words), np.uint32)
+        _require_32_bits(total := _count_bits(self._words, self._before))
         members = np.empty(total, np.int64)
         _list_bits(self._words, self._lowest, members)
         return members
@@ -62,6 +61,15 @@ class _Bitmap:
         out = _room_for_positions(ids)
         _rank_bits(self._words, self._before, self._lowest, ids, out)
         return out
+
+
+@kernel
+def _count_bits(words: np.ndarray, before: np.ndarray) -> int:
+    total = 0
+    for at, word in enumerate(words):
+        before[at] = total
+        total += np.int64(count_ones(word))
+    return total
 
 
 @kernel

@@ -68,6 +68,8 @@ def _table(given: Any) -> Blocks:
         if _is(given, "pandas", "DataFrame"):  # an index with a name is data; one without is only row numbers
             table = given.reset_index(drop=not any(given.index.names)).rename(columns=str)
             return Blocks.of(pa.Table.from_pandas(table, preserve_index=False))
+        if _is(given, "polars", "DataFrame"):  # its stream has string views, which Arrow 17 cannot cast
+            given = given.to_arrow()
         if isinstance(given, np.ndarray):
             given = {name: given[name] for name in given.dtype.names or ()}
         if isinstance(given, Mapping) or hasattr(given, "__arrow_c_stream__"):

@@ -39,8 +39,9 @@ class Blocks:
         """Arrow wraps the memory of NumPy and pandas, which their owner can still write to."""
         if self.fetch:
             return self
-        (table,), memory = self.blocks, pa.default_cpu_memory_manager()
-        return Blocks.of(pa.Table.from_batches([batch.copy_to(memory) for batch in table.to_batches()], table.schema))
+        with pa.ipc.new_stream(sink := pa.BufferOutputStream(), self.schema) as writer:
+            writer.write_table(*self.blocks)
+        return Blocks.of(pa.ipc.open_stream(sink.getvalue()).read_all())
 
     def chunks(self, share: int, shares: int, context: Context) -> Iterator[Chunk]:
         start, stop = (sum(self.sizes) * edge // shares for edge in (share, share + 1))

@@ -19,8 +19,8 @@ from bsp.runtime.transport import DRIVER, Settings, Transport, UnreachableError
 
 
 class RayHosts:
-    def __init__(self, placement: Placement, restarting: bool) -> None:
-        settings, self._placement = Settings.new(), placement
+    def __init__(self, placement: Placement, ports: range, restarting: bool) -> None:
+        settings, self._placement = Settings.new(ports), placement
         self._nodes, self._layout = placement.place(), placement.layout
         self._actors = [pool.take(node) for node in self._nodes]
         self._transport, self.alive = Transport(settings), True

@@ -76,13 +76,12 @@ class Group:
             most = threads or (0 if interpreted else max(cpu_count(), DEFAULT_THREADS))
             self._start_hosts = lambda restarting: InlineHosts(count, most)
         else:
-            from bsp.runtime import actors, placement, session
+            from bsp.runtime import actors, placement, session, transport
 
+            ports, threads = transport.chosen_ports(), threads or (1 if interpreted else DEFAULT_THREADS)
             session.connect(address)
-            plan = placement.Placement(
-                partitions, threads or (1 if interpreted else DEFAULT_THREADS), cpus_per_partition
-            )
-            self.count, self._start_hosts = plan.layout.bounds[-1], functools.partial(actors.RayHosts, plan)
+            plan = placement.Placement(partitions, threads, cpus_per_partition)
+            self.count, self._start_hosts = plan.layout.bounds[-1], functools.partial(actors.RayHosts, plan, ports)
         self.observer: Callable[[list[list[Any]]], None] | None = None
         """Called at each barrier with every peer's `Step.effort`."""
         self._milestones = self._barriers_passed = 0

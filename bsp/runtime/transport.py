@@ -48,12 +48,16 @@ class Settings(NamedTuple):
     ports: range
 
     @classmethod
-    def new(cls) -> "Settings":
-        given = re.fullmatch(r"([0-9]{1,5})-([0-9]{1,5})", text := os.environ.get(PORTS_VARIABLE) or "0-0")
-        if not given or not int(given[1]) <= int(given[2]) < 2**16:
-            raise InputError(f"{PORTS_VARIABLE} must be a range such as 20000-20099, not {text!r}")
-        encrypts = os.environ.get("RAY_USE_TLS", "").lower() in ("1", "true")
-        return cls(*zmq.curve_keypair(), encrypts, range(int(given[1]), int(given[2]) + 1))
+    def new(cls, ports: range = range(1)) -> "Settings":
+        return cls(*zmq.curve_keypair(), os.environ.get("RAY_USE_TLS", "").lower() in ("1", "true"), ports)
+
+
+def chosen_ports() -> range:
+    """Port 0 leaves the choice to the system."""
+    given = re.fullmatch(r"([0-9]{1,5})-([0-9]{1,5})", text := os.environ.get(PORTS_VARIABLE) or "0-0")
+    if not given or not int(given[1]) <= int(given[2]) < 2**16:
+        raise InputError(f"{PORTS_VARIABLE} must be a range such as 20000-20099, not {text!r}")
+    return range(int(given[1]), int(given[2]) + 1)
 
 
 class Transport:

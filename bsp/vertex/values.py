@@ -81,8 +81,9 @@ class ValueType:
                     *(field.checked(item, noun) for field, item in zip(self.fields, value, strict=True))
                 )
         elif isinstance(value, int | float | np.generic) and self.accepts(np.result_type(type(value))):
-            # NumPy checks the bounds of Python's integers, but wraps its own.
-            return self.dtype.type(value.item() if isinstance(value, np.integer) else value).item()
+            if self.dtype.kind in "iu" and not _fits(int(value), self.dtype):  # NumPy may wrap it
+                raise OverflowError(f"Python integer {value} out of bounds for {self.dtype.name}")
+            return self.dtype.type(value).item()
         name = self.declared.__name__ if self.fields else self.dtype.name
         raise TypeError(f"{noun} is declared {name}, but is given {type(value).__name__}")
 
@@ -91,3 +92,8 @@ class ValueType:
         if self.fields:
             return self.declared(*(field.exact(item) for field, item in zip(self.fields, value, strict=True)))
         return self.dtype.type(value)
+
+
+def _fits(integer: int, dtype: np.dtype) -> bool:
+    bits = 8 * dtype.itemsize
+    return 0 <= integer + (1 << bits - 1) * (dtype.kind == "i") < 1 << bits

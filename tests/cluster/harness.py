@@ -1,6 +1,7 @@
 """A Ray head, its workers and an S3 server, each on a host of its own. The tests are their client."""
 
 import os
+import re
 import secrets
 import shutil
 import sys
@@ -21,13 +22,16 @@ class Cluster:
     """All hosts see `shared`, and each has its own `local`. None has bsp installed: jobs bring it along."""
 
     def __init__(self, folder, cpus=1):
-        self._cpus = cpus
+        self.cpus = cpus
+        """Of each node that is added."""
         self.shared, self.local, self.project = (folder / name for name in ("shared", "local", "project"))
         self._folder = folder
         for path in (self.shared, self.local, self.project, folder / "home", folder / "compiled"):
             path.mkdir()
         # Without this file, a head asks the clouds' metadata addresses where it is.
         (folder / "home" / "ray_bootstrap_config.yaml").write_text("{}")
+        (folder / "home" / ".ray").mkdir()  # where `ray up` puts the cluster's token, on the client and the nodes
+        (folder / "home" / ".ray" / "auth_token").write_text(secrets.token_hex(32))
         for package in PACKAGES:
             shutil.copytree(ROOT / package, self.project / package, ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copy(_HERE / "programs.py", self.project)
@@ -53,20 +57,20 @@ class Cluster:
         host.shell(f"mount --bind {cache.directory()} {self._folder / 'compiled'}")
         for package in PACKAGES:
             host.shell(f"mount -t tmpfs none {ROOT / package}")
-        role = [f"--address={address(1)}:6379"] if self.nodes else ["--head", f"--dashboard-host={host.address}"]
+        role = [f"--address={address(1)}:6379"] if self.nodes else ["--head", "--dashboard-host=127.0.0.1"]
         host.run(
             sys.executable,
             _HERE / "node.py",
             host.address,
             *role,
-            f"--num-cpus={self._cpus}",
+            f"--num-cpus={self.cpus}",
             "--object-store-memory=200000000",
         )
 
     def submit(self, *entrypoint):
-        """Run a job as the README does. The output is the job's log."""
-        words = "ray", "job", "submit", "--working-dir", ".", "--", *entrypoint
-        return self.client.run(*words, folder=self.project, check=False)
+        """Run a job by the README's commands, on the head in place of a tunnel to it. The output is the job's log."""
+        (commands,) = re.findall(r"^export RAY_.*\nray job submit .*? -- ", (ROOT / "README.md").read_text(), re.M)
+        return self.nodes[0].run("sh", "-c", f'{commands} "$@"', "sh", *entrypoint, folder=self.project, check=False)
 
     def upload(self, file, name):
         self._s3("copy", file, f"{BUCKET}/{name}")
@@ -95,8 +99,6 @@ def _environment(folder):
         "AWS_SECRET_ACCESS_KEY": "dummy",
         "AWS_DEFAULT_REGION": "us-east-1",
         "AWS_EC2_METADATA_DISABLED": "true",
-        "RAY_API_SERVER_ADDRESS": f"http://{address(1)}:8265",
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_worker_niceness": "0",  # or on a busy machine they would wait for everything else
         "PYTHONUNBUFFERED": "1",

@@ -81,7 +81,8 @@ def test_a_closed_graph_leaves_no_threads():
     earlier = set(threading.enumerate())
     with bsp.read([(1, 2)], inline=True, partitions=3) as graph:
         bfs(graph, source=1)
-        assert (started := set(threading.enumerate()) - earlier)
+        started = set(threading.enumerate()) - earlier
+    assert started
     for thread in started:
         thread.join(10)
         assert not thread.is_alive()

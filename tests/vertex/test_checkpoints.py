@@ -304,7 +304,7 @@ def test_by_default_checkpoints_take_under_a_twentieth_of_the_time(run, monkeypa
 @pytest.mark.parametrize("filled_by", ["a checkpoint", "the output"])
 def test_a_full_disk_fails_clearly_and_leaves_earlier_results(small_disk, tmp_path, filled_by):
     def pagerank(*options):
-        words = sys.executable, "-m", "bsp", "pagerank", "../g.txt", "--inline", "-o", "ranks", "--overwrite"
+        words = sys.executable, "-m", "bsp", "pagerank", "../g.txt", "--partitions", 1, "-o", "ranks", "--overwrite"
         saving = ["--checkpoint-dir", "saved", "--checkpoint-every", 2] * (filled_by == "a checkpoint")
         done = small_disk.run(*words, *saving, *options, folder=tmp_path / "disk", check=False)
         return done.returncode, done.stderr
