@@ -65,11 +65,11 @@ class _Bitmap:
 
 @kernel
 def _count_bits(words: np.ndarray, before: np.ndarray) -> int:
-    total = 0
+    total = np.int64(0)
     for at, word in enumerate(words):
         before[at] = total
         total += np.int64(count_ones(word))
-    return total
+    return int(total)
 
 
 @kernel

@@ -13,7 +13,7 @@ from bsp.runtime import local_ray, pool, serving, shipping
 from bsp.runtime.host import FINISHED, SYNCING, Launch, Step
 from bsp.runtime.parcel import Parcel
 from bsp.runtime.placement import Placement
-from bsp.runtime.serving import Answer, Failure
+from bsp.runtime.serving import Answer, Command, Failure
 from bsp.runtime.threads import FAILURE_GRACE_SECONDS
 from bsp.runtime.transport import DRIVER, Settings, Transport, UnreachableError
 
@@ -78,7 +78,8 @@ class RayHosts:
             for host, its_senders in senders.items():
                 own = [replies[index] for index in self._layout.peers_of(host)] if replies else []
                 distinct = list(dict.fromkeys(own))
-                self._transport.send(host, [kind, run, barrier, its_senders, list(map(distinct.index, own))], distinct)
+                command = Command(run, barrier, its_senders, list(map(distinct.index, own)))
+                self._transport.send(host, [kind, *command], distinct)
             waiting, failures, deadline = set(senders), dict[int, Failure](), 0.0
             while waiting and (not failures or time.monotonic() < deadline or _awaits_earlier_row(failures, waiting)):
                 if message := self._receive():

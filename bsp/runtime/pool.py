@@ -18,7 +18,7 @@ _idle: dict[threading.Timer, tuple[tuple[str, str], Any, Any]] = {}
 
 def take(node: str) -> Any:
     for timer, (place, actor, released) in list(_idle.items()):
-        if place == _place(node) and _idle.pop(timer, None):
+        if place == _place(node) and _idle.pop(timer, None) is not None:
             timer.cancel()
             with contextlib.suppress(ray.exceptions.RayError):
                 ray.get([released, actor.check.remote()], timeout=_ANSWER_SECONDS)
@@ -29,7 +29,11 @@ def take(node: str) -> Any:
 
 
 def give_back(node: str, actor: Any) -> None:
-    timer = threading.Timer(IDLE_SECONDS, lambda: _idle.pop(timer, None) and end(actor))  # type: ignore[has-type]
+    def expire() -> None:
+        if _idle.pop(timer, None) is not None:
+            end(actor)
+
+    timer = threading.Timer(IDLE_SECONDS, expire)
     timer.daemon = True
     with contextlib.suppress(Exception):  # Ray may have been shut down, or the process be ending
         if ray.is_initialized():

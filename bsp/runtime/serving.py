@@ -25,6 +25,17 @@ from bsp.runtime.transport import DRIVER, Settings, Transport
 START, RESUME, FORGET, STOP, BATCH = range(5)
 
 
+class Command(NamedTuple):
+    """The header of the driver's command to start or resume a run. Its parcels are the replies."""
+
+    run: int
+    barrier: int
+    senders: list[int]
+    """The hosts that have sent this one a batch."""
+    replied: list[int]
+    """For each peer, the position of its reply among the parcels."""
+
+
 class Failure(NamedTuple):
     peer: int
     is_bad_input: bool
@@ -80,11 +91,9 @@ class _Server(threading.Thread):
         """A command, if that is what comes next. Batches are put by."""
         if (message := self.transport.receive()) is None or message[0][0] != BATCH:
             return message
-        (_, run, barrier, host, addresses), parcels = message
+        (_, run, barrier, host, senders, receivers), parcels = message
         if run in self.launches:  # or else it was abandoned
-            self._batches[run, barrier, host] = [
-                (*ends, parcel) for ends, parcel in zip(addresses, parcels, strict=True)
-            ]
+            self._batches[run, barrier, host] = list(zip(senders, receivers, parcels, strict=True))
         return None
 
     def _obey(self, command: list[Any], parcels: list[Parcel]) -> None:
@@ -99,9 +108,10 @@ class _Server(threading.Thread):
                 self.exception = b"", ""
                 gc.collect()
         else:
-            self._step(*command, parcels=parcels)
+            self._step(Command(*command[1:]), parcels, starts=command[0] == START)
 
-    def _step(self, kind: int, run: int, barrier: int, senders: list[int], replied: list[int], parcels: list) -> None:
+    def _step(self, command: Command, parcels: list[Parcel], starts: bool) -> None:
+        run, barrier, senders, replied = command
         keys = [(run, barrier - 1, sender) for sender in senders]
         while self.is_wanted and not all(key in self._batches for key in keys):
             self.is_wanted &= self._receive() is None  # the only command that can come now is to stop
@@ -111,7 +121,7 @@ class _Server(threading.Thread):
         host, failure, out, err = self.host, None, io.StringIO(), io.StringIO()
         try:
             with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-                if kind == START:  # each peer gets its own copy of the arguments, which it may change
+                if starts:  # each peer gets its own copy of the arguments, which it may change
                     frozen, self.launches[run] = self.launches[run], (b"", [])
                     steps, batches = host.start(run, (shipping.loads(*frozen) for _ in host.peers))
                 else:
@@ -126,8 +136,8 @@ class _Server(threading.Thread):
             first = min(host.failed, default=host.peers[0])
             failure = Failure(first, isinstance(error, InputError), host.threads.left_running)
         for to, batch in batches.items():
-            header = BATCH, run, barrier, host.number, [item[:2] for item in batch]
-            self.transport.send(to, header, [parcel for _, _, parcel in batch])
+            origins, receivers, contents = zip(*batch, strict=True)
+            self.transport.send(to, (BATCH, run, barrier, host.number, origins, receivers), contents)
         stops = [(index, step.status, step.effort) for index, step in steps.items()]
         answer = Answer(host.number, stops, list(batches), [out.getvalue(), err.getvalue()], failure)
         self.transport.send(DRIVER, answer, [step.report for step in steps.values() if step.report])

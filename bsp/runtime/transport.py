@@ -94,7 +94,7 @@ class Transport:
             socket.ipv6, socket.connect_routing_id = "[" in endpoint, b"host %d" % host
             socket.connect(endpoint)
         missing, deadline = set(endpoints.values()), time.monotonic() + CONNECT_SECONDS
-        while missing and self._events.poll(1000 * max(deadline - time.monotonic(), 0)):
+        while missing and self._events.poll(max(int(1000 * (deadline - time.monotonic())), 0)):
             if (event := recv_monitor_message(self._events))["event"] != zmq.EVENT_HANDSHAKE_SUCCEEDED:
                 break
             missing.discard(event["endpoint"].decode())
@@ -111,7 +111,7 @@ class Transport:
         socket.send(b"host %d" % to, _MORE)
         socket.send(msgpack.packb([header, packed]), _MORE * bool(frames))
         for count, frame in enumerate(frames, 1):
-            socket.send(frame, _MORE * (count < len(frames)), copy=False)
+            socket.send(frame.data, _MORE * (count < len(frames)), copy=False)
 
     def receive(self) -> tuple[Any, list[Parcel]] | None:
         """The next message, or None after a short wait. Raises `PeerLostError` once a link has broken."""
@@ -136,7 +136,7 @@ class Transport:
         return socket
 
     def _buffer(self, small: bytes | None) -> np.ndarray:
-        buffer = np.frombuffer(self._incoming.recv(copy=False) if small is None else small, np.uint8)
+        buffer = np.frombuffer(self._incoming.recv(copy=False).buffer if small is None else small, np.uint8)
         return buffer.copy() if small is None and buffer.ctypes.data % 8 else buffer  # kernels assume alignment
 
 
