@@ -27,11 +27,18 @@ class BreadthFirstSearch(bsp.VertexProgram):
         return {"depth": np.ma.masked_equal(state.depth, UNREACHED, copy=False)}
 
 
-@bsp.algorithm
+@bsp.algorithm(weights=False)
 def bfs(graph: bsp.Graph, *, source: bsp.VertexId) -> bsp.Result:
     """Count the edges on a shortest path from a source to each vertex.
 
     Args:
         source: The vertex to start from. A vertex that it cannot reach has no value.
+
+    Returns:
+        The column `depth`.
+
+    Example:
+        >>> bfs(graph, source="d").to_dict()
+        {'a': 2, 'b': 3, 'c': 1, 'd': 0}
     """
     return graph.run(BreadthFirstSearch(source))

@@ -52,15 +52,26 @@ class Handshake(bsp.VertexProgram):
         return {"right": state.right}
 
 
-@bsp.algorithm
+def check_arguments(seed: int) -> None:
+    if not -(2**63) <= seed < 2**63:
+        raise bsp.InputError(f"seed must fit in 64 bits, not {seed}")
+
+
+@bsp.algorithm(weights=False, prepare=check_arguments)
 def bipartite_matching(graph: bsp.Graph, *, seed: int = 0) -> bsp.Result:
     """Pair sources with targets, until no edge joins two vertices without a partner.
 
     Args:
         seed: Fixes the random choices. The pairs do not depend on the number of partitions.
+
+    Returns:
+        A row for each matched source, with its partner in the column `right`.
+
+    Example:
+        >>> with bsp.read([("ann", "cook"), ("bob", "drive")], inline=True) as skills:
+        ...     bipartite_matching(skills).to_dict()
+        {'ann': 'cook', 'bob': 'drive'}
     """
-    if not -(2**63) <= seed < 2**63:
-        raise bsp.InputError(f"seed must fit in 64 bits, not {seed}")
     # Each cycle of four supersteps but the last makes a pair.
     result = graph.run(Handshake(seed), default_cap=4 * (graph.num_vertices + 1))
     if (vertex := result.aggregated["on_both_sides"]) is not None:

@@ -55,15 +55,25 @@ def least_commonest(labels: np.ndarray) -> int:
     return best
 
 
-@bsp.algorithm
+def check_arguments(iterations: int) -> None:
+    if iterations < 0:
+        raise bsp.InputError(f"iterations must be at least 0, not {iterations}")
+
+
+@bsp.algorithm(weights=False, prepare=check_arguments)
 def cdlp(graph: bsp.Graph, *, iterations: int = 10) -> bsp.Result:
     """Find communities by label propagation.
 
     Args:
         iterations: How many rounds to run.
+
+    Returns:
+        The column `community`, which holds the id of some vertex.
+
+    Example:
+        >>> cdlp(graph, iterations=1).to_dict()
+        {'a': 'b', 'b': 'a', 'c': 'a', 'd': 'c'}
     """
-    if iterations < 0:
-        raise bsp.InputError(f"iterations must be at least 0, not {iterations}")
     result = graph.run(LabelPropagation(iterations, not graph.undirected), default_cap=iterations + 1)
     if changed := result.aggregated["changed"]:
         logging.getLogger(__name__).warning(

@@ -11,9 +11,17 @@ import numpy as np
 import bsp
 
 
-@bsp.algorithm
+@bsp.algorithm(weights=False)
 def kcore(graph: bsp.Graph) -> bsp.Result:
-    """Find for each vertex the greatest k such that it lies in a subgraph where all have k neighbours or more."""
+    """Find for each vertex the greatest k such that it lies in a subgraph where all have k neighbours or more.
+
+    Returns:
+        The column `core`.
+
+    Example:
+        >>> kcore(graph).to_dict()
+        {'a': 2, 'b': 2, 'c': 2, 'd': 1}
+    """
     return graph.compute(core_numbers)
 
 
@@ -21,7 +29,8 @@ async def core_numbers(peer: bsp.Peer) -> dict[str, Any]:
     partition = peer.partition
     edges = await partition.simple_edges()
     own = partition.own_slots(edges)
-    # For a vertex here, its neighbours left, which never falls below its core number. For another's, its losses.
+    # For a vertex here, how many neighbours it has left, or its core number if that is more. For another peer's
+    # vertex, how many it has lost since that peer was last told.
     counts = np.zeros(len(edges.slot_numbers), np.int32)
     degrees = counts[own]
     degrees[:] = edges.degrees
@@ -36,9 +45,11 @@ async def core_numbers(peer: bsp.Peer) -> dict[str, Any]:
         while anyone_told:
             slots = np.sort(peel(edges.offsets, edges.slots, own.start, own.stop, k, counts, removed, queue, touched))
             pieces = np.split(slots, np.searchsorted(slots, edges.slot_bounds[1:-1]))
-            news = await peer.all_to_all([(len(slots), edges.slot_numbers[piece], counts[piece]) for piece in pieces])
+            reports = await peer.all_to_all(
+                [(len(slots), edges.slot_numbers[piece], counts[piece]) for piece in pieces]
+            )
             counts[slots] = 0
-            told, numbers, losses = zip(*news, strict=True)
+            told, numbers, losses = zip(*reports, strict=True)
             removed = lose(degrees, k, np.concatenate(numbers) - partition.first, np.concatenate(losses))
             anyone_told = any(told)
 

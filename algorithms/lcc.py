@@ -1,6 +1,7 @@
 """The local clustering coefficient, as LDBC Graphalytics defines it.
 
-A vertex's neighbours are those in either direction. Of the directed edges that could join them, which share do?
+A vertex's neighbours are those in either direction. Its coefficient is the number of directed edges between them,
+divided by the number that there could be.
 """
 
 from typing import Any
@@ -11,9 +12,17 @@ import bsp
 from bsp.algorithms.triangles import edges_among_neighbors
 
 
-@bsp.algorithm
+@bsp.algorithm(weights=False)
 def lcc(graph: bsp.Graph) -> bsp.Result:
-    """Measure how closely each vertex's neighbours are joined to one another, from 0 to 1."""
+    """Measure how closely each vertex's neighbours are joined to one another, from 0 to 1.
+
+    Returns:
+        The column `lcc`.
+
+    Example:
+        >>> lcc(graph).to_dict()["a"]
+        0.5
+    """
     return graph.compute(coefficients)
 
 

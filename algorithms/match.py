@@ -10,12 +10,22 @@ from pathlib import Path
 from typing import Any
 
 import bsp
-from bsp.algorithms.matching import read_pattern, squares
+from bsp.algorithms.matching import Pattern, read_pattern, squares
 from bsp.algorithms.matching.labels import possible_by_label
 from bsp.algorithms.matching.search import Query, Search
 
 
-@bsp.algorithm
+def check_arguments(pattern: Any, pattern_file: Any, count: bool, limit: int | None) -> dict[str, Any]:
+    pattern = read_pattern(pattern, pattern_file)
+    if limit is not None and limit < 1:
+        raise bsp.InputError(f"limit must be at least 1, not {limit}")
+    if not count and not any(pattern.names):
+        raise bsp.InputError("the pattern names no vertex, so its rows would be empty: name one, or use --count")
+
+    return {"pattern": pattern, "pattern_file": None}
+
+
+@bsp.algorithm(weights=False, prepare=check_arguments)
 def match(
     graph: bsp.Graph,
     pattern: str | Any = None,
@@ -37,13 +47,15 @@ def match(
         unique: Keep one of the matches that differ only by a symmetry of the pattern.
         count: Give only the number of matches.
         limit: Stop after this many matches.
-    """
-    pattern = read_pattern(pattern, pattern_file)
-    if limit is not None and limit < 1:
-        raise bsp.InputError(f"limit must be at least 1, not {limit}")
-    if not count and not any(pattern.names):
-        raise bsp.InputError("the pattern names no vertex, so its rows would be empty: name one, or use --count")
 
+    Returns:
+        The rows, which are found as they are read; or with `count` their number.
+
+    Example:
+        >>> match(graph, "(x)-->(y)-->(z)-->(x)", unique=True, count=True)
+        1
+    """
+    assert isinstance(pattern, Pattern)
     query = Query(pattern.relations(graph.undirected, induced), pattern.labels, unique, count)
     if count and squares.is_square(query.relations) and set(pattern.labels) == {None}:
         total = sum(graph.run_peers(squares.count_squares)) * (1 if unique else squares.SYMMETRIES)

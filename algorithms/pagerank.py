@@ -2,8 +2,8 @@
 
     rank = (1 - damping) + damping * sum(rank / out-degree, over the pages that link here)
 
-Ranks average 1. Every vertex keeps sending until all have settled: one that fell silent when it settled would
-take its rank away from its neighbours.
+Ranks average 1. Every vertex keeps sending until all have converged, because one that stopped would take its rank away
+from its neighbours.
 """
 
 import logging
@@ -20,10 +20,10 @@ import bsp
 class PageRank(bsp.VertexProgram):
     damping: float = 0.85
     tol: float = 1e-6
-    iterations: int = -1
-    """If not negative, make exactly this many updates."""
+    iterations: int | None = None
+    """If given, make exactly this many updates."""
     keep_dangling: bool = True
-    scale: float = 1.0
+    """Whether the rank of a vertex without links teleports, or is lost."""
 
     state = bsp.State(rank=1.0)
     message = bsp.Sum(float)
@@ -37,23 +37,20 @@ class PageRank(bsp.VertexProgram):
             change = abs(rank - v.state.rank)
             v.state.rank = rank
             v.aggregate("largest_change", change)
-            if self.iterations < 0 and change < self.tol:
+            if self.iterations is None and change < self.tol:
                 v.vote_to_halt()
-        if v.superstep == self.iterations:
+        if self.iterations is not None and v.superstep == self.iterations:
             v.vote_to_halt()
         elif v.weighted_degree > 0:
             v.send_to_neighbors(v.state.rank / v.weighted_degree)
         elif self.keep_dangling:
             v.aggregate("dangling", v.state.rank)
 
-    def teleport_share(self, v: bsp.Vertex) -> float:
-        return 1.0
-
     def along_edge(self, message: float, weight: float) -> float:
         return message * weight
 
-    def output(self, state: Any) -> dict[str, Any]:
-        return {"rank": state.rank * self.scale}
+    def teleport_share(self, v: bsp.Vertex) -> float:
+        return 1.0
 
 
 class PersonalizedPageRank(PageRank):
@@ -62,8 +59,21 @@ class PersonalizedPageRank(PageRank):
     def teleport_share(self, v: bsp.Vertex) -> float:
         return v.state.share
 
+    def output(self, state: Any) -> dict[str, Any]:
+        return {"rank": state.rank}
 
-@bsp.algorithm
+
+def check_arguments(
+    damping: float, tol: float, iterations: int | None, weighted: bool, personalize: Any, links: bool
+) -> None:
+    _require(0 <= damping < 1, f"damping must be at least 0 and less than 1, not {damping}")
+    _require(0 < tol < math.inf, f"tol must be a positive number, not {tol}")
+    _require(iterations is None or iterations >= 0, f"iterations must be at least 0, not {iterations}")
+    _require(not (weighted and links), "--links writes no weights, so with --weighted it would write another graph")
+    _fractions(personalize or {})
+
+
+@bsp.algorithm(prepare=check_arguments)
 def pagerank(
     graph: bsp.Graph,
     *,
@@ -89,35 +99,37 @@ def pagerank(
         start: An earlier result to start from. It is rescaled, and new vertices start at 1.
         normalize: Divide by the vertex count, so that ranks sum to 1.
         links: List each vertex's links after its rank, which reads back in as a graph.
+
+    Returns:
+        The column `rank`. Unless they are normalised or lost, ranks average 1.
+
+    Example:
+        >>> {page: round(rank, 2) for page, rank in pagerank(graph).to_dict().items()}
+        {'a': 1.28, 'b': 1.24, 'c': 1.33, 'd': 0.15}
     """
-    _require(0 <= damping < 1, f"damping must be at least 0 and less than 1, not {damping}")
-    _require(0 < tol < math.inf, f"tol must be a positive number, not {tol}")
-    _require(iterations is None or iterations >= 0, f"iterations must be at least 0, not {iterations}")
-    _require(not (weighted and links), "--links writes no weights, so with --weighted it would write another graph")
-    shares = _fractions(personalize or {})
     if weighted:
         graph.require_weights()
         graph.run_peers(_require_weights_to_divide_by)
+    first = _starting_state(graph, start, personalize)
+    updates = _updates_to_converge(graph, first.get("rank"), damping, tol) if iterations is None else iterations
+    program = (PersonalizedPageRank if personalize else PageRank)(damping, tol, iterations, dangling == "teleport")
+    result = graph.run(program, start=first, weighted=weighted, default_cap=updates + 1)
+    if normalize:
+        scale = 1 / max(graph.num_vertices, 1)
+        result = result["rank"].map(lambda ranks: ranks * scale).result
+    return result.with_links() if links else result
 
+
+def _starting_state(graph: bsp.Graph, start: Any, personalize: Mapping[Any, float] | None) -> dict[str, Any]:
     first: dict[str, Any] = {}
     if start is not None:
         first["rank"] = _earlier_ranks(graph, start)
     elif name := _rank_column(graph.vertices):
         first["rank"] = graph.vertices[name]
         _require(math.isfinite(first["rank"].summary().sum), "the input's starting ranks must be finite")
-    if shares:
-        first["share"] = {vertex: share * graph.num_vertices for vertex, share in shares.items()}
-
-    updates = _updates_to_converge(graph, first.get("rank"), damping, tol) if iterations is None else iterations
-    program = (PersonalizedPageRank if personalize else PageRank)(
-        damping=damping,
-        tol=tol,
-        iterations=-1 if iterations is None else iterations,
-        keep_dangling=dangling == "teleport",
-        scale=1 / max(graph.num_vertices, 1) if normalize else 1.0,
-    )
-    result = graph.run(program, start=first, weighted=weighted, default_cap=updates + 1)
-    return result.with_links() if links else result
+    if personalize:
+        first["share"] = {vertex: share * graph.num_vertices for vertex, share in _fractions(personalize).items()}
+    return first
 
 
 def _updates_to_converge(graph: bsp.Graph, ranks: bsp.Column | None, damping: float, tol: float) -> int:
@@ -143,6 +155,7 @@ def _earlier_ranks(graph: bsp.Graph, start: Any) -> bsp.Column:
 
 
 async def _require_weights_to_divide_by(peer: bsp.Peer) -> None:
+    """A rank divided by a total outside this range would overflow, or lose its digits."""
     totals = peer.partition.edges.total_weights
     for index in ((totals > 1e280) | ((totals > 0) & (totals < 1e-280))).nonzero()[0][:1]:
         vertex = peer.partition.ids[index].as_py()
@@ -162,6 +175,6 @@ def _fractions(weights: Mapping[Any, float]) -> dict[Any, float]:
     return {vertex: weight / total for vertex, weight in weights.items()}
 
 
-def _require(condition: bool, complaint: str) -> None:
+def _require(condition: bool, message: str) -> None:
     if not condition:
-        raise bsp.InputError(complaint)
+        raise bsp.InputError(message)

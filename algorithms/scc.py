@@ -17,16 +17,24 @@ import numpy as np
 import bsp
 
 ALWAYS_FITS = 1 << 20
-"""So many edges go to one peer, however small its share of the graph."""
+"""One peer finishes a graph of up to this many edges, even if that is more than its share."""
 SHUFFLE, UNSHUFFLE = np.uint64(0x9E3779B97F4A7C15), np.uint64(pow(0x9E3779B97F4A7C15, -1, 2**64))
 
 Edges = tuple[np.ndarray, np.ndarray]
 Rules = list[tuple[np.ndarray, np.ndarray, np.ndarray]]
 
 
-@bsp.algorithm
+@bsp.algorithm(weights=False)
 def scc(graph: bsp.Graph) -> bsp.Result:
-    """Label each vertex with the least id in its strongly connected component."""
+    """Label each vertex with the least id in its strongly connected component.
+
+    Returns:
+        The column `component`.
+
+    Example:
+        >>> scc(graph).to_dict()
+        {'a': 'a', 'b': 'a', 'c': 'a', 'd': 'd'}
+    """
     return graph.compute(components, max((graph.num_vertices + graph.num_edges) // graph.partitions // 2, ALWAYS_FITS))
 
 
@@ -73,7 +81,7 @@ async def bypass(peer: bsp.Peer, edges: Edges, rules: Rules, seed: int) -> Edges
     """Drop the edges into sinks, and lead those into some vertices with one successor straight to that successor."""
     partition, (sources, targets) = peer.partition, edges
     degrees = np.bincount(sources - partition.first, minlength=partition.size)
-    leaving = (degrees[sources - partition.first] == 1) & coin(sources, seed) & ~coin(targets, seed)
+    leaving = (degrees[sources - partition.first] == 1) & random_bit(sources, seed) & ~random_bit(targets, seed)
     stand_ins = np.where(degrees > 0, partition.numbers, bsp.NO_VERTEX)
     stand_ins[sources[leaving] - partition.first] = targets[leaving]
     sources, targets = await peer.exchange(partition.owner(targets[~leaving]), sources[~leaving], targets[~leaving])
@@ -130,7 +138,7 @@ def unshuffled(keys: np.ndarray, seed: int) -> np.ndarray:
     return ((mixed ^ mixed >> np.uint64(32)) * UNSHUFFLE - np.uint64(seed << 40)).astype(np.int64)
 
 
-def coin(numbers: np.ndarray, seed: int) -> np.ndarray:
+def random_bit(numbers: np.ndarray, seed: int) -> np.ndarray:
     return shuffled(numbers, seed) >= 2**63
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 import bsp
-from bsp.algorithms.matching import read_pattern
+from bsp.algorithms.matching import Pattern, read_pattern
 from bsp.algorithms.matching.labels import possible_by_label
 from bsp.algorithms.matching.pattern import BITS
 
@@ -64,7 +64,14 @@ class Simulation(bsp.VertexProgram):
         return {"matches": pa.array([text or None for text in texts], pa.large_string()).take(kinds)}
 
 
-@bsp.algorithm
+def check_arguments(pattern: Any, pattern_file: Any) -> dict[str, Any]:
+    pattern = read_pattern(pattern, pattern_file)
+    if any(edge.forbidden for edge in pattern.edges):
+        raise bsp.InputError("a simulation cannot forbid edges; match can")
+    return {"pattern": pattern, "pattern_file": None}
+
+
+@bsp.algorithm(weights=False, prepare=check_arguments)
 def simulate(
     graph: bsp.Graph,
     pattern: str | Any = None,
@@ -80,12 +87,17 @@ def simulate(
         pattern_file: A graph file to take as the pattern instead.
         labels: The column of --vertices that holds the labels. In Python, also a table, a dict or a result's column.
         kind: Whether a vertex must imitate a pattern vertex's edges in both directions, or only those that leave it.
+
+    Returns:
+        A row for each such vertex, with the names of those pattern vertices in the column `matches`.
+
+    Example:
+        >>> simulate(graph, "(x)-->(y)").to_dict()["d"]
+        'x'
     """
-    pattern = read_pattern(pattern, pattern_file)
+    assert isinstance(pattern, Pattern)
     children, parents, neighbors = np.zeros((3, len(pattern)), np.int64)
-    for source, target, directed, forbidden in pattern.edges:
-        if forbidden:
-            raise bsp.InputError("a simulation cannot forbid edges; match can")
+    for source, target, directed, _ in pattern.edges:
         (children if directed else neighbors)[source] |= BITS[target]
         if kind == "dual" or not directed:
             (parents if directed else neighbors)[target] |= BITS[source]

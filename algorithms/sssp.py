@@ -30,13 +30,20 @@ class ShortestPaths(bsp.VertexProgram):
         return {"distance": np.ma.masked_equal(state.distance, math.inf, copy=False)}
 
 
-@bsp.algorithm
+@bsp.algorithm(weights=False)
 def sssp(graph: bsp.Graph, *, source: bsp.VertexId, weighted: bool | None = None) -> bsp.Result:
     """Find the length of a shortest path from a source to each vertex.
 
     Args:
         source: The vertex to start from. A vertex that it cannot reach has no value.
         weighted: Whether an edge is as long as its weight, or as 1. By default, weights count if there are any.
+
+    Returns:
+        The column `distance`.
+
+    Example:
+        >>> sssp(graph, source="d").to_dict()
+        {'a': 2.0, 'b': 3.0, 'c': 1.0, 'd': 0.0}
     """
     if weighted or (weighted is None and graph.weighted):
         graph.require_weights()

@@ -12,12 +12,20 @@ import numpy as np
 import bsp
 
 EDGES_IN_FLIGHT = 1 << 21
-"""For each peer, give or take a row."""
+"""About how many edges a peer sends in one round. A row is never split."""
 
 
-@bsp.algorithm
+@bsp.algorithm(weights=False)
 def triangles(graph: bsp.Graph) -> bsp.Result:
-    """Count the triangles that each vertex is part of, ignoring direction, loops and repeated edges."""
+    """Count the triangles that each vertex is part of, ignoring direction, loops and repeated edges.
+
+    Returns:
+        The column `triangles`.
+
+    Example:
+        >>> triangles(graph).to_dict()
+        {'a': 1, 'b': 1, 'c': 1, 'd': 0}
+    """
     return graph.compute(count)
 
 
@@ -34,27 +42,29 @@ async def edges_among_neighbors(peer: bsp.Peer, directed: bool) -> np.ndarray:
     edges = simple.filtered(
         points_up(simple.offsets, simple.slots, first_own, degrees, np.empty(len(simple.slots), bool))
     )
-    worth = np.array([0, 1, 1, 1 + directed], np.uint8)  # by direction bits
+    multiplicity = np.array([0, 1, 1, 1 + directed], np.uint8)  # by direction bits
     forward, backward = (edges.offsets, edges.slots, edges.weights), edges.by_slot()
     totals, marks = np.zeros(len(degrees), np.int64), np.zeros(len(degrees), np.uint8)
-    close(forward, backward, worth, first_own, marks, totals, first_own, edges.offsets, edges.slots, edges.weights)
+    count_closed_wedges(
+        forward, backward, multiplicity, first_own, marks, totals, first_own, edges.offsets, edges.slots, edges.weights
+    )
 
     # Each other peer gets the rows of the vertices here that it has slots for, in the order of those slots.
-    share = max(EDGES_IN_FLIGHT // peer.count, 1)
-    owed = [indices[:0] if to == peer.index else indices for to, indices in enumerate(edges.arrivals)]
-    sizes = [np.cumsum(edges.degrees[indices] + 1) for indices in owed]
-    rounds = max(await peer.all_gather(max(int(size.max(initial=0)) for size in sizes) // share + 1))
+    edges_per_peer = max(EDGES_IN_FLIGHT // peer.count, 1)
+    needed = [indices[:0] if to == peer.index else indices for to, indices in enumerate(edges.arrivals)]
+    sizes = [np.cumsum(edges.degrees[indices] + 1) for indices in needed]
+    rounds = max(await peer.all_gather(max(int(size.max(initial=0)) for size in sizes) // edges_per_peer + 1))
     next_slots = edges.slot_bounds.tolist()
     for turn in range(rounds):
         batches = [
-            rows(edges, indices[slice(*np.searchsorted(size, [turn * share, (turn + 1) * share]))])
-            for indices, size in zip(owed, sizes, strict=True)
+            rows(edges, indices[slice(*np.searchsorted(size, [turn * edges_per_peer, (turn + 1) * edges_per_peer]))])
+            for indices, size in zip(needed, sizes, strict=True)
         ]
         for sender, (offsets, targets, bits) in enumerate(await peer.all_to_all(batches)):
-            close(
+            count_closed_wedges(
                 forward,
                 backward,
-                worth,
+                multiplicity,
                 first_own,
                 marks,
                 totals,
@@ -86,10 +96,10 @@ def points_up(
 
 
 @bsp.kernel
-def close(
+def count_closed_wedges(
     forward: Any,
     backward: Any,
-    worth: np.ndarray,
+    multiplicity: np.ndarray,
     first_own: int,
     marks: np.ndarray,
     totals: np.ndarray,
@@ -107,15 +117,15 @@ def close(
             continue
         for edge in v_edges:
             if v_slots[edge] >= 0:
-                marks[v_slots[edge]] = worth[v_bits[edge]]
+                marks[v_slots[edge]] = multiplicity[v_bits[edge]]
         for arriving in range(in_offsets[v], in_offsets[v + 1]):
             u, found, at_u, at_v = in_sources[arriving], np.uint64(0), 0, 0
             for edge in range(np.uint64(offsets[u]), np.uint64(offsets[u + 1])):  # without a branch to mispredict
                 hits[found] = edge
                 found += np.uint64(marks[slots[edge]] != 0)
-            at_w = worth[in_bits[arriving]]
+            at_w = multiplicity[in_bits[arriving]]
             for edge in hits[:found]:
-                at_u, at_v = at_u + marks[slots[edge]], at_v + worth[bits[edge]]
+                at_u, at_v = at_u + marks[slots[edge]], at_v + multiplicity[bits[edge]]
                 totals[slots[edge]] += at_w
             totals[first_own + u] += at_u
             totals[v] += at_v

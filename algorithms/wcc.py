@@ -12,9 +12,17 @@ import numpy as np
 import bsp
 
 
-@bsp.algorithm
+@bsp.algorithm(weights=False)
 def wcc(graph: bsp.Graph) -> bsp.Result:
-    """Label each vertex with the least id in its weakly connected component."""
+    """Label each vertex with the least id in its weakly connected component.
+
+    Returns:
+        The column `component`.
+
+    Example:
+        >>> wcc(graph).to_dict()
+        {'a': 'a', 'b': 'a', 'c': 'a', 'd': 'a'}
+    """
     return graph.compute(components)
 
 
@@ -25,15 +33,15 @@ async def components(peer: bsp.Peer) -> dict[str, Any]:
     parents = partition.numbers
     high, low = hook(first, parents, edges.slot_numbers, edges.slot_numbers[links])
 
-    # A top is a vertex whose parent is on another peer. It has settled once that parent is a root.
+    # A boundary root is a vertex whose parent is on another peer. It is final once that parent is a root.
     while True:
         high, low = await peer.exchange(partition.owner(high), high, low)
         by_low = np.argsort(low)  # so that each root is hooked under the least vertex offered
         high, low = hook(first, parents, high[by_low], low[by_low])
-        tops = np.flatnonzero(parents < first)
-        grandparents = await partition.fetch(flattened(first, parents), parents[tops])
-        moved = np.count_nonzero(grandparents != parents[tops])
-        parents[tops] = grandparents
+        boundary_roots = np.flatnonzero(parents < first)
+        grandparents = await partition.fetch(flattened(first, parents), parents[boundary_roots])
+        moved = np.count_nonzero(grandparents != parents[boundary_roots])
+        parents[boundary_roots] = grandparents
         if not await peer.total(len(high) + moved):
             return {"component": await partition.ids_of(flattened(first, parents))}
 

@@ -77,6 +77,6 @@ def resident_peak(pid="self"):
     return 0
 
 
-def require(agreed, complaint):
+def require(agreed, message):
     if not agreed:
-        raise SystemExit(f"the answers differ: {complaint}")
+        raise SystemExit(f"the answers differ: {message}")

@@ -11,27 +11,28 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bsp.api.arguments import algorithm
+    from bsp.api.algorithm import algorithm
     from bsp.api.graph import Graph
+    from bsp.api.graph import GraphResult as Result
     from bsp.api.opening import read, run_peers
-    from bsp.api.result import Column, Result
+    from bsp.api.result import Column
     from bsp.errors import BspError, InputError, NotConvergedError, ProgramError
     from bsp.graph.adjacency import Adjacency
     from bsp.graph.numbers import NO_VERTEX, VertexId
+    from bsp.graph.partition import GraphPeer as Peer
     from bsp.graph.partition import Partition
     from bsp.jit import kernel, unowned
-    from bsp.runtime.peer import Peer
     from bsp.runtime.session import connect
     from bsp.vertex.combiners import And, Combine, Max, Messages, Min, Or, Sum
-    from bsp.vertex.interpreted import Vertex
     from bsp.vertex.master import Master
     from bsp.vertex.program import Aggregators, Halting, Shared, State, VertexProgram
+    from bsp.vertex.vertex import Vertex
 
 __version__ = "0.1.0"
 
 # Loaded at first use, which keeps `import bsp` quick.
 _HOMES = {
-    "api.arguments": ["algorithm"],
+    "api.algorithm": ["algorithm"],
     "api.graph": ["Graph"],
     "api.opening": ["read", "run_peers"],
     "api.result": ["Column", "Result"],
@@ -42,7 +43,7 @@ _HOMES = {
     "runtime.peer": ["Peer"],
     "runtime.session": ["connect"],
     "vertex.combiners": ["And", "Combine", "Max", "Messages", "Min", "Or", "Sum"],
-    "vertex.interpreted": ["Vertex"],
+    "vertex.vertex": ["Vertex"],
     "vertex.master": ["Master"],
     "vertex.program": ["Aggregators", "Halting", "Shared", "State", "VertexProgram"],
     "graph.numbers": ["NO_VERTEX", "VertexId"],

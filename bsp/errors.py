@@ -5,7 +5,7 @@ from typing import Any
 
 
 class BspError(Exception):
-    """A run could not finish."""
+    """A run could not finish. It is the base of the others. A peer program's own exception is not wrapped."""
 
 
 class InputError(BspError, ValueError):
@@ -19,7 +19,7 @@ class ProgramError(BspError):
         super().__init__(reason, place)
         self.reason = reason
         self.place = place
-        """The file and line of the user's code that is at fault."""
+        """The file and line of the user's code that is at fault, if known."""
 
     def __str__(self) -> str:
         if self.place is None:
@@ -30,11 +30,12 @@ class ProgramError(BspError):
 
 
 class NotConvergedError(BspError):
-    """A run met the default cap on supersteps. `result` is where it had got to, and needs the graph to be open."""
+    """A run met the default cap on supersteps."""
 
     def __init__(self, message: str, result: Any = None) -> None:
         super().__init__(message)
         self.result = result
+        """The partial `Result`. Catch the error while the graph is still open to use it."""
 
 
 class PeerLostError(BspError):

@@ -1,6 +1,6 @@
 """Users' text, made fit for a one-line message."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from bsp.errors import InputError
@@ -30,3 +30,8 @@ def listing(names: Sequence[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def no_such(label: str, name: str, known: Iterable[str]) -> str:
+    """The message for an unknown name, in the same words whether code is compiled or interpreted."""
+    return f"there is no {label} {name!r}; declared: {', '.join(known) or 'none'}"

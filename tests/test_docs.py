@@ -2,11 +2,15 @@
 
 import doctest
 import re
+import runpy
 import shlex
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import bsp
+from bsp import algorithms
 from tests.graphs import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -37,21 +41,37 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_reference_names_everything_public():
+@pytest.fixture(scope="module")
+def reference():
+    return runpy.run_path(ROOT / "docs" / "make_reference.py")
+
+
+def test_the_reference_is_made_from_todays_docstrings(reference):
+    assert (ROOT / "docs" / "api.md").read_text() == reference["page"](), "run: python docs/make_reference.py"
+
+
+def test_the_reference_has_an_entry_for_everything_public():
+    async def names_on_a_peer(peer):
+        return [[type(item).__name__, dir(item)] for item in (peer, peer.partition, peer.partition.edges)]
+
     with bsp.read([(1, 2)], inline=True) as graph:
-        kinds = [
-            bsp,
-            graph,
-            graph.vertices,
-            bsp.VertexProgram,
-            bsp.Vertex,
-            bsp.Master,
-            bsp.Peer,
-            bsp.Partition,
-            bsp.Adjacency,
-        ]
-        names = {name for kind in kinds for name in dir(kind) if not name.startswith("_")}
-    assert names - set(re.findall(r"\w+", (ROOT / "docs" / "api.md").read_text())) == set()
+        items = {"bsp": bsp, "Graph": graph, "Result": graph.vertices, "Column": graph.vertices["id"]}
+        items |= {kind.__name__: kind for kind in (bsp.VertexProgram, bsp.Vertex, bsp.Master)}
+        owners = [*graph.run_peers(names_on_a_peer)[0], *([owner, dir(item)] for owner, item in items.items())]
+    public = {f"{owner}.{name}" for owner, names in owners for name in names if not name.startswith("_")}
+    assert public - set(re.findall(r"(?m)^(?:#+|-) `([\w.]+)", (ROOT / "docs" / "api.md").read_text())) == set()
+
+
+def test_the_references_examples_run(reference, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    examples = "\n".join(blocks(ROOT / "docs" / "api.md", "pycon"))
+    with bsp.read(reference["EXAMPLE_EDGES"], inline=True) as graph:
+        scope = {"bsp": bsp, "np": np, "Path": Path, "graph": graph, **vars(algorithms), "__name__": "__main__"}
+        failed, tried = doctest.DocTestRunner().run(
+            doctest.DocTestParser().get_doctest(examples, scope, "api", None, 0)
+        )
+    assert (failed, tried) == (0, examples.count(">>> "))
+    assert tried > 40
 
 
 def test_the_packages_own_example():

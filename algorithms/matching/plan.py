@@ -31,23 +31,23 @@ class Plan(NamedTuple):
     """The set that each level chooses from."""
     bounds: np.ndarray
     """By level and earlier level: whether that bounds it, to break a symmetry."""
-    rivals: np.ndarray
-    """The same: whether that may have taken a member of its set."""
-    vetoes: np.ndarray
-    """The same: the set of vertices that a forbidden edge rules out, or `NO_SET`."""
+    may_collide: np.ndarray
+    """By level and earlier level: whether both could choose the same vertex, which a match forbids."""
+    anti_edges: np.ndarray
+    """By level and earlier level: the set of vertices that a forbidden edge between them rules out, or `NO_SET`."""
     parents: np.ndarray
-    """By set, as is all that follows."""
+    """For each set, the set that it narrows. The fields below also have an entry for each set."""
     relations: np.ndarray
-    """What a member must be to the chosen vertex."""
+    """How a member must be joined to the chosen vertex."""
     users: np.ndarray
-    """A level whose bounds apply to the set, or -1 for a veto, which has none and may be empty."""
+    """A level whose bounds apply to the set, or -1 for an anti-edge's set, which has none and may be empty."""
     last_use: np.ndarray
     marked: np.ndarray
     """Whether membership is ever tested, for which the set needs a bitmap."""
 
 
-class Recipe(NamedTuple):
-    """Sets with equal recipes are equal."""
+class SetDefinition(NamedTuple):
+    """Sets with equal definitions are equal."""
 
     level: int
     parent: int
@@ -71,38 +71,45 @@ def make_plan(
     firsts = sorted({kinds.index(kind) for kind in kinds})
     roots = np.array([*BITS[order[firsts]], -1])
     choices = np.array([firsts.index(kinds.index(kind)) for kind in kinds])
-    vetoes, first_set = np.full((size, size), NO_SET), [len(roots)]
-    numbers: dict[Recipe, int] = {}
+    anti_edges, first_set = np.full((size, size), NO_SET), [len(roots)]
+    numbers: dict[SetDefinition, int] = {}
     users = [-1] * len(roots)
 
-    def set_for(recipe: Recipe, user: int) -> int:
-        if recipe not in numbers:
-            numbers[recipe] = len(users)
+    def set_for(definition: SetDefinition, user: int) -> int:
+        if definition not in numbers:
+            numbers[definition] = len(users)
             users.append(user)
-        return numbers[recipe]
+        return numbers[definition]
 
     for level, row in enumerate(relations.tolist()):
         for later in range(level + 1, size):
             if joined[level, later]:
-                recipe = Recipe(level, int(choices[later]), row[later], tuple(bounds[later, : level + 1].tolist()))
-                choices[later] = set_for(recipe, later)
+                definition = SetDefinition(
+                    level, int(choices[later]), row[later], tuple(bounds[later, : level + 1].tolist())
+                )
+                choices[later] = set_for(definition, later)
             elif row[later] != ANY:
-                vetoes[later, level] = set_for(Recipe(level, len(roots) - 1, JOINED & ~row[later], None), -1)
+                anti_edges[later, level] = set_for(SetDefinition(level, len(roots) - 1, JOINED & ~row[later], None), -1)
         first_set.append(len(users))
 
-    made_at, parents, wanted = np.array([(-1, NO_SET, 0)] * len(roots) + [recipe[:3] for recipe in numbers]).T.copy()
+    made_at, parents, wanted = np.array(
+        [(-1, NO_SET, 0)] * len(roots) + [definition[:3] for definition in numbers]
+    ).T.copy()
     last_use, marked = np.full(len(users), -1), np.zeros(len(users), bool)
-    vetoed = np.nonzero(vetoes != NO_SET)
-    for tested, levels in ((parents[len(roots) :], made_at[len(roots) :]), (vetoes[vetoed], vetoed[0])):
+    has_anti_edge = np.nonzero(anti_edges != NO_SET)
+    for tested, levels in (
+        (parents[len(roots) :], made_at[len(roots) :]),
+        (anti_edges[has_anti_edge], has_anti_edge[0]),
+    ):
         marked[tested] = True
         np.maximum.at(last_use, tested, levels)
     np.maximum.at(last_use, choices, np.arange(size))
 
-    rivals = np.tril((holds @ holds.T) & ~joined & ~bounds, -1)
-    depth = _first_twin(choices, bounds, vetoes) if counting else size
+    may_collide = np.tril((holds @ holds.T) & ~joined & ~bounds, -1)
+    depth = _first_equivalent(choices, bounds, anti_edges) if counting else size
     # Going up keeps a clique's sets small. Otherwise it is better to mark the hub's neighbours and scan the others'.
     ascending = bool(joined.sum() == size * (size - 1))
-    by_level, by_set = (choices, bounds, rivals, vetoes), (parents, wanted, np.array(users), last_use, marked)
+    by_level, by_set = (choices, bounds, may_collide, anti_edges), (parents, wanted, np.array(users), last_use, marked)
     return Plan(order, depth, ascending, np.array(first_set), *by_level, *by_set), roots
 
 
@@ -129,7 +136,7 @@ def _order(joined: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     return np.array(order)
 
 
-def _first_twin(choices: np.ndarray, bounds: np.ndarray, vetoes: np.ndarray) -> int:
+def _first_equivalent(choices: np.ndarray, bounds: np.ndarray, anti_edges: np.ndarray) -> int:
     """The first of the last levels that choose, in order, from one set: they can do so in (n choose k) ways."""
     first = last = len(choices) - 1
     while (
@@ -137,7 +144,7 @@ def _first_twin(choices: np.ndarray, bounds: np.ndarray, vetoes: np.ndarray) -> 
         and choices[first - 1] == choices[last]
         and bounds[first:, first - 1].all()
         and np.array_equal(bounds[first - 1, : first - 1], bounds[last, : first - 1])
-        and np.array_equal(vetoes[first - 1], vetoes[last])
+        and np.array_equal(anti_edges[first - 1], anti_edges[last])
     ):
         first -= 1
     return max(first, 1)

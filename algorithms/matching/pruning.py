@@ -18,10 +18,10 @@ async def candidates(peer: bsp.Peer, graph: Ranked, relations: np.ndarray, by_la
     ranks, masks = graph.own[masks != 0], masks[masks != 0]
     changed = np.ones(len(ranks), bool)
     while True:
-        news = await peer.all_gather((ranks[changed], masks[changed]))
-        for their_ranks, their_masks in news:
+        reports = await peer.all_gather((ranks[changed], masks[changed]))
+        for their_ranks, their_masks in reports:
             possible[their_ranks] = their_masks
-        if sum(len(their_ranks) for their_ranks, _ in news) <= WORTHWHILE * np.count_nonzero(possible):
+        if sum(len(their_ranks) for their_ranks, _ in reports) <= WORTHWHILE * np.count_nonzero(possible):
             return possible
         ranks = ranks[masks != 0]
         masks = possible[ranks]

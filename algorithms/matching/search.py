@@ -1,7 +1,7 @@
-"""The search across peers: rounds of bounded work, each ended by one barrier at which tasks change hands.
+"""The search across peers: rounds of bounded work, each ended by one barrier at which tasks move between peers.
 
-A peer runs its most travelled tasks first, and holds back any whose offspring would join a full queue. A task makes
-fewer hops than the pattern has vertices, so the queues are bounded however many matches there are.
+A peer first runs the tasks that have made most hops, and holds back those whose new tasks would join a full queue. A
+task makes fewer hops than the pattern has vertices, so the queues are bounded however many matches there are.
 """
 
 import math
@@ -16,9 +16,9 @@ from bsp.algorithms.matching.pattern import BITS
 from bsp.algorithms.matching.plan import make_plan, symmetries
 from bsp.algorithms.matching.ranking import Ranked, ranked
 from bsp.algorithms.matching.sets import make_sets
-from bsp.algorithms.matching.steps import Allowance, Outputs, run_tasks
+from bsp.algorithms.matching.steps import Budget, Outputs, run_tasks
 
-ROUND = Allowance(work=1 << 25, words=1 << 20, matches=1 << 16)
+ROUND = Budget(work=1 << 25, words=1 << 20, matches=1 << 16)
 FULL_QUEUE = 1 << 21
 """In words, for each peer and number of hops."""
 
@@ -40,12 +40,12 @@ class Search:
 
         live = [np.count_nonzero(plan.last_use[len(roots) : plan.first_set[level]] >= level) for level in range(size)]
         one_task_of_each_level = size * (size + 2) + int(sum(live)) * (longest + 1)
-        self._allowance = ROUND._replace(words=max(ROUND.words // max(peer.count - 1, 1), 1))
+        self._budget = ROUND._replace(words=max(ROUND.words // max(peer.count - 1, 1), 1))
         self._out = Outputs(
-            mail=np.empty((peer.count, self._allowance.words + one_task_of_each_level), np.uint32),
-            mailed=np.zeros(peer.count, np.int64),
+            outbox=np.empty((peer.count, self._budget.words + one_task_of_each_level), np.uint32),
+            outbox_sizes=np.zeros(peer.count, np.int64),
             matches=np.empty((ROUND.matches, size), np.uint32),
-            tally=np.zeros(longest + 1, np.int64),
+            choice_counts=np.zeros(longest + 1, np.int64),
         )
         self._queues: list[list[np.ndarray]] = [[] for _ in range(size + 1)]  # stacks of batches, by hops
         self._queues[0].append(np.zeros(2, np.uint32))  # level 0, from rank 0
@@ -60,41 +60,43 @@ class Search:
         """Each round's matches on this peer, as vertex numbers with a column for each pattern vertex."""
         fewest_hops, busy = 0, True
         while busy:
-            parcels, matches = self._work(fewest_hops)
+            outgoing, matches = self._work(fewest_hops)
             waiting = [sum(map(len, queue)) for queue in self._queues]
             full = max((hops for hops, words in enumerate(waiting) if words > FULL_QUEUE), default=0)
-            unfinished = any(waiting) or any(parcels)
-            news = await self._peer.all_to_all([(full, unfinished, parcel) for parcel in parcels])
-            fulls, unfinisheds, received = zip(*news, strict=True)
-            for parcel in received:
-                for hops, tasks in parcel:
-                    self._queues[hops].append(tasks.copy())  # frees its place in the object store
+            unfinished = any(waiting) or any(outgoing)
+            reports = await self._peer.all_to_all([(full, unfinished, batches_of_one) for batches_of_one in outgoing])
+            fulls, unfinisheds, received = zip(*reports, strict=True)
+            for batches_of_one in received:
+                for hops, tasks in batches_of_one:
+                    self._queues[hops].append(tasks.copy())  # what arrives is read-only
             fewest_hops, busy = max(fulls), any(unfinisheds)
             self._listed += len(matches)
             yield self._graph.numbers[matches[:, np.argsort(self._plan.order)]]
 
     def count(self) -> int:
         """The matches that this peer has found so far. The number may need more than 64 bits."""
-        tally, twins = self._out.tally, len(self._plan.order) - self._plan.depth
-        found = self._listed + sum(math.comb(n, twins) * int(tally[n]) for n in np.flatnonzero(tally).tolist())
+        choice_counts, equivalent = self._out.choice_counts, len(self._plan.order) - self._plan.depth
+        found = self._listed + sum(
+            math.comb(n, equivalent) * int(choice_counts[n]) for n in np.flatnonzero(choice_counts).tolist()
+        )
         return found if self._query.unique else found * symmetries(self._plan)
 
     def _work(self, fewest_hops: int) -> tuple[list[list[tuple[int, np.ndarray]]], np.ndarray]:
-        """Spend one round's allowance. Returns each peer's batches of tasks, with their hops, and the matches."""
-        me, out, left = self._peer.index, self._out, self._allowance
-        parcels: list[list[tuple[int, np.ndarray]]] = [[] for _ in range(self._peer.count)]
+        """Spend one round's budget. Returns each peer's batches of tasks, with their hops, and the matches."""
+        me, out, left = self._peer.index, self._out, self._budget
+        outgoing: list[list[tuple[int, np.ndarray]]] = [[] for _ in range(self._peer.count)]
         matches = [out.matches[:0]]
         for hops in reversed(range(fewest_hops, len(self._queues))):
             queue = self._queues[hops]
             while queue and min(left) > 0:
                 tasks = queue.pop()
                 taken, work, found = run_tasks(self._plan, self._graph, self._sets, out, me, tasks, left)
-                batches = [row[:words].copy() for row, words in zip(out.mail, out.mailed, strict=True)]
+                batches = [row[:words].copy() for row, words in zip(out.outbox, out.outbox_sizes, strict=True)]
                 queue += [batch for batch in (tasks[taken:], batches[me]) if len(batch)]
-                for to in np.flatnonzero(out.mailed):
+                for to in np.flatnonzero(out.outbox_sizes):
                     if to != me:
-                        parcels[to].append((hops + 1, batches[to]))
+                        outgoing[to].append((hops + 1, batches[to]))
                 matches.append(out.matches[:found].copy())
-                left = Allowance(left.work - work, left.words - int(out.mailed.max()), left.matches - found)
-                out.mailed[:] = 0
-        return parcels, np.concatenate(matches)
+                left = Budget(left.work - work, left.words - int(out.outbox_sizes.max()), left.matches - found)
+                out.outbox_sizes[:] = 0
+        return outgoing, np.concatenate(matches)

@@ -12,7 +12,7 @@ from bsp.algorithms.matching.ranking import Ranked, ranked
 
 SYMMETRIES = 8
 EDGES_IN_FLIGHT = 1 << 21
-"""For each peer, give or take a row."""
+"""About how much a peer sends in one round. A row is never split."""
 
 
 def is_square(relations: np.ndarray) -> bool:

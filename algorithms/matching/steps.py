@@ -22,17 +22,17 @@ STEP_COST = 24
 
 
 class Outputs(NamedTuple):
-    mail: np.ndarray
+    outbox: np.ndarray
     """Tasks, in a row for each peer."""
-    mailed: np.ndarray
+    outbox_sizes: np.ndarray
     """How many words each row holds."""
     matches: np.ndarray
     """A row of ranks for each."""
-    tally: np.ndarray
+    choice_counts: np.ndarray
     """When counting: how often the levels from `plan.depth` on had n vertices to choose from."""
 
 
-class Allowance(NamedTuple):
+class Budget(NamedTuple):
     """What may still be spent before the next barrier."""
 
     work: int
@@ -43,16 +43,16 @@ class Allowance(NamedTuple):
 
 @bsp.kernel
 def run_tasks(
-    plan: Plan, graph: Ranked, sets: Sets, out: Outputs, me: int, tasks: np.ndarray, allowance: Allowance
+    plan: Plan, graph: Ranked, sets: Sets, out: Outputs, me: int, tasks: np.ndarray, budget: Budget
 ) -> tuple[int, int, int]:
     """Returns how many words of `tasks` were taken, the work done, and how many matches were written."""
     plan, graph, sets, out = bsp.unowned((plan, graph, sets, out))
     size = len(plan.order)
     chosen, cursors, stops = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size, np.int64)
-    wanted = np.zeros(len(out.mailed), np.bool_)
+    wanted = np.zeros(len(out.outbox_sizes), np.bool_)
     taken = work = words = found = 0
     level, base = -1, 0
-    while work < allowance.work and words < allowance.words and found < allowance.matches:
+    while work < budget.work and words < budget.words and found < budget.matches:
         if level < base:
             if taken == len(tasks):
                 break
@@ -69,8 +69,8 @@ def run_tasks(
         work += 1
         if (_needs_neighbors(plan, level) and graph.owners[v] != me) or not _is_free(plan, sets, chosen, level, v):
             continue
-        viable, effort = _narrow(plan, graph, sets, chosen, level)
-        work += effort + STEP_COST
+        viable, cost = _narrow(plan, graph, sets, chosen, level)
+        work += cost + STEP_COST
         if not viable:
             continue
         if level + 1 == size:
@@ -80,7 +80,7 @@ def run_tasks(
             continue
         start, stop = _options(plan, sets, chosen, level + 1)
         if level + 1 == plan.depth:
-            out.tally[_count_free(plan, sets, chosen, level + 1, start, stop)] += 1
+            out.choice_counts[_count_free(plan, sets, chosen, level + 1, start, stop)] += 1
             continue
         level += 1
         cursors[level], stops[level] = start, stop
@@ -89,12 +89,12 @@ def run_tasks(
                 wanted[graph.owners[sets.members[at]]] = True
             for peer in range(len(wanted)):
                 if wanted[peer] and peer != me:
-                    _post(plan, sets, chosen, level, 0, out, peer)
-                    words = max(words, out.mailed[peer])
+                    _send_task(plan, sets, chosen, level, 0, out, peer)
+                    words = max(words, out.outbox_sizes[peer])
                 wanted[peer] = False
     for unfinished in range(level, base - 1, -1):
         if cursors[unfinished] < stops[unfinished]:
-            _post(plan, sets, chosen, unfinished, sets.members[cursors[unfinished]], out, me)
+            _send_task(plan, sets, chosen, unfinished, sets.members[cursors[unfinished]], out, me)
     return taken, work, found
 
 
@@ -123,8 +123,8 @@ def _options(plan: Plan, sets: Sets, chosen: np.ndarray, level: int) -> tuple[in
 
 def _is_free(plan: Plan, sets: Sets, chosen: np.ndarray, level: int, v: int) -> bool:
     for earlier in range(level):
-        veto = plan.vetoes[level, earlier]
-        if chosen[earlier] == v or (veto != NO_SET and holds(sets.bitmaps, veto, v)):
+        anti_edge = plan.anti_edges[level, earlier]
+        if chosen[earlier] == v or (anti_edge != NO_SET and holds(sets.bitmaps, anti_edge, v)):
             return False
     return True
 
@@ -132,12 +132,12 @@ def _is_free(plan: Plan, sets: Sets, chosen: np.ndarray, level: int, v: int) -> 
 def _count_free(plan: Plan, sets: Sets, chosen: np.ndarray, level: int, start: int, stop: int) -> int:
     count = stop - start
     for earlier in range(level):
-        if plan.vetoes[level, earlier] != NO_SET:
+        if plan.anti_edges[level, earlier] != NO_SET:
             count = 0
             for at in range(start, stop):
                 count += _is_free(plan, sets, chosen, level, sets.members[at])
             break
-        if plan.rivals[level, earlier]:
+        if plan.may_collide[level, earlier]:
             at = seek(sets.members, start, stop, chosen[earlier])
             count -= at < stop and sets.members[at] == chosen[earlier]
     return count
@@ -159,18 +159,18 @@ def _narrow(plan: Plan, graph: Ranked, sets: Sets, chosen: np.ndarray, level: in
     return True, work
 
 
-def _post(plan: Plan, sets: Sets, chosen: np.ndarray, level: int, least: int, out: Outputs, peer: int) -> None:
-    mail, first = out.mail[peer], out.mailed[peer]
-    mail[first], mail[first + 1] = level, least
+def _send_task(plan: Plan, sets: Sets, chosen: np.ndarray, level: int, least: int, out: Outputs, peer: int) -> None:
+    outbox, first = out.outbox[peer], out.outbox_sizes[peer]
+    outbox[first], outbox[first + 1] = level, least
     for earlier in range(level):
-        mail[first + 2 + earlier] = chosen[earlier]
+        outbox[first + 2 + earlier] = chosen[earlier]
     at = first + 2 + level
     for s in range(plan.first_set[0], plan.first_set[level]):
         if plan.last_use[s] >= level:
-            mail[at] = count = sets.ends[s] - sets.starts[s]
-            _copy(sets.members, sets.starts[s], mail, at + 1, count)
+            outbox[at] = count = sets.ends[s] - sets.starts[s]
+            _copy(sets.members, sets.starts[s], outbox, at + 1, count)
             at += 1 + count
-    out.mailed[peer] = at
+    out.outbox_sizes[peer] = at
 
 
 def _unpack(plan: Plan, sets: Sets, chosen: np.ndarray, tasks: np.ndarray, first: int) -> int:

@@ -22,11 +22,6 @@ _NOUNS: dict[Any, str] = {
 }  # fmt: skip
 
 
-def algorithm(function: Function) -> Function:
-    """Mark a function of a graph as an algorithm. An argument that does not fit its annotation is an `InputError`."""
-    return checked_arguments(function)
-
-
 def checked_arguments(function: Function) -> Function:
     signature = inspect.signature(function)
 

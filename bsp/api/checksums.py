@@ -8,17 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.graph import arrays
-from bsp.graph.partition import Resident
+from bsp.graph.partition_data import PartitionData
 from bsp.io.writing.objects import OBJECTS, as_objects
 from bsp.runtime import codec
 
 
-def of_partition(resident: Resident) -> int:
-    edges = resident.edges["out"]
+def of_partition(data: PartitionData) -> int:
+    edges = data.edges["out"]
     weights = [] if edges.weights is None else [edges.weights]
-    return _of_arrays(
-        [edges.offsets, edges.slots, edges.slot_numbers, *weights, resident.ids, *resident.columns.values()]
-    )
+    return _of_arrays([edges.offsets, edges.slots, edges.slot_numbers, *weights, data.ids, *data.columns.values()])
 
 
 def of_rows(rows: pa.RecordBatch | pa.Table | np.ndarray | int | None) -> int:

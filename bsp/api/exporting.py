@@ -2,23 +2,30 @@
 
 import secrets
 from collections.abc import AsyncIterator, Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from bsp.api.programs import Kept, to_keep
+from bsp.api.programs import KeptTable, to_keep
 from bsp.graph import arrays
 from bsp.io.manifests import PART, ChecksummedStream, Content, Manifest, content_of
 from bsp.io.writing.formats import Encoder, Format, portable, writing
-from bsp.io.writing.places import Place
+from bsp.io.writing.locations import Location
 from bsp.runtime.peer import Peer
 
 PIECE_BYTES = 4 << 20
 """About how much of a table is encoded, and later held by the driver, at a time."""
 
-Rows = Callable[..., AsyncIterator[pa.RecordBatch]]
+RowProgram = Callable[..., AsyncIterator[pa.RecordBatch]]
 """Given a peer and arguments, yields its rows: at least one batch, and as many as every other peer."""
+
+
+class WrittenPart(NamedTuple):
+    name: str
+    content: Content
+    guarded_cells: int
+    """How many cells got a `'` in front, so that a spreadsheet does not run them."""
 
 
 async def kept_rows(peer: Peer, table: pa.RecordBatch) -> AsyncIterator[pa.RecordBatch]:
@@ -30,7 +37,7 @@ def _pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     return (batch.slice(start, rows) for start in range(0, len(batch), rows))
 
 
-async def to_driver(peer: Peer, format: Format | None, peers: range | None, rows: Rows, *arguments: Any) -> None:
+async def to_driver(peer: Peer, format: Format | None, peers: range | None, rows: RowProgram, *arguments: Any) -> None:
     """Report a header, the pieces of all or some `peers`, and a count of guarded cells. Peers encode together."""
     encoder = Encoder(format) if format else None
     started = False
@@ -47,8 +54,7 @@ async def to_driver(peer: Peer, format: Format | None, peers: range | None, rows
     await peer.consult(encoder.guarded if encoder else 0)
 
 
-async def to_part(peer: Peer, staging: Place, format: Format, rows: Rows, *arguments: Any) -> tuple[str, Content, int]:
-    """Returns the part's name, its size and checksum, and a count of guarded cells."""
+async def to_part(peer: Peer, staging: Location, format: Format, rows: RowProgram, *arguments: Any) -> WrittenPart:
     # A peer that was given up for lost may still be writing, so each attempt has a name of its own.
     name, encoder, started = f"{PART}{peer.index:05}-{secrets.token_hex(4)}{format.suffix}", Encoder(format), False
     with staging.writing():
@@ -60,26 +66,26 @@ async def to_part(peer: Peer, staging: Place, format: Format, rows: Rows, *argum
                 started = True
                 for piece in _pieces(batch):
                     writer.write(encoder(piece))
-    return name, stream.content, encoder.guarded
+    return WrittenPart(name, stream.content, encoder.guarded)
 
 
-async def holds_parts(peer: Peer, folder: Place, manifest: Manifest) -> bool:
+async def holds_parts(peer: Peer, folder: Location, manifest: Manifest) -> bool:
     """Whether this peer's share of the listed parts read back as they were written."""
     with folder.writing():
         own = list(manifest.items())[peer.index :: peer.count]
         return all(content_of(folder.filesystem, (folder / name).path) == content for name, content in own)
 
 
-async def to_table(peer: Peer, rows: Rows, *arguments: Any) -> Kept:
+async def to_table(peer: Peer, rows: RowProgram, *arguments: Any) -> KeptTable:
     return to_keep(arrays.concatenated([batch async for batch in rows(peer, *arguments)]))
 
 
-async def no_rows(peer: Peer, rows: Rows, *arguments: Any) -> pa.RecordBatch:
+async def no_rows(peer: Peer, rows: RowProgram, *arguments: Any) -> pa.RecordBatch:
     """Only the columns' names and types, for which the first batch is enough."""
     return (await anext(rows(peer, *arguments))).slice(0, 0)
 
 
-async def row_count(peer: Peer, rows: Rows, *arguments: Any) -> int:
+async def row_count(peer: Peer, rows: RowProgram, *arguments: Any) -> int:
     return sum([len(batch) async for batch in rows(peer, *arguments)])
 
 
@@ -87,7 +93,7 @@ async def to_block(peer: Peer, table: pa.RecordBatch) -> tuple[pa.Table, None]:
     return pa.Table.from_batches([portable(table)]), None
 
 
-async def leading(peer: Peer, count: int, by: str | None, rows: Rows, *arguments: Any) -> Kept:
+async def leading(peer: Peer, count: int, by: str | None, rows: RowProgram, *arguments: Any) -> KeptTable:
     """The first `count` rows, or those greatest `by` a column, gathered on peer 0."""
     best: list[pa.RecordBatch] = []
     async for batch in rows(peer, *arguments):

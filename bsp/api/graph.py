@@ -1,44 +1,46 @@
-"""A graph that stays loaded on its peers for any number of runs."""
+"""`Graph`: the user's handle to a loaded graph, which starts vertex and peer programs and wraps their results."""
 
-import contextlib
 import functools
 import inspect
 import logging
 import os
 import time
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from bsp.api import checksums, exporting, programs
+from bsp.api import checksums, programs
 from bsp.api.arguments import checked_arguments
 from bsp.api.programs import Call, ColumnAt
 from bsp.api.result import Column, Result
+from bsp.api.rows import ResultRows
+from bsp.api.runner import Runner
 from bsp.api.sources import vertex_source
 from bsp.errors import InputError, NotConvergedError, ProgramError
 from bsp.graph import loading
 from bsp.graph.batches import Source
-from bsp.graph.feeding import Feed
+from bsp.graph.ingest import Ingest
 from bsp.graph.numbers import NO_VERTEX
 from bsp.io.inputs import Inputs
-from bsp.io.reading.options import Options
-from bsp.io.writing.places import Place, rehearse, require_shared
-from bsp.jit.declarations import no_such
-from bsp.jit.reach import Reach
-from bsp.messages import listing
+from bsp.io.reading.options import IdKind, Options
+from bsp.io.writing.locations import Location, rehearse, require_shared
+from bsp.jit.dependencies import Dependencies
+from bsp.messages import listing, no_such
 from bsp.runtime.group import Group
-from bsp.runtime.lineage import Coordinator, Kept
+from bsp.runtime.lineage import DistributedValue
 from bsp.vertex.checkpoints import Checkpoints
-from bsp.vertex.compiled.specialisation import needs_weights
-from bsp.vertex.master import Conductor, Superstep
+from bsp.vertex.compiled.program import needs_weights
+from bsp.vertex.coordinator import SuperstepCoordinator
 from bsp.vertex.parameters import as_vertices_see_it
 from bsp.vertex.program import VertexProgram, validate
+from bsp.vertex.stats import Superstep
 from bsp.vertex.supersteps import Mode, run_supersteps
 
 LEAST_DEFAULT_CAP = 10_000
+GraphResult: TypeAlias = Result["Graph"]
 
 log = logging.getLogger(__name__)
 
@@ -52,8 +54,6 @@ class RunOptions:
     checkpoint_dir: str | os.PathLike[str] | None = None
     checkpoint_every: int | None = None
     progress: Callable[[Superstep], None] | None = None
-    at_default_cap: Callable[[Result], None] | None = None
-    """Called in place of raising `NotConvergedError`. The command writes the partial result, and exits with 3."""
 
     def __post_init__(self) -> None:
         _require_positive("max_supersteps", self.max_supersteps)
@@ -68,45 +68,61 @@ def _require_positive(name: str, count: int | None) -> None:
 
 
 class Graph:
-    """Made by `bsp.read`. Close it, or use `with`, to free its actors."""
+    """A graph that stays loaded on its peers for any number of runs. `bsp.read` makes one.
+
+    It is for one thread at a time, and stays usable after an exception in a program. Close it, or use `with`.
+
+    Example:
+        >>> graph.num_vertices, graph.num_edges, graph.weighted
+        (4, 4, False)
+    """
 
     def __init__(self, source: Source, inputs: Inputs, reading: Options, group: Group, options: RunOptions) -> None:
-        self._inputs, self._group, self._options = inputs, group, options
-        self._traits = traits = source.traits
+        self._options, self._traits = options, (traits := source.traits)
         self._close_group = weakref.finalize(self, group.close)
         self._spent_checkpoints: list[Checkpoints] = []
         try:
-            self._checkpoint_dir = None if options.checkpoint_dir is None else Place.of(options.checkpoint_dir)
+            self._checkpoint_dir = None if options.checkpoint_dir is None else Location.of(options.checkpoint_dir)
             if self._checkpoint_dir:
                 inputs.refuse_inside(self._checkpoint_dir)
                 rehearse(self._checkpoint_dir, in_subfolder=True, copying=False)
                 require_shared(self._checkpoint_dir, group)
-            started, feed = time.perf_counter(), Feed(source)
-            self._resident = group.keep(
+            started, ingest = time.perf_counter(), Ingest(source)
+            data = group.keep(
                 loading.load,
-                *(feed.shipped, traits.weighted, traits.undirected),
+                *(ingest.shipped, traits.weighted, traits.undirected),
                 checksum=checksums.of_partition,
-                coordinator=feed.coordinate,
+                coordinator=ingest.coordinate,
                 name="the graph",
             )
         except BaseException:
             self._close_group()
             raise
-        self._negative_weight = feed.findings.negative_weight
-        self.load_seconds = time.perf_counter() - started
-        self.description = traits.description
-        """How the input was read."""
-        self.partitions, self.inline = group.count, group.inline
-        self.num_vertices: int = sum(part["vertices"] for part in self._resident.results)
-        self.num_edges: int = sum(part["edges"] for part in self._resident.results)
-        """Directed edges: an undirected one counts twice, unless it is a loop."""
-        self.weighted = traits.weighted
-        self.ignores_weights = traits.has_weights and not traits.weighted
+        sizes = [loading.PartitionSize(*size) for size in data.results]
+        self._runner = Runner(group, data, inputs, options.progress)
+        self._negative_weight, self._may_mention_weights = ingest.validation.negative_weight, True
+        ids: IdKind | None = "text" if any(size.has_text_ids for size in sizes) else None
+        self._joining = Options(quotes=reading.quotes, comments=reading.comments, ids=ids)
+        self._on_default_cap: Callable[[GraphResult], None] | None = None
+        """Called in place of raising `NotConvergedError`. The command writes the partial result, and exits with 3."""
+        self.num_vertices: int = sum(size.vertices for size in sizes)
+        """How many vertices it has."""
+        self.num_edges: int = sum(size.edges for size in sizes)
+        """How many directed edges: an undirected one counts twice, unless it is a loop."""
+        self.undirected: bool = traits.undirected
+        """Whether each row of the input became an edge in both directions."""
+        self.weighted: bool = traits.weighted
+        """Whether weights were read."""
+        self.ignores_weights: bool = traits.has_weights and not traits.weighted
         """Whether the input has weights that were left unread."""
-        self.undirected = traits.undirected
-        has_text_ids = any(part["has_text_ids"] for part in self._resident.results)
-        self._joining = Options(quotes=reading.quotes, comments=reading.comments, ids="text" if has_text_ids else None)
-        self._may_mention_weights = True
+        self.description: str = traits.description
+        """How the input was read."""
+        self.load_seconds: float = time.perf_counter() - started
+        """How long that took."""
+        self.partitions: int = group.count
+        """How many peers there are."""
+        self.inline: bool = group.inline
+        """Whether they run in this process."""
 
     @checked_arguments
     def run(
@@ -118,15 +134,30 @@ class Graph:
         interpreted: bool | None = None,
         max_supersteps: int | None = None,
         default_cap: int | None = None,
-    ) -> Result:
+    ) -> GraphResult:
         """Run a vertex program until it halts, or meets the cap on supersteps.
 
-        `start` gives state fields their first values, from a column of any result or from a dict by id; a vertex
-        without one starts as declared. With `weighted=False` every edge weighs 1.
+        Args:
+            program: An instance of a `VertexProgram`.
+            start: First values for state fields, by name: a column of any result, or a dict by id. A vertex without
+                one starts as declared.
+            weighted: If false, every edge weighs 1.
+            interpreted: Whether to run it as plain Python. By default, as given to `read`.
+            max_supersteps: A cap at which the run ends with `converged == False`. One given to `read` comes first.
+            default_cap: Without either of those, the run raises `NotConvergedError` after this many supersteps. By
+                default 10,000 or twice the vertex count, whichever is more.
 
-        A run that meets `max_supersteps`, or the one given to `bsp.read`, which comes first, has `converged == False`.
-        Without either, a run that meets `default_cap` raises `NotConvergedError`. That is 10,000 or twice the vertex
-        count, whichever is more, unless an algorithm knows better.
+        Returns:
+            A row for each vertex, with the columns of the program's `output`.
+
+        Example:
+            >>> class Double(bsp.VertexProgram):
+            ...     state = bsp.State(size=1)
+            ...     def compute(self, v, incoming):
+            ...         v.state.size *= 2
+            ...         v.vote_to_halt()
+            >>> graph.run(Double(), start={"size": {"a": 5}}, interpreted=True).to_dict()
+            {'a': 10, 'b': 2, 'c': 2, 'd': 2}
         """
         validate(program)
         program, options = as_vertices_see_it(program, self.numbers_of), self._options
@@ -140,77 +171,154 @@ class Graph:
         checkpoints = self._checkpoint_dir and Checkpoints(
             self._checkpoint_dir, options.checkpoint_every, program, mode
         )
-        conductor = Conductor(program, self.num_vertices, cap, checkpoints, options.progress, not self.inline)
-        arguments, name = (program, mode, columns, self._checkpoint_dir), type(program).__name__
-        table = self._keep(run_supersteps, arguments, conductor.coordinate, conductor.replay, f"the result of {name}")
-        if checkpoints and conductor.converged:
+        coordinator = SuperstepCoordinator(
+            program, self.num_vertices, cap, checkpoints, options.progress, not self.inline
+        )
+        call, tables = self._call(run_supersteps, (program, mode, columns, self._checkpoint_dir))
+        name = type(program).__name__
+        table = self._runner.keep_per_vertex(
+            call, tables, coordinator.coordinate, coordinator.replay, f"the result of {name}"
+        )
+        if checkpoints and coordinator.converged:
             self._spent_checkpoints.append(checkpoints)
-        aggregated = {key: self._with_ids(program, key, value) for key, value in conductor.aggregated.items()}
-        result = Result(self, (exporting.kept_rows, table), True, conductor.converged, conductor.history, aggregated)
+        aggregated = {key: self._with_ids(program, key, value) for key, value in coordinator.aggregated.items()}
+        result = self._result(
+            table, converged=coordinator.converged, history=coordinator.history, aggregated=aggregated
+        )
         if not result.converged and not given_cap:
-            if not options.at_default_cap:
+            if not self._on_default_cap:
                 advice = "Give max_supersteps to go further, or to accept a partial result; see this error's `result`"
                 raise NotConvergedError(f"{name} did not converge in {cap:,} supersteps. {advice}", result)
-            options.at_default_cap(result)
+            self._on_default_cap(result)
         return result
 
     def run_peers(self, program: Callable[..., Any], *arguments: Any) -> list[Any]:
-        """Run the peer program `async def program(peer, *arguments)`, and return what each peer returns.
+        """Run a peer program.
 
-        An argument that is a `Column`, or a dict of them, reaches each peer as its partition's Arrow array.
+        Args:
+            program: A coroutine function `program(peer, *arguments)`.
+            arguments: Given to every peer. A `Column`, or a dict of them, arrives as the partition's Arrow array.
+
+        Returns:
+            What each peer returned, in order of peer.
+
+        Example:
+            >>> async def edges_here(peer):
+            ...     return len(peer.partition.edges.slots)
+            >>> sum(graph.run_peers(edges_here))
+            4
         """
         programs.require_coroutine(program)
-        with self._recording([]):
-            return self._run_peers(program, *arguments)
+        with self._runner.recording([]):
+            return self._runner.run(*self._call(program, arguments))
 
-    def compute(self, program: Callable[..., Any], *arguments: Any) -> Result:
-        """Like `run_peers`, for a program that returns a dict of columns, with a row for each of its vertices."""
+    def compute(self, program: Callable[..., Any], *arguments: Any) -> GraphResult:
+        """Run a peer program that computes values for the vertices.
+
+        Args:
+            program: As for `run_peers`. It returns a dict of NumPy or Arrow arrays of shape `(partition.size, ...)`.
+            arguments: As for `run_peers`.
+
+        Returns:
+            A row for each vertex, with the column `id` and those of the dict.
+
+        Example:
+            >>> async def degrees(peer):
+            ...     return {"degree": peer.partition.edges.degrees}
+            >>> graph.compute(degrees).to_dict()
+            {'a': 1, 'b': 1, 'c': 1, 'd': 1}
+        """
         programs.require_coroutine(program)
-        if self.weighted and not Reach(program).names & {"weights", "total_weights", "by_slot"}:
+        if self.weighted and not Dependencies(program).names & {"weights", "total_weights", "by_slot"}:
             self._account_for_weights(used=False)
-        with self._recording([]) as history:
-            table = self._keep(program, arguments)
-        return Result(self, (exporting.kept_rows, table), True, history=history)
+        with self._runner.recording([]) as history:
+            return self._result(self._runner.keep_per_vertex(*self._call(program, arguments)), history=history)
 
-    def stream(self, program: Callable[..., Any], *arguments: Any) -> Result:
-        """Like `run_peers`, for a program that yields dicts of columns. It runs each time that the result is read.
+    def stream(self, program: Callable[..., Any], *arguments: Any) -> GraphResult:
+        """Describe rows that a peer program makes each time that they are read, so that they need not fit in memory.
 
-        Every peer must yield as often as the others, and at least once; the columns may be empty.
+        Args:
+            program: As for `run_peers`, but it yields dicts of columns, which may be empty. Every peer must yield as
+                often as the others, and at least once.
+            arguments: As for `run_peers`.
+
+        Returns:
+            A result that runs the program whenever it is read, by `len` too. Its `history` is that of the latest time.
+
+        Example:
+            >>> async def twice(peer):
+            ...     for _ in range(2):
+            ...         yield {"vertex": peer.partition.ids}
+            >>> len(graph.stream(twice))
+            8
         """
         if not inspect.isasyncgenfunction(program):
             raise ProgramError("a streaming peer program must be an `async def` function that yields")
         call, tables = self._call(program, arguments)
-        return Result(self, (programs.row_batches, call, self._resident, *tables))
+        rows = ResultRows(self._runner, programs.row_batches, call, self._runner.data, *tables)
+        return Result(self, rows, history=rows.history)
 
     @property
-    def vertices(self) -> Result:
-        """Each vertex with the values that the input gave it, such as `rank` or `label`."""
-        return Result(self, (exporting.kept_rows, self._input_columns), True)
+    def vertices(self) -> GraphResult:
+        """A row for each vertex, with the values that the input gave it, such as `rank` or `label`."""
+        return self._result(self._input_columns)
 
-    def join(self, values: Any) -> Result:
-        """Line up values with this graph's vertices: a result, a table or file with an id column, or a dict by id.
+    def join(self, values: Any) -> GraphResult:
+        """Line up values with this graph's vertices.
 
-        Rows for other ids are left out, and a vertex without a row gets empty cells.
+        Args:
+            values: Another graph's result, a table or a file with an id column, or a dict by id.
+
+        Returns:
+            A row for each vertex. One without a value gets empty cells, and values for other ids are left out.
+
+        Example:
+            >>> graph.join({"b": 7, "z": 8}).to_dict()
+            {'a': None, 'b': 7, 'c': None, 'd': None}
         """
         if isinstance(values, Result) and values.graph is self and values._per_vertex:
             return values
-        feed = Feed(vertex_source(values, self._joining, copy=not self.inline))
-        return Result(self, (exporting.kept_rows, self._keep(programs.joined, (feed.shipped,), feed.coordinate)), True)
+        ingest = Ingest(vertex_source(values, self._joining, copy=not self.inline))
+        return self._result(
+            self._runner.keep_per_vertex(Call(programs.joined, (ingest.shipped,)), (), ingest.coordinate)
+        )
 
     @checked_arguments
     def numbers_of(self, ids: Iterable[Any]) -> np.ndarray:
-        """The vertex number of each id. An unknown id is an `InputError`."""
-        numbers = self._run_peers(programs.numbers_of, ids := list(ids))[0].copy()
+        """Translate ids to the vertex numbers that programs see.
+
+        Args:
+            ids: Those of `n` vertices. An unknown one is an `InputError`.
+
+        Returns:
+            Shape `(n,)`: their numbers.
+
+        Example:
+            >>> graph.numbers_of(["d", "a"]).tolist()
+            [3, 0]
+        """
+        numbers = self._runner.run(Call(programs.numbers_of, (ids := list(ids),)))[0].copy()
         for unknown in np.flatnonzero(numbers == NO_VERTEX):
             raise InputError(f"the graph has no vertex {ids[unknown]!r}")
         return numbers
 
     @checked_arguments
     def ids_of(self, numbers: Sequence[int]) -> list[Any]:
-        """The id of each vertex number, or None where there is no such vertex."""
+        """Translate vertex numbers to ids.
+
+        Args:
+            numbers: Those of any vertices.
+
+        Returns:
+            Their ids, with None where there is no such vertex.
+
+        Example:
+            >>> graph.ids_of([3, bsp.NO_VERTEX])
+            ['d', None]
+        """
         if (wanted := np.array(numbers)).size and (wanted.ndim != 1 or wanted.dtype.kind not in "iu"):
             raise InputError(f"numbers must be a list of integers, not {numbers!r:.60}")
-        return self._run_peers(programs.ids_of, wanted.astype(np.int64))[0].to_pylist()
+        return self._runner.run(Call(programs.ids_of, (wanted.astype(np.int64),)))[0].to_pylist()
 
     def require_weights(self) -> None:
         """Raise `InputError` unless the graph has weights and none is negative."""
@@ -222,6 +330,7 @@ class Graph:
 
     @property
     def closed(self) -> bool:
+        """Whether `close` has been called."""
         return not self._close_group.alive
 
     def close(self) -> None:
@@ -254,40 +363,22 @@ class Graph:
             log.warning("the graph has weights, and this run ignores them")
 
     @functools.cached_property
-    def _input_columns(self) -> Kept:
-        return self._keep(programs.input_columns, ())
+    def _input_columns(self) -> DistributedValue:
+        return self._runner.keep_per_vertex(Call(programs.input_columns))
 
-    def _run_peers(self, program: Callable[..., Any], *arguments: Any) -> list[Any]:
-        call, tables = self._call(program, arguments)
-        return self._group.run(programs.returning, call, self._resident, *tables)
+    def _result(self, table: DistributedValue, **outcome: Any) -> GraphResult:
+        return Result(self, ResultRows.kept(self._runner, table), True, **outcome)
 
-    def _keep(
-        self,
-        program: Callable[..., Any],
-        arguments: tuple[Any, ...],
-        coordinator: Coordinator | None = None,
-        replay: Coordinator | None = None,
-        name: str = "a result",
-    ) -> Kept:
-        call, tables = self._call(program, arguments)
-        return self._group.keep(
-            programs.per_vertex,
-            *(call, self._resident, *tables),
-            checksum=checksums.of_rows,
-            coordinator=coordinator,
-            replay=replay,
-            name=name,
-        )
-
-    def _call(self, program: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Call, list[Kept]]:
-        tables: list[Kept] = []
+    def _call(self, program: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Call, list[DistributedValue]]:
+        """Replaces each `Column` among the arguments by a reference to its table, which is already on the peers."""
+        tables: list[DistributedValue] = []
 
         def reference(item: Any) -> Any:
             if type(item) is dict and any(isinstance(value, Column) for value in item.values()):
                 return {key: reference(value) for key, value in item.items()}
             if not isinstance(item, Column):
                 return item
-            tables.append(self.join(item.result)._table)
+            tables.append(self.join(item.result)._rows.table)
             return ColumnAt(len(tables) - 1, item.name)
 
         return Call(program, tuple(map(reference, arguments))), tables
@@ -308,23 +399,3 @@ class Graph:
             items = zip(kind.fields, value, strict=True)
             return kind.declared(*(self.ids_of([item])[0] if field.is_id else item for field, item in items))
         return self.ids_of([value])[0] if kind.is_id else value
-
-    @contextlib.contextmanager
-    def _recording(self, history: list[Superstep]) -> Iterator[list[Superstep]]:
-        """Account for a peer program's barriers as supersteps, in place of what `history` held."""
-        history.clear()
-        last = time.perf_counter()
-
-        def record(efforts: list[list[Any]]) -> None:
-            nonlocal last
-            messages, sizes, seconds = zip(*efforts, strict=True)
-            started, last = last, time.perf_counter()
-            history.append(Superstep(len(history), 0, 0, sum(messages), sum(sizes), last - started, list(seconds), {}))
-            if self._options.progress:
-                self._options.progress(history[-1])
-
-        self._group.observer = record
-        try:
-            yield history
-        finally:
-            self._group.observer = None

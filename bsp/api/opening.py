@@ -1,16 +1,25 @@
-"""The two ways in: reading a graph, and running peers without one."""
+"""The two ways in: reading a graph, and running peers without one.
+
+The signature and the docstring of `read` are also the command line's shared options and their help.
+"""
 
 import contextlib
-import os
+import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 from bsp.api import programs, sources
 from bsp.api.arguments import checked_arguments
 from bsp.api.graph import Graph, RunOptions
-from bsp.io.reading.options import Options
+from bsp.io.reading.options import FormatName, IdKind, Options, Whether
+from bsp.io.writing.folders import Folder
+from bsp.io.writing.locations import require_shared
+from bsp.io.writing.outputs import File
 from bsp.runtime.group import Group
-from bsp.vertex.master import Superstep
+from bsp.vertex.stats import Superstep
+
+T = TypeVar("T")
 
 
 @checked_arguments
@@ -18,41 +27,80 @@ def read(
     graph: Any,
     /,
     *,
-    format: str | None = None,
+    format: FormatName | None = None,
     columns: Sequence[str] | None = None,
     header: bool | None = None,
     encoding: str | None = None,
-    quotes: str | None = None,
-    comments: str | None = None,
-    ids: str | None = None,
+    quotes: Whether | None = None,
+    comments: Whether | None = None,
+    ids: IdKind | None = None,
     undirected: bool = False,
     directed: bool = False,
-    vertices: Any = None,
+    vertices: Path | Any = None,
     weighted: bool | None = None,
     weight: str | None = None,
     partitions: int | None = None,
     address: str | None = None,
-    cpus_per_partition: float = 0,
     threads: int | None = None,
+    cpus_per_partition: float = 0,
     inline: bool = False,
     interpreted: bool = False,
     max_supersteps: int | None = None,
-    checkpoint_dir: str | os.PathLike[str] | None = None,
+    checkpoint_dir: Path | None = None,
     checkpoint_every: int | None = None,
     progress: Callable[[Superstep], None] | None = None,
+    _outputs: Sequence[File | Folder] = (),
+    _inline_below: int = 0,
 ) -> Graph:
-    """Load a graph onto one peer per partition.
+    """Load a graph onto one peer for each partition.
 
-    `graph` is a path, glob, folder or URI, or a list of them; a table of edges from pandas, Polars, Arrow or Ray
-    Data; a NumPy array or a list of `(source, target[, weight])` rows; a SciPy sparse matrix; or a NetworkX graph.
-    `vertices` is a file or a table of ids and their values. Weights are read if there are any, unless `weighted`
-    demands or declines them. `progress` is called after each superstep. The rest are the command line's options.
+    Args:
+        graph: One of these:
+            a path, glob, folder or URI, or a list of them, in any of the [formats](formats.md);
+            a pandas, Polars or Arrow table, or a Ray dataset, whose columns are chosen as in a file with a header;
+            a dict of columns that names a source and a target;
+            a list of `(source, target[, weight])`;
+            a NumPy array of such rows, or of shape `(2, edges)` (a square or `(2, 3)` one is ambiguous, and refused);
+            a SciPy sparse matrix, whose entries are weighted edges between the ids 0 to n - 1, with repeats summed;
+            a NetworkX graph, with its direction, its weights (1 where missing) and its nodes' numbers and texts.
+        format: The layout, if it is not to be guessed.
+        columns: The source, the target and perhaps the weight, by name or by position from 1.
+        header: Whether the first row names the columns.
+        encoding: The text's encoding, if not UTF-8.
+        quotes: Whether quotes enclose fields.
+        comments: Whether '# ' and '% ' start comments.
+        ids: Read ids as text, even if most are integers.
+        undirected: Make each row an edge in both directions.
+        directed: Make each row one edge, whatever the file says.
+        vertices: A file of further vertices, with any labels or starting values. In Python also a table, dict or list.
+        weighted: Demand weights, or leave them unread. By default any that there are are read.
+        weight: The column or attribute that holds the weights.
+        partitions: How many peers. By default, one for each CPU.
+        address: A Ray cluster, or 'local' for a private Ray. By default RAY_ADDRESS.
+        threads: The most peers in an actor: 8, or 1 if interpreted.
+        cpus_per_partition: How many CPUs to reserve for each peer.
+        inline: Run in this process, without Ray.
+        interpreted: Run vertex programs as plain Python.
+        max_supersteps: Stop each vertex program after this many supersteps.
+        checkpoint_dir: Save checkpoints in this folder, and resume from them.
+        checkpoint_every: Save one after this many supersteps, instead of by time.
+        progress: Called with each superstep's record.
+
+    Returns:
+        The loaded graph.
+
+    Example:
+        >>> with bsp.read([(1, 2, 0.5), (2, 3, 2.0)], inline=True) as roads:
+        ...     bsp.algorithms.sssp(roads, source=1).to_dict()
+        {1: 0.0, 2: 0.5, 3: 2.5}
     """
-    options = RunOptions(interpreted, max_supersteps, checkpoint_dir, checkpoint_every, progress)
-    reading = Options(
-        format, tuple(columns or ()), header, encoding, quotes, comments, ids, undirected, directed, weighted, weight
-    )
+    # The last two parameters are the command's: outputs to check before loading, and a size below which Ray is skipped.
+    given = locals() | {"columns": tuple(columns or ())}
+    options, reading = _from_names(RunOptions, given), _from_names(Options, given)
     source, inputs = sources.graph_source(graph, vertices, reading, copy=not inline)
+    for output in _outputs:
+        inputs.refuse_inside(output.location)
+    inline = inline or (bool(_inline_below) and inputs.text_bytes(_inline_below) < _inline_below)
     group = Group(
         partitions,
         inline=inline,
@@ -61,7 +109,16 @@ def read(
         threads=threads,
         interpreted=interpreted,
     )
+    with contextlib.ExitStack() as on_failure:
+        on_failure.callback(group.close)
+        for folder in (output for output in _outputs if isinstance(output, Folder)):
+            require_shared(folder.location, group)
+        on_failure.pop_all()
     return Graph(source, inputs, reading, group, options)
+
+
+def _from_names(kind: type[T], values: dict[str, Any]) -> T:
+    return kind(**{field.name: values[field.name] for field in dataclasses.fields(kind)})  # type: ignore[arg-type]
 
 
 @checked_arguments
@@ -74,7 +131,26 @@ def run_peers(
     threads: int = 1,
     inline: bool = False,
 ) -> list[Any]:
-    """Run `async def program(peer, *arguments)` on `peers` peers, one per CPU by default. Return what each returns."""
+    """Run a peer program without a graph.
+
+    Args:
+        program: A coroutine function `program(peer, *arguments)`.
+        arguments: Given to every peer.
+        peers: How many. By default, one for each CPU.
+        address: As for `read`.
+        cpus_per_peer: How many CPUs to reserve for each peer.
+        threads: The most peers in an actor. Plain Python runs in parallel only in separate actors.
+        inline: Run in this process, without Ray.
+
+    Returns:
+        What each peer returned, in order of peer.
+
+    Example:
+        >>> async def scaled(peer, factor):
+        ...     return factor * peer.index
+        >>> bsp.run_peers(scaled, 10, peers=3, inline=True)
+        [0, 10, 20]
+    """
     programs.require_coroutine(program)
     group = Group(peers, inline=inline, address=address, cpus_per_partition=cpus_per_peer, threads=threads)
     with contextlib.closing(group):

@@ -1,5 +1,7 @@
 """A few rows, for people to read."""
 
+import html
+
 import pyarrow as pa
 from rich.cells import cell_len
 
@@ -24,6 +26,11 @@ def aligned(table: pa.Table) -> str:
         return padding + cell if right else cell + padding
 
     return "\n".join("  ".join(map(padded, row, widths, numeric)).rstrip() for row in rows)
+
+
+def as_html(table: pa.Table, caption: str) -> str:
+    header, *rows = ["".join(f"<td>{html.escape(cell)}</td>" for cell in row) for row in cells(table)]
+    return f"<table><tr>{'</tr><tr>'.join([header.replace('td>', 'th>'), *rows])}</tr></table><p>{caption}</p>"
 
 
 def label(value: object, longest: int = _WIDEST_CELL) -> str:

@@ -8,15 +8,23 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import ProgramError
-from bsp.graph import arrays, feeding, joining
+from bsp.graph import arrays, ingest, joining
 from bsp.graph.batches import Source, VertexBatch
 from bsp.graph.numbers import NO_VERTEX
-from bsp.graph.partition import Partition, Resident
-from bsp.runtime.peer import Peer
+from bsp.graph.partition import GraphPeer, Partition
+from bsp.graph.partition_data import PartitionData
 from bsp.vertex.state import as_columns
 
-Kept = tuple[pa.RecordBatch, tuple[int, pa.RecordBatch]]
-"""A table to keep; and for the driver its row count and its schema."""
+
+class TableShape(NamedTuple):
+    """What the driver learns of a table that stays on a peer."""
+
+    rows: int
+    empty: pa.RecordBatch
+    """Carries the schema."""
+
+
+KeptTable = tuple[pa.RecordBatch, TableShape]
 
 
 class ColumnAt(NamedTuple):
@@ -30,13 +38,13 @@ class Call(NamedTuple):
     program: Callable[..., Any]
     arguments: tuple[Any, ...] = ()
 
-    def start(self, peer: Peer, resident: Resident, tables: Sequence[pa.RecordBatch]) -> Any:
+    def start(self, peer: GraphPeer, data: PartitionData, tables: Sequence[pa.RecordBatch]) -> Any:
         def resolved(item: Any) -> Any:
             if type(item) is dict and any(isinstance(value, ColumnAt) for value in item.values()):
                 return {key: resolved(value) for key, value in item.items()}
             return tables[item.table].column(item.name) if isinstance(item, ColumnAt) else item
 
-        peer.partition = Partition(peer, resident)
+        peer.partition = Partition(peer, data)
         return self.program(peer, *map(resolved, self.arguments))
 
 
@@ -45,19 +53,19 @@ def require_coroutine(program: Callable[..., Any]) -> None:
         raise ProgramError("a peer program must be an `async def` function that returns, and does not yield")
 
 
-async def returning(peer: Peer, call: Call, resident: Resident, *tables: pa.RecordBatch) -> Any:
-    return await call.start(peer, resident, tables)
+async def returning(peer: GraphPeer, call: Call, data: PartitionData, *tables: pa.RecordBatch) -> Any:
+    return await call.start(peer, data, tables)
 
 
-async def per_vertex(peer: Peer, call: Call, resident: Resident, *tables: pa.RecordBatch) -> Kept:
-    columns = as_columns(await call.start(peer, resident, tables), peer.partition.size)
-    return to_keep(as_batch({"id": resident.ids, **columns}))
+async def per_vertex(peer: GraphPeer, call: Call, data: PartitionData, *tables: pa.RecordBatch) -> KeptTable:
+    columns = as_columns(await call.start(peer, data, tables), peer.partition.size)
+    return to_keep(as_batch({"id": data.ids, **columns}))
 
 
 async def row_batches(
-    peer: Peer, call: Call, resident: Resident, *tables: pa.RecordBatch
+    peer: GraphPeer, call: Call, data: PartitionData, *tables: pa.RecordBatch
 ) -> AsyncIterator[pa.RecordBatch]:
-    async for columns in call.start(peer, resident, tables):
+    async for columns in call.start(peer, data, tables):
         yield as_batch(as_columns(columns, None))
 
 
@@ -65,41 +73,41 @@ def as_batch(columns: dict[str, pa.Array]) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
 
 
-def to_keep(table: pa.RecordBatch) -> Kept:
-    return table, (
-        len(table),
-        pa.RecordBatch.from_arrays([pa.nulls(0, f.type) for f in table.schema], table.schema.names),
-    )
+def to_keep(table: pa.RecordBatch) -> KeptTable:
+    empty = pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in table.schema], table.schema.names)
+    return table, TableShape(len(table), empty)
 
 
-async def transformed(peer: Peer, transform: Callable[[pa.RecordBatch], pa.RecordBatch], table: pa.RecordBatch) -> Kept:
+async def transformed(
+    peer: GraphPeer, transform: Callable[[pa.RecordBatch], pa.RecordBatch], table: pa.RecordBatch
+) -> KeptTable:
     return to_keep(transform(table))
 
 
-async def reduced(peer: Peer, reduce: Callable[[pa.RecordBatch], Any], table: pa.RecordBatch) -> Any:
+async def reduced(peer: GraphPeer, reduce: Callable[[pa.RecordBatch], Any], table: pa.RecordBatch) -> Any:
     return reduce(table)
 
 
-async def input_columns(peer: Peer) -> dict[str, pa.Array]:
+async def input_columns(peer: GraphPeer) -> dict[str, pa.Array]:
     return peer.partition.columns
 
 
-async def numbers_of(peer: Peer, ids: Sequence[Any]) -> np.ndarray:
+async def numbers_of(peer: GraphPeer, ids: Sequence[Any]) -> np.ndarray:
     return await peer.partition.numbers_of([] if peer.index else ids)
 
 
-async def ids_of(peer: Peer, numbers: np.ndarray) -> pa.Array:
+async def ids_of(peer: GraphPeer, numbers: np.ndarray) -> pa.Array:
     known = (numbers >= 0) & (numbers < peer.partition.num_vertices)
     return await peer.partition.ids_of(np.where(known, numbers, NO_VERTEX)[: 0 if peer.index else None])
 
 
-async def joined(peer: Peer, source: Source | None) -> dict[str, pa.Array]:
+async def joined(peer: GraphPeer, source: Source | None) -> dict[str, pa.Array]:
     batches: list[VertexBatch] = []
-    await feeding.receive(peer, source, batches.append)  # type: ignore[arg-type]
+    await ingest.receive(peer, source, batches.append)  # type: ignore[arg-type]
     return await joining.join(peer, batches)
 
 
-async def with_links(peer: Peer, columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
+async def with_links(peer: GraphPeer, columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
     edges = peer.partition.edges
     links = (await peer.partition.ids_of(edges.slot_numbers)).take(arrays.to_arrow(edges.slots))
     return {**columns, "links": pa.LargeListArray.from_arrays(arrays.to_arrow(edges.offsets), links)}

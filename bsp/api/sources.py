@@ -9,7 +9,7 @@ from typing import IO, Any
 from bsp.api.result import Result
 from bsp.errors import InputError
 from bsp.graph import arrays
-from bsp.graph.batches import Batch, Findings, Source, Traits, VertexBatch
+from bsp.graph.batches import Batch, Source, Traits, Validation, VertexBatch
 from bsp.io import networkx_files
 from bsp.io.inputs import Inputs
 from bsp.io.reading import planning
@@ -82,10 +82,10 @@ class _ResultSource:
         return False
 
     def read(self, share: int, shares: int) -> Generator[Batch, None, None]:
-        for batch in self.result._batches(range(share, self.result.graph.partitions, shares)):
+        for batch in self.result._rows.batches(range(share, self.result._rows.runner.group.count, shares)):
             ids, *columns = batch.columns
             named = dict(zip(batch.schema.names[1:], columns, strict=True))
             yield VertexBatch(ids if arrays.is_text(ids.type) else arrays.to_numpy(ids), named)
 
-    def conclude(self, tallies: list[Any]) -> Findings:
-        return Findings()
+    def conclude(self, tallies: list[Any]) -> Validation:
+        return Validation()

@@ -1,26 +1,41 @@
 """A graph, with a result's columns as the attributes of its nodes, as a NetworkX graph on the driver."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from bsp.api.programs import Call
+from bsp.api.runner import Runner
 from bsp.errors import InputError
+from bsp.graph.partition import GraphPeer
 from bsp.io.networkx_files import networkx
 from bsp.io.writing.text import as_texts
-from bsp.runtime.peer import Peer
-
-if TYPE_CHECKING:
-    from bsp.api.graph import Graph
 
 
-def to_networkx(graph: "Graph", values: pa.Table) -> Any:
+class _Contents(NamedTuple):
+    """A partition, by id. An undirected edge is listed in one direction."""
+
+    undirected: bool
+    ids: pa.Array
+    sources: pa.Array
+    targets: pa.Array
+    weights: np.ndarray | None
+
+    def edges(self) -> list[tuple[Any, Any, dict[str, float]]]:
+        weights = [{}] * len(self.sources) if self.weights is None else [{"weight": w} for w in self.weights.tolist()]
+        return list(zip(self.sources.to_pylist(), self.targets.to_pylist(), weights, strict=True))
+
+
+def to_networkx(runner: Runner, values: pa.Table) -> Any:
     """It is a multigraph only if an edge is repeated."""
     if values.column_names[0] != "id":
         raise InputError("these rows are not about vertices, so they cannot be a graph's attributes")
-    nx, edges = networkx("exporting a graph"), [edge for own in graph._run_peers(_edges) for edge in _rows(*own)]
+    nx, parts = networkx("exporting a graph"), [_Contents(*part) for part in runner.run(Call(_contents))]
+    edges = [edge for part in parts for edge in part.edges()]
     repeats = len({edge[:2] for edge in edges}) < len(edges)
-    exported = getattr(nx, f"{'Multi' * repeats}{'Di' * (not graph.undirected)}Graph")()
-    exported.add_nodes_from(graph.vertices.to_arrow()["id"].to_pylist())
+    exported = getattr(nx, f"{'Multi' * repeats}{'Di' * (not parts[0].undirected)}Graph")()
+    exported.add_nodes_from(id for part in parts for id in part.ids.to_pylist())
     exported.add_edges_from(edges)
     for name in values.column_names[1:]:
         column = values[name].combine_chunks()
@@ -30,15 +45,9 @@ def to_networkx(graph: "Graph", values: pa.Table) -> Any:
     return exported
 
 
-def _rows(sources: pa.Array, targets: pa.Array, weights: Any) -> list[tuple[Any, ...]]:
-    attributes = [{}] * len(sources) if weights is None else [{"weight": weight} for weight in weights.tolist()]
-    return list(zip(sources.to_pylist(), targets.to_pylist(), attributes, strict=True))
-
-
-async def _edges(peer: Peer) -> tuple[pa.Array, pa.Array, Any]:
-    """An undirected edge is stored in both directions, and listed in one."""
+async def _contents(peer: GraphPeer) -> _Contents:
     partition = peer.partition
     edges, sources = partition.edges, partition.numbers.repeat(partition.edges.degrees)
     kept = sources <= edges.targets if partition.undirected else slice(None)
     ends = await partition.ids_of(sources[kept]), await partition.ids_of(edges.targets[kept])
-    return *ends, None if edges.weights is None else edges.weights[kept]
+    return _Contents(partition.undirected, partition.ids, *ends, None if edges.weights is None else edges.weights[kept])

@@ -1,4 +1,4 @@
-"""Finds algorithms by name: ours in the `bsp.algorithms` package, and a user's as `module:name`."""
+"""Finds algorithms by name: ours in `bsp.algorithms`, other packages' by entry point, and a user's as `module:name`."""
 
 import dataclasses
 import difflib
@@ -9,11 +9,17 @@ import pkgutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import bsp
 from bsp import algorithms
+from bsp.api.algorithm import Declaration, declaration_of
 from bsp.errors import InputError
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoints
+
+ENTRY_POINTS = "bsp.algorithms"
 
 
 class Algorithm(NamedTuple):
@@ -21,29 +27,36 @@ class Algorithm(NamedTuple):
     """Takes a graph and keyword arguments."""
     parameters: list[inspect.Parameter]
     help: str
-    reads_weights: bool | None = False
-    """As `bsp.read` takes `weighted`. A parameter of that name overrides it."""
-
-    def default_of(self, name: str) -> Any:
-        return next(parameter.default for parameter in self.parameters if parameter.name == name)
+    declaration: Declaration
+    module: str
 
 
 def names() -> list[str]:
-    modules = [module.name for module in pkgutil.iter_modules(algorithms.__path__) if not module.ispkg]
-    return [*(name.replace("_", "-") for name in modules if not name.startswith("_")), "info"]
+    return list(dict.fromkeys([*_built_in(), *sorted(_entry_points().names)]))
 
 
 def find(name: str) -> Algorithm:
     if ":" in name:
-        return _describe(_import(*name.rsplit(":", 1)), own=False)
-    if name == "info":
-        return _describe(_import("bsp.cli.info", "info"), own=True)._replace(reads_weights=False)
+        return _describe(_import(*name.rsplit(":", 1)))
+    if module := _built_in().get(name):
+        return _describe(getattr(importlib.import_module(module), name.replace("-", "_")))
     if name not in names():
         close = difflib.get_close_matches(name, names(), 1)
         choices = f"did you mean {close[0]}?" if close else f"there are {', '.join(names())}, and my_module:MyProgram"
         raise InputError(f"there is no algorithm {name!r}; {choices}")
-    name = name.replace("-", "_")
-    return _describe(getattr(importlib.import_module(f"bsp.algorithms.{name}"), name), own=True)
+    return _describe(_entry_points()[name].load())
+
+
+def _built_in() -> dict[str, str]:
+    """The module of each command."""
+    modules = [module.name for module in pkgutil.iter_modules(algorithms.__path__) if not module.ispkg]
+    return {name.replace("_", "-"): f"bsp.algorithms.{name}" for name in modules} | {"info": "bsp.cli.info"}
+
+
+def _entry_points() -> "EntryPoints":
+    from importlib.metadata import entry_points  # slow to import and to call, so built-in commands do without it
+
+    return entry_points(group=ENTRY_POINTS)
 
 
 def _import(module_name: str, attribute: str) -> Any:
@@ -63,13 +76,13 @@ def _import(module_name: str, attribute: str) -> Any:
     return getattr(module, attribute)
 
 
-def _describe(target: Any, own: bool) -> Algorithm:
+def _describe(target: Any) -> Algorithm:
     if inspect.isfunction(target):
         parameters = list(inspect.signature(target, eval_str=True).parameters.values())[1:]
-        return Algorithm(target, parameters, inspect.getdoc(target) or "", False if own else None)
+        return Algorithm(target, parameters, inspect.getdoc(target) or "", declaration_of(target), target.__module__)
     if not (isinstance(target, type) and issubclass(target, bsp.VertexProgram)):
         raise InputError(f"{target!r} is neither a bsp.VertexProgram nor a function of a graph")
-    from bsp.vertex.compiled.specialisation import needs_weights
+    from bsp.vertex.compiled.program import needs_weights
 
     parameters = list(inspect.signature(target, eval_str=True).parameters.values())
     if dataclasses.is_dataclass(target):  # a default factory's placeholder is no value
@@ -88,7 +101,8 @@ def _describe(target: Any, own: bool) -> Algorithm:
     summary = target.__doc__ if target.__doc__ and not target.__doc__.startswith(f"{target.__name__}(") else ""
     summary = inspect.cleandoc(summary or f"Run the vertex program {target.__name__}.")
     start_help = "\n\nArgs:\n    start: An earlier result, whose columns start the state fields of the same names."
-    return Algorithm(run, parameters, summary + start_help, None if needs_weights(target) else False)
+    declaration = Declaration(weights=None if needs_weights(target) else False)
+    return Algorithm(run, parameters, summary + start_help, declaration, target.__module__)
 
 
 def _starting_columns(program: bsp.VertexProgram, given: bsp.Result) -> dict[str, bsp.Column]:

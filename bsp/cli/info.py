@@ -5,43 +5,44 @@ from typing import TYPE_CHECKING
 import bsp
 
 if TYPE_CHECKING:
-    from bsp.api.census import Census
+    from bsp.api.graph_stats import GraphStats
 
 # Fitted to the peak memory of `bsp pagerank` on the benchmarks' graphs, over all its processes.
 _INLINE_BYTES, _RAY_BYTES, _ACTOR_BYTES = 130e6, 250e6, 110e6
 _EDGE_BYTES, _WEIGHT_BYTES, _VERTEX_BYTES, _SLOT_BYTES, _COPIES_OF_TEXT = 9.5, 19, 46, 22, 4
 
 
+@bsp.algorithm(weights=False)
 def info(graph: bsp.Graph) -> str:
     """Show how the input is read, what the graph is like, and the memory that a run needs."""
-    from bsp.api.census import take_census
+    from bsp.api.graph_stats import graph_stats
     from bsp.api.preview import label
 
-    census, has_weights = take_census(graph), graph.weighted or graph.ignores_weights
+    stats, has_weights = graph_stats(graph), graph.weighted or graph.ignores_weights
     facts = {
         "read as": graph.description,
         "direction": "undirected; an edge counts twice, unless it is a loop" if graph.undirected else "directed",
         "weights": "yes" if has_weights else "no",
-        "ids": "text" if census.text_bytes else "integers",
+        "ids": "text" if stats.text_bytes else "integers",
         "vertex values": ", ".join(map(label, graph.vertices.columns[1:])) or "none",
         "vertices": f"{graph.num_vertices:,}",
         "edges": f"{graph.num_edges:,}",
-        "dangling": f"{census.out_degrees.counts[0]:,} (vertices without out-edges)",
-        "isolated": f"{census.isolated:,} (vertices without any edges)",
-        "self loops": f"{census.loops:,}",
-        "duplicates": f"{census.duplicates:,} (edges with the ends of an earlier one)",
+        "dangling": f"{stats.out_degrees.counts[0]:,} (vertices without out-edges)",
+        "isolated": f"{stats.isolated:,} (vertices without any edges)",
+        "self loops": f"{stats.loops:,}",
+        "duplicates": f"{stats.duplicates:,} (edges with the ends of an earlier one)",
     }
-    for name, spread in ("out-degree", census.out_degrees), ("in-degree", census.in_degrees):
+    for name, histogram in ("out-degree", stats.out_degrees), ("in-degree", stats.in_degrees):
         if graph.num_edges:
-            least, median, high, most = (f"{spread.quantile(share):,}" for share in (0, 0.5, 0.99, 1))
+            least, median, high, most = (f"{histogram.quantile(share):,}" for share in (0, 0.5, 0.99, 1))
             mean = graph.num_edges / graph.num_vertices
             facts[name] = f"least {least}, median {median}, mean {mean:,.1f}, 99% up to {high}, most {most}"
-            facts[name] += f" (vertex {label(spread.hub)})"
-    facts["memory"] = _memory(graph, census, has_weights)
+            facts[name] += f" (vertex {label(histogram.hub)})"
+    facts["memory"] = _memory(graph, stats, has_weights)
     return "\n".join(f"{name:<15}{fact}" for name, fact in facts.items())
 
 
-def _memory(graph: bsp.Graph, census: "Census", has_weights: bool) -> str:
+def _memory(graph: bsp.Graph, stats: "GraphStats", has_weights: bool) -> str:
     from bsp.messages import counted
     from bsp.runtime.group import DEFAULT_THREADS
 
@@ -49,8 +50,8 @@ def _memory(graph: bsp.Graph, census: "Census", has_weights: bool) -> str:
         (_INLINE_BYTES if graph.inline else _RAY_BYTES + _ACTOR_BYTES * -(-graph.partitions // DEFAULT_THREADS))
         + _EDGE_BYTES * graph.num_edges
         + _VERTEX_BYTES * graph.num_vertices
-        + _SLOT_BYTES * census.slots
-        + _COPIES_OF_TEXT * census.text_bytes
+        + _SLOT_BYTES * stats.slots
+        + _COPIES_OF_TEXT * stats.text_bytes
     )
     where = f"{counted(graph.partitions, 'partition')} {'inline' if graph.inline else 'on Ray'}"
     weighted = f"; {(peak + _WEIGHT_BYTES * graph.num_edges) / 1e9:,.1f} GB with weights" * has_weights

@@ -6,21 +6,23 @@ import sys
 from typing import Any, Self
 
 from bsp.messages import printable
-from bsp.vertex.master import Superstep
+from bsp.vertex.stats import Superstep
 
 
 class Progress(logging.Handler):
-    def __init__(self) -> None:
+    def __init__(self, module: str) -> None:
+        """Shows what bsp logs, and what the algorithm's `module` does."""
         super().__init__()
+        self._loggers = {"bsp", "bsp" if module.startswith("bsp.") else module}
         self._status: Any = None
         self.history: list[Superstep] = []
         """Every superstep so far, of all runs."""
 
     def __enter__(self) -> Self:
-        logger = logging.getLogger("bsp")
-        logger.addHandler(self)
-        logger.setLevel(logging.INFO)
-        logger.propagate = False
+        for logger in map(logging.getLogger, self._loggers):
+            logger.addHandler(self)
+            logger.setLevel(logging.INFO)
+            logger.propagate = False
         if sys.stderr.isatty():
             from rich.console import Console
             from rich.live import Live

@@ -16,11 +16,13 @@ from bsp.graph.numbers import VertexId
 
 
 def summary_of(docstring: str) -> str:
-    return docstring.partition("\nArgs:")[0].strip()
+    return re.split(r"\n(?:Args|Returns|Example):", docstring)[0].strip()
 
 
 def options_for(parameters: Sequence[inspect.Parameter], docstring: str) -> list[click.Option]:
-    entries = re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", docstring.partition("\nArgs:")[2], re.MULTILINE)
+    entries = re.findall(
+        r"^    (\w+): (.*(?:\n {8}.*)*)", docstring.partition("\nArgs:")[2].partition("\nReturns:")[0], re.MULTILINE
+    )
     helps = {name: " ".join(text.split()) for name, text in entries}
     options = []
     for parameter in parameters:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from bsp.graph.vectors import read_only
+from bsp.graph.arrays import read_only
 from bsp.jit import kernel, prefetch
 from bsp.jit.description import Description, UndescribableError
 
@@ -17,21 +17,33 @@ T = TypeVar("T")
 
 @dataclass(eq=False)
 class Adjacency:
-    """Compressed sparse rows. The edges of local vertex i are `offsets[i]:offsets[i + 1]`.
+    """One partition's edges in one direction, as compressed sparse rows.
 
-    An edge names its far end by *slot*. There is one slot for each vertex that this partition owns or has an edge
-    to, in order of vertex number, so each peer's slots are a range and a value per slot can travel without ids.
+    An edge names its far end by *slot*, which other systems call a ghost or a mirror. There is one slot for each vertex
+    that this partition owns or has an edge to, in order of vertex number. So each peer's slots are a range, and a value
+    for each slot can travel without ids. Below, a *row* is a vertex of this partition, by local index.
+
+    Example:
+        >>> async def links(peer):
+        ...     edges = peer.partition.edges
+        ...     return edges.offsets.tolist(), edges.slot_numbers[edges.slots].tolist()
+        >>> with bsp.read([(0, 1), (0, 2), (2, 1)], inline=True, partitions=1) as small:
+        ...     small.run_peers(links)
+        [([0, 2, 2, 3], [1, 2, 1])]
     """
 
     offsets: np.ndarray
+    """Shape `(rows + 1,)`: the edges of row i are `offsets[i]:offsets[i + 1]`."""
     slots: np.ndarray
+    """Shape `(edges,)`: the slot at each edge's far end."""
     weights: np.ndarray | None
+    """Shape `(edges,)`, if the graph has weights."""
     slot_numbers: np.ndarray
-    """The vertex number of each slot."""
+    """Shape `(slots,)`: the vertex number of each slot."""
     slot_bounds: np.ndarray
-    """Peer p owns the vertices of slots `slot_bounds[p]:slot_bounds[p + 1]`."""
+    """Shape `(peers + 1,)`: peer p owns the vertices of the slots `slot_bounds[p]:slot_bounds[p + 1]`."""
     arrivals: list[np.ndarray]
-    """For each peer, the local indices of the vertices here that it has slots for."""
+    """For each peer, the rows here that it has slots for, in the order of those slots."""
     _derived: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
@@ -41,16 +53,17 @@ class Adjacency:
 
     @functools.cached_property
     def degrees(self) -> np.ndarray:
+        """Shape `(rows,)`: how many edges each row has."""
         return read_only(np.diff(self.offsets))
 
     @functools.cached_property
     def targets(self) -> np.ndarray:
-        """The vertex number at the far end of each edge. Takes twice the memory of `slots`."""
+        """Shape `(edges,)`: the vertex number at each edge's far end. It takes twice the memory of `slots`."""
         return read_only(self.slot_numbers[self.slots])
 
     @functools.cached_property
     def total_weights(self) -> np.ndarray:
-        """The sum of each vertex's edge weights, each of which is 1 in a graph without weights."""
+        """Shape `(rows,)`: the sum of each row's weights, each of which is 1 in a graph without weights."""
         totals = self.degrees.astype(np.float64)
         if self.weights is not None and len(self.weights):
             with np.errstate(over="ignore"):
@@ -58,22 +71,51 @@ class Adjacency:
         return read_only(totals)
 
     def slots_owned_by(self, peer: int) -> slice:
+        """Find the slots of the vertices that one peer owns.
+
+        Args:
+            peer: Its index.
+
+        Returns:
+            Their range.
+        """
         return slice(*self.slot_bounds[peer : peer + 2].tolist())
 
     def slots_of(self, numbers: np.ndarray) -> np.ndarray:
-        """The slot of each vertex number, or -1 if it has none here."""
+        """Find the slots of some vertices.
+
+        Args:
+            numbers: Shape `(n,)`: vertex numbers.
+
+        Returns:
+            Shape `(n,)`, with -1 for a vertex that has no slot here.
+        """
         slots = np.empty(len(numbers), np.int32)
         _look_up(self.slot_numbers, *self._cached(_directory), np.ascontiguousarray(numbers, np.int64), slots)
         return slots
 
     def edges_of(self, indices: np.ndarray) -> np.ndarray:
-        """The positions of the edges of these local vertices, row after row."""
+        """List the edges of some rows.
+
+        Args:
+            indices: Shape `(n,)`: the rows.
+
+        Returns:
+            The positions of all their edges in `slots` and `weights`, row after row.
+        """
         degrees = self.degrees[indices]
         ends = np.cumsum(degrees)
         return np.repeat(self.offsets[indices] - (ends - degrees), degrees) + np.arange(ends[-1] if len(ends) else 0)
 
     def filtered(self, kept: np.ndarray) -> "Adjacency":
-        """The edges for which `kept` is true, over the same slots."""
+        """Keep some of the edges.
+
+        Args:
+            kept: Shape `(edges,)`: a bool for each edge.
+
+        Returns:
+            Those edges, with the same rows and slots.
+        """
         offsets, slots = np.empty_like(self.offsets), np.empty(np.count_nonzero(kept) + 1, np.uint32)
         weights = None if self.weights is None else np.empty(len(slots), self.weights.dtype)
         _filter(self.offsets, self.slots, self.weights, kept, offsets, slots, weights)
@@ -81,11 +123,23 @@ class Adjacency:
         return Adjacency(offsets, slots[:-1], weights, self.slot_numbers, self.slot_bounds, self.arrivals)
 
     def by_slot(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """The edges by their far end: offsets by slot, and each edge's local source and weight, in order of source."""
+        """Group the edges by their far end, which transposes them.
+
+        Returns:
+            Offsets of shape `(slots + 1,)`; then each edge's row, ascending within a slot; then its weight, or None.
+        """
         return transposed(self.offsets, self.slots, self.weights, len(self.slot_numbers))
 
     def derived(self, build: Callable[..., T], *arguments: Any) -> T:
-        """`build(self, *arguments)`, kept until the code of `build`, or a value that it reaches, changes."""
+        """Compute something from these edges once, and keep it for later runs.
+
+        Args:
+            build: Called as `build(adjacency, *arguments)`; again only if its code, or a value that it uses, changes.
+            arguments: A value is kept for each set of these.
+
+        Returns:
+            What `build` returned.
+        """
         # On Ray a user's function is a new object in each run, so it is known by its name and a digest.
         key = getattr(build, "__qualname__", None), tuple(map(_digest, arguments))
         digest = _digest(build)

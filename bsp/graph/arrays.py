@@ -1,4 +1,7 @@
-"""Between NumPy and Arrow. Arrow's own conversions import pandas, which takes longer than a small run."""
+"""Small operations on NumPy and Arrow arrays, and conversions between the two.
+
+Arrow's own conversions import pandas, which takes longer than a small run.
+"""
 
 import itertools
 from collections.abc import Sequence
@@ -8,7 +11,7 @@ import pyarrow as pa
 
 
 def to_arrow(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
-    """Numbers or truths, null where not `present`. Further dimensions become fixed-size lists."""
+    """Numbers or bools, null where not `present`. Further dimensions become fixed-size lists."""
     validity = _validity(present)
     if values.ndim > 1:
         items = to_arrow(values.reshape(values.shape[0] * values.shape[1], *values.shape[2:]))
@@ -62,7 +65,7 @@ def scattered(values: pa.Array, present: np.ndarray) -> pa.Array:
 
 
 def to_numpy(values: pa.Array) -> np.ndarray:
-    """Numbers, truths or fixed-size lists of them, read-only. What stands in place of a null is arbitrary."""
+    """Numbers, bools or fixed-size lists of them, read-only. What stands in place of a null is arbitrary."""
     if pa.types.is_fixed_size_list(values.type):
         width = values.type.list_size
         items = to_numpy(values.values.slice(values.offset * width, len(values) * width))
@@ -91,6 +94,24 @@ def presence(values: pa.Array) -> np.ndarray:
 
 def is_text(kind: pa.DataType) -> bool:
     return pa.types.is_string(kind) or pa.types.is_large_string(kind)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A view that cannot be written. Arrays from other peers are such, and Numba compiles anew for each kind."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """Any number of integer vectors, end to end."""
+    return np.concatenate([np.empty(0, np.int64), *arrays])
+
+
+def distinct(values: np.ndarray) -> np.ndarray:
+    """`np.unique`, which hashes before it sorts and is several times slower for it."""
+    values = np.sort(values)
+    return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
 
 
 def _buffer(values: np.ndarray) -> pa.Buffer:

@@ -91,7 +91,7 @@ async def assemble(
     for ids in (*vertices, *(ids for batch in batches for ids in (batch.sources, batch.targets))):
         index.add(ids)
 
-    # Tell each owner which of its ids are targets here. Some of them it has not met.
+    # Tell each owner which of its ids are targets here. It may not know of those that have no out-edges.
     members = index.sort()
     mentions = np.split(members, np.searchsorted(members, splitters))
     mentions[peer.index] = np.empty(0, np.int64)
@@ -123,7 +123,7 @@ async def assemble(
     np.cumsum(offsets, out=offsets)
     slots = np.empty(offsets[-1], np.uint32)
     weights = np.empty(offsets[-1], weight_type) if weight_type else None
-    # Used as cursors, the starts in offsets[1:] become the ends, which is where they belong.
+    # offsets[1:] holds each row's start and serves as its cursor, so after the fill it holds the row's end.
     for batch in drain(batches):
         _place(batch.sources, batch.runs, index.positions(batch.targets), batch.weights, offsets[1:], slots, weights)
     return Assembled(own_ids, bounds, Adjacency(offsets[:-1], slots, weights, slot_numbers, slot_bounds, arrivals))

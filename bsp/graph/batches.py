@@ -48,7 +48,7 @@ class Traits(NamedTuple):
     """Whether the weights are read."""
 
 
-class Findings(NamedTuple):
+class Validation(NamedTuple):
     """What is known about an input only once all of it has been read."""
 
     negative_weight: str | None = None
@@ -71,5 +71,5 @@ class Source(Protocol):
     def read(self, share: int, shares: int) -> Generator[Batch, None, Any]:
         """Yield one of `shares` consecutive, near-equal parts of the input; return a msgpack tally for `conclude`."""
 
-    def conclude(self, tallies: list[Any]) -> Findings:
+    def conclude(self, tallies: list[Any]) -> Validation:
         """On the driver, check what no single share can, such as a declared count."""

@@ -1,4 +1,4 @@
-"""Small blocks parse fastest, and large batches build fastest: this joins the one into the other."""
+"""Joins small edge batches into large ones: small blocks parse fastest, and large batches build fastest."""
 
 import contextlib
 import mmap

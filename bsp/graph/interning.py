@@ -11,9 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import InputError
-from bsp.graph.arrays import to_numpy
+from bsp.graph.arrays import read_only, to_numpy
 from bsp.graph.id_index import GOLDEN
-from bsp.graph.vectors import read_only
 from bsp.jit import kernel, load_word, prefetch
 
 _GROUP = 64
@@ -116,7 +115,7 @@ def _encode(
         for i in range(size):
             place = slots[hashes[i] & mask] & _PLACE
             prefetch(arena, place)
-            prefetch(arena, min(place + np.uint64(7), np.uint64(len(arena) - 1)))  # Most records span two lines.
+            prefetch(arena, min(place + np.uint64(7), np.uint64(len(arena) - 1)))  # Most records span two cache lines.
         for i in range(size):
             start, end = offsets[first + i], offsets[first + i + 1]
             tag, slot = hashes[i] & ~_PLACE, hashes[i] & mask

@@ -5,19 +5,19 @@ import pyarrow as pa
 
 from bsp.errors import InputError
 from bsp.graph import arrays
+from bsp.graph.arrays import joined
 from bsp.graph.batches import Ids, VertexBatch
 from bsp.graph.numbers import NO_VERTEX
-from bsp.graph.vectors import joined
+from bsp.graph.partition import GraphPeer
 from bsp.runtime import exchange
-from bsp.runtime.peer import Peer
 
 
-async def join(peer: Peer, batches: list[VertexBatch]) -> dict[str, pa.Array]:
+async def join(peer: GraphPeer, batches: list[VertexBatch]) -> dict[str, pa.Array]:
     """For each column, a value or null for each vertex of the partition. Rows that name no vertex are left out."""
     return await place(peer, await peer.partition.numbers_of(_concatenated([batch.ids for batch in batches])), batches)
 
 
-async def place(peer: Peer, numbers: np.ndarray, batches: list[VertexBatch]) -> dict[str, pa.Array]:
+async def place(peer: GraphPeer, numbers: np.ndarray, batches: list[VertexBatch]) -> dict[str, pa.Array]:
     """Like `join`, given the vertex number of each row."""
     columns = {}
     for name, kind in (await _agree_on_types(peer, batches)).items():
@@ -39,7 +39,7 @@ def _concatenated(pieces: list[Ids]) -> Ids:
     return pa.concat_arrays([as_texts(piece) for piece in pieces])
 
 
-async def _agree_on_types(peer: Peer, batches: list[VertexBatch]) -> dict[str, pa.DataType]:
+async def _agree_on_types(peer: GraphPeer, batches: list[VertexBatch]) -> dict[str, pa.DataType]:
     """The widest type that any batch gives each column: one part of a file may hold only whole numbers."""
     own = {(name, column.type): None for batch in batches for name, column in batch.columns.items()}
     kinds: dict[str, pa.DataType] = {}
@@ -59,7 +59,7 @@ def _take(values: pa.Array, rows: np.ndarray, present: np.ndarray | None = None)
     return values.take(arrays.to_arrow(rows, present))
 
 
-def _by_vertex(peer: Peer, name: str, numbers: np.ndarray, values: pa.Array) -> pa.Array:
+def _by_vertex(peer: GraphPeer, name: str, numbers: np.ndarray, values: pa.Array) -> pa.Array:
     partition = peer.partition
     indices = numbers - partition.first
     rows = np.full(partition.size, -1)

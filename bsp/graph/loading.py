@@ -1,20 +1,32 @@
-"""The peer program that turns a source into partitions."""
+"""The peer program that turns an input into partitions.
 
-from typing import TYPE_CHECKING, Any
+Each peer reads a share. Text ids are replaced by their positions in sorted order. The peers then agree on a range of
+ids for each, send every edge to the owner of its source, and build their adjacencies.
+"""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from bsp.graph import arrays, assembly, feeding, joining
+from bsp.graph import arrays, assembly, ingest, joining
+from bsp.graph.arrays import joined
 from bsp.graph.batches import Batch, EdgeBatch, Ids, Source, VertexBatch
 from bsp.graph.interning import Interner
-from bsp.graph.partition import Partition, Resident
+from bsp.graph.partition import GraphPeer, Partition
+from bsp.graph.partition_data import PartitionData
 from bsp.graph.splitters import choose_splitters, owners
-from bsp.graph.vectors import joined
-from bsp.runtime.peer import Peer
 
 if TYPE_CHECKING:
     from bsp.graph.text_ids import Numbering
+
+
+class PartitionSize(NamedTuple):
+    """What a peer tells the driver once it has loaded."""
+
+    vertices: int
+    edges: int
+    has_text_ids: bool
 
 
 class _Share:
@@ -56,9 +68,11 @@ class _Share:
         return self.interner.encode(arrays.to_arrow(ids).cast(pa.string()) if isinstance(ids, np.ndarray) else ids)
 
 
-async def load(peer: Peer, source: Source | None, weighted: bool, undirected: bool) -> tuple[Resident, dict[str, Any]]:
+async def load(
+    peer: GraphPeer, source: Source | None, weighted: bool, undirected: bool
+) -> tuple[PartitionData, PartitionSize]:
     share = _Share()
-    await feeding.receive(peer, source, share.accept)
+    await ingest.receive(peer, source, share.accept)
     size = sum(len(batch.targets) for batch in share.edges) + sum(len(batch.ids) for batch in share.vertices)
     extremes = [min(share.extremes), max(share.extremes)] if share.extremes else []
     facts = await peer.all_gather((share.interner is not None, share.unsigned, size, extremes))
@@ -90,16 +104,16 @@ async def load(peer: Peer, source: Source | None, weighted: bool, undirected: bo
     valued = [batch for batch in share.vertices if batch.columns]
     first_ids, any_valued = zip(*await peer.all_gather((own_ids[:1], bool(valued))), strict=True)
     order = numbering.order if numbering else None
-    resident = Resident(own_ids, bounds, _id_splitters(first_ids), order, undirected, {"out": edges})
-    peer.partition = Partition(peer, resident)
+    data = PartitionData(own_ids, bounds, _id_splitters(first_ids), order, undirected, {"out": edges})
+    peer.partition = Partition(peer, data)
     if any(any_valued):
         named = joined([batch.ids for batch in valued])
         numbers = named if numbering else await peer.partition.numbers_of(as_given(named))
-        resident.columns = await joining.place(peer, numbers, valued)
-    return resident, {"vertices": len(own_ids), "edges": len(edges.slots), "has_text_ids": bool(numbering)}
+        data.columns = await joining.place(peer, numbers, valued)
+    return data, PartitionSize(len(own_ids), len(edges.slots), bool(numbering))
 
 
-async def _number_texts(peer: Peer, share: _Share) -> "Numbering":
+async def _number_texts(peer: GraphPeer, share: _Share) -> "Numbering":
     from bsp.graph.text_ids import number_texts
 
     texts, share.interner = share.turn_to_text().texts(), None
@@ -109,7 +123,7 @@ async def _number_texts(peer: Peer, share: _Share) -> "Numbering":
 
 
 async def _assemble(
-    peer: Peer, share: _Share, extent: assembly.Extent, total: int, weighted: bool, undirected: bool
+    peer: GraphPeer, share: _Share, extent: assembly.Extent, total: int, weighted: bool, undirected: bool
 ) -> assembly.Assembled:
     mirrors = [assembly.mirrored(batch) for batch in share.edges] if undirected else []
     declared = joined([batch.ids for batch in share.vertices])

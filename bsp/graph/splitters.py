@@ -1,12 +1,12 @@
-"""Cuts the integers into one range per peer, so that each gets a like share of edges and vertices."""
+"""Cuts the integers into one range per peer, so that each gets about the same share of edges and vertices."""
 
 from typing import Any
 
 import numpy as np
 
+from bsp.graph.arrays import distinct, joined
 from bsp.graph.batches import EdgeBatch
 from bsp.graph.id_index import GOLDEN
-from bsp.graph.vectors import distinct, joined
 from bsp.jit import kernel
 from bsp.jit.primitives import borrow
 from bsp.runtime.peer import Peer
@@ -57,7 +57,7 @@ def _hash_sample(ids: np.ndarray, threshold: np.uint64, out: np.ndarray) -> int:
 
 
 def owner_of(splitters: Any, peers: int, value: int) -> int:
-    """For kernels: bisects a pointer to the splitters without branches, which shuffled ids would defeat."""
+    """For kernels: a binary search of the splitters without branches, which shuffled ids would mispredict."""
     low, size = 0, peers
     while size > 1:
         half = size >> 1

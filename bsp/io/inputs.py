@@ -10,7 +10,7 @@ import pyarrow as pa
 from bsp.errors import InputError
 from bsp.io.locations import finds, locate, without_credentials
 from bsp.io.reading.files import InputFile
-from bsp.io.writing.places import Place
+from bsp.io.writing.locations import Location
 
 _SAMPLED_FILES, _SAMPLED_BYTES, _BYTES_PER_VALUE = 4, 1 << 20, 8
 
@@ -28,7 +28,7 @@ class Inputs(NamedTuple):
         sampled = [(file.size, _text_bytes(file, enough)) for file in files[:_SAMPLED_FILES]]
         return sum(text for _, text in sampled) * stored / sum(size for size, _ in sampled)
 
-    def refuse_inside(self, output: Place) -> None:
+    def refuse_inside(self, output: Location) -> None:
         """An output may replace the whole input, or a file that was named outright."""
         resolve = os.path.realpath if output.is_local else str
         target = resolve(output.path)

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from bsp.errors import InputError
-from bsp.graph.batches import Batch, Findings, Source, Traits
+from bsp.graph.batches import Batch, Source, Traits, Validation
 from bsp.io.reading.cells import Context
 from bsp.io.reading.columnar import Chunk, EdgeTable, column_names
 from bsp.io.reading.options import Options
@@ -90,9 +90,9 @@ class TableSource:
                 yield chunk.vertices(column_names(self.blocks.schema))
         return tally.first.get(NEGATIVE)
 
-    def conclude(self, tallies: list[Any]) -> Findings:
+    def conclude(self, tallies: list[Any]) -> Validation:
         first = next(filter(None, tallies), None)
-        return Findings(first and str(_Origin().error(f"the weight {first[1]} is negative", first[0])))
+        return Validation(first and str(_Origin().error(f"the weight {first[1]} is negative", first[0])))
 
 
 @dataclass(frozen=True)
@@ -116,6 +116,6 @@ class WithVertices:
     def read(self, share: int, shares: int) -> Generator[Batch, None, Any]:
         return (yield from self.edges.read(share, shares)), (yield from self.vertices.read(share, shares))
 
-    def conclude(self, tallies: list[Any]) -> Findings:
+    def conclude(self, tallies: list[Any]) -> Validation:
         self.vertices.conclude([tally for _, tally in tallies])
         return self.edges.conclude([tally for tally, _ in tallies])

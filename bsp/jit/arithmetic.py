@@ -16,7 +16,7 @@ from llvmlite import ir
 from numba.core import cgutils, errors, types
 from numba.extending import intrinsic
 
-COMPLAINT = "bsp: "
+OUR_ERROR = "bsp: "
 """Marks our own reasons within Numba's error messages."""
 
 _WORD, _WIDE, _DOUBLE = ir.IntType(64), ir.IntType(128), ir.DoubleType()
@@ -32,8 +32,8 @@ _ROUNDINGS = round, math.floor, math.ceil, math.trunc
 _EXACT_POWERS_OF_TEN = 22
 
 
-def complaint(reason: str) -> errors.TypingError:
-    return errors.TypingError(COMPLAINT + reason)
+def compile_error(reason: str) -> errors.TypingError:
+    return errors.TypingError(OUR_ERROR + reason)
 
 
 class Number(NamedTuple):
@@ -63,7 +63,7 @@ class Arithmetic:
         """`function(*operands)` as a value of type `result`. `numbas` emits Numba's own version of it."""
         whole = [operand.is_whole for operand in operands]
         if function is operator.invert and isinstance(operands[0].type, types.Boolean):
-            raise complaint("~ on a bool is -1 or -2 in Python, and the opposite in NumPy: write `not`")
+            raise compile_error("~ on a bool is -1 or -2 in Python, and the opposite in NumPy: write `not`")
         if function in _COMPARISONS:
             value = self._compare(_COMPARISONS[function], *operands)
         elif function is divmod and all(whole):

@@ -13,13 +13,11 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import builtin_registry
 from numba.np.ufunc.dufunc import DUFunc
 
-from bsp.jit import cache, extensions, lowering
-from bsp.jit.arithmetic import COMPLAINT
-from bsp.jit.declarations import Kernel, Row, Struct, Switch
-from bsp.jit.lowering import Checks
-from bsp.jit.primitives import Primitive
-from bsp.jit.reach import (
-    Reach,
+from bsp.jit import cache, intrinsics, lowering, structs
+from bsp.jit.arithmetic import OUR_ERROR
+from bsp.jit.declarations import KernelSource, RowView, Struct, Switch
+from bsp.jit.dependencies import (
+    Dependencies,
     attributes_of,
     fixed_signatures,
     globals_of,
@@ -28,6 +26,8 @@ from bsp.jit.reach import (
     is_numba_function,
     names_in,
 )
+from bsp.jit.lowering import Checks
+from bsp.jit.primitives import Primitive
 
 _linked: dict[tuple[str, str], Any] = {}
 """Dispatchers by role and digest."""
@@ -35,7 +35,7 @@ _code_by_digest: dict[str, CodeType] = {}
 _OPTIONS_THAT_CHANGE_ANSWERS = "error_model", "fastmath"
 
 
-class Place(NamedTuple):
+class SourceLine(NamedTuple):
     file: str
     line: int
 
@@ -43,35 +43,39 @@ class Place(NamedTuple):
 class CompileError(Exception):
     """Numba rejected a function."""
 
-    def __init__(self, reason: str, place: Place | None) -> None:
+    def __init__(self, reason: str, place: SourceLine | None) -> None:
         super().__init__(reason)
         self.place = place
 
 
 @global_compiler_lock
-def entry_point(kernel: Kernel) -> Callable[..., Any]:
+def entry_point(kernel: KernelSource) -> Callable[..., Any]:
     """The callable for `kernel`. Kernels that reach the same code and values share one."""
-    reach = Reach(kernel)
-    if (key := ("entry", reach.digest)) not in _linked:
+    dependencies = Dependencies(kernel)
+    if (key := ("entry", dependencies.digest)) not in _linked:
         checks = _checks_of(kernel)
-        function = _copy(kernel.function, checks, reach.digest)
+        function = _copy(kernel.function, checks, dependencies.digest)
         _Linker().fill(function, kernel.function)
         _linked[key] = dispatcher = _Entry(function, {}, _options(checks), _Pipeline)
-        if reach.complete and not any(map(_is_overloaded, reach.functions)) and (folder := cache.directory()):
-            dispatcher._cache = cache.DiskCache(folder, reach.digest)
+        if (
+            dependencies.complete
+            and not any(map(_is_overloaded, dependencies.functions))
+            and (folder := cache.directory())
+        ):
+            dispatcher._cache = cache.DiskCache(folder, dependencies.digest)
     return _linked[key]
 
 
-def take_fault_place() -> Place | None:
+def take_fault_line() -> SourceLine | None:
     """Where checked code last raised an exception. Compiled code leaves no traceback."""
     if (mark := lowering.take_fault_mark()) is None:
         return None
     digest, offset = mark
     code = _code_by_digest[digest]
-    return Place(code.co_filename, code.co_firstlineno + offset)
+    return SourceLine(code.co_filename, code.co_firstlineno + offset)
 
 
-def _checks_of(kernel: Kernel) -> Checks:
+def _checks_of(kernel: KernelSource) -> Checks:
     return Checks.ALL if kernel.checked else Checks.NONE
 
 
@@ -109,20 +113,20 @@ class _Linker:
         """What compiled code sees in place of `value`."""
         match value:
             case Primitive():
-                return getattr(extensions, value.name)
-            case Kernel():
+                return getattr(intrinsics, value.name)
+            case KernelSource():
                 return self._callee(value.function, _checks_of(value))
             case FunctionType() if not is_builtin(value) and not _is_overloaded(value):
                 return self._callee(value, checks)
             case Struct():
                 attributes = {name: self._link(item, checks) for name, item in value.attributes.items()}
-                return extensions.struct_constructor(value, Reach(value).digest, attributes)
-            case Row():
-                return extensions.row_constructor(value)
+                return structs.struct_constructor(value, Dependencies(value).digest, attributes)
+            case RowView():
+                return structs.row_constructor(value)
             case property():
                 return property(self._link(value.fget, checks))
             case Switch():
-                return Switch(value.noun, {key: self._link(case, checks) for key, case in value.cases.items()})
+                return Switch(value.label, {key: self._link(case, checks) for key, case in value.cases.items()})
             # These two are linked afresh, since Numba may have frozen older globals in them. Their arithmetic stays
             # Numba's, as it is when Python calls them.
             case DUFunc():
@@ -140,7 +144,7 @@ class _Linker:
         """`original` is a plain function, or one decorated with `numba.njit`."""
         if (original, checks) in self._callees:
             return self._callees[original, checks]
-        function, digest = getattr(original, "py_func", original), Reach((original, checks)).digest
+        function, digest = getattr(original, "py_func", original), Dependencies((original, checks)).digest
         if (key := ("callee", digest)) in _linked:
             _code_by_digest[digest] = function.__code__  # the same code may have moved
             return _linked[key]
@@ -160,7 +164,7 @@ class _Linker:
 
     def _vectorized(self, original: DUFunc) -> DUFunc:
         function = original._dispatcher.py_func
-        copy = _copy(function, Checks.NONE, Reach(original).digest)
+        copy = _copy(function, Checks.NONE, Dependencies(original).digest)
         self.fill(copy, function)
         vectorized = DUFunc(copy, identity=original.identity)
         if original._frozen:
@@ -205,11 +209,11 @@ def _rejection(error: Exception, code: CodeType) -> CompileError:
     if undefined := re.search(r"name '(\w+)' is not defined", text):  # which Numba places at the `def`
         uses = (step.positions for step in dis.get_instructions(code) if step.argval == undefined[1])
         line = next((use.lineno for use in uses if use and use.lineno), line)
-    plain = re.search(rf"(?:{COMPLAINT}|(?=missing a required|too many positional|got an unexpected))(.*)", text)
+    plain = re.search(rf"(?:{OUR_ERROR}|(?=missing a required|too many positional|got an unexpected))(.*)", text)
     reason = (
         plain[1] if plain else " ".join(re.split(r"\n\s*(?:During:|File \"|There are \d+ candidate)", text)[0].split())
     )
-    return CompileError(reason, Place(code.co_filename, line))
+    return CompileError(reason, SourceLine(code.co_filename, line))
 
 
 class _Entry(registry.CPUDispatcher):

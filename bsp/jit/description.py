@@ -1,6 +1,6 @@
 """A digest of any Python value, with the code that it reaches, that is the same in every process.
 
-`Reach` describes only what can be compiled. An interpreted program, a master step or a peer program may use any object.
+`Dependencies` covers only what can be compiled, while interpreted code and a master step may use any object.
 """
 
 import copyreg
@@ -10,14 +10,17 @@ from collections.abc import Collection, Iterator
 from types import GetSetDescriptorType, MethodType, ModuleType
 from typing import Any
 
-from bsp.jit.reach import Reach, is_builtin
+from bsp.jit.dependencies import Dependencies, is_builtin
+
+_RELEASED_MODULES = {"bsp.jit.kernels": "bsp.jit.declarations", "bsp.vertex.fields": "bsp.vertex.program"}
+"""Checkpoints are named by these digests, so a class of ours that has moved is described by its first module."""
 
 
 class UndescribableError(Exception):
     """Names a value, such as an open file, that cannot be compared with one in another process."""
 
 
-class Description(Reach):
+class Description(Dependencies):
     """The classes of installed packages are known by name, except those of `own_packages`."""
 
     def __init__(self, root: Any, own_packages: Collection[str] = ()) -> None:
@@ -54,7 +57,7 @@ class Description(Reach):
             return
         self._note(kind.__qualname__)
         if package_of(kind) == "bsp" or self._is_from_a_library(kind):
-            self._note(kind.__module__)
+            self._note(_RELEASED_MODULES.get(kind.__module__, kind.__module__))
         if not self._is_from_a_library(kind):
             defined = {name: item for name, item in vars(kind).items() if _affects_behaviour(name, item)}
             self._visit((kind.__bases__, defined), ())

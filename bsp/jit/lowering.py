@@ -14,8 +14,8 @@ from llvmlite import ir
 from numba.core import cgutils, compiler, compiler_machinery, lowering, typed_passes, types
 from numba.core import ir as numba_ir
 
-from bsp.jit import extensions
-from bsp.jit.arithmetic import Arithmetic, Number, complaint, exact_sum, is_number
+from bsp.jit import structs
+from bsp.jit.arithmetic import Arithmetic, Number, compile_error, exact_sum, is_number
 
 
 class Checks(enum.Flag):
@@ -56,7 +56,7 @@ class _Lower(lowering.Lower):
         blocks_before, block, function = len(self.function.blocks), self.builder.block, self.func_ir.func_id.func
         if self._checks_arithmetic and isinstance(instruction, numba_ir.SetItem | numba_ir.StaticSetItem):
             self._check_item(self.typeof(instruction.target.name), instruction.value)
-        if isinstance(instruction, numba_ir.SetAttr) and extensions.is_struct_or_row(self._type(instruction.target)):
+        if isinstance(instruction, numba_ir.SetAttr) and structs.is_struct_or_row(self._type(instruction.target)):
             self._assign(instruction)
         else:
             super().lower_inst(instruction)
@@ -127,7 +127,7 @@ class _Lower(lowering.Lower):
             return
         arithmetic = Arithmetic(self.context, self.builder)
         if isinstance(given, types.Float) and not isinstance(container, types.Array):
-            raise complaint("a float cannot be stored among the integers of a list or dict: start it with floats")
+            raise compile_error("a float cannot be stored among the integers of a list or dict: start it with floats")
         if isinstance(given, types.Float):
             arithmetic.require_within(self._number(variable), item)
         elif isinstance(given, types.Integer) and (given.signed or item.signed):
@@ -137,7 +137,7 @@ class _Lower(lowering.Lower):
         """Numba's own lowering would silently cut a float to an int."""
         target, given = self.typeof(instruction.target.name), self.typeof(instruction.value.name)
         place, value = self.loadvar(instruction.target.name), self.loadvar(instruction.value.name)
-        extensions.assign(self.context, self.builder, target, place, instruction.attr, given, value)
+        structs.assign(self.context, self.builder, target, place, instruction.attr, given, value)
 
     def _mark(self, block: Any, text: str) -> None:
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])

@@ -1,4 +1,4 @@
-"""Operations that exist only in compiled code. `extensions` generates each one under the same name."""
+"""Operations that exist only in compiled code. `intrinsics` generates each one under the same name."""
 
 from collections.abc import Callable
 from typing import Any
@@ -45,7 +45,14 @@ def borrow(value: Any) -> Any:
 
 @Primitive
 def unowned(value: Any) -> Any:
-    """An array without reference counting, also inside tuples. The caller keeps it alive."""
+    """In a kernel, drop the reference counts of arrays, which makes passing them to other functions free.
+
+    Args:
+        value: An array, or a tuple that holds some. The caller must keep them alive.
+
+    Returns:
+        The same value.
+    """
 
 
 @Primitive
@@ -74,7 +81,7 @@ def span(pointer: Any, start: int, stop: int) -> Any:
 
 
 @Primitive
-def convert(value: Any, example: Any, noun: str) -> Any:
+def convert(value: Any, example: Any, label: str) -> Any:
     """`value` in the type of `example`. A conversion that changes its kind, such as float to int, does not compile."""
 
 

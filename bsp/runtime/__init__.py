@@ -1,1 +1,19 @@
-"""Bulk synchronous parallel peers, on Ray actors or inline. No other package imports Ray."""
+"""Bulk synchronous parallel peers, on Ray or in this process. It knows nothing of graphs, and alone imports Ray.
+
+On the driver:
+    group       a set of peers that runs programs, and restarts them after a loss
+    barrier     the loop that drives one program from barrier to barrier
+    lineage     how each value on the peers was made, so that it can be made again
+    inline      one host in this process; `actors` is its counterpart on Ray
+    session, local_ray, placement, pool     which Ray, which nodes, and idle actors
+    shipping    pickles programs for the actors
+    datasets    Ray Data's blocks
+
+Where the peers run:
+    peer        what a peer program calls; `exchange` moves large arrays in bounded rounds
+    host        runs several peers on `threads`, and routes what they send
+    serving     the actor around a host
+
+Between them:
+    transport   the ZeroMQ links, which carry a `payload` that `codec` has encoded
+"""

@@ -1,4 +1,8 @@
-"""The driver's side of the actors. It sends commands and gets reports; data goes from actor to actor."""
+"""The driver's side of hosts that are Ray actors; `serving` is the actors' side.
+
+At each barrier it sends every host a command and collects a report. The peers' messages do not come here: they go from
+actor to actor, and a report only names the hosts that were sent some. Ray's failures become `PeerLostError` here.
+"""
 
 import contextlib
 import sys
@@ -10,17 +14,17 @@ import ray
 
 from bsp.errors import BspError, PeerLostError, out_of_memory
 from bsp.runtime import local_ray, pool, serving, shipping
-from bsp.runtime.host import FINISHED, SYNCING, Launch, Step
-from bsp.runtime.parcel import Parcel
+from bsp.runtime.host import FINISHED, SYNCING, Launch, PeerMetrics, PeerStop
+from bsp.runtime.payload import Payload
 from bsp.runtime.placement import Placement
-from bsp.runtime.serving import Answer, Command, Failure
+from bsp.runtime.serving import Failure, HostCommand, HostReport
 from bsp.runtime.threads import FAILURE_GRACE_SECONDS
-from bsp.runtime.transport import DRIVER, Settings, Transport, UnreachableError
+from bsp.runtime.transport import DRIVER, LinkSettings, Transport, UnreachableError
 
 
 class RayHosts:
     def __init__(self, placement: Placement, ports: range, restarting: bool) -> None:
-        settings, self._placement = Settings.new(ports), placement
+        settings, self._placement = LinkSettings.new(ports), placement
         self._nodes, self._layout = placement.place(), placement.layout
         self._actors = [pool.take(node) for node in self._nodes]
         self._transport, self.alive = Transport(settings), True
@@ -37,13 +41,13 @@ class RayHosts:
     def freeze(self, launch: Launch) -> tuple[bytes, list[Any]]:
         return shipping.dumps(launch)
 
-    def start(self, run: int, frozen: tuple[bytes, list[Any]]) -> dict[int, Step]:
+    def start(self, run: int, frozen: tuple[bytes, list[Any]]) -> dict[int, PeerStop]:
         with self._ending_on_failure():
             ray.get([actor.prepare.remote(run, *frozen) for actor in self._actors])
         self._runs[run] = 0, {host: [] for host in range(len(self._actors))}
         return self._barrier(serving.START, run, {})
 
-    def resume(self, run: int, replies: Mapping[int, Parcel]) -> dict[int, Step]:
+    def resume(self, run: int, replies: Mapping[int, Payload]) -> dict[int, PeerStop]:
         return self._barrier(serving.RESUME, run, replies)
 
     def export(self, number: int) -> list[Any]:
@@ -70,23 +74,25 @@ class RayHosts:
         self._transport.close()
         self._placement.release()
 
-    def _barrier(self, kind: int, run: int, replies: Mapping[int, Parcel]) -> dict[int, Step]:
+    def _barrier(self, kind: int, run: int, replies: Mapping[int, Payload]) -> dict[int, PeerStop]:
         barrier, senders = self._runs.pop(run)
-        steps: dict[int, Step] = {}
+        steps: dict[int, PeerStop] = {}
         following: dict[int, list[int]] = {}
         with self._ending_on_failure():
             for host, its_senders in senders.items():
                 own = [replies[index] for index in self._layout.peers_of(host)] if replies else []
                 distinct = list(dict.fromkeys(own))
-                command = Command(run, barrier, its_senders, list(map(distinct.index, own)))
+                command = HostCommand(run, barrier, its_senders, list(map(distinct.index, own)))
                 self._transport.send(host, [kind, *command], distinct)
             waiting, failures, deadline = set(senders), dict[int, Failure](), 0.0
             while waiting and (not failures or time.monotonic() < deadline or _awaits_earlier_row(failures, waiting)):
                 if message := self._receive():
-                    answer, reports = Answer(*message[0]), iter(message[1])
+                    answer, reports = HostReport(*message[0]), iter(message[1])
                     waiting.remove(answer.host)
-                    for index, status, effort in answer.steps:
-                        steps[index] = Step(status, None if status == SYNCING else next(reports), effort)
+                    for index, status, metrics in answer.steps:
+                        steps[index] = PeerStop(
+                            status, None if status == SYNCING else next(reports), PeerMetrics(*metrics)
+                        )
                         if status != FINISHED:
                             following.setdefault(answer.host, [])
                     for receiver in answer.receivers:
@@ -106,7 +112,7 @@ class RayHosts:
             self.close(reusable=False)
         raise error
 
-    def _receive(self) -> tuple[Any, list[Parcel]] | None:
+    def _receive(self) -> tuple[Any, list[Payload]] | None:
         """While nothing comes, Ray is asked whether the actors are alive and their links whole."""
         try:
             message = self._transport.receive()

@@ -1,4 +1,7 @@
-"""Values as msgpack, with arrays kept beside it as raw buffers."""
+"""Encodes values as msgpack, for messages and checkpoints. Unlike pickle, decoding runs no code.
+
+Arrays are kept beside the msgpack as raw buffers, so that they are neither copied nor parsed.
+"""
 
 import functools
 import sys
@@ -46,8 +49,8 @@ def _extend(buffers: list[np.ndarray], copy: bool, item: Any) -> Any:
     raise TypeError(f"msgpack cannot carry {type(item).__name__} {item!r:.60}")
 
 
-def _restore(buffers: Sequence[np.ndarray], code: int, payload: bytes) -> Any:
-    fields = decode(payload, buffers)
+def _restore(buffers: Sequence[np.ndarray], code: int, packed_fields: bytes) -> Any:
+    fields = decode(packed_fields, buffers)
     if code in (_TUPLE, _SET):
         return tuple(fields) if code == _TUPLE else set(fields)
     if code == _OBJECTS:

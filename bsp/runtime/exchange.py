@@ -1,7 +1,8 @@
-"""Moves arrays of any size between peers, a bounded amount at each barrier."""
+"""Moves arrays of any size between peers, in rounds of bounded size, so that they are never all copied at once."""
 
 from collections import deque
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -9,11 +10,17 @@ from bsp.errors import ProgramError
 from bsp.jit import kernel
 from bsp.runtime import codec
 
-if TYPE_CHECKING:
-    from bsp.runtime.peer import Peer
-
 ROUND_BYTES = 16 << 20
 """The most that a peer sends, or receives, at one barrier."""
+
+
+class Participant(Protocol):
+    """What `transfer` needs of a `Peer`."""
+
+    index: int
+    count: int
+
+    async def all_to_all(self, values: Sequence[Any]) -> list[Any]: ...
 
 
 def split(destinations: np.ndarray, count: int, *columns: np.ndarray) -> list[list[np.ndarray]]:
@@ -64,7 +71,7 @@ def _scatter(destinations: np.ndarray, cursors: np.ndarray, width: int, words: n
                 out[np.uint64(at * width + word)] = words[np.uint64(row * width + word)]
 
 
-async def transfer(peer: "Peer", outgoing: list[list[np.ndarray]]) -> list[list[np.ndarray]]:
+async def transfer(peer: Participant, outgoing: list[list[np.ndarray]]) -> list[list[np.ndarray]]:
     """Give the arrays `outgoing[p]` to peer p. Return the arrays from each peer, writable.
 
     `outgoing` is emptied, so that each array can be freed once it has gone.

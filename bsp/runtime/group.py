@@ -1,4 +1,8 @@
-"""A group of peers. The driver is their barrier, and restarts them when one is lost."""
+"""A set of peers, as the layers above use it: run a program on all, keep its values there, or stream its reports.
+
+When a peer is lost, all are restarted, the values that the program needs are made again from their lineage, and the
+program runs again. Everything is a peer program, so this is the only recovery path.
+"""
 
 import contextlib
 import functools
@@ -6,15 +10,15 @@ import itertools
 import logging
 import math
 import weakref
-from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from bsp.errors import BspError, InputError, PeerLostError
-from bsp.runtime.host import FINISHED, Checksum, Key, Launch, Step
+from bsp.runtime.barrier import Hosts, Observer, run_barriers
+from bsp.runtime.host import Checksum, Launch, PeerMetrics, ValueKey
 from bsp.runtime.inline import InlineHosts, cpu_count
-from bsp.runtime.lineage import Coordinator, Kept, Lineage, missing
-from bsp.runtime.parcel import Parcel
+from bsp.runtime.lineage import Coordinator, DistributedValue, Lineage, LiveValues, missing
 
 MAX_RESTARTS = 3
 """How often the peers are restarted in a row without the run getting any further."""
@@ -24,27 +28,9 @@ DEFAULT_THREADS = 8
 log = logging.getLogger(__name__)
 
 
-class Hosts(Protocol):
-    alive: bool
-
-    def freeze(self, launch: Launch) -> Any: ...
-    def start(self, run: int, frozen: Any) -> dict[int, Step]: ...
-    def resume(self, run: int, replies: Mapping[int, Parcel]) -> dict[int, Step]: ...
-    def export(self, number: int) -> list[Any]: ...
-    def forget(self, numbers: Collection[int]) -> None: ...
-    def close(self) -> None: ...
-
-
 @dataclass(frozen=True)
-class Each:
-    """As a reply: one value for each peer."""
-
-    values: Sequence[Any]
-
-
-@dataclass(frozen=True)
-class Milestone:
-    """As a reply: `reply`, and the news that the work so far is saved, so that a restart will not repeat it."""
+class Checkpointed:
+    """Wraps a reply to say that the work so far is saved. That counts as progress, which allows further restarts."""
 
     reply: Any
 
@@ -61,9 +47,9 @@ class Group:
         interpreted: bool = False,
     ) -> None:
         if threads is not None and threads < 1:
-            raise InputError(f"threads must be at least 1, not {threads}")
+            raise InputError(f"--threads must be at least 1, not {threads}")
         if partitions is not None and not 1 <= partitions <= MAX_PARTITIONS:
-            raise InputError(f"partitions must be from 1 to {MAX_PARTITIONS}, not {partitions}")
+            raise InputError(f"--partitions must be from 1 to {MAX_PARTITIONS}, not {partitions}")
         if not 0 <= cpus_per_partition < math.inf:
             raise InputError(f"CPUs per partition cannot be {cpus_per_partition}")
         if inline and (address or cpus_per_partition):
@@ -82,18 +68,13 @@ class Group:
             session.connect(address)
             plan = placement.Placement(partitions, threads, cpus_per_partition)
             self.count, self._start_hosts = plan.layout.bounds[-1], functools.partial(actors.RayHosts, plan, ports)
-        self.observer: Callable[[list[list[Any]]], None] | None = None
-        """Called at each barrier with every peer's `Step.effort`."""
-        self._milestones = self._barriers_passed = 0
-        """How far the run has got: its milestones, and the barriers since the last of them or since its restart."""
+        self.observer: Observer | None = None
+        """Called at each barrier."""
+        self._checkpoints_made = self._barriers_passed = 0
+        """Together, how far the run has got. A restart is given up only if this does not grow."""
         self._numbers = itertools.count()
-        self._present: set[int] = set()
-        """The values that the peers keep."""
-        self._wanted: set[int] = set()
-        """Those that have a handle."""
-        self._abandoned: list[int] = []
-        """Runs that were cut short, and the values that they may have left."""
-        self._closed = False
+        self._values = LiveValues()
+        self.closed = False
         self._hosts: Hosts = None  # type: ignore[assignment]
         self._with_restarts(lambda: None)
 
@@ -110,7 +91,7 @@ class Group:
         coordinator: Coordinator | None = None,
         replay: Coordinator | None = None,
         name: str = "a result",
-    ) -> Kept:
+    ) -> DistributedValue:
         """Like `run`, for a program that returns a pair: a value that stays on the peer, and a result.
 
         If the value is lost it is made again, with `replay` in place of `coordinator`, and must have the same checksum.
@@ -118,11 +99,11 @@ class Group:
         lineage = self._lineage(program, arguments, coordinator, name, keep=True, checksum=checksum)
         results, checksums = zip(*self._with_restarts(lambda: self._complete(lineage)), strict=True)
         lineage.coordinator, lineage.checksums = replay or coordinator, list(checksums)
-        self._present.add(lineage.number)
-        self._wanted.add(lineage.number)
-        kept = Kept(lineage, list(results))
+        self._values.present.add(lineage.number)
+        self._values.wanted.add(lineage.number)
+        kept = DistributedValue(lineage, list(results))
         # Only noted: the collector may call this in the middle of a barrier.
-        weakref.finalize(kept, self._wanted.discard, lineage.number)
+        weakref.finalize(kept, self._values.wanted.discard, lineage.number)
         return kept
 
     def stream(
@@ -151,7 +132,7 @@ class Group:
             yielded.append(summed(reports))
             yield reports
 
-    def export(self, kept: Kept) -> list[Any]:
+    def export(self, kept: DistributedValue) -> list[Any]:
         """Each peer's value: on Ray, as a reference that outlives the group."""
 
         def attempt() -> list[Any]:
@@ -161,7 +142,7 @@ class Group:
         return self._with_restarts(attempt)
 
     def close(self) -> None:
-        self._closed = True
+        self.closed = True
         self._hosts.close()
 
     def _lineage(
@@ -174,26 +155,28 @@ class Group:
         checksum: Checksum | None = None,
     ) -> Lineage:
         number = next(self._numbers)
-        inputs = tuple(item.lineage for item in arguments if isinstance(item, Kept))
-        arguments = tuple(Key(item.lineage.number) if isinstance(item, Kept) else item for item in arguments)
+        inputs = tuple(item.lineage for item in arguments if isinstance(item, DistributedValue))
+        arguments = tuple(
+            ValueKey(item.lineage.number) if isinstance(item, DistributedValue) else item for item in arguments
+        )
         # Inline peers are never lost, so they need no checksums.
         launch = Launch(program, arguments, number if keep else None, None if self.inline else checksum)
         return Lineage(self._hosts.freeze(launch), inputs, coordinator, number, name)
 
     def _with_restarts(self, attempt: Callable[[], Any]) -> Any:
-        furthest, restarts = (self._milestones, 0), 0
+        furthest, restarts = (self._checkpoints_made, 0), 0
         while True:
-            if self._closed:
+            if self.closed:
                 raise BspError("the graph is closed; export a result before the `with` block ends")
             self._barriers_passed = 0
             try:
                 if not (self._hosts and self._hosts.alive):
-                    self._present.clear()
+                    self._values.present.clear()
                     self._hosts = self._start_hosts(bool(self._hosts))
-                self._forget_unwanted()
+                self._forget(self._values.take_garbage())
                 return attempt()
             except PeerLostError as loss:
-                reached = self._milestones, self._barriers_passed
+                reached = self._checkpoints_made, self._barriers_passed
                 furthest, restarts = (reached, 1) if reached > furthest else (furthest, restarts + 1)
                 if restarts > MAX_RESTARTS:
                     raise PeerLostError(
@@ -203,12 +186,14 @@ class Group:
                 log.warning("%s; restarting the peers", loss)
             except BaseException:
                 if self._hosts and self._hosts.alive:
-                    self._forget_unwanted()  # frees the failed run's messages now, and not at the next run
+                    self._forget(
+                        self._values.take_garbage()
+                    )  # frees the failed run's messages now, and not at the next run
                 raise
 
     def _provide(self, needed: tuple[Lineage, ...]) -> None:
         """Rebuild those values that were lost. One that only leads to them is dropped after its last use."""
-        lost = missing(needed, self._present)
+        lost = missing(needed, self._values.present)
         last_uses = {source.number: lineage for lineage in lost for source in lineage.inputs}
         lasting = {lineage.number for lineage in needed}
         # Barriers spent on rebuilding are no part of the run in hand, and do not reset the count of restarts.
@@ -216,11 +201,11 @@ class Group:
         try:
             for lineage in lost:
                 if [checksum for _, checksum in self._complete(lineage)] != lineage.checksums:
-                    self._abandoned.append(lineage.number)
+                    self._values.abandoned.append(lineage.number)
                     raise _rebuilt_differently(lineage)
-                self._present.add(lineage.number)
+                self._values.present.add(lineage.number)
                 spent = {source.number for source in lineage.inputs if last_uses[source.number] is lineage}
-                self._forget(spent - lasting - self._wanted)
+                self._forget(spent - lasting - self._values.wanted)
         finally:
             self._barriers_passed, self.observer = passed, observer
 
@@ -234,43 +219,26 @@ class Group:
                 except StopIteration as stop:
                     return stop.value
                 reply = coordinator.send(reports) if coordinator else None
-                if isinstance(reply, Milestone):
-                    self._milestones, self._barriers_passed, reply = self._milestones + 1, 0, reply.reply
+                if isinstance(reply, Checkpointed):
+                    self._checkpoints_made, self._barriers_passed, reply = self._checkpoints_made + 1, 0, reply.reply
 
     def _barriers(self, lineage: Lineage) -> Generator[list[Any], Any, list[Any]]:
-        """The BSP loop. Yields the reports whenever peers consult, takes the reply, and returns the results."""
         self._provide(lineage.inputs)
-        hosts, run = self._hosts, next(self._numbers)
-        results: list[Any] = [None] * self.count
+        run = next(self._numbers)
         try:
-            steps = hosts.start(run, lineage.launch)
-            while True:
-                for index in [index for index, step in steps.items() if step.status == FINISHED]:
-                    results[index] = steps.pop(index).report.open()[0]  # type: ignore[union-attr]
-                if not steps:
-                    break
-                self._barriers_passed += 1
-                if self.observer:
-                    self.observer([steps[i].effort if i in steps else [0, 0, 0.0] for i in range(self.count)])
-                replies: Sequence[Parcel] = ()
-                if reports := {i: step.report.open()[0] for i, step in steps.items() if step.report}:
-                    replies = self._spread((yield [reports.get(index) for index in range(self.count)]))
-                steps = hosts.resume(run, dict(enumerate(replies)))
+            return (yield from run_barriers(self._hosts, self.count, run, lineage.launch, self._observe))
         except BaseException:
-            self._abandoned += run, lineage.number
+            self._values.abandoned += run, lineage.number
             raise
-        return results
 
-    def _spread(self, reply: Any) -> list[Parcel]:
-        return list(map(Parcel.of, reply.values)) if isinstance(reply, Each) else [Parcel.of(reply)] * self.count
-
-    def _forget_unwanted(self) -> None:
-        abandoned, self._abandoned = self._abandoned, []
-        self._forget({*abandoned, *(self._present - self._wanted)})
+    def _observe(self, metrics: list[PeerMetrics]) -> None:
+        self._barriers_passed += 1
+        if self.observer:
+            self.observer(metrics)
 
     def _forget(self, numbers: set[int]) -> None:
         if numbers:
-            self._present -= numbers
+            self._values.present -= numbers
             self._hosts.forget(numbers)
 
 

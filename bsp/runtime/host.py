@@ -1,6 +1,6 @@
 """Runs some peers from barrier to barrier, and holds the values that they leave behind.
 
-One host serves all peers of an inline run; on Ray each actor has one. Parcels between its own peers stay here. Those
+One host serves all peers of an inline run; on Ray each actor has one. Payloads between its own peers stay here. Those
 for another host are gathered into one batch, in which the vertex engine's messages to each receiver are combined.
 """
 
@@ -13,19 +13,35 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from bsp.errors import ProgramError
-from bsp.jit.declarations import refresh_kernels
-from bsp.runtime.parcel import Parcel
+from bsp.jit.kernels import refresh_kernels
+from bsp.runtime.payload import Payload
 from bsp.runtime.peer import EVERY_PEER, Peer
 from bsp.runtime.threads import Threads
 
 SYNCING, CONSULTING, FINISHED = range(3)
 
 Checksum = Callable[[Any], int]
-Batch = list[tuple[int, int, Parcel]]
-"""Parcels, each with its sender and its receiver."""
 
 
-class Layout(NamedTuple):
+class Routed(NamedTuple):
+    sender: int
+    receiver: int
+    payload: Payload
+
+
+HostBatch = list[Routed]
+"""All that one host sends another in one superstep."""
+
+
+class PeerMetrics(NamedTuple):
+    """What a peer sent, and how long it ran, between two barriers."""
+
+    messages: int = 0
+    bytes: int = 0
+    seconds: float = 0.0
+
+
+class HostLayout(NamedTuple):
     """Host h has the peers `bounds[h]:bounds[h + 1]`. It decides how floats are summed, so a restart keeps it."""
 
     bounds: list[int]
@@ -35,7 +51,7 @@ class Layout(NamedTuple):
         return range(*self.bounds[host : host + 2])
 
 
-class Key(NamedTuple):
+class ValueKey(NamedTuple):
     """Stands, among a program's arguments, for the value that the host keeps under this number."""
 
     number: int
@@ -50,17 +66,16 @@ class Launch(NamedTuple):
     """The driver gets a kept value's checksum beside the result."""
 
 
-class Step(NamedTuple):
+class PeerStop(NamedTuple):
     """Where a peer stopped."""
 
     status: int
-    report: Parcel | None
+    report: Payload | None
     """The report when consulting, or the result when finished."""
-    effort: list[Any]
-    """How many messages and bytes it sent, and for how many seconds it ran."""
+    metrics: PeerMetrics
 
 
-Outcome = tuple[dict[int, Step], dict[int, Batch]]
+Outcome = tuple[dict[int, PeerStop], dict[int, HostBatch]]
 """Each peer's step, and a batch for each other host that gets one."""
 
 
@@ -68,11 +83,11 @@ Outcome = tuple[dict[int, Step], dict[int, Batch]]
 class _Run:
     peers: dict[int, tuple[Peer, Coroutine[Any, Any, Any], Launch]] = field(default_factory=dict)
     """Those that have not returned."""
-    mail: Batch = field(default_factory=list)
+    undelivered: HostBatch = field(default_factory=list)
 
 
 class Host:
-    def __init__(self, layout: Layout, number: int, threads: int) -> None:
+    def __init__(self, layout: HostLayout, number: int, threads: int) -> None:
         self.layout, self.number, self.threads = layout, number, Threads(threads)
         self.peers = layout.peers_of(number)
         self.kept: dict[int, dict[int, Any]] = {}
@@ -87,21 +102,25 @@ class Host:
         refresh_kernels()
         self._runs[run] = state = _Run()
         for index, launch in zip(self.peers, launches, strict=False):
-            peer = Peer(index, self.layout.bounds[-1], lambda undo: self._rollbacks.setdefault(run, []).append(undo))
+            peer: Peer = Peer(
+                index, self.layout.bounds[-1], lambda undo: self._rollbacks.setdefault(run, []).append(undo)
+            )
             peer._spans_nodes = self.layout.spans_nodes
-            arguments = [self.kept[item.number][index] if isinstance(item, Key) else item for item in launch.arguments]
+            arguments = [
+                self.kept[item.number][index] if isinstance(item, ValueKey) else item for item in launch.arguments
+            ]
             state.peers[index] = peer, launch.program(peer, *arguments), launch
         return self._step(run, {}, {})
 
-    def resume(self, run: int, arrived: Batch, replies: Mapping[int, Parcel]) -> Outcome:
+    def resume(self, run: int, arrived: HostBatch, replies: Mapping[int, Payload]) -> Outcome:
         state = self._runs.get(run) or _Run()
-        inboxes: dict[int, list[Parcel]] = {index: [] for index in state.peers}
-        for sender, receiver, parcel in sorted(state.mail + arrived, key=lambda item: item[0]):
+        inboxes: dict[int, list[Payload]] = {index: [] for index in state.peers}
+        for sender, receiver, payload in sorted(state.undelivered + arrived, key=lambda item: item.sender):
             for index in self.peers if receiver == EVERY_PEER else [receiver]:
                 if index not in inboxes:
                     raise ProgramError(f"peer {sender} sent a message to peer {index}, which has already returned")
-                inboxes[index].append(parcel)
-        state.mail.clear()
+                inboxes[index].append(payload)
+        state.undelivered.clear()
         arrived.clear()
         return self._step(run, inboxes, replies)
 
@@ -112,7 +131,7 @@ class Host:
             for undo in self._rollbacks.pop(number, ()):
                 undo()
             state = self._runs.pop(number, _Run())
-            state.mail.clear()  # a traceback may still hold the run and its peers
+            state.undelivered.clear()  # a traceback may still hold the run and its peers
             for peer, coroutine, _ in list(state.peers.values()):
                 peer._outbox.clear()
                 if not getattr(coroutine, "cr_running", False):
@@ -122,7 +141,7 @@ class Host:
         self.threads.close()
         self.forget([*self._runs, *self.kept])
 
-    def _step(self, run: int, inboxes: dict[int, list[Parcel]], replies: Mapping[int, Parcel]) -> Outcome:
+    def _step(self, run: int, inboxes: dict[int, list[Payload]], replies: Mapping[int, Payload]) -> Outcome:
         state, self.failed = self._runs[run], []
         peers = {index: peer for index, (peer, _, _) in state.peers.items()}
         steps = self.threads.run([partial(self._advance, state, index, inboxes, replies.get(index)) for index in peers])
@@ -130,12 +149,12 @@ class Host:
             del self._runs[run]
         return dict(zip(peers, steps, strict=True)), self._route(state, peers.values())
 
-    def _advance(self, state: _Run, index: int, inboxes: dict[int, list[Parcel]], reply: Parcel | None) -> Step:
+    def _advance(self, state: _Run, index: int, inboxes: dict[int, list[Payload]], reply: Payload | None) -> PeerStop:
         peer, coroutine, launch = state.peers[index]
         started, delivery = time.perf_counter(), None
         if index in inboxes:
             delivery = (
-                [message for parcel in inboxes.pop(index) for message in parcel.open()],
+                [message for payload in inboxes.pop(index) for message in payload.open()],
                 reply and reply.open()[0],
             )
         try:
@@ -144,12 +163,12 @@ class Host:
             except StopIteration as stop:
                 result = stop.value
             else:
-                for parcel in peer._outbox.values():
-                    if parcel.is_borrowed:  # the sender runs on before the receiver has read it
-                        parcel.buffers = [buffer.copy() for buffer in parcel.buffers]
-                effort = [peer._messages_posted, peer.bytes_posted, time.perf_counter() - started]
-                report = consultation and Parcel.of(consultation.report)
-                return Step(CONSULTING if report else SYNCING, report, effort)
+                for payload in peer._outbox.values():
+                    if payload.is_borrowed:  # the sender runs on before the receiver has read it
+                        payload.buffers = [buffer.copy() for buffer in payload.buffers]
+                metrics = PeerMetrics(peer._messages_posted, peer.bytes_posted, time.perf_counter() - started)
+                report = consultation and Payload.of(consultation.report)
+                return PeerStop(CONSULTING if report else SYNCING, report, metrics)
             if peer._outbox:
                 raise ProgramError("a peer returned with messages unsent: `await peer.sync()` sends them")
             del state.peers[index]
@@ -157,31 +176,34 @@ class Host:
             if launch.keep_as is not None:
                 self.kept.setdefault(launch.keep_as, {})[index] = value = result[0]
                 result = result[1], launch.checksum and launch.checksum(value)
-            return Step(FINISHED, Parcel.of(result), [0, 0, time.perf_counter() - started])
+            return PeerStop(FINISHED, Payload.of(result), PeerMetrics(seconds=time.perf_counter() - started))
         except BaseException:
             self.failed.append(index)
             raise
 
-    def _route(self, state: _Run, peers: Iterable[Peer]) -> dict[int, Batch]:
-        batches: dict[int, Batch] = defaultdict(list)
-        to_combine: dict[int, Batch] = defaultdict(list)
+    def _route(self, state: _Run, peers: Iterable[Peer]) -> dict[int, HostBatch]:
+        batches: dict[int, HostBatch] = defaultdict(list)
+        to_combine: dict[int, HostBatch] = defaultdict(list)
         for peer in peers:
-            for receiver, parcel in peer._take_outbox().items():
-                item = peer.index, receiver, parcel
+            for receiver, payload in peer._take_outbox().items():
+                item = Routed(peer.index, receiver, payload)
                 if receiver == EVERY_PEER:
                     for host in range(len(self.layout.bounds) - 1):
                         batches[host].append(item)
-                elif parcel.posted and receiver not in self.peers:
+                elif payload.unencoded and receiver not in self.peers:
                     to_combine[receiver].append(item)
                 else:
                     batches[bisect.bisect(self.layout.bounds, receiver) - 1].append(item)
         for item in self.threads.run([partial(_combined, batch) for batch in to_combine.values()]):
-            batches[bisect.bisect(self.layout.bounds, item[1]) - 1].append(item)
-        state.mail = batches.pop(self.number, [])
+            batches[bisect.bisect(self.layout.bounds, item.receiver) - 1].append(item)
+        state.undelivered = batches.pop(self.number, [])
         return batches
 
 
-def _combined(batch: Batch) -> tuple[int, int, Parcel]:
-    """One parcel in place of those for one receiver. It takes the place of the first."""
-    (sender, receiver, first), messages = batch[0], [message for _, _, parcel in batch for message in parcel.posted]
-    return sender, receiver, Parcel.of(*(first.combine(receiver, messages) if first.combine else messages))
+def _combined(batch: HostBatch) -> Routed:
+    """One payload in place of those for one receiver. It takes the place of the first."""
+    (sender, receiver, first), messages = (
+        batch[0],
+        [message for _, _, payload in batch for message in payload.unencoded],
+    )
+    return Routed(sender, receiver, Payload.of(*(first.combine(receiver, messages) if first.combine else messages)))

@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from bsp.runtime.host import Host, Launch, Layout, Step
-from bsp.runtime.parcel import Parcel
+from bsp.runtime.host import Host, HostLayout, Launch, PeerStop
+from bsp.runtime.payload import Payload
 
 MOST_DEFAULT_PARTITIONS = 32
 """The Python between kernels holds the GIL, and grows with the square of this."""
@@ -21,15 +21,15 @@ class InlineHosts:
     alive = True
 
     def __init__(self, count: int, threads: int) -> None:
-        self._host = Host(Layout([0, count]), 0, threads)
+        self._host = Host(HostLayout([0, count]), 0, threads)
 
     def freeze(self, launch: Launch) -> Launch:
         return launch
 
-    def start(self, run: int, frozen: Launch) -> dict[int, Step]:
+    def start(self, run: int, frozen: Launch) -> dict[int, PeerStop]:
         return self._host.start(run, itertools.repeat(frozen))[0]
 
-    def resume(self, run: int, replies: Mapping[int, Parcel]) -> dict[int, Step]:
+    def resume(self, run: int, replies: Mapping[int, Payload]) -> dict[int, PeerStop]:
         return self._host.resume(run, [], replies)[0]
 
     def export(self, number: int) -> list[Any]:

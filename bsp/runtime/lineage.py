@@ -27,11 +27,26 @@ class Lineage:
 
 
 @dataclass(frozen=True, eq=False)
-class Kept:
+class DistributedValue:
     """A value on each peer, which lives as long as this handle. As an argument, it gives each peer its own."""
 
     lineage: Lineage = field(repr=False)
     results: list[Any]
+
+
+@dataclass
+class LiveValues:
+    """Which values the peers hold, by number, and which of them can be dropped."""
+
+    present: set[int] = field(default_factory=set)
+    wanted: set[int] = field(default_factory=set)
+    """Those that still have a `DistributedValue` on the driver."""
+    abandoned: list[int] = field(default_factory=list)
+    """Runs that were cut short, and the values that they may have left."""
+
+    def take_garbage(self) -> set[int]:
+        abandoned, self.abandoned = self.abandoned, []
+        return {*abandoned, *(self.present - self.wanted)}
 
 
 def missing(needed: tuple[Lineage, ...], present: Container[int]) -> list[Lineage]:

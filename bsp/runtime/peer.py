@@ -1,21 +1,24 @@
-"""What a peer program sees: its place in the group, `send`, and the barrier."""
+"""What a peer program calls: `send`, the barrier, and the collective operations built on the two.
+
+A program is a coroutine. At a barrier it yields to its `Host`, which takes its outbox and later resumes it with its
+inbox.
+"""
 
 import types
 from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from bsp.errors import ProgramError
 from bsp.runtime import exchange
-from bsp.runtime.parcel import Merge, Parcel
+from bsp.runtime.payload import Merge, Payload
 
-if TYPE_CHECKING:
-    from bsp.graph.partition import Partition
-
+PartitionType = TypeVar("PartitionType")
+"""The runtime knows nothing of graphs. For type checkers, `bsp.Peer` is `Peer[Partition]`."""
 EVERY_PEER = -1
-"""As a receiver. Such a parcel is encoded once, and crosses to each host once."""
+"""As a receiver. Such a payload is encoded once, and crosses to each host once."""
 
 
 class Consultation(NamedTuple):
@@ -29,56 +32,110 @@ def _barrier(consultation: Consultation | None) -> Generator[Consultation | None
     return (yield consultation)
 
 
-class Peer:
-    """One of `count` participants in a peer program, which is a coroutine `async def program(peer, *args)`."""
+class Peer(Generic[PartitionType]):
+    """One of the participants in a peer program, which is a coroutine `async def program(peer, *arguments)`.
 
-    partition: "Partition"
-    """This peer's part of the graph, when the program runs on one."""
+    Each `async` method is a barrier, or several, so all peers must await the same ones in the same order. Arrays that
+    arrive as messages are read-only.
+
+    Example:
+        >>> async def ring(peer):
+        ...     peer.send((peer.index + 1) % peer.count, f"from {peer.index}")
+        ...     return await peer.sync(), await peer.total(peer.index)
+        >>> bsp.run_peers(ring, peers=2, inline=True)
+        [(['from 1'], 1), (['from 0'], 1)]
+    """
+
+    partition: PartitionType
+    """This peer's `Partition`, when the program runs on a graph."""
 
     def __init__(self, index: int, count: int, on_failure: Callable[[Callable[[], Any]], None]) -> None:
-        self.index = index
-        self.count = count
+        self.index: int = index
+        """Which peer this is, from 0."""
+        self.count: int = count
+        """How many peers there are."""
+        self.bytes_posted: int = 0
+        """The size of what this peer has sent since the last barrier."""
         self._on_failure = on_failure
         """Registers a function to be called if this run fails on any peer."""
         self._spans_nodes = False
-        self._outbox: dict[int, Parcel] = defaultdict(Parcel)
-        self._messages_posted = self.bytes_posted = 0
-        """The size of what waits for the next barrier."""
+        self._outbox: dict[int, Payload] = defaultdict(Payload)
+        self._messages_posted = 0
 
     def send(self, to: int, message: Any, *, copy: bool = True) -> None:
-        """Post `message` to peer `to`, for the next barrier. It may hold msgpack's types, tuples and arrays.
+        """Send a message, which arrives at the next barrier.
 
-        With `copy=False` its arrays are read at the barrier, and must not change before then.
+        Args:
+            to: The receiver's index.
+            message: Numbers, text, bytes, lists, dicts, tuples, sets, and NumPy or Arrow arrays, nested in any way.
+            copy: If false, its arrays are read only at the barrier, and must not change before then.
         """
         if not isinstance(to, int | np.integer) or not 0 <= to < self.count:
             raise ProgramError(f"there is no peer {to!r}: peers are numbered from 0 to {self.count - 1}")
         self._add(int(to), message, copy)
 
     async def sync(self) -> list[Any]:
-        """Wait for all peers. Return the messages sent here, in order of sender; their arrays are read-only."""
+        """Wait at the barrier for all peers.
+
+        Returns:
+            The messages that were sent to this peer, in order of sender.
+        """
         inbox, _ = await _barrier(None)
         return inbox
 
     async def consult(self, report: Any) -> tuple[list[Any], Any]:
-        """`sync`, handing `report` to the driver. Return the messages and the driver's reply."""
+        """Like `sync`, but also exchange a value with the driver. The engine uses this; a user's program gets None.
+
+        Args:
+            report: The value for the driver.
+
+        Returns:
+            The messages, and the driver's reply.
+        """
         return await _barrier(Consultation(report))
 
     async def all_gather(self, value: Any) -> list[Any]:
-        """Every peer's `value`, in peer order."""
+        """Give a value to every peer.
+
+        Args:
+            value: Anything that `send` takes.
+
+        Returns:
+            Every peer's value, in order of peer.
+        """
         return await self._collective("all_gather", {EVERY_PEER: value})
 
     async def total(self, value: Any) -> Any:
-        """The sum of every peer's `value`."""
+        """Add up a value from every peer.
+
+        Args:
+            value: A number, or an array with the same shape on every peer.
+
+        Returns:
+            The sum, which is the same on every peer.
+        """
         return sum(await self._collective("total", {EVERY_PEER: value}))
 
     async def all_to_all(self, values: Sequence[Any]) -> list[Any]:
-        """Give `values[p]` to peer p. Return what each peer gave this one."""
+        """Give each peer a value of its own.
+
+        Args:
+            values: One for each peer, in order.
+
+        Returns:
+            What each peer gave this one, in order of peer.
+        """
         return await self._collective("all_to_all", dict(enumerate(values)))
 
     async def exchange(self, destinations: np.ndarray, *columns: np.ndarray) -> list[np.ndarray]:
-        """Send row i of `columns` to peer `destinations[i]`. Return the columns received, in order of sender.
+        """Send each row of a table to a peer, at most 16 MiB at a barrier.
 
-        Rows travel in bounded rounds.
+        Args:
+            destinations: Shape `(rows,)`: the peer that each row goes to.
+            columns: Arrays of shape `(rows, ...)`.
+
+        Returns:
+            For each column, the rows that this peer received, in order of sender.
         """
         received = await exchange.transfer(self, exchange.split(destinations, self.count, *columns))
         return [np.concatenate(pieces) for pieces in zip(*received, strict=True)]
@@ -106,13 +163,13 @@ class Peer:
             self.bytes_posted + size * receivers,
         )
 
-    def _post(self, to: int, message: Any, size: int, combine: Merge | None) -> None:
-        """`send` for the vertex engine, which gives the message away and does not mix the two in a superstep."""
-        self._outbox[to].posted.append(message)
+    def _send_unencoded(self, to: int, message: Any, size: int, combine: Merge | None) -> None:
+        """`send` without encoding or copying, for the vertex engine. A superstep must not use both."""
+        self._outbox[to].unencoded.append(message)
         self._outbox[to].combine = combine
         self.bytes_posted += size
 
-    def _take_outbox(self) -> dict[int, Parcel]:
-        outbox, self._outbox = self._outbox, defaultdict(Parcel)
+    def _take_outbox(self) -> dict[int, Payload]:
+        outbox, self._outbox = self._outbox, defaultdict(Payload)
         self._messages_posted = self.bytes_posted = 0
         return outbox

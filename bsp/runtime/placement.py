@@ -14,7 +14,7 @@ from collections import Counter
 import ray
 
 from bsp.errors import BspError, InputError
-from bsp.runtime.host import Layout
+from bsp.runtime.host import HostLayout
 
 WAIT_VARIABLE, DEFAULT_WAIT_SECONDS = "BSP_PLACEMENT_SECONDS", 300.0
 """How long CPUs are waited for. The default is enough for an autoscaler to bring up a node."""
@@ -37,7 +37,7 @@ class Placement:
         by_node = Counter(self._choose([1] * count, _wait_seconds()))
         actors = [(node, -(-peers // threads), peers) for node, peers in by_node.items()]
         sizes = [(peers + at) // many for _, many, peers in actors for at in range(many)]
-        self.layout = Layout([0, *itertools.accumulate(sizes)], spans_nodes=len(by_node) > 1)
+        self.layout = HostLayout([0, *itertools.accumulate(sizes)], spans_nodes=len(by_node) > 1)
         self._first_nodes = [node for node, many, _ in actors for _ in range(many)]
 
     def place(self) -> list[str]:

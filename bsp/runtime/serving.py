@@ -18,22 +18,22 @@ import ray
 
 from bsp.errors import BspError, InputError
 from bsp.runtime import shipping
-from bsp.runtime.host import Batch, Host, Layout, Step
-from bsp.runtime.parcel import Parcel
-from bsp.runtime.transport import DRIVER, Settings, Transport
+from bsp.runtime.host import Host, HostBatch, HostLayout, PeerMetrics, PeerStop, Routed
+from bsp.runtime.payload import Payload
+from bsp.runtime.transport import DRIVER, LinkSettings, Transport
 
 START, RESUME, FORGET, STOP, BATCH = range(5)
 
 
-class Command(NamedTuple):
-    """The header of the driver's command to start or resume a run. Its parcels are the replies."""
+class HostCommand(NamedTuple):
+    """The header of the driver's command to start or resume a run. Its payloads are the replies."""
 
     run: int
     barrier: int
     senders: list[int]
     """The hosts that have sent this one a batch."""
     replied: list[int]
-    """For each peer, the position of its reply among the parcels."""
+    """For each peer, the position of its reply among the payloads."""
 
 
 class Failure(NamedTuple):
@@ -42,12 +42,12 @@ class Failure(NamedTuple):
     left_running: bool
 
 
-class Answer(NamedTuple):
-    """The header of what a host tells the driver at a barrier. Its parcels are the reports."""
+class HostReport(NamedTuple):
+    """The header of what a host tells the driver at a barrier. Its payloads are the reports."""
 
     host: int
-    steps: list[tuple[int, int, list[Any]]]
-    """Each peer's index, status and effort."""
+    steps: list[tuple[int, int, PeerMetrics]]
+    """Each peer's index, status and metrics."""
     receivers: list[int]
     printed: list[str]
     failure: Failure | None
@@ -74,7 +74,7 @@ class _Server(threading.Thread):
         self.launches: dict[int, tuple[bytes, list[Any]]] = {}
         self.exception = b"", ""
         self.crash: BaseException | None = None
-        self._batches: dict[tuple[int, int, int], Batch] = {}
+        self._batches: dict[tuple[int, int, int], HostBatch] = {}
         """By run, barrier and sending host. A quick host's next batch may come before this one's command."""
 
     def run(self) -> None:
@@ -87,16 +87,16 @@ class _Server(threading.Thread):
         self.host.close()
         self.transport.close()
 
-    def _receive(self) -> tuple[list[Any], list[Parcel]] | None:
-        """A command, if that is what comes next. Batches are put by."""
+    def _receive(self) -> tuple[list[Any], list[Payload]] | None:
+        """The next message if it is a command. A batch is stored until its command comes."""
         if (message := self.transport.receive()) is None or message[0][0] != BATCH:
             return message
-        (_, run, barrier, host, senders, receivers), parcels = message
+        (_, run, barrier, host, senders, receivers), payloads = message
         if run in self.launches:  # or else it was abandoned
-            self._batches[run, barrier, host] = list(zip(senders, receivers, parcels, strict=True))
+            self._batches[run, barrier, host] = list(map(Routed, senders, receivers, payloads))
         return None
 
-    def _obey(self, command: list[Any], parcels: list[Parcel]) -> None:
+    def _obey(self, command: list[Any], payloads: list[Payload]) -> None:
         if command[0] == STOP:
             self.is_wanted = False
         elif command[0] == FORGET:
@@ -108,15 +108,15 @@ class _Server(threading.Thread):
                 self.exception = b"", ""
                 gc.collect()
         else:
-            self._step(Command(*command[1:]), parcels, starts=command[0] == START)
+            self._step(HostCommand(*command[1:]), payloads, starts=command[0] == START)
 
-    def _step(self, command: Command, parcels: list[Parcel], starts: bool) -> None:
+    def _step(self, command: HostCommand, payloads: list[Payload], starts: bool) -> None:
         run, barrier, senders, replied = command
         keys = [(run, barrier - 1, sender) for sender in senders]
         while self.is_wanted and not all(key in self._batches for key in keys):
             self.is_wanted &= self._receive() is None  # the only command that can come now is to stop
-        steps: dict[int, Step] = {}
-        batches: dict[int, Batch] = {}
+        steps: dict[int, PeerStop] = {}
+        batches: dict[int, HostBatch] = {}
         # Prints travel with the barrier. Ray's log forwarding drops repeated lines, and the last ones of a short run.
         host, failure, out, err = self.host, None, io.StringIO(), io.StringIO()
         try:
@@ -125,7 +125,7 @@ class _Server(threading.Thread):
                     frozen, self.launches[run] = self.launches[run], (b"", [])
                     steps, batches = host.start(run, (shipping.loads(*frozen) for _ in host.peers))
                 else:
-                    replies = {index: parcels[at] for index, at in zip(host.peers, replied, strict=False)}
+                    replies = {index: payloads[at] for index, at in zip(host.peers, replied, strict=False)}
                     steps, batches = host.resume(
                         run, [item for key in keys for item in self._batches.pop(key)], replies
                     )
@@ -138,8 +138,8 @@ class _Server(threading.Thread):
         for to, batch in batches.items():
             origins, receivers, contents = zip(*batch, strict=True)
             self.transport.send(to, (BATCH, run, barrier, host.number, origins, receivers), contents)
-        stops = [(index, step.status, step.effort) for index, step in steps.items()]
-        answer = Answer(host.number, stops, list(batches), [out.getvalue(), err.getvalue()], failure)
+        stops = [(index, step.status, step.metrics) for index, step in steps.items()]
+        answer = HostReport(host.number, stops, list(batches), [out.getvalue(), err.getvalue()], failure)
         self.transport.send(DRIVER, answer, [step.report for step in steps.values() if step.report])
 
 
@@ -153,7 +153,7 @@ class Actor:
         # Ray's handler would raise SystemExit in the program. To end at once makes this a loss like any other.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
-    def listen(self, settings: Settings, layout: Layout, number: int) -> str:
+    def listen(self, settings: LinkSettings, layout: HostLayout, number: int) -> str:
         size = len(layout.peers_of(number))
         self._server = _Server(Transport(settings), Host(layout, number, size if size > 1 else 0))
         return self._server.transport.listen(ray.util.get_node_ip_address())

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 import threading
 
@@ -23,12 +24,21 @@ def is_provided() -> bool:
 
 
 def connect(address: str | None = None) -> None:
-    """Make sure that Ray is initialised. A private Ray serves every later graph, and ends with the process."""
+    """Make sure that Ray is initialised, as a script must that uses Ray Data before it opens a graph.
+
+    A Ray that you have initialised is used as it is, and never shut down. A private one ends with the process.
+
+    Args:
+        address: A cluster, or "local" for a private Ray. By default `RAY_ADDRESS`, or else a private one.
+    """
     import ray
 
     with _connecting:
         if not ray.is_initialized():
+            handler = signal.getsignal(signal.SIGTERM)
             _initialise(address := address or os.environ.get("RAY_ADDRESS") or "local")
+            if callable(handler) and threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, handler)  # Ray has replaced it with its own
             _spellings[address] = ray.get_runtime_context().gcs_address
         elif address not in (None, "auto") and not _is_connected_to(address):
             raise InputError(f"this process already uses another Ray, so it cannot connect to {address}")

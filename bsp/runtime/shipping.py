@@ -11,7 +11,7 @@ from typing import Any
 
 from ray import ObjectRef, cloudpickle
 
-from bsp.jit.reach import is_numba_function, reduced_without_identity
+from bsp.jit.dependencies import is_numba_function, reduced_without_identity
 
 
 @functools.cache

@@ -46,14 +46,14 @@ class _Round:
             del self.running[index]
 
     def wait(self, seconds: float | None) -> bool:
-        """Whether all is over, after the next change or `seconds`."""
+        """Wait until a thread stops working, or for `seconds`. Returns whether the round is over."""
         with contextlib.suppress(Empty):
             self.changes.get(timeout=seconds)
         with self.lock:
             return not self.running and (not self.waiting or bool(self.failures))
 
     def awaits_earlier_row(self) -> bool:
-        """Of several bad rows the first is reported, so a lower peer may finish reading."""
+        """Whether to wait for a lower peer, which may yet find an earlier bad row of the input to report."""
         first = min(self.failures)
         return isinstance(self.failures[first], InputError) and min(self.running, default=first) < first
 

@@ -1,8 +1,8 @@
 """ZeroMQ links from the driver to each actor, and between the actors.
 
-A message is a header in msgpack and some parcels; nothing is unpickled. Large arrays are frames of their own, which are
-not copied on either side. A connection must show the graph's secret, and is encrypted if Ray's own are. A broken link
-is never mended, since messages may be lost with it: it is reported, and the peers restart.
+A message is a header in msgpack and some payloads; nothing is unpickled. Large arrays are frames of their own, which
+are not copied on either side. A connection must show the graph's secret, and is encrypted if Ray's own are. A broken
+link is never reconnected, since messages may be lost with it: it is reported, and the peers restart.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ from zmq.utils import z85
 from zmq.utils.monitor import recv_monitor_message
 
 from bsp.errors import BspError, InputError, PeerLostError
-from bsp.runtime.parcel import Parcel
+from bsp.runtime.payload import Payload
 
 DRIVER = -1
 PORTS_VARIABLE = "BSP_PORTS"
@@ -39,7 +39,7 @@ class UnreachableError(PeerLostError):
     """An actor's port did not answer."""
 
 
-class Settings(NamedTuple):
+class LinkSettings(NamedTuple):
     """The same for all of a graph's processes. The keys are its secret, and Ray carries them."""
 
     public_key: bytes
@@ -48,7 +48,7 @@ class Settings(NamedTuple):
     ports: range
 
     @classmethod
-    def new(cls, ports: range = range(1)) -> "Settings":
+    def new(cls, ports: range = range(1)) -> "LinkSettings":
         return cls(*zmq.curve_keypair(), os.environ.get("RAY_USE_TLS", "").lower() in ("1", "true"), ports)
 
 
@@ -61,7 +61,7 @@ def chosen_ports() -> range:
 
 
 class Transport:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: LinkSettings) -> None:
         self._settings, self._context = settings, zmq.Context()
         self._incoming = self._outgoing = self._socket()
         self._events = self._outgoing.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)
@@ -104,16 +104,16 @@ class Transport:
                 f" each other's TCP ports, and name it in {PORTS_VARIABLE}, such as 20000-20099"
             )
 
-    def send(self, to: int, header: Any, parcels: Sequence[Parcel] = ()) -> None:
-        frames = [buffer for parcel in parcels for buffer in parcel.buffers if len(buffer) >= _LEAST_FRAME_BYTES]
-        packed = [[p.messages, [b.data if len(b) < _LEAST_FRAME_BYTES else None for b in p.buffers]] for p in parcels]
+    def send(self, to: int, header: Any, payloads: Sequence[Payload] = ()) -> None:
+        frames = [buffer for payload in payloads for buffer in payload.buffers if len(buffer) >= _LEAST_FRAME_BYTES]
+        packed = [[p.messages, [b.data if len(b) < _LEAST_FRAME_BYTES else None for b in p.buffers]] for p in payloads]
         socket = self._incoming if to == DRIVER else self._outgoing
         socket.send(b"host %d" % to, _MORE)
         socket.send(msgpack.packb([header, packed]), _MORE * bool(frames))
         for count, frame in enumerate(frames, 1):
             socket.send(frame.data, _MORE * (count < len(frames)), copy=False)
 
-    def receive(self) -> tuple[Any, list[Parcel]] | None:
+    def receive(self) -> tuple[Any, list[Payload]] | None:
         """The next message, or None after a short wait. Raises `PeerLostError` once a link has broken."""
         try:
             self._incoming.recv()
@@ -122,7 +122,7 @@ class Transport:
                 raise PeerLostError("a peer was lost (its connection broke)") from None
             return None
         header, packed = msgpack.unpackb(self._incoming.recv())
-        return header, [Parcel(messages, list(map(self._buffer, buffers))) for messages, buffers in packed]
+        return header, [Payload(messages, list(map(self._buffer, buffers))) for messages, buffers in packed]
 
     def close(self) -> None:
         for socket in self._events, self._outgoing, self._incoming:
@@ -140,7 +140,7 @@ class Transport:
         return buffer.copy() if small is None and buffer.ctypes.data % 8 else buffer  # kernels assume alignment
 
 
-def _admit(requests: zmq.Socket, settings: Settings) -> None:
+def _admit(requests: zmq.Socket, settings: LinkSettings) -> None:
     """Answer ZeroMQ's authentication protocol (RFC 27), whose last frame is a password or a public key."""
     expected = z85.decode(settings.public_key) if settings.encrypts else settings.private_key
     with requests, contextlib.suppress(zmq.ContextTerminated):

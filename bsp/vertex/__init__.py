@@ -1,1 +1,12 @@
-"""Pregel: vertex programs, and the engine that runs them as a peer program."""
+"""Pregel on top of the runtime's peers.
+
+What a user writes or sees:
+    program, combiners, values, fields      the declarations, and the types that they may have
+    vertex, master                          the `v` of `compute` and the `m` of `master`
+    parameters, state, faults, rng          a program's fields, its state in and out, its errors, `v.random`
+
+One run:
+    coordinator     the driver's loop, which sends `commands` and gets `stats`
+    supersteps      the peers' loop, which drives a `worker`: `interpreted`, or the one in `compiled`
+    checkpoints     saves and restores a run, in `checkpoint_format`, under a name from `fingerprint`
+"""

@@ -13,26 +13,26 @@ import logging
 import re
 import secrets
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bsp.io.writing.places import Place
+from bsp.io.writing.locations import Location
 from bsp.jit.description import UndescribableError
 from bsp.runtime.peer import Peer
-from bsp.vertex import fingerprint, records
+from bsp.vertex import checkpoint_format, fingerprint
+from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.faults import explained
-from bsp.vertex.orders import Order
 from bsp.vertex.program import VertexProgram
-from bsp.vertex.worker import Job, Mail, Worker
+from bsp.vertex.worker import Job, PendingMessages, Worker
 
 WORK_PER_COST = 25
 """By default the run works this many times as long as a checkpoint takes before it writes the next."""
 
 _RUN = re.compile(r"[0-9a-f]{24}")
 _NAME = re.compile(r"\d{10}-[0-9a-f]{8}")
-_SAVED_OF_AN_ORDER = "superstep", "aggregated", "shared", "wake_all"
+_SAVED_OF_A_COMMAND = "superstep", "aggregated", "shared", "wake_all"
 _FIRST_GUESS_SECONDS, _FIRST_GUESS_BYTES_PER_SECOND = 0.02, 300e6
 
 _runs_of_this_process: set[str] = set()
@@ -43,15 +43,31 @@ log = logging.getLogger(__name__)
 class Saved(NamedTuple):
     """The driver's share of a checkpoint."""
 
-    order: Order
+    command: SuperstepCommand
     carried: dict[str, list[Any]]
     """The values of the persistent aggregators."""
+
+
+class RestoreReport(NamedTuple):
+    """What a peer tells the driver before a checkpoint is chosen."""
+
+    checksum: int
+    vertices: int
+    state_bytes: int
+
+
+class Offer(NamedTuple):
+    """A checkpoint for the peers to try. The last offer has no path, and says whether the one before it is used."""
+
+    path: str | None = None
+    bounds: Sequence[int] = ()
+    is_previous_used: bool = False
 
 
 class Checkpoints:
     """The driver's side."""
 
-    def __init__(self, directory: Place, every: int | None, program: VertexProgram, mode: tuple[Any, ...]) -> None:
+    def __init__(self, directory: Location, every: int | None, program: VertexProgram, mode: tuple[Any, ...]) -> None:
         self.every = every
         self._directory = self._folder = directory
         self._program = _identity(program), tuple(mode)
@@ -73,7 +89,7 @@ class Checkpoints:
         self._sound, saved = [], None
         for position, name in enumerate(names):
             if saved := (yield from self._offer(name)):
-                log.info("resuming from the checkpoint of superstep %d", saved.order.superstep)
+                log.info("resuming from the checkpoint of superstep %d", saved.command.superstep)
                 self._sound = names[position : position + 2]
                 break
         if not names and self._holds_other_runs():
@@ -81,7 +97,8 @@ class Checkpoints:
                 "starting from superstep 0: the checkpoints in %s are of another graph, program, parameters or release",
                 self._directory.name,
             )
-        self._last_time, self._last_superstep = time.perf_counter(), saved.order.superstep if saved else 0
+        self._last_time, self._last_superstep = time.perf_counter(), saved.command.superstep if saved else 0
+        yield Offer(is_previous_used=bool(saved))
         return saved
 
     def due(self, superstep: int) -> bool:
@@ -90,19 +107,21 @@ class Checkpoints:
         return superstep > self._last_superstep and time.perf_counter() - self._last_time > WORK_PER_COST * self._cost
 
     def save(self, saved: Saved) -> Generator[Any, list[Any], None]:
-        order, started = saved.order, time.perf_counter()
+        command, started = saved.command, time.perf_counter()
         self._delete(self._own - {*self._sound})  # half-written ones may be what fills the disk
-        self._own.add(name := f"{order.superstep:010}-{secrets.token_hex(4)}")
+        self._own.add(name := f"{command.superstep:010}-{secrets.token_hex(4)}")
         checkpoint = self._folder / name
         with checkpoint.writing():
             checkpoint.make_folder()
-        yield order._replace(save_to=checkpoint.path)
-        manifest = {field: getattr(order, field) for field in _SAVED_OF_AN_ORDER}
+        yield command._replace(save_to=checkpoint.path)
+        manifest = {field: getattr(command, field) for field in _SAVED_OF_A_COMMAND}
         with explained("in a value that a checkpoint must hold"):
-            records.write(checkpoint / "manifest", {**manifest, "carried": saved.carried, "bounds": self._bounds})
+            checkpoint_format.write(
+                checkpoint / "manifest", {**manifest, "carried": saved.carried, "bounds": self._bounds}
+            )
         self._sound = [name, *self._sound[:1]]
         self._delete(self._own - {*self._sound})
-        self._last_time, self._last_superstep = time.perf_counter(), order.superstep
+        self._last_time, self._last_superstep = time.perf_counter(), command.superstep
         self._cost = self._last_time - started
 
     def delete(self) -> None:
@@ -115,12 +134,14 @@ class Checkpoints:
     def _offer(self, name: str) -> Generator[Any, list[Any], Saved | None]:
         checkpoint = self._folder / name
         try:
-            manifest = records.read(checkpoint / "manifest")
-            if all((yield {"path": checkpoint.path, "bounds": manifest["bounds"]})):
-                return Saved(Order(**{field: manifest[field] for field in _SAVED_OF_AN_ORDER}), manifest["carried"])
+            manifest = checkpoint_format.read(checkpoint / "manifest")
+            if all((yield Offer(checkpoint.path, manifest["bounds"]))):
+                return Saved(
+                    SuperstepCommand(**{field: manifest[field] for field in _SAVED_OF_A_COMMAND}), manifest["carried"]
+                )
         except FileNotFoundError:  # it was never completed
             return None
-        except records.DamagedError:
+        except checkpoint_format.DamagedError:
             pass
         log.warning("the checkpoint of superstep %d is damaged, and is not used", _superstep_of(name))
         return None
@@ -156,33 +177,34 @@ def _superstep_of(name: str) -> int:
     return int(name.partition("-")[0])
 
 
-def save(peer: Peer, job: Job, worker: Worker, checkpoint: Place) -> None:
+def save(peer: Peer, job: Job, worker: Worker, checkpoint: Location) -> None:
     awake, (indices, messages) = worker.snapshot()
     part = {"state": job.state, "awake": awake, "addressees": indices + job.partition.first, "messages": messages}
     with explained("in state that a checkpoint must hold"):
-        records.write(checkpoint / f"part-{peer.index:05}", part)
+        checkpoint_format.write(checkpoint / f"part-{peer.index:05}", part)
 
 
-async def restore(peer: Peer, job: Job, worker: Worker, directory: Place) -> Any:
-    """The peers' side of `Checkpoints.restore`. Returns the driver's first order."""
+async def restore(peer: Peer, job: Job, worker: Worker, directory: Location) -> None:
+    """The peers' side of `Checkpoints.restore`."""
     size = sum(values.nbytes for values in job.state.values()) + 16 * job.partition.size
-    _, reply = await peer.consult((fingerprint.of_partition(job), job.partition.size, size))
+    _, reply = await peer.consult(RestoreReport(fingerprint.of_partition(job), job.partition.size, size))
     loaded = None
-    while isinstance(reply, dict):
+    while (offer := Offer(*reply)).path:
         try:
-            loaded = _load(job, directory._replace(path=reply["path"]), reply["bounds"])
-        except (records.DamagedError, FileNotFoundError):
+            loaded = _load(job, directory._replace(path=offer.path), offer.bounds)
+        except (checkpoint_format.DamagedError, FileNotFoundError):
             loaded = None
         _, reply = await peer.consult(loaded is not None)
-    if loaded and Order(*reply).superstep:
-        state, awake, mail = loaded
+    if loaded and offer.is_previous_used:
+        state, awake, pending = loaded
         for name, values in state.items():
             job.state[name][...] = values
-        worker.restore(awake, mail)
-    return reply
+        worker.restore(awake, pending)
 
 
-def _load(job: Job, checkpoint: Place, bounds: list[int]) -> tuple[dict[str, np.ndarray], np.ndarray, Mail]:
+def _load(
+    job: Job, checkpoint: Location, bounds: Sequence[int]
+) -> tuple[dict[str, np.ndarray], np.ndarray, PendingMessages]:
     """This partition's share of the parts that overlap it."""
     first, end = job.partition.first, job.partition.first + job.partition.size
     state = {name: np.empty_like(values) for name, values in job.state.items()}
@@ -191,7 +213,7 @@ def _load(job: Job, checkpoint: Place, bounds: list[int]) -> tuple[dict[str, np.
     for index in range(len(bounds) - 1):
         low, high = max(first, bounds[index]), min(end, bounds[index + 1])
         if low < high:
-            part = records.read(checkpoint / f"part-{index:05}")
+            part = checkpoint_format.read(checkpoint / f"part-{index:05}")
             here, there = slice(low - first, high - first), slice(low - bounds[index], high - bounds[index])
             for name, values in state.items():
                 values[here] = part["state"][name][there]
@@ -199,4 +221,4 @@ def _load(job: Job, checkpoint: Place, bounds: list[int]) -> tuple[dict[str, np.
             own = (low <= part["addressees"]) & (part["addressees"] < high)
             indices.append(part["addressees"][own] - first)
             messages.append(part["messages"][own])
-    return state, awake, (np.concatenate(indices), np.concatenate(messages, dtype=messages[0].dtype))
+    return state, awake, PendingMessages(np.concatenate(indices), np.concatenate(messages, dtype=messages[0].dtype))

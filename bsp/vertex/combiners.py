@@ -14,7 +14,11 @@ Operation = Callable[[Any, Any], Any]
 
 
 class Messages:
-    """Messages of type `kind`, not combined: `compute` gets a sequence of them, in order of sender."""
+    """Declares messages that are not combined: `compute` gets a sequence of them, in order of sender.
+
+    Args:
+        kind: Their type.
+    """
 
     def __init__(self, kind: Any) -> None:
         self.type = ValueType.of(kind)
@@ -71,37 +75,57 @@ class FieldwiseCombiner(Combiner):
 
 
 class Sum(FieldwiseCombiner):
-    """The sum; of records, field by field."""
+    """Combines by adding; records, field by field.
+
+    Args:
+        kind: The type of the values.
+        persistent: For an aggregator, whether it carries its value into the next superstep.
+    """
 
     operator_name = "add"
 
     def _empty_value(self, kind: ValueType) -> Any:
-        _require_kinds(kind, "iufO", "Sum needs numbers; for truths use Or or And")
+        _require_kinds(kind, "iufO", "Sum needs numbers; for bools use Or or And")
         return None if kind.is_object else _in_each_field(kind, lambda number: number(0))
 
 
 class And(FieldwiseCombiner):
-    """Logical and of truths, bitwise and of integers."""
+    """Combines bools by logical and, and integers by bitwise and.
+
+    Args:
+        kind: The type of the values.
+        persistent: For an aggregator, whether it carries its value into the next superstep.
+    """
 
     operator_name = "and_"
 
     def _empty_value(self, kind: ValueType) -> Any:
-        _require_kinds(kind, "biu", "And needs truths or integers")
+        _require_kinds(kind, "biu", "And needs bools or integers")
         return _in_each_field(kind, lambda number: ~number(0))
 
 
 class Or(FieldwiseCombiner):
-    """Logical or of truths, bitwise or of integers."""
+    """Combines bools by logical or, and integers by bitwise or.
+
+    Args:
+        kind: The type of the values.
+        persistent: For an aggregator, whether it carries its value into the next superstep.
+    """
 
     operator_name = "or_"
 
     def _empty_value(self, kind: ValueType) -> Any:
-        _require_kinds(kind, "biu", "Or needs truths or integers")
+        _require_kinds(kind, "biu", "Or needs bools or integers")
         return _in_each_field(kind, lambda number: number(0))
 
 
 class Min(Combiner):
-    """The least; records compare as tuples do."""
+    """Combines by keeping the least value. Records compare as tuples do.
+
+    Args:
+        kind: The type of the values.
+        persistent: For an aggregator, whether it carries its value into the next superstep.
+    """
 
     operation = staticmethod(lambda a, b: b if b < a else a)
 
@@ -110,7 +134,12 @@ class Min(Combiner):
 
 
 class Max(Combiner):
-    """The greatest; records compare as tuples do."""
+    """Combines by keeping the greatest value. Records compare as tuples do.
+
+    Args:
+        kind: The type of the values.
+        persistent: For an aggregator, whether it carries its value into the next superstep.
+    """
 
     operation = staticmethod(lambda a, b: b if b > a else a)
 
@@ -119,7 +148,14 @@ class Max(Combiner):
 
 
 class Combine(Combiner):
-    """Your own `operation(a, b)`. It sees only values that were sent, never `empty`."""
+    """Combines by your own operation.
+
+    Args:
+        kind: The type of the values.
+        operation: A function of two values, which must be associative and commutative. It never sees `empty`.
+        empty: What a vertex gets when nothing was sent. By default, zero.
+        persistent: For an aggregator, whether it carries its value into the next superstep.
+    """
 
     empty_is_neutral = False
 
@@ -131,9 +167,9 @@ class Combine(Combiner):
         return kind.zero if self._empty is None else kind.checked(self._empty, "`empty`")
 
 
-def _require_kinds(kind: ValueType, allowed: str, complaint: str) -> None:
+def _require_kinds(kind: ValueType, allowed: str, message: str) -> None:
     if any(field.dtype.kind not in allowed for field in kind.fields or [kind]):
-        raise ProgramError(complaint)
+        raise ProgramError(message)
 
 
 def _in_each_field(kind: ValueType, make: Callable[[type], Any]) -> Any:

@@ -1,23 +1,50 @@
-"""Declared fields as attributes, for plain Python: checked as compiled code checks them."""
+"""Declared fields, and a view of them as attributes for plain Python, which is checked as compiled code is."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bsp.jit.declarations import no_such
-from bsp.vertex.program import Field
+from bsp.errors import ProgramError
+from bsp.graph.numbers import VertexId
+from bsp.messages import no_such
+from bsp.vertex.values import ValueType
 
 
-class Fields:
+class Field(NamedTuple):
+    """One declared name of a `State`, `Shared` or `Aggregators`."""
+
+    type: ValueType
+    initial: Any
+
+    @classmethod
+    def of(cls, name: str, declared: Any) -> "Field":
+        if isinstance(declared, np.ndarray):
+            return cls(ValueType.of(declared.dtype.type), declared)
+        is_type = isinstance(declared, type) or declared is VertexId
+        kind = ValueType.of(declared if is_type else type(declared) if _is_number(declared) else object)
+        if kind.fields:
+            raise ProgramError(f"{name!r} cannot be a record: declare each of its fields instead")
+        return cls(kind, kind.zero if is_type else declared)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.initial.shape if isinstance(self.initial, np.ndarray) else ()
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (bool, int, float) or isinstance(value, np.number | np.bool_)
+
+
+class FieldView:
     """`cells[name][index]` as the attribute `name`."""
 
     __slots__ = ("_cells", "_declared", "_index", "_noun", "_writable")
 
     def __init__(
-        self, noun: str, declared: Mapping[str, Field], cells: Mapping[str, Any], index: int = 0, writable: bool = True
+        self, label: str, declared: Mapping[str, Field], cells: Mapping[str, Any], index: int = 0, writable: bool = True
     ) -> None:
-        for name, value in zip(self.__slots__, (cells, declared, index, noun, writable), strict=True):
+        for name, value in zip(self.__slots__, (cells, declared, index, label, writable), strict=True):
             object.__setattr__(self, name, value)
 
     def __getattr__(self, name: str) -> Any:
@@ -27,13 +54,13 @@ class Fields:
         return value.item() if isinstance(value, np.generic) else value
 
     def __setattr__(self, name: str, value: Any) -> None:
-        current, field, noun = getattr(self, name), self._declared[name], f"{self._noun} {name!r}"
+        current, field, label = getattr(self, name), self._declared[name], f"{self._noun} {name!r}"
         if not self._writable:
-            raise AttributeError(f"{noun} cannot be assigned by a vertex")
+            raise AttributeError(f"{label} cannot be assigned by a vertex")
         if not field.shape:
-            self._cells[name][self._index] = field.type.checked(value, noun)
+            self._cells[name][self._index] = field.type.checked(value, label)
         elif np.shape(value) != field.shape or not field.type.accepts(np.asarray(value).dtype):
-            raise ValueError(f"{noun} is an array of {field.type.dtype} with shape {field.shape}")
+            raise ValueError(f"{label} is an array of {field.type.dtype} with shape {field.shape}")
         else:
             current[...] = value
 

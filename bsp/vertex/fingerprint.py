@@ -14,10 +14,10 @@ import numpy as np
 from bsp.jit import kernel
 from bsp.jit.description import Description, package_of
 from bsp.runtime import codec
-from bsp.vertex.chance import absorb
 from bsp.vertex.combiners import And, Combine, Combiner, FieldwiseCombiner, Max, Messages, Min, Or, Sum
 from bsp.vertex.faults import explained
 from bsp.vertex.program import VertexProgram
+from bsp.vertex.rng import hash_combine
 from bsp.vertex.worker import Job
 
 # Format 1 names a built-in operation by a digest of the bytecode that it first had, and one on records by a chain of
@@ -113,11 +113,11 @@ def of_partition(job: Job) -> int:
 def _edge_checksum(first: int, offsets: np.ndarray, slots: np.ndarray, numbers: np.ndarray, weights: Any) -> np.uint64:
     total = np.uint64(0)
     for index in range(len(offsets) - 1):
-        digest = absorb(np.uint64(0), first + index)
+        digest = hash_combine(np.uint64(0), first + index)
         for edge in range(offsets[index], offsets[index + 1]):
-            digest = absorb(digest, numbers[slots[edge]])
+            digest = hash_combine(digest, numbers[slots[edge]])
             if weights is not None:
-                digest = absorb(digest, weights[edge])
+                digest = hash_combine(digest, weights[edge])
         total += digest
     return total
 
@@ -126,8 +126,8 @@ def _edge_checksum(first: int, offsets: np.ndarray, slots: np.ndarray, numbers: 
 def _row_checksum(first: int, column: int, rows: np.ndarray) -> np.uint64:
     total = np.uint64(0)
     for index in range(len(rows)):
-        digest = absorb(np.uint64(column + 1), first + index)
+        digest = hash_combine(np.uint64(column + 1), first + index)
         for byte in rows[index]:
-            digest = absorb(digest, byte)
+            digest = hash_combine(digest, byte)
         total += digest
     return total

@@ -3,63 +3,51 @@
 import enum
 import inspect
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
 from bsp.errors import ProgramError
-from bsp.graph.numbers import VertexId
 from bsp.vertex.combiners import Combiner, Messages
-from bsp.vertex.values import ValueType
-
-if TYPE_CHECKING:
-    from bsp.vertex.interpreted import Vertex
-    from bsp.vertex.master import Master
+from bsp.vertex.fields import Field
+from bsp.vertex.master import Master
+from bsp.vertex.vertex import Vertex
 
 
 class Halting(enum.Enum):
+    """The rule by which votes end a run."""
+
     CLASSIC = "classic"
     """A vertex that votes sleeps until a message wakes it. The run ends when all sleep and nothing is in flight."""
     UNANIMOUS = "unanimous"
     """Every vertex runs in every superstep. The run ends with the first one in which all vote."""
 
 
-class Field(NamedTuple):
-    type: ValueType
-    initial: Any
-
-    @classmethod
-    def of(cls, name: str, declared: Any) -> "Field":
-        if isinstance(declared, np.ndarray):
-            return cls(ValueType.of(declared.dtype.type), declared)
-        is_type = isinstance(declared, type) or declared is VertexId
-        kind = ValueType.of(declared if is_type else type(declared) if _is_number(declared) else object)
-        if kind.fields:
-            raise ProgramError(f"{name!r} cannot be a record: declare each of its fields instead")
-        return cls(kind, kind.zero if is_type else declared)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.initial.shape if isinstance(self.initial, np.ndarray) else ()
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (bool, int, float) or isinstance(value, np.number | np.bool_)
-
-
 class State:
-    """Each vertex's fields, by initial value or by type: `State(rank=1.0, parent=VertexId, position=np.zeros(3))`."""
+    """Declares each vertex's fields: `State(rank=1.0, parent=VertexId, position=np.zeros(3))`.
+
+    Args:
+        fields: Each one's initial value, or its type. An array gives every vertex an array of that shape.
+    """
 
     def __init__(self, **fields: Any) -> None:
         self.fields = {name: Field.of(name, declared) for name, declared in fields.items()}
 
 
 class Shared(State):
-    """Values that the master step sets and every vertex reads, declared like `State`: `Shared(phase=0)`."""
+    """Declares values that the master step sets and every vertex reads: `Shared(phase=0)`.
+
+    Args:
+        fields: As for `State`.
+    """
 
 
 class Aggregators:
-    """Named values that vertices contribute to, and read in the next superstep: `Aggregators(total=Sum(float))`."""
+    """Declares values that vertices contribute to, and read in the next superstep: `Aggregators(total=Sum(float))`.
+
+    Args:
+        combiners: How each one's contributions are combined.
+    """
 
     def __init__(self, **combiners: Combiner) -> None:
         for name, combiner in combiners.items():
@@ -70,27 +58,72 @@ class Aggregators:
 
 
 class VertexProgram:
-    """Subclass this as a dataclass, whose fields are the parameters, and define `compute`."""
+    """The base of a vertex program. Subclass it as a dataclass, whose fields are the parameters, and define `compute`.
+
+    A *type* in its declarations is `float`, `int`, `bool`, `VertexId`, a NumPy number, a `NamedTuple` of those, or, if
+    it runs interpreted, `object`.
+
+    Example:
+        >>> class InDegree(bsp.VertexProgram):
+        ...     state = bsp.State(count=0)
+        ...     message = bsp.Sum(int)
+        ...     def compute(self, v, incoming):
+        ...         if v.superstep == 0:
+        ...             v.send_to_neighbors(1)
+        ...         v.state.count = incoming
+        ...         v.vote_to_halt()
+        >>> graph.run(InDegree()).to_dict()
+        {'a': 1, 'b': 1, 'c': 2, 'd': 0}
+    """
 
     state: ClassVar[State] = State()
+    """Each vertex's fields."""
     message: ClassVar[Messages] = Messages(float)
+    """The type of a message, in a combiner such as `Sum(float)`, or in `Messages` for none."""
     aggregators: ClassVar[Aggregators] = Aggregators()
+    """Values combined over all vertices."""
     shared: ClassVar[Shared] = Shared()
+    """Values that the master step sets."""
     halting: ClassVar[Halting] = Halting.CLASSIC
+    """When the run ends."""
 
-    def compute(self, v: "Vertex", incoming: Any) -> None:
-        """One vertex's work in one superstep. `incoming` is the combined message, or the sequence of them."""
+    def compute(self, v: Vertex, incoming: Any) -> None:
+        """Do one vertex's work in one superstep.
+
+        Args:
+            v: The vertex.
+            incoming: Its combined message; or without a combiner, the sequence of its messages.
+        """
         raise NotImplementedError
 
     def along_edge(self, message: Any, weight: float) -> Any:
-        """What arrives when `message` is sent to neighbours along an edge of this weight."""
+        """Change a message to neighbours as it crosses one edge. This does not apply to `send`.
+
+        Args:
+            message: What the vertex sent.
+            weight: The edge's weight.
+
+        Returns:
+            What arrives. By default, the message itself.
+        """
         return message
 
-    def master(self, m: "Master") -> None:
-        """Runs on the driver after each superstep, as plain Python."""
+    def master(self, m: Master) -> None:
+        """Steer the run after each superstep. This runs on the driver, as plain Python.
+
+        Args:
+            m: The state of the run.
+        """
 
     def output(self, state: Any) -> Mapping[str, np.ndarray]:
-        """The result's columns, from one partition's final state as arrays. Masked entries are empty cells."""
+        """Make the result's columns from one partition's final state.
+
+        Args:
+            state: The fields as attributes, each an array of shape `(vertices, ...)`.
+
+        Returns:
+            Arrays with the same number of rows, by name. Masked entries become empty cells. By default, all fields.
+        """
         return vars(state)
 
 

@@ -14,7 +14,8 @@ from bsp.graph.numbers import NO_VERTEX
 from bsp.graph.partition import Partition
 from bsp.io.writing.objects import as_objects, from_objects
 from bsp.vertex.faults import explained
-from bsp.vertex.program import Field, VertexProgram
+from bsp.vertex.fields import Field
+from bsp.vertex.program import VertexProgram
 
 
 async def initial(partition: Partition, program: VertexProgram, start: dict[str, pa.Array]) -> dict[str, np.ndarray]:

@@ -1,20 +1,27 @@
-"""The vertex engine, as a peer program."""
+"""The peers' side of a vertex program, which is itself a peer program. `coordinator` is the driver's side.
+
+For each command the worker runs the active vertices and sends their messages. The peer then reports at the barrier,
+where it gets the next command and the other peers' messages, and the worker delivers those.
+"""
 
 import time
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 
-from bsp.io.writing.places import Place
-from bsp.runtime.peer import Peer
+from bsp.graph.partition import GraphPeer
+from bsp.io.writing.locations import Location
 from bsp.vertex import checkpoints, state
-from bsp.vertex.compiled.specialisation import needs_in_edges
+from bsp.vertex.commands import SuperstepCommand
+from bsp.vertex.compiled.program import needs_in_edges
 from bsp.vertex.interpreted import InterpretedWorker
-from bsp.vertex.orders import Order
 from bsp.vertex.program import VertexProgram
+from bsp.vertex.stats import PeerStats
 from bsp.vertex.worker import Job, Worker
 
-_LONGEST_SILENCE_SECONDS = 0.2
+_HEARTBEAT_SECONDS = 0.2
+"""A peer that skips barriers still reports this often, so that progress is shown."""
 
 
 class Mode(NamedTuple):
@@ -23,51 +30,47 @@ class Mode(NamedTuple):
 
 
 async def run_supersteps(
-    peer: Peer, program: VertexProgram, mode: Mode, start: dict[str, pa.Array], checkpoint_dir: Place | None
+    peer: GraphPeer, program: VertexProgram, mode: Mode, start: dict[str, pa.Array], checkpoint_dir: Location | None
 ) -> dict[str, pa.Array]:
     partition = peer.partition
     in_edges = await partition.in_edges() if mode.interpreted or needs_in_edges(program) else None
     job = Job(program, partition, in_edges, mode.weighted, await state.initial(partition, program, start))
     worker = InterpretedWorker(peer, job) if mode.interpreted else _compiled_worker(peer, job)
 
-    reply = (
+    if checkpoint_dir:
         await checkpoints.restore(peer, job, worker, checkpoint_dir)
-        if checkpoint_dir
-        else (await peer.consult(None))[1]
-    )
+    _, reply = await peer.consult(None)
     while reply is not None:
-        order = Order(*reply)
-        if checkpoint_dir and order.save_to:
-            checkpoints.save(peer, job, worker, checkpoint_dir._replace(path=order.save_to))
+        command = SuperstepCommand(*reply)
+        if checkpoint_dir and command.save_to:
+            checkpoints.save(peer, job, worker, checkpoint_dir._replace(path=command.save_to))
             _, reply = await peer.consult(None)
         else:
-            inbox, reply = await peer.consult(_advance(peer, worker, order))
+            inbox, reply = await peer.consult(list(_advance(peer, worker, command)))
             worker.deliver(inbox)
             inbox.clear()  # or it would pin the senders' buffers through the next superstep
     del worker
     return await state.final(partition, program, job.state)
 
 
-def _compiled_worker(peer: Peer, job: Job) -> Worker:
+def _compiled_worker(peer: GraphPeer, job: Job) -> Worker:
     from bsp.vertex.compiled.worker import CompiledWorker  # imports Numba, which the driver has no use for
 
     return CompiledWorker(peer, job)
 
 
-def _advance(peer: Peer, worker: Worker, order: Order) -> list[list[Any]]:
-    """Run one superstep, or more while they concern no other peer. Returns the tally, and who has work next.
-
-    They are lists, which are quicker than tuples to encode.
-    """
-    lead_in: list[int] = []
+def _advance(peer: GraphPeer, worker: Worker, command: SuperstepCommand) -> PeerStats:
+    """Run one superstep; or, if the command allows it, as many as concern no other peer."""
+    earlier: list[Sequence[int]] = []
     started = time.perf_counter()
     while True:
-        tally = worker.compute(order)
-        busy = worker.post() | ({peer.index} if tally.voted < tally.active else set())
-        lead_in += tally.lead_in
-        steps, seconds = len(tally.lead_in) // 3 + 1, time.perf_counter() - started
-        if steps > order.run_ahead or busy != {peer.index} or peer.bytes_posted or seconds > _LONGEST_SILENCE_SECONDS:
-            return [[*tally[:4], lead_in, peer.bytes_posted, seconds], list(busy)]
-        lead_in += tally[:3]
-        order = order._replace(superstep=order.superstep + steps, run_ahead=order.run_ahead - steps)
+        stats = worker.compute(command)
+        busy = worker.send_messages() | ({peer.index} if stats.voted < stats.active else set())
+        earlier += stats.earlier_steps
+        steps, seconds = len(stats.earlier_steps) + 1, time.perf_counter() - started
+        if steps > command.max_local_steps or busy != {peer.index} or peer.bytes_posted or seconds > _HEARTBEAT_SECONDS:
+            counts = stats.active, stats.voted, stats.messages
+            return PeerStats(*counts, stats.contributions, earlier, peer.bytes_posted, seconds, list(busy))
+        earlier.append([stats.active, stats.voted, stats.messages])
+        command = command._replace(superstep=command.superstep + steps, max_local_steps=command.max_local_steps - steps)
         worker.deliver([])

@@ -70,7 +70,7 @@ class ValueType:
         given, own = (kind.replace("u", "i") for kind in (dtype.kind, self.dtype.kind))
         return self.is_object or given in _KINDS[: _KINDS.index(own) + 1]
 
-    def checked(self, value: Any, noun: str) -> Any:
+    def checked(self, value: Any, label: str) -> Any:
         """`value` as a plain Python value of this type."""
         if (type(value) is float and self.declared is float) or self.is_object:
             return value
@@ -78,14 +78,14 @@ class ValueType:
             names = self.declared._fields
             if isinstance(value, tuple) and len(value) == len(names) and getattr(value, "_fields", names) == names:
                 return self.declared(
-                    *(field.checked(item, noun) for field, item in zip(self.fields, value, strict=True))
+                    *(field.checked(item, label) for field, item in zip(self.fields, value, strict=True))
                 )
         elif isinstance(value, int | float | np.generic) and self.accepts(np.result_type(type(value))):
             if self.dtype.kind in "iu" and not _fits(int(value), self.dtype):  # NumPy may wrap it
                 raise OverflowError(f"Python integer {value} out of bounds for {self.dtype.name}")
             return self.dtype.type(value).item()
         name = self.declared.__name__ if self.fields else self.dtype.name
-        raise TypeError(f"{noun} is declared {name}, but is given {type(value).__name__}")
+        raise TypeError(f"{label} is declared {name}, but is given {type(value).__name__}")
 
     def exact(self, value: Any) -> Any:
         """`value` in NumPy scalars, from which Numba takes its exact type."""

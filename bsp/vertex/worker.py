@@ -6,11 +6,16 @@ import numpy as np
 
 from bsp.graph.adjacency import Adjacency
 from bsp.graph.partition import Partition
-from bsp.vertex.orders import Order, Tally
+from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.program import VertexProgram
+from bsp.vertex.stats import PeerStats
 
-Mail = tuple[np.ndarray, np.ndarray]
-"""Local vertex indices, and a message for each."""
+
+class PendingMessages(NamedTuple):
+    """Messages that wait for the next superstep, each with the local index of its receiver."""
+
+    indices: np.ndarray
+    messages: np.ndarray
 
 
 class Job(NamedTuple):
@@ -27,16 +32,17 @@ class Job(NamedTuple):
 
 
 class Worker(Protocol):
-    def compute(self, order: Order) -> Tally:
+    def compute(self, command: SuperstepCommand) -> PeerStats:
         """Run the active vertices, which consumes their messages."""
 
-    def post(self) -> set[int]:
-        """Send what they sent, and return the peers that it is for."""
+    def send_messages(self) -> set[int]:
+        """Pass the messages that those vertices sent to the peers that own their targets. Returns those peers."""
 
     def deliver(self, inbox: list[tuple]) -> None:
-        """Take in what the peers posted, after the barrier."""
+        """After the barrier, put the other peers' messages and this one's own in the vertices' inboxes."""
 
-    def snapshot(self) -> tuple[np.ndarray, Mail]:
+    def snapshot(self) -> tuple[np.ndarray, PendingMessages]:
         """Which vertices are awake, and the messages that wait for the next superstep."""
 
-    def restore(self, awake: np.ndarray, mail: Mail) -> None: ...
+    def restore(self, awake: np.ndarray, pending: PendingMessages) -> None:
+        """Continue from a `snapshot`."""

@@ -16,7 +16,7 @@ from networkx.algorithms import isomorphism
 import bsp
 from bsp.algorithms import bipartite_matching, match, simulate
 from bsp.algorithms.matching import search, squares
-from bsp.algorithms.matching.steps import Allowance
+from bsp.algorithms.matching.steps import Budget
 from tests.graphs import PARTITION_COUNTS, multigraphs
 
 SQUARE = "(a)--(b)--(c)--(d)--(a)"
@@ -61,7 +61,7 @@ def embeddings(network, pattern, induced, node_match=labels_agree):
 @pytest.fixture
 def tiny_rounds(monkeypatch):
     """Makes the search pause and hold tasks back at every turn."""
-    monkeypatch.setattr(search, "ROUND", Allowance(work=150, words=12, matches=3))
+    monkeypatch.setattr(search, "ROUND", Budget(work=150, words=12, matches=3))
     monkeypatch.setattr(search, "FULL_QUEUE", 10)
     monkeypatch.setattr(squares, "EDGES_IN_FLIGHT", 10)
 
@@ -175,7 +175,7 @@ def test_labels_come_from_columns_tables_and_dicts():
 
 
 @pytest.mark.parametrize(
-    ("pattern", "complaint"),
+    ("pattern", "message"),
     [
         ("(a)->(b)", "column 4: expected '-->'"),
         ("(a)--(b", r"column 8: expected '\)'"),
@@ -193,8 +193,8 @@ def test_labels_come_from_columns_tables_and_dicts():
     ],
 )
 @pytest.mark.parametrize("algorithm", [match, simulate])
-def test_a_bad_pattern_is_refused_before_the_graph_is_touched(algorithm, pattern, complaint):
-    with pytest.raises(bsp.InputError, match=complaint):
+def test_a_bad_pattern_is_refused_before_the_graph_is_touched(algorithm, pattern, message):
+    with pytest.raises(bsp.InputError, match=message):
         algorithm(object.__new__(bsp.Graph), pattern)
 
 

@@ -121,7 +121,7 @@ def test_a_warm_start_rescales_adds_no_vertices_and_says_what_matched(tmp_path, 
 
 
 @pytest.mark.parametrize(
-    ("options", "complaint"),
+    ("options", "message"),
     [
         ({"damping": 1}, "damping"),
         ({"damping": float("nan")}, "damping"),
@@ -132,10 +132,10 @@ def test_a_warm_start_rescales_adds_no_vertices_and_says_what_matched(tmp_path, 
         ({"weighted": True}, "row 1 .* -2 is negative"),
     ],
 )
-def test_refusals(options, complaint):
+def test_refusals(options, message):
     with (
         bsp.read([("a", "b", 1), ("b", "a", -2)], inline=True) as graph,
-        pytest.raises(bsp.InputError, match=complaint),
+        pytest.raises(bsp.InputError, match=message),
     ):
         pagerank(graph, **options)
 

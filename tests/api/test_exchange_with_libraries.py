@@ -60,7 +60,7 @@ def test_networkx_brings_direction_isolated_vertices_and_attributes():
 
 
 @pytest.mark.parametrize(
-    ("given", "complaint"),
+    ("given", "message"),
     [
         (pd.DataFrame({"source": ["a", None], "target": ["b", "c"]}), "row 1 .* source is missing"),
         (pd.DataFrame({"source": [1.5], "target": [2.0]}), "ids are integers or text"),
@@ -77,8 +77,8 @@ def test_networkx_brings_direction_isolated_vertices_and_attributes():
         (42, "not a path"),
     ],
 )
-def test_refusals(given, complaint):
-    with pytest.raises(bsp.InputError, match=complaint):
+def test_refusals(given, message):
+    with pytest.raises(bsp.InputError, match=message):
         bsp.read(given, inline=True)
 
 

@@ -60,7 +60,7 @@ def test_cdlp_says_when_labels_are_still_changing(caplog):
 
 
 @pytest.mark.parametrize(
-    ("call", "complaint"),
+    ("call", "message"),
     [
         (lambda graph: sssp(graph, source={}), r"source must be a vertex id \(an integer or text\), not {}"),
         (lambda graph: bfs(graph, source=[1, 2]), "source must be a vertex id"),
@@ -80,8 +80,8 @@ def test_cdlp_says_when_labels_are_still_changing(caplog):
         (lambda graph: bsp.read([(1, 2)], columns="a,b"), "columns must be a list"),
     ],
 )
-def test_an_argument_of_the_wrong_type_is_refused_by_name(graph, call, complaint):
-    with pytest.raises(bsp.InputError, match=complaint):
+def test_an_argument_of_the_wrong_type_is_refused_by_name(graph, call, message):
+    with pytest.raises(bsp.InputError, match=message):
         call(graph)
 
 

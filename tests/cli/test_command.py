@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.graphs import TEN_PAGES, TEN_PAGES_RANKS, table
+from tests.graphs import ROOT, TEN_PAGES, TEN_PAGES_RANKS, table
 
 
 def numbers(text):
@@ -50,7 +50,7 @@ def test_the_cap_gives_status_3_and_still_writes(command):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "complaint"),
+    ("arguments", "message"),
     [
         (["pagerank", "absent.txt"], "absent.txt"),
         (["pagerank", "bad.txt"], "bad.txt, line 3"),
@@ -65,17 +65,18 @@ def test_the_cap_gives_status_3_and_still_writes(command):
         (["pagerank", "bad.txt", "-o", "/proc/out.tsv"], "cannot write /proc/out.tsv"),
         (["pagerank", "bad.txt", "-o", "out.xlsx"], r"\.tsv, \.csv, \.parquet"),
         (["pagerank", "bad.txt", "--stats", "nowhere/stats.json"], "cannot write nowhere/stats.json"),
+        (["pagerank", "bad.txt", "--format", "dot"], "--format"),
         (["pagerank"], "INPUT"),
         (["pagernak", "bad.txt"], "did you mean pagerank"),
         (["absent:Program", "bad.txt"], "no module 'absent'"),
         (["pagerank", "\x1b[2J.txt"], r"\\x1b"),
     ],
 )
-def test_bad_input_gets_one_line_and_status_2(command, tmp_path, arguments, complaint):
+def test_bad_input_gets_one_line_and_status_2(command, tmp_path, arguments, message):
     (tmp_path / "bad.txt").write_text("1 2\n1 3\n2\n3 1\n")
     done = command(*arguments)
     assert (done.returncode, done.stdout) == (2, "")
-    assert re.fullmatch(f"bsp: .*{complaint}.*\n", done.stderr)
+    assert re.fullmatch(f"bsp: .*{message}.*\n", done.stderr)
     assert [path.name for path in tmp_path.iterdir()] == ["bad.txt"]
 
 
@@ -154,3 +155,26 @@ def test_a_terminal_shows_progress_and_then_a_short_table_of_plain_text(tmp_path
     assert r"[red]\x1b[2Jx" in text
     assert len(re.findall(r"^page\d+ +[\d.]+\r$", text, re.MULTILINE)) == 19
     assert "first 20 rows" in text
+
+
+def test_another_package_adds_a_command_by_an_entry_point(command, tmp_path):
+    (tmp_path / "extra.py").write_text("def size(graph, *, factor: int = 1): return factor * graph.num_edges")
+    (metadata := tmp_path / "extra-1.dist-info").mkdir()
+    (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: extra\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text("[bsp.algorithms]\ngraph-size = extra:size\n")
+    assert command("graph-size", TEN_PAGES, "--factor", 2).stdout == "56\n"
+    assert "graph-size" in command("--help").stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("cdlp", ["--iterations", 1]), ("cdlp", ["--iterations", -1]), ("pagerank", ["--start", "start.tsv"])],
+)
+def test_a_copy_of_a_built_in_behaves_as_it_does(command, tmp_path, name, options):
+    (tmp_path / "copied.py").write_text((ROOT / "algorithms" / f"{name}.py").read_text())
+    (tmp_path / "g.txt").write_text("1 2 0.5\n2 3 1.5\n3 1 unknown\n")
+    (tmp_path / "start.tsv").write_text("id\trank\n1\t2\n")
+    original, copy = (command(target, "g.txt", *options) for target in (name, f"copied:{name}"))
+    assert re.search("still changing|at least 0|earlier ranks matched", copy.stderr)
+    assert (copy.returncode, copy.stdout) == (original.returncode, original.stdout)
+    assert copy.stderr.splitlines()[:3] == original.stderr.splitlines()[:3]

@@ -4,7 +4,7 @@ import networkx
 import pytest
 
 import bsp
-from bsp.api.census import take_census
+from bsp.api.graph_stats import graph_stats
 from bsp.cli.info import info
 
 
@@ -33,13 +33,13 @@ def test_the_command_describes_a_file(command, tmp_path):
 def test_the_census_agrees_with_networkx(inline):
     oracle = networkx.scale_free_graph(2000, seed=3)
     with bsp.read(oracle, inline=inline, partitions=3) as graph:
-        census = take_census(graph)
-    assert census.loops == networkx.number_of_selfloops(oracle)
-    assert census.duplicates == oracle.size() - networkx.DiGraph(oracle).size()
-    for spread, degrees in (census.out_degrees, dict(oracle.out_degree)), (census.in_degrees, dict(oracle.in_degree)):
-        assert sorted(spread.counts.elements()) == sorted(degrees.values())
-        assert spread.hub == max(degrees, key=degrees.get)
-        assert spread.quantile(0.99) == sorted(degrees.values())[1979]
+        stats = graph_stats(graph)
+    assert stats.loops == networkx.number_of_selfloops(oracle)
+    assert stats.duplicates == oracle.size() - networkx.DiGraph(oracle).size()
+    for histogram, degrees in (stats.out_degrees, dict(oracle.out_degree)), (stats.in_degrees, dict(oracle.in_degree)):
+        assert sorted(histogram.counts.elements()) == sorted(degrees.values())
+        assert histogram.hub == max(degrees, key=degrees.get)
+        assert histogram.quantile(0.99) == sorted(degrees.values())[1979]
 
 
 @pytest.mark.parametrize(("rows", "edges"), [("", "0"), ("1 2\n2 2\n", "3")])

@@ -101,8 +101,8 @@ def test_what_cannot_work_is_refused_before_loading(cluster, links):
     }
     with ThreadPoolExecutor() as pool:
         jobs = pool.map(lambda options: cluster.submit(*BSP, "pagerank", links, *options), refusals)
-    for job, complaint in zip(jobs, refusals.values(), strict=True):
-        assert complaint in log_of(job, succeeded=False)
+    for job, message in zip(jobs, refusals.values(), strict=True):
+        assert message in log_of(job, succeeded=False)
         assert "vertices" not in job.stdout
     assert not {"ranks", "saved"} & set(cluster.nodes[0].shell(f"ls {cluster.local}").split())
 

@@ -105,7 +105,7 @@ def graph_of(ids):
 
 def edges_of(path, **options):
     with bsp.read(path, inline=True, partitions=3, **options) as graph:
-        return Counter(to_networkx(graph, graph.vertices.to_arrow()).edges(data="weight"))
+        return Counter(to_networkx(graph._runner, graph.vertices.to_arrow()).edges(data="weight"))
 
 
 @pytest.mark.parametrize(("name", "ids"), [(name, ids) for name in WRITERS for ids in IDS if (name, ids) not in UNFIT])

@@ -33,7 +33,7 @@ def test_inline_its_messages_and_variables_are_freed_at_once():
 
 def test_on_ray_memory_does_not_grow_with_each_failure(ray):
     async def failing(peer):
-        peer.send(1 - peer.index, np.ones(20_000_000, np.uint8))
+        peer.send(1 - peer.index, np.ones(40_000_000, np.uint8))  # so large that malloc gives it back when freed
         if peer.index:
             raise KeyError
         await peer.sync()

@@ -99,11 +99,11 @@ async def to_one_that_left(peer):
 
 
 @pytest.mark.parametrize(
-    ("program", "complaint"),
+    ("program", "message"),
     [(unsent, "unsent"), (to_nobody, "no peer 2"), (to_one_that_left, "already returned"), (len, "async def")],
 )
-def test_no_message_is_lost_silently(program, complaint, inline):
-    with pytest.raises(bsp.ProgramError, match=complaint):
+def test_no_message_is_lost_silently(program, message, inline):
+    with pytest.raises(bsp.ProgramError, match=message):
         bsp.run_peers(program, peers=2, inline=inline)
 
 

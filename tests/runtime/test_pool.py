@@ -9,7 +9,7 @@ import time
 import pytest
 
 import bsp
-from bsp.graph.partition import Resident
+from bsp.graph.partition_data import PartitionData
 from bsp.runtime import placement, pool
 from bsp.runtime.group import Group
 from tests.runtime.test_peers import eventually_gone, process_id
@@ -24,7 +24,7 @@ def no_idle_actors(ray):
 
 def test_a_later_graph_reuses_actors_that_hold_no_graph_and_no_cpus(ray):
     async def graphs_held(peer):
-        return os.getpid(), sum(type(item) is Resident for item in gc.get_objects())
+        return os.getpid(), sum(type(item) is PartitionData for item in gc.get_objects())
 
     cpus = ray.cluster_resources()["CPU"]
     with bsp.read([(1, 2)], partitions=1, cpus_per_partition=cpus) as graph:

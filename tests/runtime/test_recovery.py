@@ -74,7 +74,7 @@ def restarts(caplog):
         pytest.param("bsp.graph.loading._Share.accept", 1, None, None, id="loading"),
         pytest.param("bsp.vertex.supersteps._advance", 8, None, None, id="in a superstep"),
         pytest.param("bsp.vertex.supersteps._advance", 8, 3, 6, id="in a superstep, after a checkpoint"),
-        pytest.param("bsp.vertex.records.write", 2, 3, 3, id="checkpointing"),
+        pytest.param("bsp.vertex.checkpoint_format.write", 2, 3, 3, id="checkpointing"),
         pytest.param("bsp.io.writing.formats.Writer.write", 1, None, None, id="writing"),
     ],
 )
@@ -110,7 +110,7 @@ def test_earlier_results_are_made_again_even_from_those_since_dropped(links, cap
     with bsp.read(links, partitions=2) as graph:
         doubled = wcc(graph)["component"].map(lambda labels: 2 * labels)
         before = doubled.summary()
-        graph.run_peers(doom, "bsp.api.result._summary", 1)
+        graph.run_peers(doom, "bsp.api.columns.summarised", 1)
         assert doubled.summary() == before
     assert restarts(caplog) == 1
 
@@ -183,7 +183,7 @@ def test_a_result_that_appeared_during_the_run_is_not_replaced(tmp_path):
         graph.vertices.write(tmp_path)
         first = contents(tmp_path)
         with pytest.raises(bsp.BspError, match="another run has written"):
-            pagerank(graph)._write(*late)
+            pagerank(graph)._rows.write(*late)
     assert contents(tmp_path) == first
 
 

@@ -133,7 +133,7 @@ def test_a_long_chain_of_results_is_rebuilt():
             column = column.map(lambda values: values + 1)
         lose_a_peer(graph)
         assert column.result.to_dict() == {1: 1200, 2: 1201, 3: 1202}
-        assert len(graph._group._present) == 2  # the graph, and the end of the chain
+        assert len(graph._runner.group._values.present) == 2  # the graph, and the end of the chain
 
 
 def test_a_peer_that_is_told_to_terminate_is_lost_like_any_other(tmp_path, caplog):

@@ -16,12 +16,12 @@ import zmq
 import bsp
 from bsp.runtime import serving, transport
 from bsp.runtime.group import Group
-from bsp.runtime.parcel import Parcel
-from bsp.runtime.transport import DRIVER, Settings, Transport
+from bsp.runtime.payload import Payload
+from bsp.runtime.transport import DRIVER, LinkSettings, Transport
 
 
 async def uneven(peer):
-    """Parcels and waits on both sides of every limit. All that arrives is kept to the end."""
+    """Payloads and waits on both sides of every limit. All that arrives is kept to the end."""
     kept, array = [], np.empty(1_000_000)
     for turn, size in enumerate([1, 1000, 1_000_000, 0, 1, 4095, 4096, 1, 30_000, 1]):
         if turn % 5 == peer.index:
@@ -56,7 +56,7 @@ def test_a_connection_without_the_secret_is_turned_away_and_the_run_goes_on(ray,
     monkeypatch.setattr(transport, "CONNECT_SECONDS", 1)
     with contextlib.closing(Group(2, threads=1)) as group:
         endpoints = group.run(own_endpoint)
-        with contextlib.closing(Transport(Settings.new())) as stranger:  # it has another graph's secret
+        with contextlib.closing(Transport(LinkSettings.new())) as stranger:  # it has another graph's secret
             with pytest.raises(bsp.BspError, match="cannot be reached"):
                 stranger.connect(DRIVER, {0: endpoints[0]})
             stranger.send(0, [serving.STOP])
@@ -71,7 +71,7 @@ def test_a_connection_without_the_secret_is_turned_away_and_the_run_goes_on(ray,
 @pytest.mark.parametrize("tls", ["0", "1"], ids=["plain", "encrypted"])
 def test_data_is_readable_on_the_wire_only_without_tls(monkeypatch, tls):
     monkeypatch.setenv("RAY_USE_TLS", tls)
-    settings, seen = Settings.new(), bytearray()
+    settings, seen = LinkSettings.new(), bytearray()
     with (
         contextlib.closing(Transport(settings)) as receiver,
         contextlib.closing(Transport(settings)) as sender,
@@ -87,9 +87,9 @@ def test_data_is_readable_on_the_wire_only_without_tls(monkeypatch, tls):
 
         threading.Thread(target=pass_on, daemon=True).start()
         sender.connect(DRIVER, {0: f"tcp://127.0.0.1:{relay.getsockname()[1]}"})
-        sender.send(0, "header", [Parcel.of("the payroll")])
-        header, (parcel,) = next(filter(None, (receiver.receive() for _ in range(100))))
-    assert (header, parcel.open(), b"the payroll" in seen) == ("header", ["the payroll"], tls == "0")
+        sender.send(0, "header", [Payload.of("the payroll")])
+        header, (payload,) = next(filter(None, (receiver.receive() for _ in range(100))))
+    assert (header, payload.open(), b"the payroll" in seen) == ("header", ["the payroll"], tls == "0")
 
 
 def test_the_ports_can_be_chosen(ray, monkeypatch):
@@ -146,12 +146,12 @@ def test_a_graph_stays_in_step_after_an_exception(ray):
         return [*totals, await peer.total(peer.index)]
 
     with bsp.read([(1, 2)], partitions=3) as graph:
-        actors = list(graph._group._hosts._actors)
+        actors = list(graph._runner.group._hosts._actors)
         for failing in range(3):
             with pytest.raises(KeyError):
                 graph.run_peers(counting, failing)
             assert graph.run_peers(counting, None) == [[0, 3, 6, 9, 12, 3]] * 3
-        assert graph._group._hosts._actors == actors
+        assert graph._runner.group._hosts._actors == actors
 
 
 def test_spent_batches_are_freed(ray):

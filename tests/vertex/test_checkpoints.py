@@ -16,7 +16,7 @@ import pytest
 
 import bsp
 from bsp.algorithms.pagerank import PageRank
-from bsp.vertex import checkpoints, fingerprint, records
+from bsp.vertex import checkpoint_format, checkpoints, fingerprint
 from tests.graphs import ROOT
 
 EDGES = [*map(tuple, np.random.default_rng(0).integers(0, 60, (150, 2)).tolist())]
@@ -156,7 +156,7 @@ def test_with_every_checkpoint_damaged_the_run_starts_again(run, tmp_path):
 
 def test_a_later_format_is_refused(run, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(records, "VERSION", records.VERSION + 1)
+        patch.setattr(checkpoint_format, "VERSION", checkpoint_format.VERSION + 1)
         run(Configured(), max_supersteps=3)
     with pytest.raises(bsp.InputError, match="upgrade bsp"):
         run(Configured())
@@ -281,7 +281,7 @@ def test_state_that_cannot_be_saved_is_explained(run):
 
 
 def test_by_default_checkpoints_take_under_a_twentieth_of_the_time(run, monkeypatch):
-    clock, costs, write = [0.0], [], records.write
+    clock, costs, write = [0.0], [], checkpoint_format.write
 
     def slow_write(file, value):
         write(file, value)
@@ -296,7 +296,7 @@ def test_by_default_checkpoints_take_under_a_twentieth_of_the_time(run, monkeypa
             pass
 
     monkeypatch.setattr(checkpoints, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
-    monkeypatch.setattr(records, "write", slow_write)
+    monkeypatch.setattr(checkpoint_format, "write", slow_write)
     run(Endless(), checkpoint_every=None, progress=slow_superstep, max_supersteps=500)
     assert 0.03 < sum(costs) / clock[0] < 0.05
 
@@ -315,9 +315,9 @@ def test_a_full_disk_fails_clearly_and_leaves_earlier_results(small_disk, tmp_pa
     np.savetxt(tmp_path / "g.txt", np.random.default_rng(0).integers(0, 3000, (9000, 2)), "%d")
     assert pagerank("--max-supersteps", 5)[0] == 3
     earlier = on_disk("cksum ranks/*; cat /dev/zero >filler || true; truncate -s -8192 filler")
-    status, complaint = pagerank()
+    status, message = pagerank()
     assert status == 1
-    assert re.fullmatch(f"bsp: cannot write (saved|ranks): {os.strerror(errno.ENOSPC)}", complaint.splitlines()[-1])
+    assert re.fullmatch(f"bsp: cannot write (saved|ranks): {os.strerror(errno.ENOSPC)}", message.splitlines()[-1])
     assert on_disk("cksum ranks/*; rm filler") == earlier
     status, account = pagerank()
     assert status == 0

@@ -57,7 +57,7 @@ def test_a_vertex_gets_one_message_from_another_host(ray):
         graph.run_peers(sent, sizes)
         graph.run(Counting())
         largest = max(graph.run_peers(sent, sizes))
-        graph._group._hosts.close(reusable=False)
+        graph._runner.group._hosts.close(reusable=False)
     assert 8 * COUNT * 0.45 < largest < 8 * COUNT * 0.55  # the other host has half of the vertices
 
 

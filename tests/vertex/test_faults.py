@@ -207,7 +207,7 @@ def test_an_interpreted_program_stops_at_a_breakpoint(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("program", "complaint"),
+    ("program", "message"),
     [
         (Raises, r"instance .* Raises\(\)"),
         (Program(), "defines no compute"),
@@ -215,6 +215,6 @@ def test_an_interpreted_program_stops_at_a_breakpoint(monkeypatch):
         (type("Bare", (Raises,), {"message": float})(), r"Bare.message must be declared like bsp.Sum"),
     ],
 )
-def test_a_malformed_program_is_refused(program, complaint):
-    with bsp.read(EDGES, inline=True) as graph, pytest.raises(bsp.ProgramError, match=complaint):
+def test_a_malformed_program_is_refused(program, message):
+    with bsp.read(EDGES, inline=True) as graph, pytest.raises(bsp.ProgramError, match=message):
         graph.run(program)

@@ -176,7 +176,7 @@ def test_a_lone_busy_peer_runs_ahead_without_barriers_and_still_meets_the_cap(ca
     with bsp.read([(i, i + 1) for i in range(400)], inline=True, partitions=2) as graph:
         graph.run(Tree([400]))  # compiles
         barriers = []
-        graph._group.observer = barriers.append
+        graph._runner.group.observer = barriers.append
         result = graph.run(Tree([0]), max_supersteps=cap)
         assert 0 < len(barriers) < 30
         assert sum(parent is not None for parent in result.to_dict().values()) == min(cap - 1, 400)

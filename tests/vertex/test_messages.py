@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bsp
-from bsp.vertex.compiled import channel, mailing, solo, tiles, worker
+from bsp.vertex.compiled import channel, fused, mailing, tiles, worker
 from tests.graphs import PARTITION_COUNTS, multigraphs
 
 
@@ -146,7 +146,7 @@ class Wanderers(Gossip):
 @given(multigraphs(), PARTITION_COUNTS, st.sampled_from([0.3, 0.9]), st.sampled_from([7, 100]))
 def test_supersteps_run_solo_agree_with_interpreted_ones(graph, partitions, chance, cap):
     with graph.read(partitions, max_supersteps=cap) as loaded, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(solo, "FIRST_SUPERSTEP", 0)
+        patch.setattr(fused, "FIRST_SUPERSTEP", 0)
         assert outcome(loaded, Wanderers(chance)) == outcome(loaded, Wanderers(chance), interpreted=True)
 
 
@@ -164,7 +164,7 @@ def test_a_long_path_takes_few_calls_and_a_fault_on_it_is_placed(monkeypatch):
     with bsp.read([(i, i + 1) for i in range(40_000)], inline=True, partitions=2) as graph:
         with pytest.raises(bsp.ProgramError, match="at vertex 30000 in superstep 30000"):
             graph.run(Relay(), max_supersteps=50_000)
-        assert len(calls) < solo.FIRST_SUPERSTEP + 100
+        assert len(calls) < fused.FIRST_SUPERSTEP + 100
 
 
 @pytest.mark.parametrize("kind", [Gossip, ListedGossip, ListedBroadcasts])

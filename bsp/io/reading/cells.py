@@ -18,9 +18,9 @@ from bsp.io.reading.tally import INTEGER_ROWS, NEGATIVE, ODD_ID, TEXT_ROWS, Tall
 from bsp.messages import Origin, quote
 
 _DIGITS = r"^[+-]?[0-9]+$"
-_SLIP = r"^([#%(]|-?[0-9.]+e\+[0-9]+$|-?[0-9]+\.0+$|[0-9]+([, ]+[0-9]+)+,?$|(NA|NaN|NULL|\\N)$)"
+_STRAY = r"^([#%(]|-?[0-9.]+e\+[0-9]+$|-?[0-9]+\.0+$|[0-9]+([, ]+[0-9]+)+,?$|(NA|NaN|NULL|\\N)$)"
 """What programs leave among integers: comments, footers, floats, lists and marks for a missing value."""
-_NOT_A_NAME = re.compile(f"{_DIGITS}|{_SLIP}")
+_NOT_A_NAME = re.compile(f"{_DIGITS}|{_STRAY}")
 _GLANCE = 8
 
 
@@ -183,7 +183,7 @@ def edges(sources: Cells, targets: Cells, weights: Cells | None, runs: np.ndarra
 
 
 def count_rows(count: int, are_integers: bool, *ids: Cells) -> None:
-    """Count the rows whose ids are all integers, and those with a name, so that a slip among integers can be told."""
+    """Count the rows whose ids are all integers, and those with a name, so that stray text among integers is found."""
     tally = ids[0].context.tally
     if are_integers:
         return tally.count(INTEGER_ROWS, count)
@@ -194,15 +194,15 @@ def count_rows(count: int, are_integers: bool, *ids: Cells) -> None:
             return tally.count(TEXT_ROWS, count)
     import pyarrow.compute as pc
 
-    odd, slips = np.zeros((2, count), bool)
+    odd, strays = np.zeros((2, count), bool)
     masks = [~to_numpy(pc.match_substring_regex(cells.strings(), _DIGITS)) for cells in ids]
     for cells, mask in zip(ids, masks, strict=True):
         odd[cells.rows()[mask]] = True
-        slips[cells.rows()[to_numpy(pc.match_substring_regex(cells.strings(), _SLIP))]] = True
+        strays[cells.rows()[to_numpy(pc.match_substring_regex(cells.strings(), _STRAY))]] = True
     for cells, mask in zip(ids, masks, strict=True):
         cells.note(ODD_ID, mask & (cells.rows() == odd.argmax()))
     tally.count(INTEGER_ROWS, count - int(odd.sum()))
-    tally.count(TEXT_ROWS, int((odd & ~slips).sum()))
+    tally.count(TEXT_ROWS, int((odd & ~strays).sum()))
 
 
 def _first_failure(array: pa.Array, attempt: Callable[[pa.Array], object]) -> int | None:

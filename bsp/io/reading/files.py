@@ -104,7 +104,7 @@ class InputFile:
             except UnicodeError:
                 raise self.error(f"is not in {self.encoding}; give its real encoding with --encoding") from None
 
-    def place(self, offset: int) -> str:
+    def where(self, offset: int) -> str:
         """Where an offset in the text is, or a row of Parquet. Lines are counted only here, so reading need not."""
         if self.is_parquet:
             return f"{self.name}, row {offset + 1}"
@@ -117,4 +117,4 @@ class InputFile:
 
     def error(self, problem: str, offset: int | None = None) -> InputError:
         """An error about the file ("is damaged"), or about the line at `offset`."""
-        return InputError(f"{self.name} {problem}" if offset is None else f"{self.place(offset)}: {problem}")
+        return InputError(f"{self.name} {problem}" if offset is None else f"{self.where(offset)}: {problem}")

@@ -1,26 +1,30 @@
 """What the user said about the input."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from bsp.errors import InputError
 from bsp.messages import quote
 
 NETWORKX_FORMATS = "graphml", "gexf", "gml"
-FORMATS = ("edges", "ranked", "adjacency", "mtx", "dimacs", "tve", "giraph", "parquet", *NETWORKX_FORMATS)
-CHOICES = {"format": FORMATS, "quotes": ("always", "never"), "comments": ("always", "never"), "ids": ("text",)}
+FormatName = Literal[
+    "edges", "ranked", "adjacency", "mtx", "dimacs", "tve", "giraph", "parquet", "graphml", "gexf", "gml"
+]
+Whether = Literal["always", "never"]
+IdKind = Literal["text"]
 
 
 @dataclass(frozen=True)
 class Options:
-    """None, or no columns, leaves the matter to the sample."""
+    """`bsp.read` documents them. None, or no columns, means that the reader decides from a sample."""
 
-    format: str | None = None
+    format: FormatName | None = None
     columns: tuple[str, ...] = ()
     header: bool | None = None
     encoding: str | None = None
-    quotes: str | None = None
-    comments: str | None = None
-    ids: str | None = None
+    quotes: Whether | None = None
+    comments: Whether | None = None
+    ids: IdKind | None = None
     undirected: bool = False
     directed: bool = False
     weighted: bool | None = None
@@ -28,9 +32,6 @@ class Options:
     weight: str | None = None
 
     def __post_init__(self) -> None:
-        for name, choices in CHOICES.items():
-            if (value := getattr(self, name)) not in (None, *choices):
-                raise InputError(f"--{name} takes {' or '.join(choices)}, not {quote(str(value))}")
         if len(self.columns) not in (0, 2, 3) or not all(self.columns):
             raise InputError(f"--columns takes SOURCE,TARGET[,WEIGHT], not {quote(','.join(self.columns))}")
         if self.columns and self.format not in (None, "edges", "parquet"):

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple, Protocol
 
-from bsp.graph.batches import Batch, Findings, Traits
+from bsp.graph.batches import Batch, Traits, Validation
 from bsp.graph.coalescing import coalesce
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.options import Options
@@ -55,10 +55,10 @@ class FileSource:
         yield from coalesce(batches())
         return tallies
 
-    def conclude(self, tallies: list[Any]) -> Findings:
+    def conclude(self, tallies: list[Any]) -> Validation:
         pairs = sorted((pair for share in tallies for pair in share), key=lambda pair: pair[0])
         by_file = [(self.parts[index].file, Tally(**tally)) for index, tally in pairs]
-        return Findings(conclude(by_file, self.options.ids == "text"))
+        return Validation(conclude(by_file, self.options.ids == "text"))
 
     def _spans(self, share: int, shares: int) -> Iterator[tuple[int, range]]:
         """The files are laid end to end and cut into equal shares; vertex tables apart, as they cost differently."""

@@ -42,11 +42,11 @@ def conclude(tallies: list[tuple[InputFile, Tally]], text_ids: bool) -> str | No
 
     def describe(kind: str, problem: str) -> str:
         file, position, spelling = first[kind]
-        return f"{file.place(position)}: {problem.format(quote(spelling))}"
+        return f"{file.where(position)}: {problem.format(quote(spelling))}"
 
-    # Text is a slip if it is one row among integers, or one in a thousand. Otherwise the ids are freely mixed.
-    is_slip = rows[INTEGER_ROWS] > (rows[TEXT_ROWS] * 1000 if rows[TEXT_ROWS] > 1 else rows[TEXT_ROWS])
-    if ODD_ID in first and is_slip and not text_ids:
+    # Text is taken for a mistake if it is one row among integers, or one in a thousand.
+    is_stray = rows[INTEGER_ROWS] > (rows[TEXT_ROWS] * 1000 if rows[TEXT_ROWS] > 1 else rows[TEXT_ROWS])
+    if ODD_ID in first and is_stray and not text_ids:
         advice = "Mend the row, or pass --ids text if it is an id, or --format adjacency if it is a list"
         raise InputError(describe(ODD_ID, "{} is not an integer, unlike the ids in the other rows. " + advice))
     if COMMENT in first and (rows[TEXT_ROWS] or ODD_ID in first):

@@ -23,7 +23,7 @@ from bsp.errors import BspError, InputError
 from bsp.io import manifests
 from bsp.io.manifests import PART, STAGING, SUCCESS, Manifest
 from bsp.io.writing.formats import Format
-from bsp.io.writing.places import PROBE, Place, flush_to_disk, rehearse
+from bsp.io.writing.locations import PROBE, Location, flush_to_disk, rehearse
 
 _OF_A_RESULT = re.compile(rf"{PART}.*|\..*\.crc|{SUCCESS}")
 _ABANDONED_AFTER_SECONDS = 24 * 3600
@@ -34,84 +34,84 @@ log = logging.getLogger(__name__)
 
 
 class Folder:
-    def __init__(self, place: Place, overwrite: bool) -> None:
-        self.place, self._overwrite = place, overwrite
+    def __init__(self, location: Location, overwrite: bool) -> None:
+        self.location, self._overwrite = location, overwrite
         self._is_committing = False
-        with place.writing(InputError):
-            entries = [entry for entry in place.entries() if not entry.base_name.startswith((STAGING, PROBE))]
+        with location.writing(InputError):
+            entries = [entry for entry in location.entries() if not entry.base_name.startswith((STAGING, PROBE))]
         if entries and not overwrite:
-            raise InputError(f"{place.name} is not empty: name another folder, or pass --overwrite")
+            raise InputError(f"{location.name} is not empty: name another folder, or pass --overwrite")
         if foreign := [e.base_name for e in entries if e.base_name[0] not in "._" and not _is_of_a_result(e)]:
-            raise InputError(f"{place.name} holds {foreign[0]!r}, which is no part of a result: name another folder")
-        rehearse(place, in_subfolder=True, copying=True)
+            raise InputError(f"{location.name} holds {foreign[0]!r}, which is no part of a result: name another folder")
+        rehearse(location, in_subfolder=True, copying=True)
 
     @contextlib.contextmanager
-    def staging(self) -> Iterator[Place]:
+    def staging(self) -> Iterator[Location]:
         """A new staging folder. It is deleted afterwards, unless it holds the only whole result."""
-        staging = self.place / f"{STAGING}{secrets.token_hex(6)}"
-        note = f"The new result is whole in {self.place.name.rstrip('/')}/{staging.path.rpartition('/')[2]}"
-        with self.place.writing():
-            existed = self.place.kind == FileType.Directory
+        staging = self.location / f"{STAGING}{secrets.token_hex(6)}"
+        note = f"The new result is whole in {self.location.name.rstrip('/')}/{staging.path.rpartition('/')[2]}"
+        with self.location.writing():
+            existed = self.location.kind == FileType.Directory
             staging.make_folder()
         try:
-            with self.place.writing(), _lock(staging):
+            with self.location.writing(), _lock(staging):
                 yield staging
         except BaseException as error:
             if self._is_committing and isinstance(error, BspError):
                 raise BspError(f"{error}. {note}") from error
             if self._is_committing:
-                log.warning("%s is half replaced. %s", self.place.name, note)
+                log.warning("%s is half replaced. %s", self.location.name, note)
             raise
         finally:
             if not self._is_committing:
                 staging.delete_folder()
-                if not existed and self.place.is_local:
+                if not existed and self.location.is_local:
                     with contextlib.suppress(OSError):
-                        os.rmdir(self.place.path)
+                        os.rmdir(self.location.path)
 
-    def commit(self, staging: Place, staged: Manifest, format: Format, holds: Callable[[Manifest], bool]) -> None:
+    def commit(self, staging: Location, staged: Manifest, format: Format, holds: Callable[[Manifest], bool]) -> None:
         """Make the `staged` parts the folder's result. `holds` reads the folder's parts, to compare them."""
         names = {name: f"{PART}{index:05}{format.suffix}" for index, name in enumerate(staged)}
         manifest = {names[name]: content for name, content in staged.items()}
-        with _lock(self.place):
+        with _lock(self.location):
             self._seal(staging, staged)
-            entries = self.place.entries()
+            entries = self.location.entries()
             earlier = list(filter(_is_of_a_result, entries))
-            sealed = manifests.whole_stagings(self.place.filesystem, entries)
+            sealed = manifests.whole_stagings(self.location.filesystem, entries)
             if not self._overwrite and (earlier or any(e.path != staging.path and self._in_use(e) for e in sealed)):
-                raise BspError(f"another run has written to {self.place.name} meanwhile, and its result stands")
-            if earlier and self.place.is_local:
+                raise BspError(f"another run has written to {self.location.name} meanwhile, and its result stands")
+            if earlier and self.location.is_local:
                 flush_to_disk(*((staging / name).path for name in staged))
 
             self._is_committing = True
-            if self.place.filesystem.type_name == "s3" and max(staged.values()).bytes > _LARGEST_S3_COPY:
-                raise BspError(f"cannot write {self.place.name}: S3 copies no part over 5 GB; raise --partitions")
+            if self.location.filesystem.type_name == "s3" and max(staged.values()).bytes > _LARGEST_S3_COPY:
+                raise BspError(f"cannot write {self.location.name}: S3 copies no part over 5 GB; raise --partitions")
             self._delete([entry for entry in earlier if entry.base_name == SUCCESS])
             for name, final in names.items():
                 self._publish(staging, name, final)
             self._delete([entry for entry in earlier if entry.base_name not in (*manifest, SUCCESS)])
-            _write_manifest(staging, self.place, manifest)
-            are_links = all(_same_file(staging / name, self.place / final) for name, final in names.items())
+            _write_manifest(staging, self.location, manifest)
+            are_links = all(_same_file(staging / name, self.location / final) for name, final in names.items())
             if not ((are_links or holds(manifest)) and self._lists(manifest)):
-                raise BspError(f"another run wrote to {self.place.name} at the same time")
+                raise BspError(f"another run wrote to {self.location.name} at the same time")
             self._is_committing = False
 
             for entry in entries:
                 if entry.base_name.startswith(STAGING) and entry.path != staging.path and not self._in_use(entry):
-                    (self.place / entry.base_name).delete_folder()
+                    (self.location / entry.base_name).delete_folder()
 
-    def _seal(self, staging: Place, staged: Manifest) -> None:
+    def _seal(self, staging: Location, staged: Manifest) -> None:
         """Make the staging folder a result that can be read in its own right."""
         self._delete([entry for entry in staging.entries() if entry.base_name not in staged])  # from lost peers
         if not manifests.lists_exactly(staged, staging.entries()):
-            raise BspError(f"cannot write {self.place.name}: its staged parts have been deleted or changed")
+            raise BspError(f"cannot write {self.location.name}: its staged parts have been deleted or changed")
         _write_manifest(staging, staging, staged)
 
-    def _publish(self, staging: Place, name: str, final: str) -> None:
+    def _publish(self, staging: Location, name: str, final: str) -> None:
         """Put a part in place, and keep the staged one."""
-        source, target, hidden = (staging / name).path, (self.place / final).path, (staging / f".{final}").path
-        if not self.place.is_local:
-            return self.place.filesystem.copy_file(source, target)
+        source, target, hidden = (staging / name).path, (self.location / final).path, (staging / f".{final}").path
+        if not self.location.is_local:
+            return self.location.filesystem.copy_file(source, target)
         try:
             os.link(source, hidden)
         except OSError:  # the file system has no hard links
@@ -119,17 +119,17 @@ class Folder:
         os.replace(hidden, target)
 
     def _lists(self, manifest: Manifest) -> bool:
-        is_ours = manifests.read(self.place.filesystem, self.place.path) == manifest
-        return is_ours and manifests.lists_exactly(manifest, self.place.entries())
+        is_ours = manifests.read(self.location.filesystem, self.location.path) == manifest
+        return is_ours and manifests.lists_exactly(manifest, self.location.entries())
 
     def _delete(self, files: list[FileInfo]) -> None:
         for file in files:
             with contextlib.suppress(FileNotFoundError):
-                self.place.filesystem.delete_file(file.path)
+                self.location.filesystem.delete_file(file.path)
 
     def _in_use(self, entry: FileInfo) -> bool:
         """Whether the writer of a staging folder may be alive."""
-        staging = self.place / entry.base_name
+        staging = self.location / entry.base_name
         try:
             with _lock(staging, wait=False) as is_free:
                 times = [file.mtime_ns / 1e9 for file in staging.entries() if file.mtime_ns]
@@ -142,11 +142,11 @@ def _is_of_a_result(entry: FileInfo) -> bool:
     return entry.is_file and bool(_OF_A_RESULT.fullmatch(entry.base_name))
 
 
-def _same_file(one: Place, other: Place) -> bool:
+def _same_file(one: Location, other: Location) -> bool:
     return one.is_local and os.path.samefile(one.path, other.path)
 
 
-def _write_manifest(staging: Place, folder: Place, manifest: Manifest) -> None:
+def _write_manifest(staging: Location, folder: Location, manifest: Manifest) -> None:
     """In one step: an object appears only when it is whole, and a file is renamed into place."""
     first = (folder / SUCCESS if folder.is_object_store else staging / f".{SUCCESS}").path
     with folder.filesystem.open_output_stream(first) as stream:
@@ -156,7 +156,7 @@ def _write_manifest(staging: Place, folder: Place, manifest: Manifest) -> None:
 
 
 @contextlib.contextmanager
-def _lock(folder: Place, wait: bool = True) -> Iterator[bool]:
+def _lock(folder: Location, wait: bool = True) -> Iterator[bool]:
     """Lock a local folder until the block or the process ends. Yields False where there are no locks."""
     with contextlib.ExitStack() as held:
         is_locked = folder.is_local

@@ -16,19 +16,19 @@ _LIKE_A_COMMENT = rf"^[#%]([#%]|{_BLANK}|$)"
 _FORMULA = r"(?s)^=|^[-+@].*[(|!]"
 
 
-class Dialect(NamedTuple):
+class OutputDialect(NamedTuple):
     separator: str
     needs_quotes: str
     """A pattern for the texts that would not read back as they are."""
     guards_formulas: bool
 
 
-TSV = Dialect("\t", rf'[\t\r\n]|^"|^{_BLANK}|{_BLANK}$|{_LIKE_A_COMMENT}', guards_formulas=False)
-CSV = Dialect(",", rf'[,;"\t\r\n]|^{_BLANK}|{_BLANK}$|{_LIKE_A_COMMENT}', guards_formulas=True)
+TSV = OutputDialect("\t", rf'[\t\r\n]|^"|^{_BLANK}|{_BLANK}$|{_LIKE_A_COMMENT}', guards_formulas=False)
+CSV = OutputDialect(",", rf'[,;"\t\r\n]|^{_BLANK}|{_BLANK}$|{_LIKE_A_COMMENT}', guards_formulas=True)
 
 
 class TextEncoder:
-    def __init__(self, dialect: Dialect) -> None:
+    def __init__(self, dialect: OutputDialect) -> None:
         self._dialect = dialect
         self.guarded = 0
         """How many cells were marked as text, so that a spreadsheet does not run them."""

@@ -1,1 +1,16 @@
-"""Runs `compute` as machine code. Each module builds its kernels as closures over one program."""
+"""The compiled worker. This is where a message goes between `v.send_to_neighbors` and `incoming`.
+
+With a combiner:
+1. `vertex_loop` runs `compute`, whose `v` is the struct in `handle`. Sending only stores one value for the sender.
+2. A `channel` combines those values into one for each slot, that is, for each distinct target. It does so by `push` if
+   few vertices sent, and by `pull` over `tiles` if most did. `along_edge` is applied here.
+3. `worker` keeps the slots of its own vertices, which are their inbox, and gives the others to the peers that own them.
+4. If such a peer is on another host, `combining` first merges them with those of this host's other peers. The runtime
+   then carries them across the barrier.
+5. There `inboxes` combines them into the receivers' inbox, from which the next superstep's loop takes `incoming`.
+
+`v.send`, a vertex's second message to its neighbours, and all messages without a combiner go to the `outbox` instead,
+and are sorted by owner after the loop. Without a combiner, `gather` does that faster when most vertices sent.
+
+`program` prepares the user's code for all these kernels. `fused` runs many thin supersteps in one call.
+"""

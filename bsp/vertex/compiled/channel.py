@@ -1,4 +1,7 @@
-"""Carries `send_to_neighbors` along one direction's edges, combining at the sender into one value per slot."""
+"""Turns `send_to_neighbors` in one direction into one combined value for each slot, before anything leaves the peer.
+
+It chooses between the two ways of doing that: a push costs only the senders' edges, and a pull is faster per edge.
+"""
 
 import functools
 from collections.abc import Iterator
@@ -9,9 +12,9 @@ from bsp.graph.adjacency import Adjacency
 from bsp.runtime.codec import raw_bytes
 from bsp.vertex.compiled import tiles
 from bsp.vertex.compiled.inboxes import filled
+from bsp.vertex.compiled.program import CompiledProgram
 from bsp.vertex.compiled.pull import pull_kernel
-from bsp.vertex.compiled.push import make_route, push_kernel
-from bsp.vertex.compiled.specialisation import Specialisation
+from bsp.vertex.compiled.push import push_arrays, push_kernel
 from bsp.vertex.program import Halting
 
 PULL_SHARE = 0.7
@@ -23,26 +26,26 @@ SCAN_SHARE = 1 / 16
 
 
 class Channel:
-    def __init__(self, special: Specialisation, edges: Adjacency, weighted: bool) -> None:
-        assert special.combiner
+    def __init__(self, compiled: CompiledProgram, edges: Adjacency, weighted: bool) -> None:
+        assert compiled.combiner
         self.edges = edges
-        self.outgoing = np.empty(len(edges.offsets) - 1, special.dtype)
+        self.outgoing = np.empty(len(edges.offsets) - 1, compiled.dtype)
         self.senders = np.empty(len(edges.offsets), np.uint32)
-        self.values = filled(len(edges.slot_numbers), special)
+        self.values = filled(len(edges.slot_numbers), compiled)
         self.present = np.zeros(len(edges.slot_numbers), bool)
-        self._special = special
-        self._weighted = weighted and special.has_hook and edges.weights is not None
-        self._empty = np.array(special.empty, special.dtype)
-        self._empty_is_neutral = special.combiner.empty_is_neutral
-        # A search has too few dense supersteps to repay the layout. But a pull rounds otherwise than a push, and a
-        # resumed run must give the same bits, so where that matters the past cannot count.
-        always = special.program.halting is Halting.UNANIMOUS or special.combiner.rounds
+        self._compiled = compiled
+        self._weighted = weighted and compiled.has_edge_function and edges.weights is not None
+        self._empty = np.array(compiled.empty, compiled.dtype)
+        self._empty_is_neutral = compiled.combiner.empty_is_neutral
+        # A search has few dense supersteps, so it builds the tiles only after several. A sum of floats builds them
+        # at once: pull and push round differently, and a resumed run must make the same choice without that count.
+        always = compiled.program.halting is Halting.UNANIMOUS or compiled.combiner.rounds
         self._dense_pushes_left = 0 if always else DENSE_PUSHES
-        self.route = make_route(edges, self._weighted, self.outgoing, self.values, self.present)
+        self.pushing = push_arrays(edges, self._weighted, self.outgoing, self.values, self.present)
         self._stale: list[slice] = []
-        self.push, self._pull = push_kernel(special), pull_kernel(special)
+        self.push, self._pull = push_kernel(compiled), pull_kernel(compiled)
 
-    def carry(self, sender_count: int, edge_count: int) -> np.ndarray | None:
+    def combine_into_slots(self, sender_count: int, edge_count: int) -> np.ndarray | None:
         """Combine the messages into their slots. Returns those slots in order, or None for all that are `reached`."""
         senders, dense = self.senders[:sender_count], edge_count > PULL_SHARE * len(self.edges.slots)
         stale, self._stale = self._stale, []
@@ -52,16 +55,16 @@ class Channel:
         for slots in stale:
             self.values[slots] = self._empty
         listing = edge_count <= SCAN_SHARE * len(self.present)
-        count = self.push(self.route, senders, listing, self._special.parameters)
-        return np.sort(self.route.touched[:count]) if listing else np.flatnonzero(self.present)
+        count = self.push(self.pushing, senders, listing, self._compiled.parameters)
+        return np.sort(self.pushing.touched[:count]) if listing else np.flatnonzero(self.present)
 
     def _pulled(self, senders: np.ndarray | None) -> np.ndarray | None:
-        sent, route = None, self.route
+        sent, pushing = None, self.pushing
         if senders is not None:
             sent = np.zeros(len(self.outgoing), bool)
             sent[senders] = True
         self._pull(
-            self._layout, sent, route.outgoing, route.values, self.present, self._scratch, self._special.parameters
+            self._layout, sent, pushing.outgoing, pushing.values, self.present, self._scratch, self._compiled.parameters
         )
         return None if sent is None else np.flatnonzero(self.present)
 
@@ -71,13 +74,13 @@ class Channel:
         return self._layout.reached
 
     @property
-    def _layout(self) -> tiles.Layout:
-        return self.edges._cached(tiles.lay_out, self._weighted)
+    def _layout(self) -> tiles.TiledEdges:
+        return self.edges._cached(tiles.tile, self._weighted)
 
     @functools.cached_property
     def _scratch(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Room for the values of a block of slots, for the messages to a hub, and for the block's flags."""
-        hubs, dtype = self._layout.hubs, self._special.dtype
+        hubs, dtype = self._layout.hubs, self._compiled.dtype
         block, hub = (np.empty(size, dtype) for size in (tiles.BLOCK, (hubs.ends - hubs.starts).max(initial=0)))
         return raw_bytes(block), raw_bytes(hub), np.empty(tiles.BLOCK, bool)
 
@@ -93,6 +96,6 @@ class Channel:
         return values
 
     def take_range(self, slots: slice) -> np.ndarray:
-        """The slots are cleared only if no pull overwrites them."""
+        """A copy of these slots' values. They are reset before the next push; a pull overwrites them anyway."""
         self._stale.append(slots)
         return self.values[slots].copy()

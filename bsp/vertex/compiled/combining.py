@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bsp.graph.vectors import read_only
+from bsp.graph.arrays import read_only
 from bsp.runtime.codec import raw_bytes
 from bsp.vertex.compiled.channel import SCAN_SHARE
 from bsp.vertex.compiled.inboxes import filled, fold_kernel
-from bsp.vertex.compiled.specialisation import Specialisation
+from bsp.vertex.compiled.program import CompiledProgram
 
 LEAST_MESSAGES = 1000
 """Fewer cost more time to combine than to send."""
 
 
-class Post(NamedTuple):
+class PeerMessages(NamedTuple):
     """Messages from one peer to another."""
 
     sender: int
@@ -31,18 +31,18 @@ class Post(NamedTuple):
 
 
 class Combining:
-    def __init__(self, special: Specialisation, bounds: np.ndarray) -> None:
-        self._special, self._bounds, self._fold_in = special, bounds, fold_kernel(special)
+    def __init__(self, compiled: CompiledProgram, bounds: np.ndarray) -> None:
+        self._compiled, self._bounds, self._fold_in = compiled, bounds, fold_kernel(compiled)
 
-    def combined(self, owner: int, posts: list[Post]) -> list[Post]:
-        """What goes over the network in place of `posts`. Several receivers' may be combined at once, on threads."""
-        size, count = int(self._bounds[owner + 1] - self._bounds[owner]), sum(len(post.indices) for post in posts)
-        if count < max(LEAST_MESSAGES, SCAN_SHARE * size) or (len(posts) == 1 and posts[0].direction is not None):
-            return [post if post.direction is None else post._replace(indices=None) for post in posts]
-        values, present = filled(size, self._special), np.zeros(size, bool)
-        for post in posts:
-            self._fold_in(read_only(post.indices), read_only(post.messages), raw_bytes(values), present)
-        return [Post(posts[0].sender, np.packbits(present), raw_bytes(values.take(np.flatnonzero(present))))]
+    def combined(self, owner: int, sent: list[PeerMessages]) -> list[PeerMessages]:
+        """What goes over the network in place of `sent`. Several receivers' may be combined at once, on threads."""
+        size, count = int(self._bounds[owner + 1] - self._bounds[owner]), sum(len(item.indices) for item in sent)
+        if count < max(LEAST_MESSAGES, SCAN_SHARE * size) or (len(sent) == 1 and sent[0].direction is not None):
+            return [item if item.direction is None else item._replace(indices=None) for item in sent]
+        values, present = filled(size, self._compiled), np.zeros(size, bool)
+        for item in sent:
+            self._fold_in(read_only(item.indices), read_only(item.messages), raw_bytes(values), present)
+        return [PeerMessages(sent[0].sender, np.packbits(present), raw_bytes(values.take(np.flatnonzero(present))))]
 
 
 def unpacked(indices: np.ndarray) -> np.ndarray:

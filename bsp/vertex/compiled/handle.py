@@ -1,16 +1,19 @@
-"""The `v` of compiled code. `bsp.vertex.interpreted.Vertex` documents its attributes."""
+"""The `v` of compiled code, whose attributes `bsp.vertex.vertex.Vertex` documents.
+
+It is a struct of raw pointers, so it disappears once `compute` is inlined into the vertex loop.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bsp.jit import Row, Struct, Switch
+from bsp.jit import RowView, Struct, Switch
 from bsp.jit.primitives import convert, member, span
-from bsp.vertex import chance
+from bsp.vertex import rng
 from bsp.vertex.combiners import Combiner, Sum
 from bsp.vertex.compiled import outbox
-from bsp.vertex.compiled.specialisation import Specialisation, folding
+from bsp.vertex.compiled.program import CompiledProgram, folding
 
 MEMBERS = (
     *("number", "superstep", "num_vertices", "has_messages", "aggregated", "shared"),
@@ -22,7 +25,7 @@ CURRENT_SUPERSTEP, CURRENT_VERTEX, WRONG_TARGET = range(3)
 """Positions in `v._fault`. Outside `compute` the vertex is -1."""
 
 
-class Side(NamedTuple):
+class Direction(NamedTuple):
     """One direction's edges, as pointers. Arrays that the program never mentions are empty."""
 
     offsets: Any
@@ -73,13 +76,13 @@ def _vote_to_halt(v: Any) -> None:
 
 
 def _random(v: Any, seed: int, draw: int = 0) -> float:
-    return chance.uniform(seed, v.superstep, v.number, draw)
+    return rng.uniform(seed, v.superstep, v.number, draw)
 
 
-def vertex_struct(special: Specialisation) -> Struct:
-    fields = special.program.state.fields
-    state = Row("state field", tuple(fields), tuple(field.shape for field in fields.values()))
-    combiners = special.program.aggregators.combiners
+def vertex_struct(compiled: CompiledProgram) -> Struct:
+    fields = compiled.program.state.fields
+    state = RowView("state field", tuple(fields), tuple(field.shape for field in fields.values()))
+    combiners = compiled.program.aggregators.combiners
     contribute = {name: _contributing(position, combiners[name]) for position, name in enumerate(combiners)}
     attributes = {
         "state": property(lambda v: state(v._state, v._index)),
@@ -93,10 +96,10 @@ def vertex_struct(special: Specialisation) -> Struct:
         "vote_to_halt": _vote_to_halt,
         "random": _random,
         "aggregate": Switch("aggregator", contribute),
-        **_sending(special),
+        **_sending(compiled),
     }
     # The worker prepares arrays only for what the program mentions, so nothing else may be reachable.
-    return Struct("Vertex", MEMBERS, {name: attributes[name] for name in attributes if name in special.names})
+    return Struct("Vertex", MEMBERS, {name: attributes[name] for name in attributes if name in compiled.names})
 
 
 def _contributing(position: int, combiner: Combiner) -> Callable[[Any, Any], None]:
@@ -106,7 +109,7 @@ def _contributing(position: int, combiner: Combiner) -> Callable[[Any, Any], Non
         fold(member(v._totals, position), member(v._contributed, position), 0, convert(value, empty, "the aggregator"))
 
     def add(v: Any, value: Any) -> None:
-        """Keeps what rounding takes, by Knuth's two-sum. Over millions of vertices that would prevent convergence."""
+        """Compensated summation (Knuth's two-sum). Rounding errors over millions of vertices would stop convergence."""
         total, error = member(v._totals, position), member(v._errors, position)
         before, term = total[0], convert(value, empty, "the aggregator")
         fold(total, member(v._contributed, position), 0, term)
@@ -120,8 +123,8 @@ def is_compensated(combiner: Combiner) -> bool:
     return isinstance(combiner, Sum) and combiner.type.dtype.kind == "f"
 
 
-def _sending(special: Specialisation) -> dict[str, Any]:
-    empty, combined = special.empty, special.combiner is not None
+def _sending(compiled: CompiledProgram) -> dict[str, Any]:
+    empty, combined = compiled.empty, compiled.combiner is not None
 
     def send(v: Any, target: int, message: Any) -> None:
         number = convert(target, 0, "a vertex number")
@@ -130,7 +133,7 @@ def _sending(special: Specialisation) -> dict[str, Any]:
             raise NoSuchVertexError
         outbox.append(v._outbox, number, convert(message, empty, "the message"), 1)
 
-    def broadcast(direction: int, side: Any, counts: Any, posts: Any, index: int, message: Any) -> None:
+    def broadcast(direction: int, side: Any, counts: Any, entries: Any, index: int, message: Any) -> None:
         degree = _degree(side, index)
         if combined and not counts.by_this_vertex[0]:
             counts.by_this_vertex[0] = True
@@ -139,7 +142,7 @@ def _sending(special: Specialisation) -> dict[str, Any]:
             counts.senders[0] += degree > 0
             counts.edges[0] += degree
         elif degree:
-            outbox.append(posts, ~(2 * index + direction), message, degree)
+            outbox.append(entries, ~(2 * index + direction), message, degree)
 
     def send_to_neighbors(v: Any, message: Any) -> None:
         broadcast(OUT, v._out[0], v._out[1], v._outbox, v._index, convert(message, empty, "the message"))

@@ -1,15 +1,15 @@
-"""Where messages wait for their vertices: combined into one value each, or listed."""
+"""Where messages wait for the next superstep: combined into one value for each vertex, or else listed by vertex."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bsp.graph.vectors import read_only
+from bsp.graph.arrays import read_only
 from bsp.jit import Kernel, kernel
 from bsp.jit.primitives import borrow, pointer_like, prefetch
 from bsp.runtime.codec import raw_bytes
-from bsp.vertex.compiled.specialisation import Specialisation, folding
-from bsp.vertex.worker import Mail
+from bsp.vertex.compiled.program import CompiledProgram, folding
+from bsp.vertex.worker import PendingMessages
 
 _NO_RANGES = np.zeros(0, np.int64)
 
@@ -23,31 +23,31 @@ class Delivery(NamedTuple):
     """Without a combiner, how many messages each index has, if not one."""
 
 
-def filled(size: int, special: Specialisation) -> np.ndarray:
+def filled(size: int, compiled: CompiledProgram) -> np.ndarray:
     """`size` empty messages."""
-    empty = np.array(special.empty, special.dtype)
-    return np.full(size, empty) if any(empty.tobytes()) else np.zeros(size, special.dtype)
+    empty = np.array(compiled.empty, compiled.dtype)
+    return np.full(size, empty) if any(empty.tobytes()) else np.zeros(size, compiled.dtype)
 
 
 class CombinedInbox:
-    def __init__(self, special: Specialisation, messages: np.ndarray, present: np.ndarray) -> None:
+    def __init__(self, compiled: CompiledProgram, messages: np.ndarray, present: np.ndarray) -> None:
         self.messages, self.present, self.ranges = messages, present, _NO_RANGES
-        self._fold_in = fold_kernel(special)
+        self._fold_in = fold_kernel(compiled)
 
     def accept(self, deliveries: list[Delivery]) -> None:
         for indices, messages, _ in deliveries:
             self._fold_in(read_only(indices), read_only(raw_bytes(messages)), raw_bytes(self.messages), self.present)
 
-    def waiting(self) -> Mail:
+    def waiting(self) -> PendingMessages:
         indices = np.flatnonzero(self.present)
-        return indices, self.messages[indices]
+        return PendingMessages(indices, self.messages[indices])
 
 
 class ListedInbox:
-    def __init__(self, special: Specialisation, size: int) -> None:
+    def __init__(self, compiled: CompiledProgram, size: int) -> None:
         self.present, self.ranges = np.zeros(size, bool), np.zeros(2 * size, np.int64)
-        self.messages = np.empty(0, special.dtype)
-        self._group = _group_kernel(special)
+        self.messages = np.empty(0, compiled.dtype)
+        self._group = _group_kernel(compiled)
 
     def accept(self, deliveries: list[Delivery]) -> None:
         dtype, placed = self.messages.dtype, 0
@@ -60,17 +60,17 @@ class ListedInbox:
             arrived = read_only(raw_bytes(delivery.messages))
             placed = self._group(*address, arrived, raw_bytes(self.messages), self.ranges, self.present, placed)
 
-    def waiting(self) -> Mail:
+    def waiting(self) -> PendingMessages:
         starts, ends = self.ranges[::2], self.ranges[1::2]
         indices = np.flatnonzero(self.present)
         indices = indices[np.argsort(starts[indices])]
         addresses = np.repeat(indices, ends[indices] - starts[indices])
-        return addresses, self.messages[: len(addresses)]
+        return PendingMessages(addresses, self.messages[: len(addresses)])
 
 
-def fold_kernel(special: Specialisation) -> Kernel:
-    assert special.combiner
-    fold, empty = folding(special.combiner), special.empty
+def fold_kernel(compiled: CompiledProgram) -> Kernel:
+    assert compiled.combiner
+    fold, empty = folding(compiled.combiner), compiled.empty
 
     @kernel
     def fold_in(indices: np.ndarray, arrived: np.ndarray, inbox: np.ndarray, present: np.ndarray) -> None:
@@ -88,8 +88,8 @@ def _count(indices: np.ndarray, runs: Any, ranges: np.ndarray) -> None:
         ranges[2 * index + 1] += 1 if runs is None else runs[position]
 
 
-def _group_kernel(special: Specialisation) -> Kernel:
-    empty = special.empty
+def _group_kernel(compiled: CompiledProgram) -> Kernel:
+    empty = compiled.empty
 
     @kernel
     def group(

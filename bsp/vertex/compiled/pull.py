@@ -1,4 +1,4 @@
-"""Dense supersteps: each block of slots pulls from each block of vertices in turn."""
+"""Dense supersteps: each block of slots collects the senders' values, tile by tile. `tiles` explains the layout."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,8 +7,8 @@ import numpy as np
 
 from bsp.jit import Kernel, kernel
 from bsp.jit.primitives import advance, borrow, on_stack, pointer_like, prefetch, unowned
-from bsp.vertex.compiled.specialisation import Specialisation, combining, folding, weight_at
-from bsp.vertex.compiled.tiles import BITS, BLOCK, Layout
+from bsp.vertex.compiled.program import CompiledProgram, combining, folding, weight_at
+from bsp.vertex.compiled.tiles import BITS, BLOCK, TiledEdges
 
 _GROUP = 8
 """Edges whose loads are issued before any of their stores."""
@@ -18,13 +18,13 @@ _SPARSE_TILE = BLOCK // 2
 """With fewer edges than this, a tile skips so many sources that each needs its own prefetch."""
 
 
-def pull_kernel(special: Specialisation) -> Kernel:
-    empty, make_program = special.empty, special.struct
-    pull_tile, pull_hub = _tile_puller(special), _hub_puller(special)
+def pull_kernel(compiled: CompiledProgram) -> Kernel:
+    empty, make_program = compiled.empty, compiled.struct
+    pull_tile, pull_hub = _tile_puller(compiled), _hub_puller(compiled)
 
     @kernel
     def pull(
-        whole_layout: Layout,
+        whole_layout: TiledEdges,
         sent_flags: Any,
         sent_values: np.ndarray,
         slot_values: np.ndarray,
@@ -61,10 +61,10 @@ def _has_sent(sent: Any, source: int) -> bool:
     return sent[source]
 
 
-def _tile_puller(special: Specialisation) -> Callable[..., None]:
-    assert special.combiner
-    combine, fold = combining(special.combiner), folding(special.combiner)
-    arriving, empty = special.arriving, special.empty
+def _tile_puller(compiled: CompiledProgram) -> Callable[..., None]:
+    assert compiled.combiner
+    combine, fold = combining(compiled.combiner), folding(compiled.combiner)
+    along_edge, empty = compiled.along_edge, compiled.empty
     no_messages, no_ranks = (empty,) * _GROUP, (0,) * _GROUP
 
     def pull_groups(program: Any, tiles: Any, edge: int, end: int, outgoing: Any, ranked: Any) -> int:
@@ -79,7 +79,7 @@ def _tile_puller(special: Specialisation) -> Callable[..., None]:
             for step in range(_GROUP):
                 weight = weight_at(tiles.weights, edge + group * _GROUP + step)
                 ranks[step] = words[step] & (BLOCK - 1)
-                messages[step] = arriving(program, outgoing[words[step] >> BITS], weight)
+                messages[step] = along_edge(program, outgoing[words[step] >> BITS], weight)
             for step in range(_GROUP):
                 ranked[ranks[step]] = combine(ranked[ranks[step]], messages[step])
         return edge + groups * _GROUP
@@ -94,15 +94,15 @@ def _tile_puller(special: Specialisation) -> Callable[..., None]:
             prefetch(outgoing, first_source + (tiles.edges[edge + _AHEAD] >> BITS))
             source, rank = first_source + (tiles.edges[edge] >> BITS), tiles.edges[edge] & (BLOCK - 1)
             if _has_sent(sent, source):
-                fold(ranked, present, rank, arriving(program, outgoing[source], weight_at(tiles.weights, edge)))
+                fold(ranked, present, rank, along_edge(program, outgoing[source], weight_at(tiles.weights, edge)))
 
     return pull_tile
 
 
-def _hub_puller(special: Specialisation) -> Callable[..., bool]:
-    assert special.combiner
-    combine, arriving = combining(special.combiner), special.arriving
-    empty, neutral = special.empty, special.combiner.empty_is_neutral
+def _hub_puller(compiled: CompiledProgram) -> Callable[..., bool]:
+    assert compiled.combiner
+    combine, along_edge = combining(compiled.combiner), compiled.along_edge
+    empty, neutral = compiled.empty, compiled.combiner.empty_is_neutral
 
     def pull_hub(program: Any, hubs: Any, hub: int, sent: Any, outgoing: Any, pairs: Any) -> bool:
         """Combine the hub's messages into `pairs[0]`. Returns whether it has any."""
@@ -110,7 +110,7 @@ def _hub_puller(special: Specialisation) -> Callable[..., bool]:
         for edge in range(hubs.starts[hub], hubs.ends[hub]):
             prefetch(outgoing, hubs.edges[edge + _AHEAD])
             if _has_sent(sent, hubs.edges[edge]):
-                message = arriving(program, outgoing[hubs.edges[edge]], weight_at(hubs.weights, edge))
+                message = along_edge(program, outgoing[hubs.edges[edge]], weight_at(hubs.weights, edge))
                 pairs[count] = combine(empty, message) if neutral else message  # as in a push, Min drops a NaN
                 count += 1
         while count > 1:

@@ -8,13 +8,13 @@ from bsp.graph.adjacency import Adjacency
 from bsp.jit import Kernel, kernel
 from bsp.jit.primitives import borrow, pointer_like, prefetch, unowned
 from bsp.runtime.codec import raw_bytes
-from bsp.vertex.compiled.specialisation import Specialisation, folding, weight_at
+from bsp.vertex.compiled.program import CompiledProgram, folding, weight_at
 
 _BATCH = 1024
 """Messages that wait while their slots are fetched, so that the cache misses overlap."""
 
 
-class Route(NamedTuple):
+class PushArrays(NamedTuple):
     """The arrays of a push. Those of messages are raw bytes."""
 
     offsets: np.ndarray
@@ -28,12 +28,14 @@ class Route(NamedTuple):
     batch_messages: np.ndarray
 
 
-def make_route(
+def push_arrays(
     edges: Adjacency, weighted: bool, outgoing: np.ndarray, values: np.ndarray, present: np.ndarray
-) -> Route:
+) -> PushArrays:
     weights, touched = edges.weights if weighted else None, np.empty(len(present) + 1, np.uint32)
     batch = np.empty(_BATCH, np.uint32), raw_bytes(np.empty(_BATCH, values.dtype))
-    return Route(edges.offsets, edges.slots, weights, raw_bytes(outgoing), raw_bytes(values), present, touched, *batch)
+    return PushArrays(
+        edges.offsets, edges.slots, weights, raw_bytes(outgoing), raw_bytes(values), present, touched, *batch
+    )
 
 
 def _prefetch_weights(weights: Any, edge: int) -> None:
@@ -42,43 +44,48 @@ def _prefetch_weights(weights: Any, edge: int) -> None:
         prefetch(weights, edge + 8)
 
 
-def push_kernel(special: Specialisation) -> Kernel:
-    assert special.combiner
-    fold, arriving, empty, make_program = folding(special.combiner), special.arriving, special.empty, special.struct
+def push_kernel(compiled: CompiledProgram) -> Kernel:
+    assert compiled.combiner
+    fold, along_edge, empty, make_program = (
+        folding(compiled.combiner),
+        compiled.along_edge,
+        compiled.empty,
+        compiled.struct,
+    )
 
-    def fold_batch(route: Any, size: int, listing: bool, count: int) -> int:
-        values, messages = pointer_like(route.values, empty), pointer_like(route.batch_messages, empty)
+    def fold_batch(pushing: Any, size: int, listing: bool, count: int) -> int:
+        values, messages = pointer_like(pushing.values, empty), pointer_like(pushing.batch_messages, empty)
         for position in range(size):
-            slot = route.batch_slots[position]
+            slot = pushing.batch_slots[position]
             if listing:
-                route.touched[count] = slot
-                count += not route.present[slot]
-            fold(values, route.present, slot, messages[position])
+                pushing.touched[count] = slot
+                count += not pushing.present[slot]
+            fold(values, pushing.present, slot, messages[position])
         return count
 
     @kernel
-    def push(arrays: Route, all_senders: np.ndarray, listing: bool, parameters: Any) -> int:
+    def push(arrays: PushArrays, all_senders: np.ndarray, listing: bool, parameters: Any) -> int:
         """If `listing`, puts the slots reached in `touched` and returns how many they are."""
-        route, senders, program = borrow(arrays), borrow(all_senders), make_program(unowned(parameters))
-        outgoing, values = pointer_like(route.outgoing, empty), pointer_like(route.values, empty)
-        messages, waiting, count, last = pointer_like(route.batch_messages, empty), 0, 0, len(all_senders) - 1
+        pushing, senders, program = borrow(arrays), borrow(all_senders), make_program(unowned(parameters))
+        outgoing, values = pointer_like(pushing.outgoing, empty), pointer_like(pushing.values, empty)
+        messages, waiting, count, last = pointer_like(pushing.batch_messages, empty), 0, 0, len(all_senders) - 1
         for position in range(len(all_senders)):
-            later, next_row = senders[min(position + 16, last)], route.offsets[senders[min(position + 8, last)]]
-            prefetch(route.offsets, later)
+            later, next_row = senders[min(position + 16, last)], pushing.offsets[senders[min(position + 8, last)]]
+            prefetch(pushing.offsets, later)
             prefetch(outgoing, later)
-            prefetch(route.slots, next_row)
-            _prefetch_weights(route.weights, next_row)
+            prefetch(pushing.slots, next_row)
+            _prefetch_weights(pushing.weights, next_row)
             sender = senders[position]
             message = outgoing[sender]
-            for edge in range(route.offsets[sender], route.offsets[sender + 1]):
-                slot = route.slots[edge]
+            for edge in range(pushing.offsets[sender], pushing.offsets[sender + 1]):
+                slot = pushing.slots[edge]
                 prefetch(values, slot)
-                prefetch(route.present, slot)
-                route.batch_slots[waiting] = slot
-                messages[waiting] = arriving(program, message, weight_at(route.weights, edge))
+                prefetch(pushing.present, slot)
+                pushing.batch_slots[waiting] = slot
+                messages[waiting] = along_edge(program, message, weight_at(pushing.weights, edge))
                 waiting += 1
                 if waiting == _BATCH:
-                    waiting, count = 0, fold_batch(route, waiting, listing, count)
-        return fold_batch(route, waiting, listing, count)
+                    waiting, count = 0, fold_batch(pushing, waiting, listing, count)
+        return fold_batch(pushing, waiting, listing, count)
 
     return push

@@ -25,7 +25,7 @@ PADDING = 512
 """How far past its last edge a list may be read."""
 
 
-class Rows(NamedTuple):
+class EdgeRuns(NamedTuple):
     """Runs of edges, with gaps between them."""
 
     starts: np.ndarray
@@ -34,10 +34,10 @@ class Rows(NamedTuple):
     weights: np.ndarray | None
 
 
-class Layout(NamedTuple):
-    tiles: Rows
+class TiledEdges(NamedTuple):
+    tiles: EdgeRuns
     """Row `t * source_blocks + s` leads from source block s to slot block t. An edge is `source << BITS | rank`."""
-    hubs: Rows
+    hubs: EdgeRuns
     """A row of sources for each hub."""
     first_hubs: np.ndarray
     """Slot block t has the hubs `first_hubs[t]:first_hubs[t + 1]`, which are its first ranks."""
@@ -48,7 +48,7 @@ class Layout(NamedTuple):
     source_blocks: int
 
 
-def lay_out(edges: Adjacency, weighted: bool) -> Layout:
+def tile(edges: Adjacency, weighted: bool) -> TiledEdges:
     degrees = np.zeros(len(edges.slot_numbers), counter_type(edges.slots))
     source_blocks = -(-(len(edges.offsets) - 1) // BLOCK)
     blocks = [degrees[start : start + BLOCK] for start in range(0, len(degrees), BLOCK)]
@@ -61,14 +61,14 @@ def lay_out(edges: Adjacency, weighted: bool) -> Layout:
         ranks[number * BLOCK :][order] = np.arange(len(order))
         hub_sizes.append(block[order[: np.count_nonzero(block > HUB_EDGES)]])
     tiles, hubs = _room(tile_sizes.T.ravel(), weighted), _room(np.concatenate(hub_sizes, dtype=np.int64), weighted)
-    layout = Layout(tiles, hubs, np.cumsum(list(map(len, hub_sizes))), ranks, degrees > 0, source_blocks)
+    layout = TiledEdges(tiles, hubs, np.cumsum(list(map(len, hub_sizes))), ranks, degrees > 0, source_blocks)
     _fill(edges.offsets, edges.slots, edges.weights if weighted else None, layout)
     return layout
 
 
-def _room(sizes: np.ndarray, weighted: bool) -> Rows:
+def _room(sizes: np.ndarray, weighted: bool) -> EdgeRuns:
     starts, total = np.cumsum(sizes) - sizes, sizes.sum()
-    return Rows(starts, starts.copy(), np.empty(total + PADDING, np.uint32), np.empty(total) if weighted else None)
+    return EdgeRuns(starts, starts.copy(), np.empty(total + PADDING, np.uint32), np.empty(total) if weighted else None)
 
 
 @kernel
@@ -92,7 +92,7 @@ def _append(rows: Any, row: int, edge: int, weights: Any, position: int) -> None
 
 
 @kernel
-def _fill(offsets: np.ndarray, all_slots: np.ndarray, all_weights: Any, empty_layout: Layout) -> None:
+def _fill(offsets: np.ndarray, all_slots: np.ndarray, all_weights: Any, empty_layout: TiledEdges) -> None:
     slots, weights, layout = borrow((all_slots, all_weights, empty_layout))
     last = len(all_slots) - 1
     for source in range(len(offsets) - 1):

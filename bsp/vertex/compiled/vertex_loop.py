@@ -1,4 +1,4 @@
-"""The loop over active vertices, into which `compute` is inlined."""
+"""The kernel that runs the active vertices. `compute` is inlined into it, so a vertex costs no call."""
 
 from typing import Any, NamedTuple
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from bsp.jit import Kernel, Struct, kernel
 from bsp.jit.primitives import borrow, on_stack, pointer_like, prefetch, span, unowned
-from bsp.vertex.compiled.handle import CURRENT_SUPERSTEP, CURRENT_VERTEX, Broadcasts, Side, vertex_struct
-from bsp.vertex.compiled.specialisation import Specialisation
+from bsp.vertex.compiled.handle import CURRENT_SUPERSTEP, CURRENT_VERTEX, OUT, Broadcasts, Direction, vertex_struct
+from bsp.vertex.compiled.program import CompiledProgram
 from bsp.vertex.program import Halting
 
 
@@ -32,11 +32,26 @@ class Frame(NamedTuple):
     contributed: np.ndarray
 
 
-def vertex_loop(special: Specialisation) -> Kernel:
-    program = special.program
-    compute, empty, combined = special.compute, special.empty, special.combiner is not None
+class LoopOutcome(NamedTuple):
+    """What `run_vertices` returns, as a plain tuple."""
+
+    unfinished: int
+    """How many vertices did not vote to halt."""
+    out_senders: int
+    out_edges: int
+    in_senders: int
+    in_edges: int
+
+    def broadcasts(self, direction: int) -> tuple[int, int]:
+        """How many vertices sent one value to all their neighbours in this direction, and over how many edges."""
+        return (self.out_senders, self.out_edges) if direction == OUT else (self.in_senders, self.in_edges)
+
+
+def vertex_loop(compiled: CompiledProgram) -> Kernel:
+    program = compiled.program
+    compute, empty, combined = compiled.compute, compiled.empty, compiled.combiner is not None
     everyone_runs, has_state = program.halting is Halting.UNANIMOUS, bool(program.state.fields)
-    make_program, make_vertex = special.struct, vertex_struct(special)
+    make_program, make_vertex = compiled.struct, vertex_struct(compiled)
     make_aggregated = Struct("v.aggregated", tuple(program.aggregators.fields))
     make_shared = Struct("v.shared", tuple(program.shared.fields))
     # The extra item keeps these tuples from being empty.
@@ -56,7 +71,7 @@ def vertex_loop(special: Specialisation) -> Kernel:
     take = take_combined if combined else take_listed
 
     def typed(side: Any) -> Any:
-        return Side(*side[:-1], pointer_like(side.outgoing, empty))  # type: ignore[call-arg]
+        return Direction(*side[:-1], pointer_like(side.outgoing, empty))  # type: ignore[call-arg]
 
     def prefetch_vertex(frame: Any, messages: Any, side: Any, index: Any) -> None:
         prefetch(side.offsets, index)

@@ -1,4 +1,7 @@
-"""One peer's supersteps, compiled: run the frontier, carry the messages, find the next frontier."""
+"""One peer's compiled supersteps: run the frontier, send its messages, take in others', and find the next frontier.
+
+This is the Python between the kernels. The package's docstring follows a message through them.
+"""
 
 import contextlib
 import functools
@@ -9,23 +12,24 @@ import numpy as np
 
 from bsp.errors import BspError, ProgramError
 from bsp.graph.adjacency import Adjacency
-from bsp.graph.vectors import distinct, read_only
+from bsp.graph.arrays import distinct, read_only
 from bsp.jit import Kernel, compiler
 from bsp.runtime.codec import raw_bytes
 from bsp.runtime.peer import Peer
 from bsp.vertex import faults
-from bsp.vertex.compiled import combining, handle, solo
+from bsp.vertex.commands import SuperstepCommand
+from bsp.vertex.compiled import combining, fused, handle
 from bsp.vertex.compiled.channel import SCAN_SHARE, Channel
-from bsp.vertex.compiled.combining import Post
+from bsp.vertex.compiled.combining import PeerMessages
+from bsp.vertex.compiled.gather import Gather
 from bsp.vertex.compiled.handle import IN, OUT
 from bsp.vertex.compiled.inboxes import CombinedInbox, Delivery, ListedInbox, filled
-from bsp.vertex.compiled.mailing import MailingLists
 from bsp.vertex.compiled.outbox import Outbox
-from bsp.vertex.compiled.specialisation import INTERPRET_HINT, Specialisation, as_argument
-from bsp.vertex.compiled.vertex_loop import Frame, vertex_loop
-from bsp.vertex.orders import Order, Tally
+from bsp.vertex.compiled.program import INTERPRET_HINT, CompiledProgram, as_argument
+from bsp.vertex.compiled.vertex_loop import Frame, LoopOutcome, vertex_loop
 from bsp.vertex.program import Halting
-from bsp.vertex.worker import Job, Mail
+from bsp.vertex.stats import PeerStats
+from bsp.vertex.worker import Job, PendingMessages
 
 _EVERY_VERTEX = np.empty(0, np.uint32)
 
@@ -33,22 +37,22 @@ _EVERY_VERTEX = np.empty(0, np.uint32)
 class CompiledWorker:
     def __init__(self, peer: Peer, job: Job) -> None:
         self._peer, self._job, self._bounds = peer, job, tuple(job.partition.bounds.tolist())
-        self._special = special = Specialisation(job.program)
-        self._run_vertices = vertex_loop(special)
-        self._outbox = Outbox(special, job.partition.bounds)
+        self._compiled = compiled = CompiledProgram(job.program)
+        self._run_vertices = vertex_loop(compiled)
+        self._outbox = Outbox(compiled, job.partition.bounds)
         size = job.partition.size
         sides = {OUT: (job.partition.edges, "send_to_neighbors"), IN: (job.in_edges, "send_to_in_neighbors")}
         used = {
             direction: edges
             for direction, (edges, method) in sides.items()
-            if edges and {method, "send_to_all_neighbors"} & special.names
+            if edges and {method, "send_to_all_neighbors"} & compiled.names
         }
-        self._channels = {d: Channel(special, edges, job.weighted) for d, edges in used.items() if special.combiner}
-        listed = used and not special.combiner
-        self._lists = MailingLists(special, used, job.weighted, job.partition.bounds) if listed else None
+        self._channels = {d: Channel(compiled, edges, job.weighted) for d, edges in used.items() if compiled.combiner}
+        listed = used and not compiled.combiner
+        self._gather = Gather(compiled, used, job.weighted, job.partition.bounds) if listed else None
         # On one machine, sums of floats are left alone, so that their rounding does not depend on the threads.
-        combines = special.combiner and (peer._spans_nodes or not special.combiner.rounds)
-        self._combining = combining.Combining(special, job.partition.bounds) if combines else None
+        combines = compiled.combiner and (peer._spans_nodes or not compiled.combiner.rounds)
+        self._combining = combining.Combining(compiled, job.partition.bounds) if combines else None
         self._inbox = self._make_inbox()
         totals = [(name, field.type.dtype) for name, field in job.program.aggregators.fields.items()]
         self._totals = np.zeros(2, np.dtype([*totals, ("", bool)], align=True))
@@ -60,8 +64,8 @@ class CompiledWorker:
             still_awake=np.empty(size, np.uint32),
             present=self._inbox.present,
             ranges=self._inbox.ranges,
-            out_side=self._side(job.partition.edges, OUT, "out"),
-            in_side=self._side(job.in_edges or job.partition.edges, IN, "in"),
+            out_side=self._direction(job.partition.edges, OUT, "out"),
+            in_side=self._direction(job.in_edges or job.partition.edges, IN, "in"),
             outbox=self._outbox.header,
             fault=np.array([0, -1, 0]),
             totals=raw_bytes(self._totals),
@@ -69,77 +73,87 @@ class CompiledWorker:
         )
         self._candidates: list[np.ndarray] | None = None
         """Lists that hold every vertex to run next, or None if the flags must be scanned."""
-        self._own_mail: list[Delivery] = []
+        self._own_deliveries: list[Delivery] = []
 
-    def compute(self, order: Order) -> Tally:
+    def compute(self, command: SuperstepCommand) -> PeerStats:
         program, frame = self._job.program, self._frame
-        if order.wake_all:
+        if command.wake_all:
             frame.awake[:], self._candidates = True, None
-        if (frontier := self._frontier()) is not None and not len(frontier) and order.superstep:
-            self._candidates, self._broadcasts = [frontier], [0] * 4
-            return Tally(0, 0, 0, {})
+        if (frontier := self._frontier()) is not None and not len(frontier) and command.superstep:
+            self._candidates, self._outcome = [frontier], LoopOutcome(0, 0, 0, 0, 0)
+            return PeerStats(0, 0, 0, {})
         constants = (
-            self._special.parameters,
-            tuple(field.type.exact(order.aggregated[name]) for name, field in program.aggregators.fields.items()),
-            tuple(as_argument(field.type.exact(order.shared[name])) for name, field in program.shared.fields.items()),
+            self._compiled.parameters,
+            tuple(field.type.exact(command.aggregated[name]) for name, field in program.aggregators.fields.items()),
+            tuple(as_argument(field.type.exact(command.shared[name])) for name, field in program.shared.fields.items()),
         )
         with self._explained():
-            lead_in, active, (unfinished, *self._broadcasts) = self._run(frontier, order, constants)
+            earlier_steps, active, counts = self._run(frontier, command, constants)
+        self._outcome = outcome = LoopOutcome(*counts)
+        unfinished = outcome.unfinished
         self._candidates = [frame.still_awake[:unfinished]] if program.halting is Halting.CLASSIC else None
         names = [name for name, any_ in zip(program.aggregators.fields, frame.contributed, strict=False) if any_]
-        messages = sum(self._broadcasts[1::2]) + self._outbox.messages
-        return Tally(active, active - unfinished, messages, {name: self._total(name) for name in names}, lead_in)
+        messages = outcome.out_edges + outcome.in_edges + self._outbox.messages
+        return PeerStats(
+            active, active - unfinished, messages, {name: self._total(name) for name in names}, earlier_steps
+        )
 
-    def post(self) -> set[int]:
+    def send_messages(self) -> set[int]:
         self._receivers: set[int] = set()
         for direction, channel in self._channels.items():
-            sender_count, edge_count = self._broadcasts[2 * direction : 2 * direction + 2]
+            sender_count, edge_count = self._outcome.broadcasts(direction)
             if sender_count:
                 with self._explained():
-                    slots = channel.carry(sender_count, edge_count)
-                self._post_all_slots(direction, channel) if slots is None else self._post_slots(channel, slots)
-        if self._outbox.letters:
+                    slots = channel.combine_into_slots(sender_count, edge_count)
+                self._send_all_slots(direction, channel) if slots is None else self._send_slots(channel, slots)
+        if self._outbox.entries:
             with self._explained():
-                gathered = self._lists and self._lists.by_owner(self._outbox)
+                gathered = self._gather and self._gather.by_owner(self._outbox)
                 for owner, delivery in gathered or self._outbox.by_owner((self._frame.out_side, self._frame.in_side)):
-                    self._post(owner, *delivery)
+                    self._send(owner, *delivery)
             self._outbox.clear()
         return self._receivers
 
     def deliver(self, inbox: list[tuple]) -> None:
-        if not inbox and not self._own_mail and self._special.combiner:
+        if not inbox and not self._own_deliveries and self._compiled.combiner:
             return
-        own, self._own_mail = self._own_mail, []
-        earlier = [self._opened(*mail) for mail in inbox if mail[0] < self._peer.index]
-        later = [self._opened(*mail) for mail in inbox if mail[0] > self._peer.index]
+        own, self._own_deliveries = self._own_deliveries, []
+        arrived = [PeerMessages(*item) for item in inbox]
+        earlier = [self._opened(item) for item in arrived if item.sender < self._peer.index]
+        later = [self._opened(item) for item in arrived if item.sender > self._peer.index]
         deliveries = [*earlier, *own, *later]
         with self._explained():
             self._inbox.accept(deliveries)
         if self._candidates is not None:
             self._candidates += [delivery.indices for delivery in deliveries]
 
-    def snapshot(self) -> tuple[np.ndarray, Mail]:
+    def snapshot(self) -> tuple[np.ndarray, PendingMessages]:
         return self._frame.awake, self._inbox.waiting()
 
-    def restore(self, awake: np.ndarray, mail: Mail) -> None:
+    def restore(self, awake: np.ndarray, pending: PendingMessages) -> None:
         self._frame.awake[:] = awake
-        self._inbox.accept([Delivery(mail[0].astype(np.uint32), mail[1])])
+        self._inbox.accept([Delivery(pending.indices.astype(np.uint32), pending.messages)])
 
-    def _run(self, frontier: np.ndarray | None, order: Order, constants: Any) -> tuple[list[int], int, Any]:
-        """The lead-in, how many vertices ran, and the outcome of `run_vertices`."""
+    def _run(
+        self, frontier: np.ndarray | None, command: SuperstepCommand, constants: Any
+    ) -> tuple[list[list[int]], int, Any]:
+        """The counts of any fused supersteps; and for the last one, how many vertices ran, and its `LoopOutcome`."""
         frame, inbox, channel = self._frame, raw_bytes(self._inbox.messages), self._channels.get(OUT)
         listed, active = (_EVERY_VERTEX, len(frame.awake)) if frontier is None else (frontier, len(frontier))
-        is_thin = 0 < len(listed) <= solo.WIDEST_FRONTIER
-        if not (channel and is_thin and order.run_ahead and order.superstep >= solo.FIRST_SUPERSTEP):
-            return [], active, self._run_vertices(frame, inbox, listed, active, order.superstep, constants)
-        own, lead_in = self._job.partition.own_slots(channel.edges), np.empty((order.run_ahead, 3), np.int64)
-        arguments = frame, inbox, np.resize(listed, solo.WIDEST_FRONTIER), active, order.superstep, constants
-        steps, active, outcome = self._run_solo(*arguments, channel.route, (own.start, own.stop), lead_in)
-        return lead_in[:steps].ravel().tolist(), active, outcome
+        is_thin = 0 < len(listed) <= fused.WIDEST_FRONTIER
+        if not (channel and is_thin and command.max_local_steps and command.superstep >= fused.FIRST_SUPERSTEP):
+            return [], active, self._run_vertices(frame, inbox, listed, active, command.superstep, constants)
+        own, earlier_steps = (
+            self._job.partition.own_slots(channel.edges),
+            np.empty((command.max_local_steps, 3), np.int64),
+        )
+        arguments = frame, inbox, np.resize(listed, fused.WIDEST_FRONTIER), active, command.superstep, constants
+        steps, active, outcome = self._run_fused(*arguments, channel.pushing, (own.start, own.stop), earlier_steps)
+        return earlier_steps[:steps].tolist(), active, outcome
 
     @functools.cached_property
-    def _run_solo(self) -> Kernel:
-        return solo.solo_kernel(self._run_vertices, self._channels[OUT].push)
+    def _run_fused(self) -> Kernel:
+        return fused.fused_kernel(self._run_vertices, self._channels[OUT].push)
 
     def _total(self, aggregator: str) -> Any:
         total, error = self._totals[aggregator]
@@ -148,22 +162,22 @@ class CompiledWorker:
 
     def _make_inbox(self) -> CombinedInbox | ListedInbox:
         """The first channel's own slots are the inbox, so messages that stay in the partition are never copied."""
-        special, size = self._special, self._job.partition.size
-        self._home = next(iter(self._channels.values()), None)
-        if self._home:
-            own = self._job.partition.own_slots(self._home.edges)
-            return CombinedInbox(special, self._home.values[own], self._home.present[own])
-        if special.combiner:
-            return CombinedInbox(special, filled(size, special), np.zeros(size, bool))
-        return ListedInbox(special, size)
+        compiled, size = self._compiled, self._job.partition.size
+        self._inbox_channel = next(iter(self._channels.values()), None)
+        if self._inbox_channel:
+            own = self._job.partition.own_slots(self._inbox_channel.edges)
+            return CombinedInbox(compiled, self._inbox_channel.values[own], self._inbox_channel.present[own])
+        if compiled.combiner:
+            return CombinedInbox(compiled, filled(size, compiled), np.zeros(size, bool))
+        return ListedInbox(compiled, size)
 
-    def _side(self, edges: Adjacency, direction: int, prefix: str) -> handle.Side:
-        names, channel = self._special.names, self._channels.get(direction)
+    def _direction(self, edges: Adjacency, direction: int, prefix: str) -> handle.Direction:
+        names, channel = self._compiled.names, self._channels.get(direction)
         weights = edges.weights if self._job.weighted else None
         weighted = weights is not None
         if weights is None:
             weights = read_only(np.ones(edges.degrees.max(initial=0) if f"{prefix}_weights" in names else 0))
-        return handle.Side(
+        return handle.Direction(
             offsets=edges.offsets,
             slots=edges.slots,
             slot_numbers=edges.slot_numbers,
@@ -185,31 +199,31 @@ class CompiledWorker:
         due = self._frame.awake | self._frame.present
         return None if due.all() else np.flatnonzero(due).astype(np.uint32)
 
-    def _post_all_slots(self, direction: int, channel: Channel) -> None:
+    def _send_all_slots(self, direction: int, channel: Channel) -> None:
         """The receivers know these slots' vertices, so the values travel bare."""
         for owner in range(self._peer.count):
             slots = channel.edges.slots_owned_by(owner)
             if owner != self._peer.index:
                 if slots.start < slots.stop:
                     indices = self._combining and channel.edges._cached(_indices_at_owners, self._bounds)[slots]
-                    self._post(owner, indices, channel.take_range(slots), direction=direction)
-            elif channel is self._home:
+                    self._send(owner, indices, channel.take_range(slots), direction=direction)
+            elif channel is self._inbox_channel:
                 self._inbox.present[:], self._candidates = channel.reached[slots], None
                 self._receivers.add(owner)
             else:
-                self._post_slots(channel, slots.start + np.flatnonzero(channel.reached[slots]))
+                self._send_slots(channel, slots.start + np.flatnonzero(channel.reached[slots]))
 
-    def _post_slots(self, channel: Channel, all_slots: np.ndarray) -> None:
+    def _send_slots(self, channel: Channel, all_slots: np.ndarray) -> None:
         for owner, slots in channel.by_owner(all_slots):
-            if owner != self._peer.index or channel is not self._home:
+            if owner != self._peer.index or channel is not self._inbox_channel:
                 indices = channel.edges.slot_numbers[slots] - self._job.partition.bounds[owner]
-                self._post(owner, indices.astype(np.uint32), channel.take(slots))
+                self._send(owner, indices.astype(np.uint32), channel.take(slots))
                 continue
             self._receivers.add(owner)
             if self._candidates is not None:
                 self._candidates.append(slots - int(channel.edges.slot_bounds[owner]))
 
-    def _post(
+    def _send(
         self,
         owner: int,
         indices: Any,
@@ -219,24 +233,25 @@ class CompiledWorker:
     ) -> None:
         self._receivers.add(owner)
         if owner == self._peer.index:
-            self._own_mail.append(Delivery(indices, messages, runs))
+            self._own_deliveries.append(Delivery(indices, messages, runs))
             return
         size = messages.nbytes + (indices.nbytes if direction is None else 0) + (0 if runs is None else runs.nbytes)
-        post = Post(self._peer.index, indices, raw_bytes(messages), runs, direction)
-        self._peer._post(owner, post, size, self._combine if self._combining else None)
+        item = PeerMessages(self._peer.index, indices, raw_bytes(messages), runs, direction)
+        self._peer._send_unencoded(owner, item, size, self._combine if self._combining else None)
 
-    def _combine(self, owner: int, posts: list[Post]) -> list[Post]:
+    def _combine(self, owner: int, sent: list[PeerMessages]) -> list[PeerMessages]:
         assert self._combining
         with self._explained():
-            return self._combining.combined(owner, posts)
+            return self._combining.combined(owner, sent)
 
-    def _opened(self, sender: int, indices: Any, messages: np.ndarray, runs: Any, direction: int | None) -> Delivery:
-        known = None if direction is None else self._channels[direction].edges.arrivals[sender]
-        return Delivery(combining.unpacked(indices) if known is None else known, messages, runs)
+    def _opened(self, item: PeerMessages) -> Delivery:
+        if item.direction is None:
+            return Delivery(combining.unpacked(item.indices), item.messages, item.runs)
+        return Delivery(self._channels[item.direction].edges.arrivals[item.sender], item.messages)
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
-        compiler.take_fault_place()  # one left by an exception that was handled
+        compiler.take_fault_line()  # one left by an exception that was handled
         try:
             yield
         except (BspError, MemoryError):
@@ -252,7 +267,7 @@ class CompiledWorker:
         if isinstance(error, handle.NoSuchVertexError):
             error = faults.no_such_vertex(wrong_target, self._frame.num_vertices)
         when = self._job.at_vertex(index, superstep) if index >= 0 else f"in superstep {superstep}"
-        return faults.fault(error, when, compiler.take_fault_place() or self._job.program.message.place)
+        return faults.fault(error, when, compiler.take_fault_line() or self._job.program.message.place)
 
 
 def _indices_at_owners(edges: Adjacency, bounds: tuple[int, ...]) -> np.ndarray:

@@ -8,7 +8,7 @@ import msgpack
 import numpy as np
 
 from bsp.api.sources import graph_source, vertex_source
-from bsp.graph.batches import EdgeBatch, Findings
+from bsp.graph.batches import EdgeBatch, Validation
 from bsp.io.reading.options import Options
 from bsp.io.reading.text import reader
 
@@ -25,7 +25,7 @@ class Graph(NamedTuple):
     edges: list[tuple]
     """(source, target), and the weight if there is one, in order. All ids are text."""
     declared: dict[str, dict]
-    findings: Findings
+    validation: Validation
 
     @property
     def vertices(self):
@@ -46,7 +46,7 @@ def read_batches(source, shares=1):
 
 def read_graph(source, shares=1, block_bytes=1 << 16):
     with mock.patch.object(reader, "BLOCK_BYTES", block_bytes):
-        batches, findings = read_batches(source, shares)
+        batches, validation = read_batches(source, shares)
     edges, declared = [], {}
     for batch in batches:
         if isinstance(batch, EdgeBatch):
@@ -55,7 +55,7 @@ def read_graph(source, shares=1, block_bytes=1 << 16):
             columns = {name: column.to_pylist() for name, column in batch.columns.items()}
             for row, id in enumerate(_texts(batch.ids)):
                 declared.setdefault(id, {}).update({name: values[row] for name, values in columns.items()})
-    return Graph(edges, declared, findings)
+    return Graph(edges, declared, validation)
 
 
 def _edges(batch, weighted):

@@ -48,7 +48,7 @@ def test_names_the_line(write, head, good, bad, message, shares, end, pack):
 
 def test_reports_the_first_negative_weight(write):
     source = plan([write("a b 2\nb c 1\nc a -0.5\nc b -1\n")])
-    assert read_graph(source, shares=4).findings.negative_weight == "g.txt, line 3: the weight '-0.5' is negative"
+    assert read_graph(source, shares=4).validation.negative_weight == "g.txt, line 3: the weight '-0.5' is negative"
 
 
 def test_ids_may_turn_to_text_and_to_quotes_late(write):

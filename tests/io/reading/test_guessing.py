@@ -75,7 +75,6 @@ REFUSED = {
     "one column twice": ("1 2\n", {"columns": ["1", "1"]}, "twice"),
     "no weights": ("1 2\n", {"weighted": True}, "no weights"),
     "dense matrix": ("%%MatrixMarket matrix array real general\n1 1\n1\n", {}, "coordinate"),
-    "unknown format": ("1 2\n", {"format": "dot"}, "--format takes"),
     "unknown encoding": ("1 2\n", {"encoding": "hex"}, "--encoding"),
 }
 

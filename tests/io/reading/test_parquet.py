@@ -42,7 +42,7 @@ def test_chosen_columns_and_negative_weights(save):
     source = plan([save(n=[0, 1, 2], u=[1, 2, 3], v=[4, 5, 6], w=[1, 1, -2])], columns=["v", "2", "w"])
     graph = read_graph(source, shares=2)
     assert graph.edges == [("4", "1", 1), ("5", "2", 1), ("6", "3", -2)]
-    assert graph.findings.negative_weight == "g.parquet, row 3: the weight '-2' is negative"
+    assert graph.validation.negative_weight == "g.parquet, row 3: the weight '-2' is negative"
 
 
 def test_mixed_directions(save):

@@ -120,7 +120,7 @@ def test_a_writer_whose_parts_another_replaced_on_a_store_fails_and_keeps_its_re
     def let_the_other_write_first(request):
         if is_copy_to(request, "part-00001.tsv"):
             store.denies = lambda request: False
-            other._write(*others_output)
+            other._rows.write(*others_output)
 
     others_output = open_output(store.uri("out"), overwrite=True)  # Arrow makes no new client during a request
     with ring(1, 3) as one, ring(2, 3) as other:

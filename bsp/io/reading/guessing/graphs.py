@@ -10,7 +10,7 @@ from itertools import product
 from bsp.graph.batches import Traits
 from bsp.io.reading.columns import edge_columns, folded, names_an_edge
 from bsp.io.reading.guessing.foreign import refuse_foreign, refuse_misleading_rows
-from bsp.io.reading.guessing.headers import HeaderRule, Row, refuse_possible_header
+from bsp.io.reading.guessing.headers import HeaderRule, SampleRow, refuse_possible_header
 from bsp.io.reading.guessing.separators import csv_width, guess_dialect
 from bsp.io.reading.guessing.shapes import Shape
 from bsp.io.reading.layouts.edges import AttributeEdges, EdgeList
@@ -80,7 +80,7 @@ def _is_known(chosen: Sequence[str], names: Sequence[str]) -> bool:
     return names_an_edge(names, chosen) or folded(names) == RANKED_HEADER
 
 
-def _table_layout(sample: Sample, names: Names, rows: list[Row], dialect: Dialect, options: Options) -> Layout:
+def _table_layout(sample: Sample, names: Names, rows: list[SampleRow], dialect: Dialect, options: Options) -> Layout:
     shape = Shape([row.fields for row in rows], dialect.decimal_commas)
     has_columns = options.columns or options.weight or _MARKED.match(sample.lines[0].text)
     stated = options.format or ("edges" if has_columns else None)
@@ -101,7 +101,7 @@ def _table_layout(sample: Sample, names: Names, rows: list[Row], dialect: Dialec
     return LinkLists.of(dialect, None if kind == "adjacency" else "last" if shape.rank_is_last() else "second")
 
 
-def _heads_columns(names: Sequence[str], rows: Sequence[Row], shape: Shape) -> bool:
+def _heads_columns(names: Sequence[str], rows: Sequence[SampleRow], shape: Shape) -> bool:
     """Whether unknown names stand over the columns of a table, not over ranks or lists of links."""
     if len(names) == 2:
         return shape.widths == {2} and not shape.has_lists and not shape.has_decimals(1)

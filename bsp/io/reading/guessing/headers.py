@@ -18,7 +18,7 @@ _TIME = re.compile(r"(?i)\b(unix|time|date)")
 _SAY_WHICH = "say which with --header or --no-header"
 
 
-class Row(NamedTuple):
+class SampleRow(NamedTuple):
     line: int
     """Its index in the sample."""
     fields: list[str]
@@ -40,10 +40,10 @@ def trimmed(fields: list[str]) -> list[str]:
     return fields
 
 
-def rows_of(sample: Sample, dialect: Dialect, limit: int | None = None) -> list[Row]:
+def rows_of(sample: Sample, dialect: Dialect, limit: int | None = None) -> list[SampleRow]:
     lines = itertools.islice(((i, line) for i, line in enumerate(sample.lines) if not line.is_comment), limit)
     padded = ((i, dialect.split(line.text)) for i, line in lines)
-    return [Row(i, cells, width) for i, cells in padded if (width := len(cells)) and trimmed(cells)]
+    return [SampleRow(i, cells, width) for i, cells in padded if (width := len(cells)) and trimmed(cells)]
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class HeaderRule:
     numeric: bool = False
     """Whether the input's rows have integer ids or a column of numbers, which sets a header apart."""
 
-    def fitted(self, samples: Sequence[Sample]) -> tuple["HeaderRule", list[Row]]:
+    def fitted(self, samples: Sequence[Sample]) -> tuple["HeaderRule", list[SampleRow]]:
         """The rule for this input, and the sampled rows below each file's header."""
         sampled = [rows_of(sample, self.dialect) for sample in samples]
         rule = replace(self, numeric=count_above_numbers(sampled[0], self.dialect) is not None)
@@ -80,7 +80,7 @@ class HeaderRule:
         row = next((row for row in rows[:-1] if not self._is_title(sample, row, rows[-1])), rows[0])
         return Head(tuple(row.fields), row.line + 1)
 
-    def _known(self, sample: Sample, rows: list[Row]) -> Head | None:
+    def _known(self, sample: Sample, rows: list[SampleRow]) -> Head | None:
         for at, row in enumerate(rows):
             names = (row.fields[0].lstrip("#%").strip(), *row.fields[1:])
             if self.is_known(names) or folded(names) == folded(self.usual):
@@ -90,7 +90,7 @@ class HeaderRule:
                 raise sample.file.error(problem, sample.lines[row.line].start)
         return None
 
-    def _commented(self, sample: Sample, first: Row) -> Head | None:
+    def _commented(self, sample: Sample, first: SampleRow) -> Head | None:
         if first.line and sample.lines[first.line - 1].is_comment:
             comment = sample.lines[first.line - 1].text.lstrip("#%" + BLANK_CHARACTERS)
             for dialect in self.dialect, Dialect():
@@ -100,7 +100,7 @@ class HeaderRule:
                     return Head(tuple(names), first.line)
         return None
 
-    def _above_numbers(self, sample: Sample, rows: list[Row]) -> Head | None:
+    def _above_numbers(self, sample: Sample, rows: list[SampleRow]) -> Head | None:
         """Leading lines without a number, in whatever language."""
         if not (count := count_above_numbers(rows, self.dialect)):
             return None
@@ -118,7 +118,7 @@ class HeaderRule:
                 return None
         return Head(tuple(leading[-1].fields), body[0].line)
 
-    def _below_title(self, sample: Sample, rows: list[Row]) -> Row:
+    def _below_title(self, sample: Sample, rows: list[SampleRow]) -> SampleRow:
         """The first row of a table without a header, past Excel's `sep=;` or lines of prose and a gap."""
         count = next((at for at, row in enumerate(rows) if len(row.fields) > 1), 0)
         titles, body = [row.fields[0] for row in rows[:count]], rows[count:]
@@ -128,18 +128,18 @@ class HeaderRule:
         is_table = all(row.width == body[0].width for row in body)
         return body[0] if is_prose and is_table and not _recurs(titles, body) else rows[0]
 
-    def _is_title(self, sample: Sample, row: Row, below: Row) -> bool:
+    def _is_title(self, sample: Sample, row: SampleRow, below: SampleRow) -> bool:
         """Whether a leading line is set apart from the table: by a mark, a gap or its width."""
         text = sample.lines[row.line].text
         if text[0] in "#%" or sample.is_followed_by_gap(row.line) or len(row.fields) < min(2, len(below.fields)):
             return True
         return row.width != below.width and not is_numbers(text)
 
-    def _has_number(self, row: Row) -> bool:
+    def _has_number(self, row: SampleRow) -> bool:
         return any(is_number(field, self.dialect.decimal_commas) for field in row.fields)
 
 
-def count_above_numbers(rows: Sequence[Row], dialect: Dialect) -> int | None:
+def count_above_numbers(rows: Sequence[SampleRow], dialect: Dialect) -> int | None:
     """How many rows stand above those that all have integer ids, or a rank, or a weight; None if none do."""
     commas = dialect.decimal_commas
     for fits in (
@@ -154,7 +154,7 @@ def count_above_numbers(rows: Sequence[Row], dialect: Dialect) -> int | None:
     return None
 
 
-def refuse_possible_header(sample: Sample, rows: Sequence[Row]) -> None:
+def refuse_possible_header(sample: Sample, rows: Sequence[SampleRow]) -> None:
     """Refuse a first row that could name the columns, if no later row uses its fields as ids."""
     first = rows[0].fields
     others = [row for row in rows if row.fields != first]
@@ -168,14 +168,14 @@ def refuse_possible_header(sample: Sample, rows: Sequence[Row]) -> None:
         raise sample.file.error(problem, sample.lines[rows[0].line].start)
 
 
-def _recurs(names: Sequence[str], rows: Sequence[Row]) -> bool:
+def _recurs(names: Sequence[str], rows: Sequence[SampleRow]) -> bool:
     """Whether the rows use one of the names as an id, or ids that differ only in digits, as `u5` does from `u17`."""
     ids = {id for row in rows for field in row.fields for id in (field, *field.split(","))} - {""}
     patterns = {_DIGITS.sub("0", name) for name in names if _DIGITS.search(name) and not is_integer(name)}
     return not ids.isdisjoint(names) or (bool(patterns) and any(_DIGITS.sub("0", id) in patterns for id in ids))
 
 
-def _past_gap(sample: Sample, rows: list[Row]) -> list[Row]:
+def _past_gap(sample: Sample, rows: list[SampleRow]) -> list[SampleRow]:
     """The last rows, which no empty row parts from what follows them."""
     gaps = [at + 1 for at, row in enumerate(rows) if sample.is_followed_by_gap(row.line)]
     return rows[max(gaps, default=0) :]

@@ -1,4 +1,7 @@
-"""Everything that a function reaches: the code and values that compiling it would freeze."""
+"""Finds all the code and values that a function depends on, and makes a digest of them.
+
+Numba freezes globals and closures when it compiles, so this digest is the key under which compiled code is cached.
+"""
 
 import dataclasses
 import dis
@@ -13,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from bsp.jit.declarations import Kernel, Row, Struct, Switch
+from bsp.jit.declarations import KernelSource, RowView, Struct, Switch
 from bsp.jit.primitives import Primitive
 
 _KNOWN_TO_NUMBA = sys.stdlib_module_names | {"numpy", "numba", "scipy"}
@@ -95,7 +98,7 @@ def attributes_of(namespace: Any, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: getattr(namespace, name) for name in names if hasattr(namespace, name)}
 
 
-class Reach:
+class Dependencies:
     """A walk from `root` through globals, closures and the attributes of users' modules."""
 
     def __init__(self, root: Any) -> None:
@@ -157,11 +160,11 @@ def _parts(value: Any) -> list[Any] | None:
     if is_numba_function(value):
         return [value.py_func, repr(value.targetoptions)]
     match value:
-        case Kernel():
+        case KernelSource():
             return [value.function, value.checked]
         case Primitive():
             return [value.name]
-        case Struct() | Switch() | Row():
+        case Struct() | Switch() | RowView():
             return [getattr(value, field.name) for field in dataclasses.fields(value)]
         case property():
             return [value.fget]

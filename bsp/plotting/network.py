@@ -1,20 +1,17 @@
 """A small graph, with its vertices sized and coloured by a result."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch
 
-from bsp.api.plotting import digests
-from bsp.api.plotting.style import FAINT, INK, PLAIN, name_panel
+from bsp import Graph, Result
 from bsp.api.preview import label
-
-if TYPE_CHECKING:
-    from bsp.api.graph import Graph
-    from bsp.api.result import Result
+from bsp.plotting import summaries
+from bsp.plotting.style import FAINT, INK, PLAIN, name_panel
 
 MAX_VERTICES, MAX_EDGES = 100, 1000
 _MAX_NAMED_VERTICES = 50
@@ -22,12 +19,12 @@ _LONGEST_NAME = 16
 _LAYOUT_ROUNDS = 300
 
 
-def is_small(graph: "Graph") -> bool:
+def is_small(graph: Graph) -> bool:
     return 0 < graph.num_vertices <= MAX_VERTICES and graph.num_edges <= MAX_EDGES
 
 
-def draw(result: "Result", axes: Axes) -> None:
-    id_lists, sources, targets = zip(*result.graph.run_peers(digests.whole_graph), strict=True)
+def draw(result: Result, axes: Axes) -> None:
+    id_lists, sources, targets = zip(*result.graph.run_peers(summaries.whole_graph), strict=True)
     ids = [id for some in id_lists for id in some]
     linked = np.zeros((len(ids), len(ids)), bool)
     linked[np.concatenate(sources), np.concatenate(targets)] = True
@@ -68,16 +65,16 @@ def _laplacian(weights: np.ndarray) -> np.ndarray:
     return np.diag(weights.sum(axis=1)) - weights
 
 
-def _draw_vertices(result: "Result", ids: list[Any], places: np.ndarray, axes: Axes) -> np.ndarray:
+def _draw_vertices(result: Result, ids: list[Any], places: np.ndarray, axes: Axes) -> np.ndarray:
     """Returns each one's area. A vertex without a value is hollow."""
     areas = np.full(len(ids), min(300, 6000 / len(ids)), float)
     table = result.head(len(ids)).to_arrow()
-    columns = digests.drawn_columns(table.schema) if digests.is_by_id(table.schema) else []
+    columns = summaries.drawn_columns(table.schema) if summaries.is_by_id(table.schema) else []
     by_id = dict(zip(table[0].to_pylist(), table[columns[0].name].to_pylist(), strict=True)) if columns else {}
     values = [by_id.get(id) for id in ids]
     name_panel(axes, f"The graph, by {label(columns[0].name)}" if columns else "The graph")
 
-    if not columns or digests.holds_labels(columns[0]):
+    if not columns or summaries.holds_labels(columns[0]):
         colors = _colors_of_labels(values)
     else:
         numbers = np.ma.masked_invalid(np.array(values, float))

@@ -1,4 +1,4 @@
-"""The peer programs that reduce a result to what a picture shows. The driver gets a few dozen numbers a column."""
+"""The peer programs that reduce a result to what a plot shows. The driver gets a few dozen numbers a column."""
 
 import math
 from typing import Any, NamedTuple
@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bsp.api.exporting import Rows
+from bsp.api.exporting import RowProgram
 from bsp.graph import arrays
+from bsp.graph.partition import GraphPeer
 from bsp.graph.text_ids import as_texts, number_texts
-from bsp.runtime.peer import Peer
 
 TOP = 10
 BINS = 40
@@ -22,7 +22,7 @@ _SKEW = 20
 """Values are binned by their logarithm if the greatest is this many times the mean."""
 
 
-class Digest(NamedTuple):
+class ColumnSummary(NamedTuple):
     """One quantity over many things, such as the rank of vertices or the size of components."""
 
     quantity: str
@@ -47,8 +47,8 @@ def drawn_columns(schema: pa.Schema) -> list[pa.Field]:
     return [c for c in columns if pa.types.is_primitive(c.type) or arrays.is_text(c.type)][:MAX_COLUMNS]
 
 
-async def digest(peer: Peer, rows: Rows, *arguments: Any) -> list[tuple[Any, ...]]:
-    """A `Digest` of each drawn column. Rows that are not by id are counted as they come, and never all held."""
+async def summarise(peer: GraphPeer, rows: RowProgram, *arguments: Any) -> list[tuple[Any, ...]]:
+    """A `ColumnSummary` of each drawn column. Rows that are not by id are counted as they come, and never all held."""
     batches: list[pa.RecordBatch] = []
     tally: pa.Table | None = None
     async for batch in rows(peer, *arguments):
@@ -61,19 +61,19 @@ async def digest(peer: Peer, rows: Rows, *arguments: Any) -> list[tuple[Any, ...
     if not batches:
         return []
     table = arrays.concatenated(batches)
-    digests = []
+    summaries = []
     for column in drawn_columns(table.schema):
         values = table.column(column.name)
         if holds_labels(column):
             things = f"groups by {column.name}"
-            digests.append(await _of_groups(peer, "vertices", things, _tallied(values), values.null_count))
+            summaries.append(await _of_groups(peer, "vertices", things, _tallied(values), values.null_count))
         else:
             ids, numbers = table.column(0).filter(values.is_valid()), arrays.to_numpy(values.drop_null())
-            digests.append(await _of_numbers(peer, column.name, "vertices", ids, numbers, values.null_count))
-    return digests
+            summaries.append(await _of_numbers(peer, column.name, "vertices", ids, numbers, values.null_count))
+    return summaries
 
 
-async def whole_graph(peer: Peer) -> tuple[list[Any], np.ndarray, np.ndarray]:
+async def whole_graph(peer: GraphPeer) -> tuple[list[Any], np.ndarray, np.ndarray]:
     """The ids here, and the two ends of each edge as vertex numbers."""
     partition = peer.partition
     return partition.ids.to_pylist(), np.repeat(partition.numbers, partition.edges.degrees), partition.edges.targets
@@ -92,7 +92,7 @@ def _tallied(labels: pa.Array, earlier: pa.Table | None = None) -> pa.Table:
     return sums.select(["label", "count_sum"]).rename_columns(["label", "count"])
 
 
-async def _of_groups(peer: Peer, quantity: str, things: str, tally: pa.Table, empty: int) -> tuple[Any, ...]:
+async def _of_groups(peer: GraphPeer, quantity: str, things: str, tally: pa.Table, empty: int) -> tuple[Any, ...]:
     """Sum each label's counts on one peer. There may be as many labels as vertices."""
     labels, counts = as_texts(tally["label"].combine_chunks()), arrays.to_numpy(tally["count"].combine_chunks())
     if await peer.total(len(labels)):
@@ -104,7 +104,7 @@ async def _of_groups(peer: Peer, quantity: str, things: str, tally: pa.Table, em
 
 
 async def _of_numbers(
-    peer: Peer, quantity: str, things: str, names: pa.Array, values: np.ndarray, empty: int
+    peer: GraphPeer, quantity: str, things: str, names: pa.Array, values: np.ndarray, empty: int
 ) -> tuple[Any, ...]:
     whole, finite = values.dtype.kind != "f", np.isfinite(values)
     names, values = pc.filter(names, arrays.to_arrow(finite)), values[finite].astype(np.float64)
@@ -117,7 +117,7 @@ async def _of_numbers(
     missed = np.array([empty, len(finite) - len(values), logarithmic * np.count_nonzero(values == 0)])
     reasons = zip(("without a value", "not finite", "at 0"), (await peer.total(missed)).tolist(), strict=True)
     left_out = {reason: count for reason, count in reasons if count}
-    return tuple(Digest(quantity, things, top, edges.tolist(), counts.tolist(), logarithmic, left_out))
+    return tuple(ColumnSummary(quantity, things, top, edges.tolist(), counts.tolist(), logarithmic, left_out))
 
 
 def _greatest(values: np.ndarray) -> np.ndarray:
@@ -126,7 +126,7 @@ def _greatest(values: np.ndarray) -> np.ndarray:
     return rows[np.argsort(-values[rows], kind="stable")[:TOP]]
 
 
-async def _agree_on_bins(peer: Peer, values: np.ndarray, whole: bool) -> tuple[np.ndarray, bool]:
+async def _agree_on_bins(peer: GraphPeer, values: np.ndarray, whole: bool) -> tuple[np.ndarray, bool]:
     """The edges of the bins, and whether they are spaced by logarithm."""
     extremes = values.min(initial=np.inf), values[values > 0].min(initial=np.inf), values.max(initial=-np.inf)
     reports = np.array(await peer.all_gather(np.array([len(values), values.sum(), *extremes])))

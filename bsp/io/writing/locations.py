@@ -19,20 +19,20 @@ _OBJECT_STORES = "s3", "gcs"
 _ELSEWHERE = "give a URI such as s3://bucket/path, or an absolute path on a mount that all nodes share"
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     filesystem: FileSystem
     path: str
     name: str
     """What messages call it."""
 
     @classmethod
-    def of(cls, location: str | os.PathLike[str]) -> "Place":
-        if not (name := os.fspath(location)):
+    def of(cls, given: str | os.PathLike[str]) -> "Location":
+        if not (name := os.fspath(given)):
             raise InputError("an output path cannot be empty")
-        place = cls(*locate(name), without_credentials(name))
-        if place.is_local and session.is_in_a_job() and "/runtime_resources/" in place.path:
+        location = cls(*locate(name), without_credentials(name))
+        if location.is_local and session.is_in_a_job() and "/runtime_resources/" in location.path:
             raise InputError(f"{name} would be stranded in this job's temporary folder: {_ELSEWHERE}")
-        return place
+        return location
 
     @property
     def is_local(self) -> bool:
@@ -60,7 +60,7 @@ class Place(NamedTuple):
         with contextlib.suppress(OSError):
             self.filesystem.delete_dir(self.path)
 
-    def __truediv__(self, child: str) -> "Place":
+    def __truediv__(self, child: str) -> "Location":
         return self._replace(path=f"{self.path}/{child}")
 
     @contextlib.contextmanager
@@ -81,7 +81,7 @@ def flush_to_disk(*paths: str) -> None:
             os.fsync(file.fileno())
 
 
-def rehearse(folder: Place, in_subfolder: bool, copying: bool) -> None:
+def rehearse(folder: Location, in_subfolder: bool, copying: bool) -> None:
     """Try each operation that writing in `folder` will need, on a file that is deleted again."""
     with _probe(folder, in_subfolder) as file, folder.writing(InputError):
         filesystem = folder.filesystem
@@ -94,14 +94,14 @@ def rehearse(folder: Place, in_subfolder: bool, copying: bool) -> None:
         filesystem.delete_file(file.path)
 
 
-def require_shared(folder: Place, group: Group) -> None:
+def require_shared(folder: Location, group: Group) -> None:
     """Refuse a folder that is not one and the same for all peers, or that one of them cannot write in."""
     with _probe(folder, in_subfolder=True) as file:
         if not all(group.run(_shares, file)):
             raise InputError(f"{folder.name} would be scattered over the nodes' own disks: {_ELSEWHERE}")
 
 
-async def _shares(peer: Peer, file: Place) -> bool:
+async def _shares(peer: Peer, file: Location) -> bool:
     with file.writing(InputError):
         if is_shared := file.kind == FileType.File:
             file.filesystem.open_output_stream(f"{file.path}-{peer.index}", compression=None).close()
@@ -109,7 +109,7 @@ async def _shares(peer: Peer, file: Place) -> bool:
 
 
 @contextlib.contextmanager
-def _probe(folder: Place, in_subfolder: bool) -> Iterator[Place]:
+def _probe(folder: Location, in_subfolder: bool) -> Iterator[Location]:
     """A new hidden file under `folder`, which is made if need be. All of it is removed afterwards."""
     hidden, missing = folder / f"{PROBE}{secrets.token_hex(6)}", []
     file, path = hidden / "file" if in_subfolder else hidden, folder.path

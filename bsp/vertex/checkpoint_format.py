@@ -16,7 +16,7 @@ import numpy as np
 
 from bsp.errors import BspError, InputError
 from bsp.io.locations import without_credentials
-from bsp.io.writing.places import Place
+from bsp.io.writing.locations import Location
 from bsp.runtime import codec
 
 VERSION = 1
@@ -28,7 +28,7 @@ class DamagedError(Exception):
     """A file is cut short, or does not match its checksum."""
 
 
-def write(file: Place, value: Any) -> None:
+def write(file: Location, value: Any) -> None:
     buffers: list[np.ndarray] = []
     index = msgpack.packb([codec.encode(value, buffers), [len(buffer) for buffer in buffers]])
     pieces = [_HEAD.pack(VERSION, len(index)) + index, *(buffer.data for buffer in buffers)]
@@ -40,7 +40,7 @@ def write(file: Place, value: Any) -> None:
             stream.write(piece)
 
 
-def read(file: Place) -> Any:
+def read(file: Location) -> Any:
     try:
         with file.filesystem.open_input_stream(file.path, compression=None) as stream:
             data = memoryview(stream.read())

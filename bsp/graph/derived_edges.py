@@ -1,14 +1,29 @@
-"""The simple undirected graph under a directed multigraph."""
+"""Edge batches from which a partition builds its other adjacencies: the in-edges, and the simple undirected graph."""
 
 import numpy as np
 
 from bsp.graph.adjacency import Adjacency
+from bsp.graph.arrays import read_only
 from bsp.graph.batches import EdgeBatch
-from bsp.graph.vectors import read_only
 from bsp.jit import kernel, prefetch
 
 OUT, IN = 1, 2
 """Bits that say in which directions two neighbours are joined."""
+
+
+def reversed_batches(first: int, edges: Adjacency, number_type: type) -> list[EdgeBatch]:
+    """The edges by target, which sorts them by the peer that they must go to."""
+    starts, sources, weights = edges.by_slot()
+    counts = np.diff(starts).astype(np.int32 if starts[-1] < 2**31 else np.int64)
+    sources = sources.view(np.int32).astype(number_type, copy=False)
+    sources += first
+    batches = []
+    for low, high in zip(edges.slot_bounds[:-1], edges.slot_bounds[1:], strict=True):
+        used = low + np.flatnonzero(counts[low:high])
+        rows = slice(starts[low], starts[high])
+        heads, runs = edges.slot_numbers[used].astype(number_type), counts[used]
+        batches.append(EdgeBatch(heads, sources[rows], None if weights is None else weights[rows], runs))
+    return batches
 
 
 def simple_batch(first: int, out: Adjacency, into: Adjacency, number_type: type) -> EdgeBatch:

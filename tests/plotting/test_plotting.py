@@ -7,7 +7,7 @@ import pytest
 
 import bsp
 from bsp.algorithms import bfs, pagerank, wcc
-from bsp.api.plotting import network
+from bsp.plotting import network
 
 CHAINS = [(n, n + 1) for n in range(300) if n not in (199, 259, 289)]
 """Paths of 200, 60, 30 and 11 vertices."""

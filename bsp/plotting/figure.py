@@ -2,22 +2,19 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
-from bsp.api.plotting import digests, network
-from bsp.api.plotting.digests import Digest
-from bsp.api.plotting.style import ACCENT, FAINT, INK, PLAIN, add_legend, name_panel, say_instead, short
+from bsp import Result
 from bsp.api.preview import label
 from bsp.messages import counted
-from bsp.vertex.master import Superstep
-
-if TYPE_CHECKING:
-    from bsp.api.result import Result
+from bsp.plotting import network, summaries
+from bsp.plotting.style import ACCENT, FAINT, INK, PLAIN, add_legend, name_panel, say_instead, short
+from bsp.plotting.summaries import ColumnSummary
+from bsp.vertex.stats import Superstep
 
 Panel = Callable[[Axes], None]
 
@@ -27,11 +24,11 @@ _MAX_AGGREGATORS = 4
 _MAX_MARKED_POINTS = 40
 
 
-def figure_of(result: "Result") -> Figure:
+def figure_of(result: Result) -> Figure:
     graph = result.graph
     rows = [_run_panels(result.history)] if result.history and graph.num_vertices else []
-    for digest in map(Digest._make, graph._group.run(digests.digest, *result._rows)[0]):
-        rows.append([functools.partial(panel, digest) for panel in (_top, _distribution)])
+    for summary in map(ColumnSummary._make, result._rows.runner.group.run(summaries.summarise, *result._rows.call)[0]):
+        rows.append([functools.partial(panel, summary) for panel in (_top, _distribution)])
     rows = rows or [[functools.partial(say_instead, reason="no column holds numbers or labels")]]
 
     height = max(_ROW_HEIGHT * len(rows), 5 * network.is_small(graph))
@@ -47,7 +44,7 @@ def figure_of(result: "Result") -> Figure:
     return figure
 
 
-def _title(result: "Result") -> str:
+def _title(result: Result) -> str:
     graph = result.graph
     size = f"{graph.num_vertices:,} vertices, {graph.num_edges:,} edges, {counted(graph.partitions, 'partition')}"
     if not result.history or not graph.num_vertices:
@@ -139,11 +136,11 @@ def _time_by_partition(history: list[Superstep], axes: Axes) -> None:
     add_legend(axes, legend)
 
 
-def _top(digest: Digest, axes: Axes) -> None:
-    name_panel(axes, f"Top {label(digest.things, _LONGEST_NAME)}", label(digest.quantity))
-    if not digest.top:
+def _top(summary: ColumnSummary, axes: Axes) -> None:
+    name_panel(axes, f"Top {label(summary.things, _LONGEST_NAME)}", label(summary.quantity))
+    if not summary.top:
         return say_instead(axes, "no values")
-    names, values = zip(*digest.top, strict=True)
+    names, values = zip(*summary.top, strict=True)
     axes.bar_label(axes.barh(range(len(values)), values, color=INK), map(short, values), padding=3, fontsize=9)
     axes.set_yticks(range(len(names)), [label(name, _LONGEST_NAME) for name in names], **PLAIN)
     axes.set_ylim(max(len(names), 4) - 0.4, -0.6)
@@ -151,16 +148,16 @@ def _top(digest: Digest, axes: Axes) -> None:
     axes.margins(x=0.15)
 
 
-def _distribution(digest: Digest, axes: Axes) -> None:
-    left_out = ", ".join(f"{count:,} {reason}" for reason, count in digest.left_out.items())
+def _distribution(summary: ColumnSummary, axes: Axes) -> None:
+    left_out = ", ".join(f"{count:,} {reason}" for reason, count in summary.left_out.items())
     remark = f" (not shown: {left_out})" if left_out else ""
-    name_panel(axes, "Distribution", label(digest.quantity) + remark, label(digest.things, _LONGEST_NAME))
-    if not digest.counts:
+    name_panel(axes, "Distribution", label(summary.quantity) + remark, label(summary.things, _LONGEST_NAME))
+    if not summary.counts:
         return say_instead(axes, left_out or "no values")
-    edges = np.array(digest.edges)
-    axes.bar(edges[:-1], digest.counts, np.diff(edges), align="edge", color=INK, edgecolor="white", linewidth=0.5)
+    edges = np.array(summary.edges)
+    axes.bar(edges[:-1], summary.counts, np.diff(edges), align="edge", color=INK, edgecolor="white", linewidth=0.5)
     _count_from_zero(axes)
-    if digest.logarithmic:
+    if summary.logarithmic:
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter(lambda value, _: short(value))
         axes.xaxis.set_minor_formatter(NullFormatter())

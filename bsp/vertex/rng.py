@@ -1,4 +1,4 @@
-"""Random numbers that depend on nothing but their arguments, and so not on partitions or the order of work."""
+"""A counter-based random number generator, whose numbers do not depend on the partitions or on the order of work."""
 
 import numpy as np
 
@@ -12,10 +12,10 @@ def mix(word: np.uint64) -> np.uint64:
     return word ^ (word >> np.uint64(31))
 
 
-def absorb(digest: np.uint64, value: int) -> np.uint64:
+def hash_combine(digest: np.uint64, value: int) -> np.uint64:
     return mix(digest + GOLDEN + np.uint64(np.int64(value)))
 
 
 def uniform(seed: int, superstep: int, vertex: int, draw: int) -> float:
-    digest = absorb(absorb(absorb(absorb(np.uint64(0), seed), superstep), vertex), draw)
+    digest = hash_combine(hash_combine(hash_combine(hash_combine(np.uint64(0), seed), superstep), vertex), draw)
     return float(digest >> np.uint64(11)) / 2.0**53

@@ -1,4 +1,7 @@
-"""A program as compiled code sees it: `self`, and its message handling as small functions to be inlined."""
+"""Prepares a user's program for compilation: `self` as a struct, and its message handling as small functions.
+
+The engine's kernels are closures over these, so Numba inlines the user's combiner and `along_edge` into their loops.
+"""
 
 import enum
 import inspect
@@ -9,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from bsp.errors import ProgramError
-from bsp.graph.vectors import read_only
+from bsp.graph.arrays import read_only
 from bsp.jit import Struct, kernel
+from bsp.jit.dependencies import Dependencies
 from bsp.jit.primitives import by_field, convert
-from bsp.jit.reach import Reach
 from bsp.vertex import parameters
 from bsp.vertex.combiners import Combiner, FieldwiseCombiner
 from bsp.vertex.program import VertexProgram, overrides
@@ -33,7 +36,7 @@ def reached(program: VertexProgram) -> tuple[set[str], dict[str, Any]]:
             is_code = isinstance(attribute, FunctionType | property) and name not in getattr(program, "__dict__", ())
             attributes[name] = attribute if is_code else staticmethod(getattr(program, name))
             if is_code or isinstance(getattr(program, name), FunctionType):
-                names |= Reach(attribute if is_code else getattr(program, name)).names
+                names |= Dependencies(attribute if is_code else getattr(program, name)).names
     return names, attributes
 
 
@@ -43,17 +46,17 @@ def needs_in_edges(program: VertexProgram) -> bool:
 
 def needs_weights(program: type[VertexProgram]) -> bool:
     methods = [getattr(item, "fget", item) for _, item in inspect.getmembers(program)]
-    names = Reach([method for method in methods if isinstance(method, FunctionType)]).names
+    names = Dependencies([method for method in methods if isinstance(method, FunctionType)]).names
     return program.along_edge is not VertexProgram.along_edge or bool(names & _WEIGHT_NAMES)
 
 
-class Specialisation:
+class CompiledProgram:
     def __init__(self, program: VertexProgram) -> None:
         _refuse_objects(program)
         self.program = program
         self.names, attributes = reached(program)
         code: dict[str, Any] = {}
-        values, refusals = {}, {}
+        values, unavailable = {}, {}
         for name, attribute in attributes.items():
             if isinstance(attribute, property):
                 code[name] = property(checked(attribute.fget))
@@ -66,24 +69,26 @@ class Specialisation:
             elif _is_passable(value := as_argument(value)):
                 values[name] = value
             else:
-                refusals[name] = (
+                unavailable[name] = (
                     f"self.{name} is a {type(attribute.__func__).__name__}, not a number, text, tuple or array"
                 )
         self.parameters = tuple(values.values())
         """The fields that the code reads. They are arguments, so a new value compiles nothing."""
-        self.struct = Struct(type(program).__name__, tuple(values), code, refusals)
+        self.struct = Struct(type(program).__name__, tuple(values), code, unavailable)
         self.compute = code["compute"]
-        self.has_hook = overrides(program, "along_edge")
+        self.has_edge_function = overrides(program, "along_edge")
         self.combiner = program.message if isinstance(program.message, Combiner) else None
         self.dtype = program.message.type.dtype
         self.empty = empty = program.message.type.exact(program.message.empty)
 
-        hook = code["along_edge"]
+        edge_function = code["along_edge"]
 
-        def through_hook(program: Any, message: Any, weight: float) -> Any:
-            return convert(hook(program, message, weight), empty, "what along_edge returns")
+        def through_edge_function(program: Any, message: Any, weight: float) -> Any:
+            return convert(edge_function(program, message, weight), empty, "what along_edge returns")
 
-        self.arriving: Callable[..., Any] = through_hook if self.has_hook else lambda program, message, weight: message
+        self.along_edge: Callable[..., Any] = (
+            through_edge_function if self.has_edge_function else lambda program, message, weight: message
+        )
 
 
 def checked(function: Any) -> Any:
@@ -148,6 +153,8 @@ def _refuse_objects(program: VertexProgram) -> None:
         **{f"the aggregator {name!r}": field.type for name, field in program.aggregators.fields.items()},
         **{f"the shared value {name!r}": field.type for name, field in program.shared.fields.items()},
     }
-    for noun, kind in kinds.items():
+    for label, kind in kinds.items():
         if kind.is_object:
-            raise ProgramError(f"{type(program).__name__} cannot be compiled, as {noun} is an object: {INTERPRET_HINT}")
+            raise ProgramError(
+                f"{type(program).__name__} cannot be compiled, as {label} is an object: {INTERPRET_HINT}"
+            )

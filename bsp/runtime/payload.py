@@ -1,4 +1,4 @@
-"""All that one peer sends another in one superstep."""
+"""Encoded values on their way: all that one peer sends another in a superstep, or a report or reply at a barrier."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,20 +11,20 @@ Merge = Callable[[int, list[Any]], list[Any]]
 """From a receiver and what the peers of one host posted to it, the messages that go over the network instead."""
 
 
-class Parcel:
+class Payload:
     def __init__(self, messages: list[bytes] | None = None, buffers: list[np.ndarray] | None = None) -> None:
         self.messages, self.buffers = messages or [], buffers or []
-        self.posted: list[Any] = []
+        self.unencoded: list[Any] = []
         """The vertex engine's messages. They pass by reference, and are encoded only if they leave the host."""
         self.combine: Merge | None = None
         self.is_borrowed = False
         """Whether the sender may change the buffers after the barrier."""
 
     @classmethod
-    def of(cls, *values: Any) -> "Parcel":
-        parcel = cls()
-        parcel.messages = [codec.encode(value, parcel.buffers) for value in values]
-        return parcel
+    def of(cls, *values: Any) -> "Payload":
+        payload = cls()
+        payload.messages = [codec.encode(value, payload.buffers) for value in values]
+        return payload
 
     def add(self, value: Any, copy: bool) -> int:
         """Returns how many bytes it takes."""
@@ -34,4 +34,4 @@ class Parcel:
         return len(message) + sum(map(len, self.buffers[before:]))
 
     def open(self) -> list[Any]:
-        return self.posted or [codec.decode(message, self.buffers) for message in self.messages]
+        return self.unencoded or [codec.decode(message, self.buffers) for message in self.messages]

@@ -7,11 +7,11 @@ import numpy as np
 
 from bsp.api.graph import Graph
 from bsp.graph import arrays
+from bsp.graph.partition import GraphPeer
 from bsp.jit import kernel
-from bsp.runtime.peer import Peer
 
 
-class Spread(NamedTuple):
+class DegreeHistogram(NamedTuple):
     counts: Counter[int]
     """How many vertices have each degree."""
     hub: Any
@@ -24,30 +24,30 @@ class Spread(NamedTuple):
         return degrees[np.searchsorted(covered, share * covered[-1])]
 
 
-class Census(NamedTuple):
+class GraphStats(NamedTuple):
     loops: int
     duplicates: int
     isolated: int
     slots: int
     text_bytes: int
     """The size of the ids, if they are text."""
-    out_degrees: Spread
-    in_degrees: Spread
+    out_degrees: DegreeHistogram
+    in_degrees: DegreeHistogram
 
 
-def take_census(graph: Graph) -> Census:
+def graph_stats(graph: Graph) -> GraphStats:
     totals, out_degrees, in_degrees = zip(*graph.run_peers(_count), strict=True)
     loops, duplicates, isolated, slots, text_bytes = map(sum, zip(*totals, strict=True))
-    return Census(loops, duplicates, isolated, slots, text_bytes, _merged(out_degrees), _merged(in_degrees))
+    return GraphStats(loops, duplicates, isolated, slots, text_bytes, _merged(out_degrees), _merged(in_degrees))
 
 
-def _merged(reports: tuple[tuple[list[tuple[int, int]], Any], ...]) -> Spread:
-    spreads = [Spread(Counter(dict(counts)), hub) for counts, hub in reports]
-    widest = max(spreads, key=lambda spread: max(spread.counts, default=-1))
-    return Spread(sum((spread.counts for spread in spreads), Counter()), widest.hub)
+def _merged(reports: tuple[tuple[list[tuple[int, int]], Any], ...]) -> DegreeHistogram:
+    spreads = [DegreeHistogram(Counter(dict(counts)), hub) for counts, hub in reports]
+    widest = max(spreads, key=lambda histogram: max(histogram.counts, default=-1))
+    return DegreeHistogram(sum((histogram.counts for histogram in spreads), Counter()), widest.hub)
 
 
-async def _count(peer: Peer) -> tuple[Any, ...]:
+async def _count(peer: GraphPeer) -> tuple[Any, ...]:
     partition, edges = peer.partition, peer.partition.edges
     arriving = np.zeros(len(edges.slot_numbers), np.int64)
     loops, duplicates = _scan(edges.offsets, edges.slots, partition.own_slots(edges).start, arriving)
@@ -55,12 +55,12 @@ async def _count(peer: Peer) -> tuple[Any, ...]:
     isolated = int(np.count_nonzero(edges.degrees + in_degrees == 0))
     text_bytes = partition.ids.nbytes if arrays.is_text(partition.ids.type) else 0
 
-    def spread(degrees: np.ndarray) -> tuple[list[tuple[int, int]], Any]:
+    def histogram(degrees: np.ndarray) -> tuple[list[tuple[int, int]], Any]:
         distinct, counts = np.unique(degrees, return_counts=True)
         hub = partition.ids[int(degrees.argmax())].as_py() if len(degrees) else None
         return list(zip(distinct.tolist(), counts.tolist(), strict=True)), hub
 
-    return (loops, duplicates, isolated, len(arriving), text_bytes), spread(edges.degrees), spread(in_degrees)
+    return (loops, duplicates, isolated, len(arriving), text_bytes), histogram(edges.degrees), histogram(in_degrees)
 
 
 @kernel

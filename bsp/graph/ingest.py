@@ -1,25 +1,29 @@
-"""Gets a source's batches onto the peers: each reads its own share, or else the driver reads for them."""
+"""Gets an input's batches onto the peers. Each reads its own share, or else the driver reads for all.
+
+`Ingest.coordinate` and `receive` are the two sides of one exchange: whether every peer can see the input; then any
+batches from the driver, ended by None; and last each share's notes, which the driver validates.
+"""
 
 import itertools
 import logging
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
-from bsp.graph.batches import Batch, EdgeBatch, Findings, Source, VertexBatch
-from bsp.runtime.group import Each
+from bsp.graph.batches import Batch, EdgeBatch, Source, Validation, VertexBatch
+from bsp.runtime.barrier import Scatter
 from bsp.runtime.peer import Peer
 
-_PEERS_FED_AT_ONCE = 4
+_PEERS_SERVED_AT_ONCE = 4
 
 log = logging.getLogger(__name__)
 
 
-class Feed:
+class Ingest:
     """The driver's side of `receive`."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self.findings = Findings()
+        self.validation = Validation()
 
     @property
     def shipped(self) -> Source | None:
@@ -35,7 +39,7 @@ class Feed:
                 log.info("not every node sees the input, so the driver reads it for them")
             yield False
             tallies = yield from self._read_for_peers(len(reachable))
-        self.findings = self._source.conclude(tallies)
+        self.validation = self._source.conclude(tallies)
         yield None
 
     def _read_for_peers(self, count: int) -> Generator[Any, list[Any], list[Any]]:
@@ -44,11 +48,11 @@ class Feed:
         def read(share: int) -> Iterator[Batch]:
             tallies[share] = yield from self._source.read(share, count)
 
-        for first in range(0, count, _PEERS_FED_AT_ONCE):
-            shares = range(first, min(first + _PEERS_FED_AT_ONCE, count))
+        for first in range(0, count, _PEERS_SERVED_AT_ONCE):
+            shares = range(first, min(first + _PEERS_SERVED_AT_ONCE, count))
             for batches in itertools.zip_longest(*map(read, shares)):
                 replies = {share: [batch] for share, batch in zip(shares, batches, strict=True) if batch}
-                yield Each([replies.get(share, []) for share in range(count)])
+                yield Scatter([replies.get(share, []) for share in range(count)])
         yield None
         return tallies
 

@@ -1,0 +1,166 @@
+"""The `v` that `compute` gets when it is interpreted. `compiled/handle.py` gives compiled code the same attributes."""
+
+import operator
+from typing import Any, Protocol
+
+import numpy as np
+
+from bsp.graph.adjacency import Adjacency
+from bsp.graph.partition import Partition
+from bsp.vertex import rng
+from bsp.vertex.fields import FieldView
+
+
+class Engine(Protocol):
+    """What a vertex needs of the worker that runs it."""
+
+    partition: Partition
+    in_edges: Adjacency
+    weighted: bool
+    superstep: int
+    aggregated: FieldView
+    shared: FieldView
+
+    def send(self, target: int, message: Any) -> None: ...
+    def send_along(self, targets: np.ndarray, weights: np.ndarray, message: Any) -> None: ...
+    def aggregate(self, name: str, value: Any) -> None: ...
+
+
+class Vertex:
+    """The vertex that `compute` runs on. What it sends arrives in the next superstep.
+
+    Example:
+        >>> class Heaviest(bsp.VertexProgram):
+        ...     state = bsp.State(neighbor=bsp.VertexId)
+        ...     def compute(self, v, incoming):
+        ...         if v.out_degree:
+        ...             v.state.neighbor = v.out_neighbors[v.out_weights.argmax()]
+        ...         v.vote_to_halt()
+        >>> graph.run(Heaviest(), interpreted=True).to_dict()
+        {'a': 'b', 'b': 'c', 'c': 'a', 'd': 'c'}
+    """
+
+    __slots__ = (
+        *("_index", "_engine", "_voted"),
+        *("number", "superstep", "num_vertices", "has_messages", "state", "aggregated", "shared"),
+    )
+
+    def __init__(self, engine: Engine, index: int, has_messages: bool, state: FieldView) -> None:
+        self._engine, self._index, self._voted = engine, index, False
+        self.number: int = engine.partition.first + index
+        """The position of this vertex's id among all ids, in sorted order."""
+        self.superstep: int = engine.superstep
+        """The current superstep, from 0."""
+        self.num_vertices: int = engine.partition.num_vertices
+        """How many vertices the graph has."""
+        self.has_messages: bool = has_messages
+        """Whether anything was sent here, which tells no message from a sum of 0."""
+        self.state: Any = state
+        """The fields declared by `State`, as attributes that can be assigned."""
+        self.aggregated: Any = engine.aggregated
+        """The aggregators as the last superstep left them, as attributes."""
+        self.shared: Any = engine.shared
+        """The values that the master step set, as attributes."""
+
+    @property
+    def out_degree(self) -> int:
+        """How many edges leave this vertex."""
+        return len(self.out_neighbors)
+
+    @property
+    def in_degree(self) -> int:
+        """How many edges enter it."""
+        return len(self.in_neighbors)
+
+    @property
+    def weighted_degree(self) -> float:
+        """The sum of `out_weights`."""
+        return float(self.out_weights.sum())
+
+    @property
+    def out_neighbors(self) -> np.ndarray:
+        """Shape `(out_degree,)`: the number of each out-edge's target, in input order."""
+        return self._neighbors(self._engine.partition.edges)
+
+    @property
+    def in_neighbors(self) -> np.ndarray:
+        """Shape `(in_degree,)`: the number of each in-edge's source."""
+        return self._neighbors(self._engine.in_edges)
+
+    @property
+    def out_weights(self) -> np.ndarray:
+        """Shape `(out_degree,)`: the weight of each out-edge, which is 1 in a graph without weights."""
+        return self._weights(self._engine.partition.edges)
+
+    @property
+    def in_weights(self) -> np.ndarray:
+        """Shape `(in_degree,)`: the weight of each in-edge."""
+        return self._weights(self._engine.in_edges)
+
+    def send(self, target: int, message: Any) -> None:
+        """Send a message to any vertex, neighbour or not.
+
+        Args:
+            target: The vertex's number.
+            message: A value of the program's message type.
+        """
+        self._engine.send(operator.index(target), message)
+
+    def send_to_neighbors(self, message: Any) -> None:
+        """Send a message along each out-edge.
+
+        Args:
+            message: A value of the program's message type. It passes through `along_edge`.
+        """
+        self._engine.send_along(self.out_neighbors, self.out_weights, message)
+
+    def send_to_in_neighbors(self, message: Any) -> None:
+        """Send a message backwards along each in-edge.
+
+        Args:
+            message: As for `send_to_neighbors`.
+        """
+        self._engine.send_along(self.in_neighbors, self.in_weights, message)
+
+    def send_to_all_neighbors(self, message: Any) -> None:
+        """Send a message along each out-edge and each in-edge.
+
+        Args:
+            message: As for `send_to_neighbors`.
+        """
+        self.send_to_neighbors(message)
+        self.send_to_in_neighbors(message)
+
+    def vote_to_halt(self) -> None:
+        """Vote to end the run. The program's `halting` says what follows from that."""
+        self._voted = True
+
+    def aggregate(self, name: str, value: Any) -> None:
+        """Contribute to an aggregator.
+
+        Args:
+            name: As declared. In compiled code it must be a constant.
+            value: A value of the aggregator's type.
+        """
+        self._engine.aggregate(name, value)
+
+    def random(self, seed: int, draw: int = 0) -> float:
+        """Draw a random number that does not depend on the partitions.
+
+        Args:
+            seed: Chooses the sequence.
+            draw: Tells apart several numbers for one vertex and superstep.
+
+        Returns:
+            A number in [0, 1) that depends only on these two, the superstep and this vertex.
+        """
+        with np.errstate(over="ignore"):
+            return rng.uniform(seed, self.superstep, self.number, draw)
+
+    def _neighbors(self, edges: Adjacency) -> np.ndarray:
+        return edges.targets[edges.offsets[self._index] : edges.offsets[self._index + 1]]
+
+    def _weights(self, edges: Adjacency) -> np.ndarray:
+        start, stop = edges.offsets[self._index : self._index + 2]
+        weights = edges.weights if self._engine.weighted else None
+        return np.ones(stop - start) if weights is None else weights[start:stop]
