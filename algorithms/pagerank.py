@@ -2,8 +2,8 @@
 
     rank = (1 - damping) + damping * sum(rank / out-degree, over the pages that link here)
 
-Ranks average 1. Every vertex keeps sending until all have converged, because one that stopped would take its rank away
-from its neighbours.
+By default the rank of pages without links is spread over all pages, so ranks average 1. Every vertex keeps sending
+until all have converged, because one that stopped would take its rank away from its neighbours.
 """
 
 import logging
@@ -101,7 +101,7 @@ def pagerank(
         links: List each vertex's links after its rank, which reads back in as a graph.
 
     Returns:
-        The column `rank`. Unless they are normalised or lost, ranks average 1.
+        The column `rank`. With the default options, converged ranks average 1.
 
     Example:
         >>> {page: round(rank, 2) for page, rank in pagerank(graph).to_dict().items()}
@@ -109,7 +109,7 @@ def pagerank(
     """
     if weighted:
         graph.require_weights()
-        graph.run_peers(_require_weights_to_divide_by)
+        graph.run_peers(_check_weight_totals)
     first = _starting_state(graph, start, personalize)
     updates = _updates_to_converge(graph, first.get("rank"), damping, tol) if iterations is None else iterations
     program = (PersonalizedPageRank if personalize else PageRank)(damping, tol, iterations, dangling == "teleport")
@@ -154,7 +154,7 @@ def _earlier_ranks(graph: bsp.Graph, start: Any) -> bsp.Column:
     return ranks.map(lambda rank: rank * (matched / total))
 
 
-async def _require_weights_to_divide_by(peer: bsp.Peer) -> None:
+async def _check_weight_totals(peer: bsp.Peer) -> None:
     """A rank divided by a total outside this range would overflow, or lose its digits."""
     totals = peer.partition.edges.total_weights
     for index in ((totals > 1e280) | ((totals > 0) & (totals < 1e-280))).nonzero()[0][:1]:

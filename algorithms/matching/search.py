@@ -16,7 +16,7 @@ from bsp.algorithms.matching.pattern import BITS
 from bsp.algorithms.matching.plan import make_plan, symmetries
 from bsp.algorithms.matching.ranking import Ranked, ranked
 from bsp.algorithms.matching.sets import make_sets
-from bsp.algorithms.matching.steps import Budget, Outputs, run_tasks
+from bsp.algorithms.matching.steps import Budget, SearchOutputs, run_tasks
 
 ROUND = Budget(work=1 << 25, words=1 << 20, matches=1 << 16)
 FULL_QUEUE = 1 << 21
@@ -41,7 +41,7 @@ class Search:
         live = [np.count_nonzero(plan.last_use[len(roots) : plan.first_set[level]] >= level) for level in range(size)]
         one_task_of_each_level = size * (size + 2) + int(sum(live)) * (longest + 1)
         self._budget = ROUND._replace(words=max(ROUND.words // max(peer.count - 1, 1), 1))
-        self._out = Outputs(
+        self._out = SearchOutputs(
             outbox=np.empty((peer.count, self._budget.words + one_task_of_each_level), np.uint32),
             outbox_sizes=np.zeros(peer.count, np.int64),
             matches=np.empty((ROUND.matches, size), np.uint32),

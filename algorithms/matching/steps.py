@@ -21,7 +21,7 @@ STEP_COST = 24
 """The work of one choice, where scanning one neighbour is 1."""
 
 
-class Outputs(NamedTuple):
+class SearchOutputs(NamedTuple):
     outbox: np.ndarray
     """Tasks, in a row for each peer."""
     outbox_sizes: np.ndarray
@@ -43,7 +43,7 @@ class Budget(NamedTuple):
 
 @bsp.kernel
 def run_tasks(
-    plan: Plan, graph: Ranked, sets: Sets, out: Outputs, me: int, tasks: np.ndarray, budget: Budget
+    plan: Plan, graph: Ranked, sets: Sets, out: SearchOutputs, me: int, tasks: np.ndarray, budget: Budget
 ) -> tuple[int, int, int]:
     """Returns how many words of `tasks` were taken, the work done, and how many matches were written."""
     plan, graph, sets, out = bsp.unowned((plan, graph, sets, out))
@@ -159,7 +159,9 @@ def _narrow(plan: Plan, graph: Ranked, sets: Sets, chosen: np.ndarray, level: in
     return True, work
 
 
-def _send_task(plan: Plan, sets: Sets, chosen: np.ndarray, level: int, least: int, out: Outputs, peer: int) -> None:
+def _send_task(
+    plan: Plan, sets: Sets, chosen: np.ndarray, level: int, least: int, out: SearchOutputs, peer: int
+) -> None:
     outbox, first = out.outbox[peer], out.outbox_sizes[peer]
     outbox[first], outbox[first + 1] = level, least
     for earlier in range(level):

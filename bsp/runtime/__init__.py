@@ -1,4 +1,4 @@
-"""Bulk synchronous parallel peers, on Ray or in this process. It knows nothing of graphs, and alone imports Ray.
+"""Bulk synchronous parallel peers, on Ray or in this process. Only this layer imports Ray.
 
 On the driver:
     group       a set of peers that runs programs, and restarts them after a loss

@@ -26,12 +26,13 @@ class RayHosts:
     def __init__(self, placement: Placement, ports: range, restarting: bool) -> None:
         settings, self._placement = LinkSettings.new(ports), placement
         self._nodes, self._layout = placement.place(), placement.layout
-        self._actors = [pool.take(node) for node in self._nodes]
+        self._actors: list[Any] = []
         self._transport, self.alive = Transport(settings), True
         self._checks: list[Any] = []
         self._runs: dict[int, tuple[int, dict[int, list[int]]]] = {}
         """Each run's next barrier; and for each host that takes part in it, the hosts that have sent it a batch."""
         with self._ending_on_failure(is_first=not restarting):
+            self._actors += map(pool.take, self._nodes)
             calls = [actor.listen.remote(settings, self._layout, host) for host, actor in enumerate(self._actors)]
             endpoints = dict(enumerate(map(self._once_started, self._nodes, calls)))
             calls = [actor.connect.remote(endpoints) for actor in self._actors]
@@ -54,10 +55,9 @@ class RayHosts:
         """References to a kept value. The driver owns them, so they outlive the actors."""
         with self._ending_on_failure():
             peers = [(actor, peer) for host, actor in enumerate(self._actors) for peer in self._layout.peers_of(host)]
-            references = [actor.kept.remote(number, peer) for actor, peer in peers]
-            ray.wait(references, num_returns=len(references), fetch_local=False)
-            ray.get([actor.check.remote() for actor in self._actors])
-        return references
+            references, stored = zip(*(actor.kept.remote(number, peer) for actor, peer in peers), strict=True)
+            ray.get(list(stored))
+        return list(references)
 
     def forget(self, numbers: Collection[int]) -> None:
         self._runs = {run: state for run, state in self._runs.items() if run not in numbers}
@@ -68,7 +68,7 @@ class RayHosts:
         if not self.alive:
             return
         self.alive = False
-        for host, (node, actor) in enumerate(zip(self._nodes, self._actors, strict=True)):
+        for host, (node, actor) in enumerate(zip(self._nodes, self._actors, strict=False)):
             self._transport.send(host, [serving.STOP])
             pool.give_back(node, actor) if reusable else pool.end(actor)
         self._transport.close()
@@ -76,7 +76,7 @@ class RayHosts:
 
     def _barrier(self, kind: int, run: int, replies: Mapping[int, Payload]) -> dict[int, PeerStop]:
         barrier, senders = self._runs.pop(run)
-        steps: dict[int, PeerStop] = {}
+        stops: dict[int, PeerStop] = {}
         following: dict[int, list[int]] = {}
         with self._ending_on_failure():
             for host, its_senders in senders.items():
@@ -89,8 +89,8 @@ class RayHosts:
                 if message := self._receive():
                     answer, reports = HostReport(*message[0]), iter(message[1])
                     waiting.remove(answer.host)
-                    for index, status, metrics in answer.steps:
-                        steps[index] = PeerStop(
+                    for index, status, metrics in answer.stops:
+                        stops[index] = PeerStop(
                             status, None if status == SYNCING else next(reports), PeerMetrics(*metrics)
                         )
                         if status != FINISHED:
@@ -105,7 +105,7 @@ class RayHosts:
                         deadline = deadline or time.monotonic() + FAILURE_GRACE_SECONDS
             if not failures:
                 self._runs |= {run: (barrier + 1, following)} if following else {}
-                return steps
+                return stops
             first = min(failures)
             error = serving.restored(failures[first].peer, *ray.get(self._actors[first].exception.remote()))
         if waiting or any(failure.left_running for failure in failures.values()):
@@ -143,7 +143,7 @@ class RayHosts:
             error = raised.cause if isinstance(raised, ray.exceptions.RayTaskError) else raised
             if isinstance(error, Exception):
                 local_ray.keep_logs()
-            if is_first and isinstance(error, UnreachableError):  # a firewall, which no restart mends
+            if is_first and isinstance(error, UnreachableError):  # a firewall, which restarting cannot fix
                 raise BspError(*error.args) from None
             raise _explained(error) from raised.__cause__
 

@@ -33,6 +33,8 @@ def _extend(buffers: list[np.ndarray], copy: bool, item: Any) -> Any:
 
     if isinstance(item, tuple | set):
         return extension(_TUPLE if isinstance(item, tuple) else _SET, list(item))
+    if isinstance(item, np.ndarray) and (hasattr(item, "mask") or (item.dtype.hasobject and item.ndim != 1)):
+        raise TypeError("msgpack cannot carry a masked array, or an array of objects that is not a vector")
     if isinstance(item, np.ndarray) and item.dtype.hasobject:
         return extension(_OBJECTS, item.tolist())
     if isinstance(item, np.ndarray):

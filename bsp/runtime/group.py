@@ -71,7 +71,7 @@ class Group:
         self.observer: Observer | None = None
         """Called at each barrier."""
         self._checkpoints_made = self._barriers_passed = 0
-        """Together, how far the run has got. A restart is given up only if this does not grow."""
+        """Together, how far the run has got. Restarting stops after `MAX_RESTARTS` attempts that get no further."""
         self._numbers = itertools.count()
         self._values = LiveValues()
         self.closed = False
@@ -102,7 +102,7 @@ class Group:
         self._values.present.add(lineage.number)
         self._values.wanted.add(lineage.number)
         kept = DistributedValue(lineage, list(results))
-        # Only noted: the collector may call this in the middle of a barrier.
+        # The finalizer only marks the value, because it may run in the middle of a barrier.
         weakref.finalize(kept, self._values.wanted.discard, lineage.number)
         return kept
 

@@ -1,7 +1,7 @@
 """Runs some peers from barrier to barrier, and holds the values that they leave behind.
 
 One host serves all peers of an inline run; on Ray each actor has one. Payloads between its own peers stay here. Those
-for another host are gathered into one batch, in which the vertex engine's messages to each receiver are combined.
+for another host are gathered into one batch, in which a program's messages to each receiver may be combined.
 """
 
 import bisect
@@ -76,7 +76,7 @@ class PeerStop(NamedTuple):
 
 
 Outcome = tuple[dict[int, PeerStop], dict[int, HostBatch]]
-"""Each peer's step, and a batch for each other host that gets one."""
+"""Each peer's stop, and a batch for each other host that gets one."""
 
 
 @dataclass
@@ -96,7 +96,7 @@ class Host:
         """The peers that raised an exception in the latest step."""
         self._runs: dict[int, _Run] = {}
         self._rollbacks: dict[int, list[Callable[[], Any]]] = {}
-        """By run. They outlast it here, because it may yet fail on another host."""
+        """By run. They are kept after it has finished here, because it may yet fail on another host."""
 
     def start(self, run: int, launches: Iterable[Launch]) -> Outcome:
         refresh_kernels()
@@ -144,10 +144,10 @@ class Host:
     def _step(self, run: int, inboxes: dict[int, list[Payload]], replies: Mapping[int, Payload]) -> Outcome:
         state, self.failed = self._runs[run], []
         peers = {index: peer for index, (peer, _, _) in state.peers.items()}
-        steps = self.threads.run([partial(self._advance, state, index, inboxes, replies.get(index)) for index in peers])
+        stops = self.threads.run([partial(self._advance, state, index, inboxes, replies.get(index)) for index in peers])
         if not state.peers:
             del self._runs[run]
-        return dict(zip(peers, steps, strict=True)), self._route(state, peers.values())
+        return dict(zip(peers, stops, strict=True)), self._route(state, peers.values())
 
     def _advance(self, state: _Run, index: int, inboxes: dict[int, list[Payload]], reply: Payload | None) -> PeerStop:
         peer, coroutine, launch = state.peers[index]
@@ -166,7 +166,7 @@ class Host:
                 for payload in peer._outbox.values():
                     if payload.is_borrowed:  # the sender runs on before the receiver has read it
                         payload.buffers = [buffer.copy() for buffer in payload.buffers]
-                metrics = PeerMetrics(peer._messages_posted, peer.bytes_posted, time.perf_counter() - started)
+                metrics = PeerMetrics(peer._messages_sent, peer.bytes_posted, time.perf_counter() - started)
                 report = consultation and Payload.of(consultation.report)
                 return PeerStop(CONSULTING if report else SYNCING, report, metrics)
             if peer._outbox:
@@ -194,14 +194,14 @@ class Host:
                     to_combine[receiver].append(item)
                 else:
                     batches[bisect.bisect(self.layout.bounds, receiver) - 1].append(item)
-        for item in self.threads.run([partial(_combined, batch) for batch in to_combine.values()]):
+        for item in self.threads.run([partial(_combined, batch) for batch in to_combine.values()], is_step=False):
             batches[bisect.bisect(self.layout.bounds, item.receiver) - 1].append(item)
         state.undelivered = batches.pop(self.number, [])
         return batches
 
 
 def _combined(batch: HostBatch) -> Routed:
-    """One payload in place of those for one receiver. It takes the place of the first."""
+    """Merge the payloads for one receiver, under the index of their first sender."""
     (sender, receiver, first), messages = (
         batch[0],
         [message for _, _, payload in batch for message in payload.unencoded],

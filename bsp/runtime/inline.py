@@ -9,7 +9,7 @@ from bsp.runtime.host import Host, HostLayout, Launch, PeerStop
 from bsp.runtime.payload import Payload
 
 MOST_DEFAULT_PARTITIONS = 32
-"""The Python between kernels holds the GIL, and grows with the square of this."""
+"""The Python between kernels holds the GIL, and its time grows with the square of the partitions."""
 
 
 def cpu_count() -> int:

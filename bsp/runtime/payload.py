@@ -8,14 +8,14 @@ import numpy as np
 from bsp.runtime import codec
 
 Merge = Callable[[int, list[Any]], list[Any]]
-"""From a receiver and what the peers of one host posted to it, the messages that go over the network instead."""
+"""From a receiver and what the peers of one host sent to it, the messages that go over the network instead."""
 
 
 class Payload:
     def __init__(self, messages: list[bytes] | None = None, buffers: list[np.ndarray] | None = None) -> None:
         self.messages, self.buffers = messages or [], buffers or []
         self.unencoded: list[Any] = []
-        """The vertex engine's messages. They pass by reference, and are encoded only if they leave the host."""
+        """The compiled worker's messages. They pass by reference, and are encoded only if they leave the host."""
         self.combine: Merge | None = None
         self.is_borrowed = False
         """Whether the sender may change the buffers after the barrier."""

@@ -60,7 +60,7 @@ class Peer(Generic[PartitionType]):
         """Registers a function to be called if this run fails on any peer."""
         self._spans_nodes = False
         self._outbox: dict[int, Payload] = defaultdict(Payload)
-        self._messages_posted = 0
+        self._messages_sent = 0
 
     def send(self, to: int, message: Any, *, copy: bool = True) -> None:
         """Send a message, which arrives at the next barrier.
@@ -68,7 +68,7 @@ class Peer(Generic[PartitionType]):
         Args:
             to: The receiver's index.
             message: Numbers, text, bytes, lists, dicts, tuples, sets, and NumPy or Arrow arrays, nested in any way.
-            copy: If false, its arrays are read only at the barrier, and must not change before then.
+            copy: If false, its arrays are not copied until the barrier, and must not change before then.
         """
         if not isinstance(to, int | np.integer) or not 0 <= to < self.count:
             raise ProgramError(f"there is no peer {to!r}: peers are numbered from 0 to {self.count - 1}")
@@ -114,6 +114,7 @@ class Peer(Generic[PartitionType]):
         Returns:
             The sum, which is the same on every peer.
         """
+        value = value.item() if isinstance(value, np.generic) else value  # as it arrives at the other peers
         return sum(await self._collective("total", {EVERY_PEER: value}))
 
     async def all_to_all(self, values: Sequence[Any]) -> list[Any]:
@@ -158,8 +159,8 @@ class Peer(Generic[PartitionType]):
 
     def _add(self, to: int, message: Any, copy: bool) -> None:
         size, receivers = self._outbox[to].add(message, copy), self.count - 1 if to == EVERY_PEER else 1
-        self._messages_posted, self.bytes_posted = (
-            self._messages_posted + receivers,
+        self._messages_sent, self.bytes_posted = (
+            self._messages_sent + receivers,
             self.bytes_posted + size * receivers,
         )
 
@@ -171,5 +172,5 @@ class Peer(Generic[PartitionType]):
 
     def _take_outbox(self) -> dict[int, Payload]:
         outbox, self._outbox = self._outbox, defaultdict(Payload)
-        self._messages_posted = self.bytes_posted = 0
+        self._messages_sent = self.bytes_posted = 0
         return outbox

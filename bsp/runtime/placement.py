@@ -50,7 +50,7 @@ class Placement:
         except ShortageError:
             if not self._cpus_each:
                 raise
-        # The lost node took its CPUs along. To finish on fewer is better than to lose the run.
+        # The lost node's CPUs are gone. Finishing on fewer is better than losing the run.
         log.warning("the CPUs cannot be reserved again; going on without a reservation")
         self._cpus_each = 0
         return self._choose(sizes, 0)
@@ -60,10 +60,10 @@ class Placement:
         if reservation and ray.is_initialized():
             ray.util.remove_placement_group(reservation)
 
-    def _choose(self, sizes: list[int], patience: float) -> list[str]:
+    def _choose(self, sizes: list[int], timeout_seconds: float) -> list[str]:
         """A node for each group of peers: where its CPUs are reserved, or else the least loaded for its CPUs."""
         if self._cpus_each:
-            self._reserve(sizes, self._cpus_each, patience)
+            self._reserve(sizes, self._cpus_each, timeout_seconds)
             nodes = ray.util.placement_group_table(self._reservation)["bundles_to_node_id"]
             return [nodes[bundle] for bundle in range(len(sizes))]
         cpus, loads, chosen = self._nodes(), Counter[str](), []
@@ -80,7 +80,7 @@ class Placement:
         nodes = _cpus_by_node()
         return {node: cpus for node, cpus in nodes.items() if node not in self.avoided} or nodes
 
-    def _reserve(self, sizes: list[int], cpus_each: float, patience: float) -> None:
+    def _reserve(self, sizes: list[int], cpus_each: float, timeout_seconds: float) -> None:
         self._reservation = reservation = ray.util.placement_group([{"CPU": n * cpus_each} for n in sizes], "SPREAD")
         started, next_notice, count = time.monotonic(), _FIRST_NOTICE_SECONDS, sum(sizes)
         advice = "Lower --partitions or --cpus-per-partition, or add nodes" if self._cpus_each else "Add a worker node"
@@ -93,8 +93,10 @@ class Placement:
                     )
                 total, free = (counts.get("CPU", 0) for counts in (ray.cluster_resources(), ray.available_resources()))
                 shortage = f"waiting for {count * cpus_each:g} CPUs; the cluster has {total:g}, with {free:g} free"
-                if (waited := time.monotonic() - started) >= patience:
-                    raise ShortageError(f"after {patience:g} s, still {shortage}. {advice}, or raise {WAIT_VARIABLE}")
+                if (waited := time.monotonic() - started) >= timeout_seconds:
+                    raise ShortageError(
+                        f"after {timeout_seconds:g} s, still {shortage}. {advice}, or raise {WAIT_VARIABLE}"
+                    )
                 if waited >= next_notice:
                     log.warning("%s", shortage)
                     next_notice *= 2

@@ -24,7 +24,7 @@ def take(node: str) -> Any:
                 ray.get([released, actor.check.remote()], timeout=_ANSWER_SECONDS)
                 return actor
             end(actor)
-    # Ray does not always honour a soft affinity. If the node is gone, the restart places the actors again.
+    # A hard affinity, because Ray may ignore a soft one. If the node is gone, the restart places the actors again.
     return Actor.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False)).remote()  # type: ignore[attr-defined]
 
 

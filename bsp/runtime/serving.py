@@ -23,6 +23,8 @@ from bsp.runtime.payload import Payload
 from bsp.runtime.transport import DRIVER, LinkSettings, Transport
 
 START, RESUME, FORGET, STOP, BATCH = range(5)
+_PRINTED = io.StringIO(), io.StringIO()
+"""Standard output and error. They last as long as the actor, since a logging handler may hold on to one."""
 
 
 class HostCommand(NamedTuple):
@@ -46,7 +48,7 @@ class HostReport(NamedTuple):
     """The header of what a host tells the driver at a barrier. Its payloads are the reports."""
 
     host: int
-    steps: list[tuple[int, int, PeerMetrics]]
+    stops: list[tuple[int, int, PeerMetrics]]
     """Each peer's index, status and metrics."""
     receivers: list[int]
     printed: list[str]
@@ -58,7 +60,7 @@ class PeerTraceback(Exception):
 
 
 def restored(peer: int, pickled: bytes, trace: str) -> BaseException:
-    """What `Actor.exception` returned. Raised through Ray, it would change its type and message."""
+    """Rebuild an actor's exception. Had it been raised through Ray, its type and message would have changed."""
     try:
         error = pickle.loads(pickled)
     except Exception:
@@ -67,10 +69,16 @@ def restored(peer: int, pickled: bytes, trace: str) -> BaseException:
     return error
 
 
+def _drained(stream: io.StringIO) -> str:
+    text = stream.getvalue()
+    stream.truncate(stream.seek(0))
+    return text
+
+
 class _Server(threading.Thread):
     def __init__(self, transport: Transport, host: Host) -> None:
         super().__init__(daemon=True)
-        self.transport, self.host, self.is_wanted = transport, host, True
+        self.transport, self.host, self.is_running = transport, host, True
         self.launches: dict[int, tuple[bytes, list[Any]]] = {}
         self.exception = b"", ""
         self.crash: BaseException | None = None
@@ -79,9 +87,9 @@ class _Server(threading.Thread):
 
     def run(self) -> None:
         try:
-            while self.is_wanted:
+            while self.is_running:
                 if command := self._receive():
-                    self._obey(*command)
+                    self._handle(*command)
         except BaseException as error:
             self.crash = error
         self.host.close()
@@ -96,9 +104,9 @@ class _Server(threading.Thread):
             self._batches[run, barrier, host] = list(map(Routed, senders, receivers, payloads))
         return None
 
-    def _obey(self, command: list[Any], payloads: list[Payload]) -> None:
+    def _handle(self, command: list[Any], payloads: list[Payload]) -> None:
         if command[0] == STOP:
-            self.is_wanted = False
+            self.is_running = False
         elif command[0] == FORGET:
             self.host.forget(command[1])
             for number in command[1]:
@@ -113,20 +121,23 @@ class _Server(threading.Thread):
     def _step(self, command: HostCommand, payloads: list[Payload], starts: bool) -> None:
         run, barrier, senders, replied = command
         keys = [(run, barrier - 1, sender) for sender in senders]
-        while self.is_wanted and not all(key in self._batches for key in keys):
-            self.is_wanted &= self._receive() is None  # the only command that can come now is to stop
-        steps: dict[int, PeerStop] = {}
+        while self.is_running and not all(key in self._batches for key in keys):
+            if self._receive():  # the only command that can come now is to stop
+                self.is_running = False
+        if not self.is_running:
+            return
+        stops: dict[int, PeerStop] = {}
         batches: dict[int, HostBatch] = {}
         # Prints travel with the barrier. Ray's log forwarding drops repeated lines, and the last ones of a short run.
-        host, failure, out, err = self.host, None, io.StringIO(), io.StringIO()
+        host, failure, (out, err) = self.host, None, _PRINTED
         try:
             with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
                 if starts:  # each peer gets its own copy of the arguments, which it may change
                     frozen, self.launches[run] = self.launches[run], (b"", [])
-                    steps, batches = host.start(run, (shipping.loads(*frozen) for _ in host.peers))
+                    stops, batches = host.start(run, (shipping.loads(*frozen) for _ in host.peers))
                 else:
                     replies = {index: payloads[at] for index, at in zip(host.peers, replied, strict=False)}
-                    steps, batches = host.resume(
+                    stops, batches = host.resume(
                         run, [item for key in keys for item in self._batches.pop(key)], replies
                     )
         except BaseException as error:
@@ -138,9 +149,9 @@ class _Server(threading.Thread):
         for to, batch in batches.items():
             origins, receivers, contents = zip(*batch, strict=True)
             self.transport.send(to, (BATCH, run, barrier, host.number, origins, receivers), contents)
-        stops = [(index, step.status, step.metrics) for index, step in steps.items()]
-        answer = HostReport(host.number, stops, list(batches), [out.getvalue(), err.getvalue()], failure)
-        self.transport.send(DRIVER, answer, [step.report for step in steps.values() if step.report])
+        statuses = [(index, stop.status, stop.metrics) for index, stop in stops.items()]
+        answer = HostReport(host.number, statuses, list(batches), list(map(_drained, _PRINTED)), failure)
+        self.transport.send(DRIVER, answer, [stop.report for stop in stops.values() if stop.report])
 
 
 @ray.remote(num_cpus=0)
@@ -174,12 +185,14 @@ class Actor:
     def exception(self) -> tuple[bytes, str]:
         return self._server.exception
 
-    def kept(self, number: int, peer: int) -> Any:
-        return self._server.host.kept[number][peer]
+    @ray.method(num_returns=2)
+    def kept(self, number: int, peer: int) -> tuple[Any, None]:
+        """The second result tells the driver whether the first could be stored, without fetching it."""
+        return self._server.host.kept[number][peer], None
 
     def release(self) -> None:
         """Drop the graph, and hand its memory back to the system."""
-        self._server.is_wanted = False
+        self._server.is_running = False
         self._server.join()
         del self._server
         gc.collect()

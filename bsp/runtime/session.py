@@ -24,7 +24,7 @@ def is_provided() -> bool:
 
 
 def connect(address: str | None = None) -> None:
-    """Make sure that Ray is initialised, as a script must that uses Ray Data before it opens a graph.
+    """Make sure that Ray is initialised. Call this before using Ray Data, if no graph is open yet.
 
     A Ray that you have initialised is used as it is, and never shut down. A private one ends with the process.
 

@@ -53,7 +53,7 @@ class _Round:
             return not self.running and (not self.waiting or bool(self.failures))
 
     def awaits_earlier_row(self) -> bool:
-        """Whether to wait for a lower peer, which may yet find an earlier bad row of the input to report."""
+        """Whether to wait for a peer with a lower index, so that the input's first bad row is the one reported."""
         first = min(self.failures)
         return isinstance(self.failures[first], InputError) and min(self.running, default=first) < first
 
@@ -66,8 +66,8 @@ class Threads:
         self.left_running = False
         """Whether a task was ever given up. Compiled code cannot be stopped, so it may be running still."""
 
-    def run(self, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
-        """Each task's result, or the exception of the first that has one."""
+    def run(self, tasks: Sequence[Callable[[], Any]], is_step: bool = True) -> list[Any]:
+        """Each task's result, or the first one's exception. A step's length decides how the next one is started."""
         if not self._count or not tasks:
             return [task() for task in tasks]
         round, most = _Round(tasks), min(self._count, len(tasks))
@@ -80,7 +80,7 @@ class Threads:
             deadline = time.perf_counter() + FAILURE_GRACE_SECONDS
             while not is_over and (left := deadline - time.perf_counter()) > 0:
                 is_over = round.wait(left)
-            self._was_short = round.cpu_seconds < SHORT_STEP_SECONDS
+            self._was_short = round.cpu_seconds < SHORT_STEP_SECONDS if is_step else self._was_short
             if round.failures:
                 raise round.failures[min(round.failures)]
             return round.results

@@ -27,6 +27,7 @@ DRIVER = -1
 PORTS_VARIABLE = "BSP_PORTS"
 CONNECT_SECONDS = 10
 _POLL_MS, _LEAST_FRAME_BYTES, _MORE = 100, 32 << 10, int(zmq.SNDMORE)
+_BROKEN = "a peer was lost (its connection broke)"
 _OPTIONS = {
     "sndhwm": 0, "rcvhwm": 0,  # the barrier bounds what is queued
     "rcvtimeo": _POLL_MS, "linger": _POLL_MS, "reconnect_ivl": -1,
@@ -68,9 +69,9 @@ class Transport:
 
     def listen(self, address: str) -> str:
         """Returns the endpoint. The driver does not listen: its answers come back over its own connections."""
-        admission = self._context.socket(zmq.REP)
-        admission.bind("inproc://zeromq.zap.01")
-        threading.Thread(target=_admit, args=[admission, self._settings], daemon=True).start()
+        requests = self._context.socket(zmq.REP)
+        requests.bind("inproc://zeromq.zap.01")
+        threading.Thread(target=_authenticate, args=[requests, self._settings], daemon=True).start()
         self._incoming = socket = self._socket()
         socket.zap_domain, socket.ipv6 = b"bsp", ":" in address
         if self._settings.encrypts:
@@ -78,9 +79,12 @@ class Transport:
         else:
             socket.plain_server = True
         for port in self._settings.ports:
-            with contextlib.suppress(zmq.ZMQError):
+            try:
                 socket.bind(f"tcp://[{address}]:{port}" if socket.ipv6 else f"tcp://{address}:{port}")
                 return socket.getsockopt_string(zmq.LAST_ENDPOINT)
+            except zmq.ZMQError as error:
+                if error.errno != zmq.EADDRINUSE:
+                    raise BspError(f"an actor cannot listen on {address}: {error}") from None
         raise BspError(f"no port is free on {address}: give {PORTS_VARIABLE} a range with one for each actor of a node")
 
     def connect(self, own: int, endpoints: Mapping[int, str]) -> None:
@@ -95,9 +99,11 @@ class Transport:
             socket.connect(endpoint)
         missing, deadline = set(endpoints.values()), time.monotonic() + CONNECT_SECONDS
         while missing and self._events.poll(max(int(1000 * (deadline - time.monotonic())), 0)):
-            if (event := recv_monitor_message(self._events))["event"] != zmq.EVENT_HANDSHAKE_SUCCEEDED:
-                break
-            missing.discard(event["endpoint"].decode())
+            event = recv_monitor_message(self._events)
+            if event["event"] == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+                missing.discard(event["endpoint"].decode())
+            elif event["endpoint"].decode() not in missing:
+                raise PeerLostError(_BROKEN)
         if missing:
             raise UnreachableError(
                 f"the actor at {min(missing)} cannot be reached. Let the driver and the nodes connect to a range of"
@@ -119,7 +125,7 @@ class Transport:
             self._incoming.recv()
         except zmq.Again:
             if self._events.poll(0):
-                raise PeerLostError("a peer was lost (its connection broke)") from None
+                raise PeerLostError(_BROKEN) from None
             return None
         header, packed = msgpack.unpackb(self._incoming.recv())
         return header, [Payload(messages, list(map(self._buffer, buffers))) for messages, buffers in packed]
@@ -140,7 +146,7 @@ class Transport:
         return buffer.copy() if small is None and buffer.ctypes.data % 8 else buffer  # kernels assume alignment
 
 
-def _admit(requests: zmq.Socket, settings: LinkSettings) -> None:
+def _authenticate(requests: zmq.Socket, settings: LinkSettings) -> None:
     """Answer ZeroMQ's authentication protocol (RFC 27), whose last frame is a password or a public key."""
     expected = z85.decode(settings.public_key) if settings.encrypts else settings.private_key
     with requests, contextlib.suppress(zmq.ContextTerminated):

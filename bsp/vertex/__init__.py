@@ -6,7 +6,7 @@ What a user writes or sees:
     parameters, state, faults, rng          a program's fields, its state in and out, its errors, `v.random`
 
 One run:
-    coordinator     the driver's loop, which sends `commands` and gets `stats`
+    coordinator     the driver's loop, which sends `commands` and gets `stats`, and keeps the `master_state`
     supersteps      the peers' loop, which drives a `worker`: `interpreted`, or the one in `compiled`
     checkpoints     saves and restores a run, in `checkpoint_format`, under a name from `fingerprint`
 """

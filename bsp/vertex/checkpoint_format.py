@@ -21,7 +21,7 @@ from bsp.runtime import codec
 
 VERSION = 1
 _MAGIC = b"BSPCKPT\n"
-_SEAL, _HEAD = struct.Struct("<8sI"), struct.Struct("<IQ")
+_MAGIC_AND_CRC, _HEAD = struct.Struct("<8sI"), struct.Struct("<IQ")
 
 
 class DamagedError(Exception):
@@ -36,7 +36,7 @@ def write(file: Location, value: Any) -> None:
     for piece in pieces:
         checksum = zlib.crc32(piece, checksum)
     with file.writing(), file.filesystem.open_output_stream(file.path, compression=None) as stream:
-        for piece in (_SEAL.pack(_MAGIC, checksum), *pieces):
+        for piece in (_MAGIC_AND_CRC.pack(_MAGIC, checksum), *pieces):
             stream.write(piece)
 
 
@@ -48,8 +48,8 @@ def read(file: Location) -> Any:
         raise
     except OSError as error:  # not damage: to start again from nothing would throw away a checkpoint that may be sound
         raise BspError(f"cannot read a checkpoint in {file.name}: {without_credentials(str(error))}") from error
-    body = data[_SEAL.size :]
-    if len(body) < _HEAD.size or _SEAL.unpack_from(data) != (_MAGIC, zlib.crc32(body)):
+    body = data[_MAGIC_AND_CRC.size :]
+    if len(body) < _HEAD.size or _MAGIC_AND_CRC.unpack_from(data) != (_MAGIC, zlib.crc32(body)):
         raise DamagedError
     version, index_size = _HEAD.unpack_from(body)
     if version > VERSION:

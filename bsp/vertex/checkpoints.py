@@ -46,6 +46,7 @@ class Saved(NamedTuple):
     command: SuperstepCommand
     carried: dict[str, list[Any]]
     """The values of the persistent aggregators."""
+    master_attributes: dict[str, Any]
 
 
 class RestoreReport(NamedTuple):
@@ -73,7 +74,7 @@ class Checkpoints:
         self._program = _identity(program), tuple(mode)
         self._own: set[str] = set()
         """The checkpoints that this run wrote, or took over from an earlier attempt. It deletes no others."""
-        self._sound: list[str] = []
+        self._intact: list[str] = []
         """The newest two that are thought to be whole."""
 
     def restore(self, reports: list[Any], before: int) -> Generator[Any, list[Any], Saved | None]:
@@ -86,11 +87,11 @@ class Checkpoints:
         self._cost = _FIRST_GUESS_SECONDS + sum(sizes) / _FIRST_GUESS_BYTES_PER_SECOND
         names = [name for name in self._names() if _superstep_of(name) < before]
         self._own.update(names)
-        self._sound, saved = [], None
+        self._intact, saved = [], None
         for position, name in enumerate(names):
             if saved := (yield from self._offer(name)):
                 log.info("resuming from the checkpoint of superstep %d", saved.command.superstep)
-                self._sound = names[position : position + 2]
+                self._intact = names[position : position + 2]
                 break
         if not names and self._holds_other_runs():
             log.warning(
@@ -108,19 +109,20 @@ class Checkpoints:
 
     def save(self, saved: Saved) -> Generator[Any, list[Any], None]:
         command, started = saved.command, time.perf_counter()
-        self._delete(self._own - {*self._sound})  # half-written ones may be what fills the disk
+        self._delete(self._own - {*self._intact})  # half-written ones may be what fills the disk
         self._own.add(name := f"{command.superstep:010}-{secrets.token_hex(4)}")
         checkpoint = self._folder / name
         with checkpoint.writing():
             checkpoint.make_folder()
         yield command._replace(save_to=checkpoint.path)
         manifest = {field: getattr(command, field) for field in _SAVED_OF_A_COMMAND}
+        manifest["master"] = saved.master_attributes
         with explained("in a value that a checkpoint must hold"):
             checkpoint_format.write(
                 checkpoint / "manifest", {**manifest, "carried": saved.carried, "bounds": self._bounds}
             )
-        self._sound = [name, *self._sound[:1]]
-        self._delete(self._own - {*self._sound})
+        self._intact = [name, *self._intact[:1]]
+        self._delete(self._own - {*self._intact})
         self._last_time, self._last_superstep = time.perf_counter(), command.superstep
         self._cost = self._last_time - started
 
@@ -136,9 +138,8 @@ class Checkpoints:
         try:
             manifest = checkpoint_format.read(checkpoint / "manifest")
             if all((yield Offer(checkpoint.path, manifest["bounds"]))):
-                return Saved(
-                    SuperstepCommand(**{field: manifest[field] for field in _SAVED_OF_A_COMMAND}), manifest["carried"]
-                )
+                command = SuperstepCommand(**{field: manifest[field] for field in _SAVED_OF_A_COMMAND})
+                return Saved(command, manifest["carried"], manifest.get("master", {}))
         except FileNotFoundError:  # it was never completed
             return None
         except checkpoint_format.DamagedError:

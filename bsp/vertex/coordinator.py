@@ -18,6 +18,7 @@ from bsp.vertex.commands import CommandLog, SuperstepCommand
 from bsp.vertex.faults import explained
 from bsp.vertex.fields import FieldView
 from bsp.vertex.master import Master
+from bsp.vertex.master_state import MasterState
 from bsp.vertex.program import Halting, VertexProgram, overrides
 from bsp.vertex.stats import PeerStats, StepCounts, Superstep
 
@@ -34,7 +35,7 @@ class SuperstepCoordinator:
         progress: Callable[[Superstep], None] | None,
         replayable: bool,
     ) -> None:
-        self._program = self._master = program
+        self._program, self._master = program, MasterState(program)
         self._num_vertices = num_vertices
         self._max_supersteps = max_supersteps
         self._checkpoints = checkpoints
@@ -54,7 +55,7 @@ class SuperstepCoordinator:
 
     def coordinate(self) -> Generator[Any, list[Any], None]:
         command = self._first_command
-        self._master = copy.copy(self._program)  # a restart must not see the attributes that `master` set
+        self._master.reset()
         self._carried: dict[str, list[Any]] = {}
         reports = yield None
         if self._checkpoints and (saved := (yield from self._checkpoints.restore(reports, self._max_supersteps))):
@@ -64,7 +65,7 @@ class SuperstepCoordinator:
         reply: Any = command
         while not self.converged and command.superstep < self._max_supersteps:
             if self._checkpoints and self._checkpoints.due(command.superstep):
-                yield from self._checkpoints.save(Saved(command, self._carried))
+                yield from self._checkpoints.save(Saved(command, self._carried, self._master.changes()))
                 if command.superstep > self._furthest_saved:
                     self._furthest_saved, reply = command.superstep, Checkpointed(reply)
             if self._log:
@@ -93,6 +94,7 @@ class SuperstepCoordinator:
     def _resume(self, saved: Saved) -> SuperstepCommand:
         for name, held in saved.carried.items():  # records come back as plain tuples
             self._carried[name] = [self._combiners[name].type.checked(value, name) for value in held]
+        self._master.restore(saved.master_attributes)
         return saved.command
 
     def _conclude(self, command: SuperstepCommand, all_stats: list[PeerStats], started: float) -> SuperstepCommand:
@@ -142,7 +144,7 @@ class SuperstepCoordinator:
         shared_values = FieldView("shared value", self._program.shared.fields, shared_cells)
         master = Master(command.superstep, self._num_vertices, self.converged, aggregators, shared_values)
         with explained(f"in the master step after superstep {command.superstep}"):
-            self._master.master(master)
+            self._master.program.master(master)
         for name, cell in cells.items():
             if cell[0] is not before[name] and self._combiners[name].persistent:
                 self._carried[name] = cell

@@ -32,7 +32,7 @@ def no_such_vertex(number: int, num_vertices: int) -> IndexError:
 
 
 def _users_line(error: BaseException) -> tuple[str, int] | None:
-    """The innermost frame of the user's code. Where that is installed, it is told from libraries by coming first."""
+    """The innermost frame of the user's code. The outermost file counts as the user's, even if it is installed."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_engine(Path(frame.filename))]
     own = [frame for frame in frames if frame.filename == frames[0].filename or "/lib/python" not in frame.filename]
     return (own[-1].filename, own[-1].lineno or 0) if own else None

@@ -20,7 +20,8 @@ from bsp.vertex.program import VertexProgram
 from bsp.vertex.rng import hash_combine
 from bsp.vertex.worker import Job
 
-# Format 1 names a built-in operation by a digest of the bytecode that it first had, and one on records by a chain of
+# These frozen digests keep checkpoints of format 1 resumable.
+# That format names a built-in operation by a digest of the bytecode that it first had, and one on records by a chain of
 # such functions, a link for each field.
 _OPERATIONS: dict[type, str] = {
     Sum: "1c3e3dbdc14c4af15e809549d7669f03a95222d32d2a8e65676725800485b95f"
@@ -52,7 +53,7 @@ def of_program(program: VertexProgram) -> str:
 
 
 class _Operation:
-    """Is described as a function with this code and closure would be."""
+    """Stands for a function with this code and closure, and gets the same digest."""
 
     def __init__(self, code_digest: str, *closure: Any) -> None:
         self.code_digest, self.closure = bytes.fromhex(code_digest), list(closure)

@@ -54,7 +54,7 @@ class Vertex:
         self.num_vertices: int = engine.partition.num_vertices
         """How many vertices the graph has."""
         self.has_messages: bool = has_messages
-        """Whether anything was sent here, which tells no message from a sum of 0."""
+        """Whether anything was sent here, which distinguishes no messages from a sum of 0."""
         self.state: Any = state
         """The fields declared by `State`, as attributes that can be assigned."""
         self.aggregated: Any = engine.aggregated

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import bsp
 from bsp.algorithms.scc import distinct_pairs
-from bsp.graph.partition import Partition
+from bsp.graph.derived_edges import reversed_batches
 
 
 def test_one_long_integer_id_costs_only_its_own_length():
@@ -35,7 +35,7 @@ def test_over_two_billion_edges_into_one_vertex_are_counted():
     count = 2**31 + 5
     by_slot = np.array([0, count]), np.zeros(1, np.uint32), None
     edges = SimpleNamespace(by_slot=lambda: by_slot, slot_bounds=[0, 1], slot_numbers=np.array([0]))
-    (batch,) = Partition._reversed_batches(SimpleNamespace(edges=edges, first=0, _number_type=np.int32))
+    (batch,) = reversed_batches(0, edges, np.int32)
     assert batch.runs.tolist() == [count]
 
 

@@ -1,4 +1,5 @@
 import os
+import sys
 import time
 import tracemalloc
 
@@ -135,6 +136,29 @@ def test_the_codec_keeps_types():
     assert value[3].to_pylist() == ["é", None]
     with pytest.raises(TypeError, match="cannot carry object"):
         codec.dumps(object())
+
+
+@pytest.mark.parametrize("array", [np.ma.masked_equal([1, 2], 2), np.empty((2, 2), object)])
+def test_the_codec_refuses_what_it_would_change(array):
+    with pytest.raises(TypeError, match="cannot carry"):
+        codec.dumps(array)
+
+
+def test_a_total_of_single_precision_is_the_same_on_every_peer():
+    async def program(peer):
+        return await peer.total(np.float32([1, 2**-25, 2**-25, 2**-25][peer.index]))
+
+    assert bsp.run_peers(program, peers=4, inline=True) == [1 + 3 * 2**-25] * 4
+
+
+def test_a_stream_that_a_program_holds_on_to_still_reaches_the_driver(ray, capsys):
+    async def program(peer):
+        stream = sys.stderr
+        await peer.sync()
+        print("later", file=stream)
+
+    bsp.run_peers(program, peers=1)
+    assert "later\n" in capsys.readouterr().err
 
 
 def test_a_kept_value_is_freed_with_its_handle():

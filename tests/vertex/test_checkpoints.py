@@ -329,3 +329,41 @@ def test_a_built_in_algorithms_code_is_in_its_digest(monkeypatch):
     before = fingerprint.of_program(PageRank())
     monkeypatch.setattr(PageRank, "teleport_share", lambda self, v: 2.0)
     assert fingerprint.of_program(PageRank()) != before
+
+
+class Remembering(bsp.VertexProgram):
+    state = bsp.State(total=0)
+    shared = bsp.Shared(gift=0)
+
+    def __init__(self):
+        self.rounds, self.seen = 0, []
+
+    def compute(self, v, incoming):
+        v.state.total += v.shared.gift
+
+    def master(self, m):
+        self.rounds += 1
+        self.seen.append(m.superstep)
+        m.shared.gift = self.rounds + len(self.seen)
+        if m.superstep == 9:
+            m.halt()
+
+
+def test_what_the_master_keeps_on_self_is_resumed(tmp_path, caplog):
+    caplog.set_level("INFO", "bsp")
+    with bsp.read([(1, 2)], inline=True, interpreted=True, checkpoint_dir=tmp_path, checkpoint_every=2) as graph:
+        graph.run(Remembering(), max_supersteps=5)
+        assert graph.run(Remembering()).to_dict()[1] == 2 * sum(range(10))
+    assert "resuming from the checkpoint of superstep 4" in caplog.text
+
+
+def test_what_the_master_keeps_on_self_is_reset_by_a_restart(ray, tmp_path):
+    class Dying(Remembering):
+        def compute(self, v, incoming):
+            if v.superstep == 5 and not (tmp_path / "died").exists():
+                (tmp_path / "died").touch()
+                os._exit(1)
+            super().compute(v, incoming)
+
+    with bsp.read([(1, 2)], partitions=1, interpreted=True) as graph:
+        assert graph.run(Dying()).to_dict()[1] == 2 * sum(range(10))

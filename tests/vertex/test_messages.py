@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bsp
-from bsp.vertex.compiled import channel, fused, mailing, tiles, worker
+from bsp.vertex.compiled import channel, fused, gather, tiles, worker
 from tests.graphs import PARTITION_COUNTS, multigraphs
 
 
@@ -93,7 +93,7 @@ class ListedGossip(RecordGossip):
 
 
 class ListedBroadcasts(ListedGossip):
-    """Only to neighbours, and mostly once in each direction, which is what mailing lists carry."""
+    """Only to neighbours, and mostly once in each direction, which is what gather lists carry."""
 
     def compute(self, v, incoming):
         v.state.digest = (31 * v.state.digest + 2 * self.digest_of(incoming) + v.has_messages) % 1_000_003
@@ -124,14 +124,14 @@ def test_pushed_pulled_and_interpreted_agree_on_any_partition_count(kind, graph,
         patch.setattr(tiles, "HUB_EDGES", 2)
         for pull_share, scan_share in ((-1, 0), (2, 99), (0.7, 0.5)):
             patch.setattr(channel, "PULL_SHARE", pull_share)
-            patch.setattr(mailing, "GATHER_SHARE", pull_share)
+            patch.setattr(gather, "GATHER_SHARE", pull_share)
             patch.setattr(channel, "SCAN_SHARE", scan_share)
             patch.setattr(worker, "SCAN_SHARE", scan_share)
             assert outcome(loaded, kind(chance)) == expected
 
 
 class Wanderers(Gossip):
-    """A thin frontier that mostly follows out-edges, and sometimes does what a solo cannot carry."""
+    """A thin frontier that mostly follows out-edges, and sometimes does what a fused cannot carry."""
 
     def compute(self, v, incoming):
         v.state.digest = (31 * v.state.digest + 2 * incoming + v.has_messages) % 1_000_003
@@ -144,7 +144,7 @@ class Wanderers(Gossip):
 
 
 @given(multigraphs(), PARTITION_COUNTS, st.sampled_from([0.3, 0.9]), st.sampled_from([7, 100]))
-def test_supersteps_run_solo_agree_with_interpreted_ones(graph, partitions, chance, cap):
+def test_supersteps_run_fused_agree_with_interpreted_ones(graph, partitions, chance, cap):
     with graph.read(partitions, max_supersteps=cap) as loaded, pytest.MonkeyPatch.context() as patch:
         patch.setattr(fused, "FIRST_SUPERSTEP", 0)
         assert outcome(loaded, Wanderers(chance)) == outcome(loaded, Wanderers(chance), interpreted=True)

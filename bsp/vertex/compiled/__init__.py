@@ -2,15 +2,15 @@
 
 With a combiner:
 1. `vertex_loop` runs `compute`, whose `v` is the struct in `handle`. Sending only stores one value for the sender.
-2. A `channel` combines those values into one for each slot, that is, for each distinct target. It does so by `push` if
-   few vertices sent, and by `pull` over `tiles` if most did. `along_edge` is applied here.
+2. A `channel` combines those values into one for each slot, that is, for each distinct target. It does so by `push`,
+   or by `pull` over `tiles` if over 70% of the edges carry a message. `along_edge` is applied here.
 3. `worker` keeps the slots of its own vertices, which are their inbox, and gives the others to the peers that own them.
-4. If such a peer is on another host, `combining` first merges them with those of this host's other peers. The runtime
-   then carries them across the barrier.
+4. If such a peer is on another host and they are many, `combining` first merges them with those of this host's
+   other peers. The runtime then carries them across the barrier.
 5. There `inboxes` combines them into the receivers' inbox, from which the next superstep's loop takes `incoming`.
 
 `v.send`, a vertex's second message to its neighbours, and all messages without a combiner go to the `outbox` instead,
-and are sorted by owner after the loop. Without a combiner, `gather` does that faster when most vertices sent.
+and are sorted by owner after the loop. Without a combiner, `gather` does that faster when many edges carry one.
 
-`program` prepares the user's code for all these kernels. `fused` runs many thin supersteps in one call.
+`program` prepares the user's code for all these kernels. `fused` runs many small supersteps in one call.
 """

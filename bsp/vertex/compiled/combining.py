@@ -26,6 +26,7 @@ class PeerMessages(NamedTuple):
     """The receivers' local indices: as uint32, or once combined as a bitmap."""
     messages: np.ndarray
     runs: np.ndarray | None = None
+    """Without a combiner, how many messages each index has, if not one."""
     direction: int | None = None
     """If given, each slot of this direction has a message. The receiver knows their indices, which need not travel."""
 

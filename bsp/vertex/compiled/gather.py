@@ -103,11 +103,11 @@ def _gathering_kernel(compiled: CompiledProgram) -> Kernel:
         flags: np.ndarray,
         sent_values: np.ndarray,
         parameters: Any,
-        room: np.ndarray,
+        buffer: np.ndarray,
         counts: Any,
     ) -> None:
         lists, sent, program = borrow(all_lists), borrow(flags), make_program(unowned(parameters))
-        outgoing, messages = pointer_like(sent_values, empty), pointer_like(room, empty)
+        outgoing, messages = pointer_like(sent_values, empty), pointer_like(buffer, empty)
         filled, last = 0, len(all_lists.senders) - 1
         for row in range(len(counts)):
             start = filled

@@ -1,8 +1,8 @@
 """The list of messages that are not combined into slots: those of `v.send`, and any without a combiner.
 
 An entry is addressed to one vertex, or to all its sender's neighbours in one direction. Compiled code appends entries
-to raw memory. The front buffer is a NumPy array as long as the last superstep needed, because its huge pages fill
-several times as quickly. What does not fit there goes to an overflow buffer that grows by `realloc`.
+to raw memory. The front buffer is a NumPy array sized for the last superstep's entries, whose huge pages save page
+faults. What does not fit there goes to an overflow buffer that grows by `realloc`.
 """
 
 import ctypes
@@ -93,12 +93,12 @@ def _sorting_kernel(compiled: CompiledProgram) -> Kernel:
         bounds: np.ndarray,
         owner_cursors: np.ndarray,
         local_indices: np.ndarray,
-        room: np.ndarray,
+        buffer: np.ndarray,
         writing: bool,
     ) -> None:
         """Advance each owner's cursor by its messages, and if `writing` put them there."""
         header, sides, firsts, cursors, indices = borrow((outbox, both_sides, bounds, owner_cursors, local_indices))
-        program, messages, peers = make_program(unowned(parameters)), pointer_like(room, empty), len(bounds) - 1
+        program, messages, peers = make_program(unowned(parameters)), pointer_like(buffer, empty), len(bounds) - 1
         for position in range(header[ENTRIES]):
             address, message = address_of(header, position, (0, empty))[0]
             to_neighbors, side, sender = address < 0, sides[~address & 1], ~address >> 1

@@ -25,7 +25,7 @@ _IN_EDGE_NAMES = {"in_degree", "in_neighbors", "in_weights", "send_to_in_neighbo
 _WEIGHT_NAMES = {"out_weights", "in_weights", "weighted_degree"}
 
 
-def reached(program: VertexProgram) -> tuple[set[str], dict[str, Any]]:
+def referenced_names(program: VertexProgram) -> tuple[set[str], dict[str, Any]]:
     """The names that `compute` and `along_edge` can mention, and the program's attributes among them."""
     names = {"compute", "along_edge"}
     attributes: dict[str, Any] = {}
@@ -41,7 +41,7 @@ def reached(program: VertexProgram) -> tuple[set[str], dict[str, Any]]:
 
 
 def needs_in_edges(program: VertexProgram) -> bool:
-    return bool(reached(program)[0] & _IN_EDGE_NAMES)
+    return bool(referenced_names(program)[0] & _IN_EDGE_NAMES)
 
 
 def needs_weights(program: type[VertexProgram]) -> bool:
@@ -54,16 +54,16 @@ class CompiledProgram:
     def __init__(self, program: VertexProgram) -> None:
         _refuse_objects(program)
         self.program = program
-        self.names, attributes = reached(program)
+        self.names, attributes = referenced_names(program)
         code: dict[str, Any] = {}
         values, unavailable = {}, {}
         for name, attribute in attributes.items():
             if isinstance(attribute, property):
-                code[name] = property(checked(attribute.fget))
+                code[name] = property(checked_kernel(attribute.fget))
             elif isinstance(attribute, FunctionType):
-                code[name] = checked(attribute)
+                code[name] = checked_kernel(attribute)
             elif isinstance(value := attribute.__func__, FunctionType):
-                code[name] = _ignoring_self(checked(value))
+                code[name] = _ignoring_self(checked_kernel(value))
             elif value is None and (example := parameters.optional_number(program, name)) is not None:
                 code[name] = property(_absent(example))
             elif _is_passable(value := as_argument(value)):
@@ -91,21 +91,21 @@ class CompiledProgram:
         )
 
 
-def checked(function: Any) -> Any:
+def checked_kernel(function: Any) -> Any:
     return kernel(function, checked=True)
 
 
-def combining(combiner: Combiner) -> Callable[[Any, Any], Any]:
+def combine_function(combiner: Combiner) -> Callable[[Any, Any], Any]:
     if isinstance(combiner, FieldwiseCombiner):
         name = combiner.operator_name
         return lambda a, b: by_field(name, a, b)
-    operation, empty = checked(combiner.operation), combiner.type.exact(combiner.empty)
+    operation, empty = checked_kernel(combiner.operation), combiner.type.exact(combiner.empty)
     return lambda a, b: convert(operation(a, b), empty, "the combiner's result")
 
 
 def folding(combiner: Combiner) -> Callable[[Any, Any, int, Any], None]:
     """A function that combines a message into `values[at]`. An entry that is not `present` holds `empty`."""
-    combine, neutral = combining(combiner), combiner.empty_is_neutral
+    combine, neutral = combine_function(combiner), combiner.empty_is_neutral
 
     def fold(values: Any, present: Any, at: int, message: Any) -> None:
         values[at] = combine(values[at], message) if neutral or present[at] else message

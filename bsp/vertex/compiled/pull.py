@@ -7,7 +7,7 @@ import numpy as np
 
 from bsp.jit import Kernel, kernel
 from bsp.jit.primitives import advance, borrow, on_stack, pointer_like, prefetch, unowned
-from bsp.vertex.compiled.program import CompiledProgram, combining, folding, weight_at
+from bsp.vertex.compiled.program import CompiledProgram, combine_function, folding, weight_at
 from bsp.vertex.compiled.tiles import BITS, BLOCK, TiledEdges
 
 _GROUP = 8
@@ -63,7 +63,7 @@ def _has_sent(sent: Any, source: int) -> bool:
 
 def _tile_puller(compiled: CompiledProgram) -> Callable[..., None]:
     assert compiled.combiner
-    combine, fold = combining(compiled.combiner), folding(compiled.combiner)
+    combine, fold = combine_function(compiled.combiner), folding(compiled.combiner)
     along_edge, empty = compiled.along_edge, compiled.empty
     no_messages, no_ranks = (empty,) * _GROUP, (0,) * _GROUP
 
@@ -101,7 +101,7 @@ def _tile_puller(compiled: CompiledProgram) -> Callable[..., None]:
 
 def _hub_puller(compiled: CompiledProgram) -> Callable[..., bool]:
     assert compiled.combiner
-    combine, along_edge = combining(compiled.combiner), compiled.along_edge
+    combine, along_edge = combine_function(compiled.combiner), compiled.along_edge
     empty, neutral = compiled.empty, compiled.combiner.empty_is_neutral
 
     def pull_hub(program: Any, hubs: Any, hub: int, sent: Any, outgoing: Any, pairs: Any) -> bool:

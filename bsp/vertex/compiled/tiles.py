@@ -2,8 +2,8 @@
 
 A plain loop over rows waits on cache misses and on mispredicted row ends. Here the edges are cut into tiles of 2**16
 slots by 2**16 sources, as in compressed sparse blocks (Buluc and others, 2009). A block of slots stays in the cache
-while its tiles are read, sources come in ascending order, and an edge is one word with no row to end. Within a block,
-slots are ranked by their edges, so that the busiest share cache lines.
+while its tiles are read, sources come in ascending order, and an edge is one word, so there is no loop for each row.
+Within a block, slots are ranked by their edges, so that the busiest share cache lines.
 
 The edges into hubs are kept apart, as rows. Added one after another, millions of floats lose enough digits to keep
 an iteration from converging, so these are combined in pairs.
@@ -36,7 +36,10 @@ class EdgeRuns(NamedTuple):
 
 class TiledEdges(NamedTuple):
     tiles: EdgeRuns
-    """Row `t * source_blocks + s` leads from source block s to slot block t. An edge is `source << BITS | rank`."""
+    """Row `t * source_blocks + s` leads from source block s to slot block t.
+
+    An edge is `source << BITS | rank`, with both relative to their blocks.
+    """
     hubs: EdgeRuns
     """A row of sources for each hub."""
     first_hubs: np.ndarray
@@ -60,13 +63,16 @@ def tile(edges: Adjacency, weighted: bool) -> TiledEdges:
         order = np.argsort(~block.clip(max=HUB_EDGES + 1).astype(np.uint16), kind="stable")
         ranks[number * BLOCK :][order] = np.arange(len(order))
         hub_sizes.append(block[order[: np.count_nonzero(block > HUB_EDGES)]])
-    tiles, hubs = _room(tile_sizes.T.ravel(), weighted), _room(np.concatenate(hub_sizes, dtype=np.int64), weighted)
+    tiles, hubs = (
+        _allocate(tile_sizes.T.ravel(), weighted),
+        _allocate(np.concatenate(hub_sizes, dtype=np.int64), weighted),
+    )
     layout = TiledEdges(tiles, hubs, np.cumsum(list(map(len, hub_sizes))), ranks, degrees > 0, source_blocks)
     _fill(edges.offsets, edges.slots, edges.weights if weighted else None, layout)
     return layout
 
 
-def _room(sizes: np.ndarray, weighted: bool) -> EdgeRuns:
+def _allocate(sizes: np.ndarray, weighted: bool) -> EdgeRuns:
     starts, total = np.cumsum(sizes) - sizes, sizes.sum()
     return EdgeRuns(starts, starts.copy(), np.empty(total + PADDING, np.uint32), np.empty(total) if weighted else None)
 

@@ -140,8 +140,8 @@ class CompiledWorker:
         """The counts of any fused supersteps; and for the last one, how many vertices ran, and its `LoopOutcome`."""
         frame, inbox, channel = self._frame, raw_bytes(self._inbox.messages), self._channels.get(OUT)
         listed, active = (_EVERY_VERTEX, len(frame.awake)) if frontier is None else (frontier, len(frontier))
-        is_thin = 0 < len(listed) <= fused.WIDEST_FRONTIER
-        if not (channel and is_thin and command.max_local_steps and command.superstep >= fused.FIRST_SUPERSTEP):
+        is_small = 0 < len(listed) <= fused.WIDEST_FRONTIER
+        if not (channel and is_small and command.max_local_steps and command.superstep >= fused.FIRST_SUPERSTEP):
             return [], active, self._run_vertices(frame, inbox, listed, active, command.superstep, constants)
         own, earlier_steps = (
             self._job.partition.own_slots(channel.edges),
