@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from bsp.api.graph_stats import GraphStats
 
 # Fitted to the peak memory of `bsp pagerank` on the benchmarks' graphs, over all its processes.
-_INLINE_BYTES, _RAY_BYTES, _ACTOR_BYTES = 130e6, 250e6, 110e6
+_INLINE_BYTES, _RAY_BYTES, _ACTOR_BYTES = 230e6, 500e6, 110e6
 _EDGE_BYTES, _WEIGHT_BYTES, _VERTEX_BYTES, _SLOT_BYTES, _COPIES_OF_TEXT = 9.5, 19, 46, 22, 4
 
 

@@ -91,6 +91,8 @@ def _lacks_token() -> bool:
 def _stop(folder: str) -> None:
     node = ray._private.worker._global_node
     if node and node.get_session_dir_path() == folder:  # else the caller has since started its own
+        for monitor in node.all_processes.get("monitor", ()):  # or Ray would wait a second for it, and then kill it
+            monitor.process.kill()
         ray.shutdown()
     if _keeps_logs:
         log.warning("Ray's logs are kept in %s", os.path.join(folder, "logs"))

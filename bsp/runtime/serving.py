@@ -196,4 +196,5 @@ class Actor:
         self._server.join()
         del self._server
         gc.collect()
+        gc.freeze()  # what is left is the libraries, which the next collection need not scan again
         pa.system_memory_pool().release_unused()

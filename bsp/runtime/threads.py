@@ -10,15 +10,24 @@ import ctypes
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
 from bsp.errors import InputError
 
 SHORT_STEP_SECONDS = 0.001
 FAILURE_GRACE_SECONDS = 2.0
 """After an exception, the other peers get this long to reach the barrier."""
+
+T = TypeVar("T")
+_turn = threading.Lock()
+
+
+def in_turn(items: Iterable[T]) -> list[T]:
+    """Make these while no other thread does so. For Python with many short calls, threads only contend."""
+    with _turn:
+        return list(items)
 
 
 class _Round:

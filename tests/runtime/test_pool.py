@@ -24,6 +24,7 @@ def no_idle_actors(ray):
 
 def test_a_later_graph_reuses_actors_that_hold_no_graph_and_no_cpus(ray):
     async def graphs_held(peer):
+        gc.unfreeze()  # or what an earlier graph left would be hidden
         return os.getpid(), sum(type(item) is PartitionData for item in gc.get_objects())
 
     cpus = ray.cluster_resources()["CPU"]

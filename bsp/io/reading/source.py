@@ -9,6 +9,9 @@ from bsp.graph.coalescing import coalesce
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.options import Options
 from bsp.io.reading.tally import Tally, conclude
+from bsp.runtime.threads import in_turn
+
+_TINY_BYTES = 8 << 10  # reading such a file is nearly all Python
 
 
 class Reader(Protocol):
@@ -47,7 +50,8 @@ class FileSource:
         def batches() -> Iterator[Batch]:
             for index, span in self._spans(share, shares):
                 (file, reader, lists_vertices), tally = self.parts[index], Tally()
-                yield from reader.read(file, span, self.traits.weighted and not lists_vertices, tally)
+                read = reader.read(file, span, self.traits.weighted and not lists_vertices, tally)
+                yield from in_turn(read) if file.is_local and file.size < _TINY_BYTES else read
                 if span.start == 0:
                     file.require_listed_content()
                 tallies.append([index, vars(tally)])

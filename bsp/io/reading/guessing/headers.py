@@ -81,7 +81,7 @@ class HeaderRule:
         return Head(tuple(row.fields), row.line + 1)
 
     def _known(self, sample: Sample, rows: list[SampleRow]) -> Head | None:
-        for at, row in enumerate(rows):
+        for at, row in (pair for pair in enumerate(rows) if self.stated or not "".join(pair[1].fields).isdecimal()):
             names = (row.fields[0].lstrip("#%").strip(), *row.fields[1:])
             if self.is_known(names) or folded(names) == folded(self.usual):
                 if self.stated or all(self._is_title(sample, above, row) for above in _past_gap(sample, rows[:at])):
