@@ -20,7 +20,7 @@ from bsp.vertex.fields import FieldView
 from bsp.vertex.master import Master
 from bsp.vertex.master_state import MasterState
 from bsp.vertex.program import Halting, VertexProgram, overrides
-from bsp.vertex.stats import PeerStats, StepCounts, Superstep
+from bsp.vertex.stats import PeerStats, Superstep
 
 _MAX_LOCAL_STEPS = 5000
 
@@ -88,7 +88,7 @@ class SuperstepCoordinator:
             if command is None:
                 raise BspError("a result was lost with the peers, and the checkpoint that its run began from is gone")
             all_stats = [PeerStats(*report) for report in (yield self._commands(command, all_stats))]
-            superstep += max(len(stats.earlier_steps) for stats in all_stats) + 1
+            superstep += max(stats.supersteps for stats in all_stats)
         yield None
 
     def _resume(self, saved: Saved) -> SuperstepCommand:
@@ -99,13 +99,13 @@ class SuperstepCoordinator:
 
     def _conclude(self, command: SuperstepCommand, all_stats: list[PeerStats], started: float) -> SuperstepCommand:
         """Record the supersteps since the last barrier, which share its time equally, and make the next command."""
-        earlier = [StepCounts(*counts) for counts in max((stats.earlier_steps for stats in all_stats), key=len)]
-        steps, aggregated = len(earlier) + 1, self._merge([stats.contributions for stats in all_stats])
+        furthest = max(all_stats, key=lambda stats: stats.supersteps)
+        steps, aggregated = furthest.supersteps, self._merge([stats.contributions for stats in all_stats])
         seconds, by_peer = (time.perf_counter() - started) / steps, [stats.seconds / steps for stats in all_stats]
-        for superstep, counts in enumerate(earlier, command.superstep):
-            self.history.append(Superstep(superstep, *counts, 0, seconds, by_peer, aggregated))
+        for step, (active, voted, messages) in enumerate(zip(*furthest.earlier_steps, strict=True), command.superstep):
+            self.history.append(Superstep(step, active, voted, messages, 0, seconds, by_peer, aggregated))
         last = Superstep(
-            superstep=command.superstep + len(earlier),
+            superstep=command.superstep + steps - 1,
             active=sum(stats.active for stats in all_stats),
             voted=sum(stats.voted for stats in all_stats),
             messages=sum(stats.messages for stats in all_stats),

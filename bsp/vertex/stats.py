@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 
 class StepCounts(NamedTuple):
-    active: int
-    voted: int
-    messages: int
+    """The counts of several supersteps. They are columns, because there may be millions of supersteps in a run."""
+
+    active: Sequence[int] = ()
+    voted: Sequence[int] = ()
+    messages: Sequence[int] = ()
 
 
 class PeerStats(NamedTuple):
@@ -19,13 +21,17 @@ class PeerStats(NamedTuple):
     messages: int
     contributions: dict[str, Any]
     """The partial value of each aggregator that a vertex here contributed to."""
-    earlier_steps: Sequence[Sequence[int]] = ()
+    earlier_steps: Sequence[Sequence[int]] = StepCounts()
     """The `StepCounts` of the supersteps that this peer ran before this one without a barrier."""
     bytes: int = 0
     seconds: float = 0.0
     """Since the last barrier."""
     busy_peers: Sequence[int] = ()
     """Those that this peer knows to have work in the next superstep."""
+
+    @property
+    def supersteps(self) -> int:
+        return len(self.earlier_steps[0]) + 1
 
 
 @dataclass(frozen=True, slots=True)

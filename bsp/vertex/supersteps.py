@@ -5,7 +5,6 @@ where it gets the next command and the other peers' messages, and the worker del
 """
 
 import time
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -17,7 +16,7 @@ from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.compiled.program import needs_in_edges
 from bsp.vertex.interpreted import InterpretedWorker
 from bsp.vertex.program import VertexProgram
-from bsp.vertex.stats import PeerStats
+from bsp.vertex.stats import PeerStats, StepCounts
 from bsp.vertex.worker import Job, Worker
 
 _HEARTBEAT_SECONDS = 0.2
@@ -61,16 +60,18 @@ def _compiled_worker(peer: GraphPeer, job: Job) -> Worker:
 
 def _advance(peer: GraphPeer, worker: Worker, command: SuperstepCommand) -> PeerStats:
     """Run one superstep; or, if the command allows it, as many as concern no other peer."""
-    earlier: list[Sequence[int]] = []
+    earlier: list[list[int]] = [[] for _ in StepCounts._fields]
     started = time.perf_counter()
     while True:
         stats = worker.compute(command)
         busy = worker.send_messages() | ({peer.index} if stats.voted < stats.active else set())
-        earlier += stats.earlier_steps
-        steps, seconds = len(stats.earlier_steps) + 1, time.perf_counter() - started
+        for column, more in zip(earlier, stats.earlier_steps, strict=True):
+            column += more
+        counts = stats.active, stats.voted, stats.messages
+        steps, seconds = stats.supersteps, time.perf_counter() - started
         if steps > command.max_local_steps or busy != {peer.index} or peer.bytes_posted or seconds > _HEARTBEAT_SECONDS:
-            counts = stats.active, stats.voted, stats.messages
             return PeerStats(*counts, stats.contributions, earlier, peer.bytes_posted, seconds, list(busy))
-        earlier.append([stats.active, stats.voted, stats.messages])
+        for column, count in zip(earlier, counts, strict=True):
+            column.append(count)
         command = command._replace(superstep=command.superstep + steps, max_local_steps=command.max_local_steps - steps)
         worker.deliver([])

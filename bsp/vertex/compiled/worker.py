@@ -28,7 +28,7 @@ from bsp.vertex.compiled.outbox import Outbox
 from bsp.vertex.compiled.program import INTERPRET_HINT, CompiledProgram, as_argument
 from bsp.vertex.compiled.vertex_loop import Frame, LoopOutcome, vertex_loop
 from bsp.vertex.program import Halting
-from bsp.vertex.stats import PeerStats
+from bsp.vertex.stats import PeerStats, StepCounts
 from bsp.vertex.worker import Job, PendingMessages
 
 _EVERY_VERTEX = np.empty(0, np.uint32)
@@ -136,20 +136,20 @@ class CompiledWorker:
 
     def _run(
         self, frontier: np.ndarray | None, command: SuperstepCommand, constants: Any
-    ) -> tuple[list[list[int]], int, Any]:
+    ) -> tuple[StepCounts, int, Any]:
         """The counts of any fused supersteps; and for the last one, how many vertices ran, and its `LoopOutcome`."""
         frame, inbox, channel = self._frame, raw_bytes(self._inbox.messages), self._channels.get(OUT)
         listed, active = (_EVERY_VERTEX, len(frame.awake)) if frontier is None else (frontier, len(frontier))
         is_small = 0 < len(listed) <= fused.WIDEST_FRONTIER
         if not (channel and is_small and command.max_local_steps and command.superstep >= fused.FIRST_SUPERSTEP):
-            return [], active, self._run_vertices(frame, inbox, listed, active, command.superstep, constants)
+            return StepCounts(), active, self._run_vertices(frame, inbox, listed, active, command.superstep, constants)
         own, earlier_steps = (
             self._job.partition.own_slots(channel.edges),
             np.empty((command.max_local_steps, 3), np.int64),
         )
         arguments = frame, inbox, np.resize(listed, fused.WIDEST_FRONTIER), active, command.superstep, constants
         steps, active, outcome = self._run_fused(*arguments, channel.pushing, (own.start, own.stop), earlier_steps)
-        return earlier_steps[:steps].tolist(), active, outcome
+        return StepCounts(*earlier_steps[:steps].T.tolist()), active, outcome
 
     @functools.cached_property
     def _run_fused(self) -> Kernel:
