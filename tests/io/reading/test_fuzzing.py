@@ -9,9 +9,10 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import get_args
 
 from bsp.errors import InputError
-from bsp.io.reading.options import FORMATS
+from bsp.io.reading.options import FormatName
 from tests.io.reading.readback import plan, plan_vertices, read_graph
 
 SEEDS = [
@@ -27,7 +28,7 @@ SEEDS = [
     b'[0,0,[[1,1],["a",3]]]\n[1,0.5,[]]\n',
 ]
 PIECES = [bytes([byte]) for byte in b' \t,;"\r\n#%[]-+.e019a\0\xc2\xff'] + [b"\xc2\xa0", b"\xef\xbb\xbf", b"9" * 20]
-OPTIONS = [{}] * 12 + [{"format": name} for name in FORMATS]
+OPTIONS = [{}] * 12 + [{"format": name} for name in get_args(FormatName)]
 OPTIONS += [{"header": True}, {"header": False}, {"weighted": True}, {"columns": ["3", "1"]}, {"encoding": "gbk"}]
 
 
