@@ -10,7 +10,6 @@ from bsp.api.runner import Runner
 from bsp.errors import InputError
 from bsp.graph.partition import GraphPeer
 from bsp.io.networkx_files import networkx
-from bsp.io.writing.text import as_texts
 
 
 class _Contents(NamedTuple):
@@ -29,6 +28,8 @@ class _Contents(NamedTuple):
 
 def to_networkx(runner: Runner, values: pa.Table) -> Any:
     """It is a multigraph only if an edge is repeated."""
+    from bsp.io.writing.text import as_texts  # It loads pyarrow.compute, which is slow to import.
+
     if values.column_names[0] != "id":
         raise InputError("these rows are not about vertices, so they cannot be a graph's attributes")
     nx, parts = networkx("exporting a graph"), [_Contents(*part) for part in runner.run(Call(_contents))]
