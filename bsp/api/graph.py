@@ -153,6 +153,7 @@ class Graph:
         Example:
             >>> class Double(bsp.VertexProgram):
             ...     state = bsp.State(size=1)
+            ...
             ...     def compute(self, v, incoming):
             ...         v.state.size *= 2
             ...         v.vote_to_halt()

@@ -11,8 +11,10 @@ class Master:
     Example:
         >>> class Count(bsp.VertexProgram):
         ...     aggregators = bsp.Aggregators(edges=bsp.Sum(int))
+        ...
         ...     def compute(self, v, incoming):
         ...         v.aggregate("edges", v.out_degree)
+        ...
         ...     def master(self, m):
         ...         print(m.superstep, m.aggregated.edges)
         ...         m.halt()

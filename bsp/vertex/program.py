@@ -67,6 +67,7 @@ class VertexProgram:
         >>> class InDegree(bsp.VertexProgram):
         ...     state = bsp.State(count=0)
         ...     message = bsp.Sum(int)
+        ...
         ...     def compute(self, v, incoming):
         ...         if v.superstep == 0:
         ...             v.send_to_neighbors(1)

@@ -32,6 +32,7 @@ class Vertex:
     Example:
         >>> class Heaviest(bsp.VertexProgram):
         ...     state = bsp.State(neighbor=bsp.VertexId)
+        ...
         ...     def compute(self, v, incoming):
         ...         if v.out_degree:
         ...             v.state.neighbor = v.out_neighbors[v.out_weights.argmax()]
