@@ -186,9 +186,8 @@ class Group:
                 log.warning("%s; restarting the peers", loss)
             except BaseException:
                 if self._hosts and self._hosts.alive:
-                    self._forget(
-                        self._values.take_garbage()
-                    )  # frees the failed run's messages now, and not at the next run
+                    # Free the failed run's messages now, and not at the next run.
+                    self._forget(self._values.take_garbage())
                 raise
 
     def _provide(self, needed: tuple[Lineage, ...]) -> None:
