@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks import report
 
-SUITES = "pagerank", "standard", "shapes", "matching", "latency", "engine", "loading", "scaling", "cluster"
+SUITES = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py") if "def compare(" in path.read_text())
 
 
 def main():
