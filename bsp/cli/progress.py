@@ -3,10 +3,15 @@
 import logging
 import math
 import sys
+import time
+from datetime import timedelta
 from typing import Any, Self
 
 from bsp.messages import printable
 from bsp.vertex.stats import Superstep
+
+SECONDS_BETWEEN_LINES = 10
+"""How often the time left is printed where there is no live line."""
 
 
 class Progress(logging.Handler):
@@ -17,6 +22,8 @@ class Progress(logging.Handler):
         self._status: Any = None
         self.history: list[Superstep] = []
         """Every superstep so far, of all runs."""
+        self._done: float | None = None
+        self._first_report, self._last_line = (0.0, 0.0), time.monotonic()
 
     def __enter__(self) -> Self:
         for logger in map(logging.getLogger, self._loggers):
@@ -47,13 +54,31 @@ class Progress(logging.Handler):
 
     def superstep(self, step: Superstep) -> None:
         self.history.append(step)
-        if not self._status:
+        if step.done != self._done:
+            self._show_time_left(step.done)
+        if not self._status or step.done is not None:
             return
         facts = [f"{step.voted:,} of {step.active:,} vertices converged"] if step.active else []
         for name, value in step.aggregated.items():
             if isinstance(value, int | float) and math.isfinite(value):
                 facts.append(f"{name.replace('_', ' ')} {value:{',' if isinstance(value, int) else '.3g'}}")
         self.show(", ".join([f"superstep {step.superstep:,}", *facts]))
+
+    def _show_time_left(self, done: float | None) -> None:
+        now, earlier, self._done = time.monotonic(), self._done, done
+        if done is None:
+            return
+        text = f"{math.floor(1000 * done) / 1000:.1%} done"
+        if earlier is None or done < earlier:  # a new run, or one that restarts after a loss
+            self._first_report = now, done
+        else:
+            started, done_then = self._first_report
+            left = min((now - started) * (1 - done) / (done - done_then), 1e12)  # within what a timedelta holds
+            text += f", about {timedelta(seconds=math.ceil(left))} left"
+        self.show(text)
+        if not self._status and now - self._last_line >= SECONDS_BETWEEN_LINES:
+            self._last_line = now
+            print(text, file=sys.stderr)
 
     def stop(self) -> None:
         if self._status:

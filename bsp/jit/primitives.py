@@ -25,17 +25,36 @@ def store_word(data: Any, offset: int, word: int) -> None:
 
 @Primitive
 def trailing_zeros(word: int) -> Any:
-    """How many of the lowest bits of a uint64 are zero."""
+    """In a kernel, find the lowest bit that is set.
+
+    Args:
+        word: A uint64.
+
+    Returns:
+        Its position as a uint64, or 64 if no bit is set.
+    """
 
 
 @Primitive
 def count_ones(word: int) -> Any:
-    """How many bits of a uint64 are set."""
+    """In a kernel, count the bits that are set.
+
+    Args:
+        word: A uint64.
+
+    Returns:
+        The count, as a uint64.
+    """
 
 
 @Primitive
 def prefetch(array: Any, index: int) -> None:
-    """Start loading `array[index]` into the cache. Any index is harmless."""
+    """In a kernel, start loading `array[index]` into the cache.
+
+    Args:
+        array: A contiguous array, which is indexed as if it were flat.
+        index: Any position, even one outside the array.
+    """
 
 
 @Primitive

@@ -39,6 +39,8 @@ class PeerMetrics(NamedTuple):
     messages: int = 0
     bytes: int = 0
     seconds: float = 0.0
+    done: float | None = None
+    """What it last gave `report_progress`."""
 
 
 class HostLayout(NamedTuple):
@@ -166,7 +168,7 @@ class Host:
                 for payload in peer._outbox.values():
                     if payload.is_borrowed:  # the sender runs on before the receiver has read it
                         payload.buffers = [buffer.copy() for buffer in payload.buffers]
-                metrics = PeerMetrics(peer._messages_sent, peer.bytes_posted, time.perf_counter() - started)
+                metrics = PeerMetrics(peer._messages_sent, peer.bytes_posted, time.perf_counter() - started, peer._done)
                 report = consultation and Payload.of(consultation.report)
                 return PeerStop(CONSULTING if report else SYNCING, report, metrics)
             if peer._outbox:

@@ -61,6 +61,7 @@ class Peer(Generic[PartitionType]):
         self._spans_nodes = False
         self._outbox: dict[int, Payload] = defaultdict(Payload)
         self._messages_sent = 0
+        self._done: float | None = None
 
     def send(self, to: int, message: Any, *, copy: bool = True) -> None:
         """Send a message, which arrives at the next barrier.
@@ -82,6 +83,16 @@ class Peer(Generic[PartitionType]):
         """
         inbox, _ = await _barrier(None)
         return inbox
+
+    def report_progress(self, done: float) -> None:
+        """Say how far the program has come, from which the command works out the time left. It is no barrier.
+
+        Args:
+            done: The fraction of the work that is finished. The least of the peers' is each `Superstep`'s `done`.
+        """
+        if not 0 <= done <= 1:
+            raise ProgramError(f"progress is a fraction from 0 to 1, not {done}")
+        self._done = float(done)
 
     async def consult(self, report: Any) -> tuple[list[Any], Any]:
         """Like `sync`, but also exchange a value with the driver. The engine uses this; a user's program gets None.

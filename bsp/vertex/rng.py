@@ -17,5 +17,16 @@ def hash_combine(digest: np.uint64, value: int) -> np.uint64:
 
 
 def uniform(seed: int, superstep: int, vertex: int, draw: int) -> float:
+    """A random number for kernels, which depends on its arguments alone and so not on the order of work.
+
+    Args:
+        seed: Any 64-bit integer.
+        superstep: The first of three counters. Each combination gives an independent number.
+        vertex: The second.
+        draw: The third.
+
+    Returns:
+        A float that is at least 0 and less than 1.
+    """
     digest = hash_combine(hash_combine(hash_combine(hash_combine(np.uint64(0), seed), superstep), vertex), draw)
     return float(digest >> np.uint64(11)) / 2.0**53

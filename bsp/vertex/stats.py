@@ -50,3 +50,5 @@ class Superstep:
     seconds: float
     partition_seconds: list[float]
     aggregated: dict[str, Any]
+    done: float | None = None
+    """The fraction of the run that is finished, if a peer program reports it."""
