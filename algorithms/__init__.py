@@ -3,7 +3,9 @@
 from bsp.algorithms.bfs import bfs
 from bsp.algorithms.bipartite_matching import bipartite_matching
 from bsp.algorithms.cdlp import cdlp
+from bsp.algorithms.degrees import degrees
 from bsp.algorithms.kcore import kcore
+from bsp.algorithms.largest_component import largest_component
 from bsp.algorithms.lcc import lcc
 from bsp.algorithms.match import match
 from bsp.algorithms.pagerank import pagerank
@@ -14,6 +16,6 @@ from bsp.algorithms.triangles import triangles
 from bsp.algorithms.wcc import wcc
 
 __all__ = [
-    "bfs", "bipartite_matching", "cdlp", "kcore", "lcc", "match", "pagerank", "scc", "simulate", "sssp", "triangles",
-    "wcc",
+    "bfs", "bipartite_matching", "cdlp", "degrees", "kcore", "largest_component", "lcc", "match", "pagerank", "scc",
+    "simulate", "sssp", "triangles", "wcc",
 ]  # fmt: skip

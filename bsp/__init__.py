@@ -12,20 +12,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bsp.api.algorithm import algorithm
+    from bsp.api.conditions import Condition
     from bsp.api.graph import Graph
     from bsp.api.graph import GraphResult as Result
     from bsp.api.opening import read, run_peers
     from bsp.api.result import Column
     from bsp.errors import BspError, InputError, NotConvergedError, ProgramError
     from bsp.graph.adjacency import Adjacency
+    from bsp.graph.arrays import to_arrow
     from bsp.graph.numbers import NO_VERTEX, VertexId
     from bsp.graph.partition import GraphPeer as Peer
     from bsp.graph.partition import Partition
-    from bsp.jit import kernel, unowned
+    from bsp.jit import count_ones, kernel, prefetch, trailing_zeros, unowned
     from bsp.runtime.session import connect
     from bsp.vertex.combiners import And, Combine, Max, Messages, Min, Or, Sum
     from bsp.vertex.master import Master
     from bsp.vertex.program import Aggregators, Halting, Shared, State, VertexProgram
+    from bsp.vertex.rng import uniform
     from bsp.vertex.vertex import Vertex
 
 __version__ = "0.1.0"
@@ -33,16 +36,19 @@ __version__ = "0.1.0"
 # Loaded at first use, which keeps `import bsp` quick.
 _HOMES = {
     "api.algorithm": ["algorithm"],
+    "api.conditions": ["Condition"],
     "api.graph": ["Graph"],
     "api.opening": ["read", "run_peers"],
     "api.result": ["Column", "Result"],
     "errors": ["BspError", "InputError", "NotConvergedError", "ProgramError"],
     "graph.adjacency": ["Adjacency"],
+    "graph.arrays": ["to_arrow"],
     "graph.partition": ["Partition"],
-    "jit": ["kernel", "unowned"],
+    "jit": ["count_ones", "kernel", "prefetch", "trailing_zeros", "unowned"],
     "runtime.peer": ["Peer"],
     "runtime.session": ["connect"],
     "vertex.combiners": ["And", "Combine", "Max", "Messages", "Min", "Or", "Sum"],
+    "vertex.rng": ["uniform"],
     "vertex.vertex": ["Vertex"],
     "vertex.master": ["Master"],
     "vertex.program": ["Aggregators", "Halting", "Shared", "State", "VertexProgram"],
@@ -50,10 +56,10 @@ _HOMES = {
 }
 
 __all__ = [
-    "NO_VERTEX", "Adjacency", "Aggregators", "And", "BspError", "Column", "Combine", "Graph", "Halting", "InputError",
-    "Master", "Max", "Messages", "Min", "NotConvergedError", "Or", "Partition", "Peer", "ProgramError", "Result",
-    "Shared", "State", "Sum", "Vertex", "VertexId", "VertexProgram", "algorithm", "connect", "kernel", "read",
-    "run_peers", "unowned",
+    "NO_VERTEX", "Adjacency", "Aggregators", "And", "BspError", "Column", "Combine", "Condition", "Graph", "Halting",
+    "InputError", "Master", "Max", "Messages", "Min", "NotConvergedError", "Or", "Partition", "Peer", "ProgramError",
+    "Result", "Shared", "State", "Sum", "Vertex", "VertexId", "VertexProgram", "algorithm", "connect", "count_ones",
+    "kernel", "prefetch", "read", "run_peers", "to_arrow", "trailing_zeros", "uniform", "unowned",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -14,10 +14,10 @@ from bsp.io.reading import options
 
 SECTIONS = {
     "Opening a graph": "read run_peers connect Graph",
-    "Results": "Result Column",
+    "Results": "Result Column Condition",
     "Vertex programs": "VertexProgram State Shared Aggregators Halting Vertex Master VertexId NO_VERTEX",
     "Combiners": "Sum Min Max And Or Combine Messages",
-    "Peer programs": "Peer Partition Adjacency kernel unowned",
+    "Peer programs": "Peer Partition Adjacency kernel to_arrow uniform unowned prefetch trailing_zeros count_ones",
     "Algorithms": " ".join(["algorithm", *(f"algorithms.{name}" for name in algorithms.__all__)]),
     "Errors": "BspError InputError ProgramError NotConvergedError",
 }
@@ -90,7 +90,8 @@ def entries(name):
     package, _, own = name.rpartition(".")
     home = f"algorithms.{own}" if package else next(home for home, names in bsp._HOMES.items() if own in names)
     value = getattr(algorithms if package else bsp, own)
-    module = sys.modules[{"kernel": "bsp.jit.kernels", "unowned": "bsp.jit.primitives"}.get(own, f"bsp.{home}")]
+    home = {"jit": "jit.kernels" if own == "kernel" else "jit.primitives"}.get(home, home)
+    module = sys.modules[f"bsp.{home}"]
     node, docstring = {found: rest for found, *rest in definitions(ast.parse(inspect.getsource(module)).body)}[own]
     constructor = (
         ast.parse(textwrap.dedent(inspect.getsource(value.__init__))).body[0] if own in MADE_BY_USERS else None

@@ -21,16 +21,13 @@ def _actors():
 
 def with_bsp(path):
     """All that `bsp.read` does, from guessing the layout to the routes between partitions, but start the actors."""
-    from bsp.api import checksums
-    from bsp.api.sources import graph_source
-    from bsp.graph import ingest, loading
+    from bsp.api.sources import graph_source, load
+    from bsp.graph.partition_data import PartitionSummary
     from bsp.io.reading.options import Options
 
     source, _ = graph_source(path, None, Options(), copy=False)
-    driver_side = ingest.Ingest(source)
-    arguments = driver_side.shipped, source.traits.weighted, source.traits.undirected
-    kept = _actors().keep(loading.load, *arguments, checksum=checksums.of_partition, coordinator=driver_side.coordinate)
-    sizes = list(map(loading.PartitionSize._make, kept.results))
+    kept, _ = load(_actors(), source)
+    sizes = list(map(PartitionSummary._make, kept.results))
     return sum(size.vertices for size in sizes), sum(size.edges for size in sizes)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bsp.graph import arrays
+from bsp.graph import arrays, edge_columns
 from bsp.graph.partition_data import PartitionData
 from bsp.io.writing.objects import OBJECTS, as_objects
 from bsp.runtime import codec
@@ -16,7 +16,10 @@ from bsp.runtime import codec
 def of_partition(data: PartitionData) -> int:
     edges = data.edges["out"]
     weights = [] if edges.weights is None else [edges.weights]
-    return _of_arrays([edges.offsets, edges.slots, edges.slot_numbers, *weights, data.ids, *data.columns.values()])
+    codes = edge_columns.codes(edges.columns).values()
+    return _of_arrays(
+        [edges.offsets, edges.slots, edges.slot_numbers, *weights, data.ids, *data.columns.values(), *codes]
+    )
 
 
 def of_rows(rows: pa.RecordBatch | pa.Table | np.ndarray | int | None) -> int:

@@ -54,11 +54,16 @@ async def to_driver(peer: Peer, format: Format | None, peers: range | None, rows
     await peer.consult(encoder.guarded if encoder else 0)
 
 
-async def to_part(peer: Peer, staging: Location, format: Format, rows: RowProgram, *arguments: Any) -> WrittenPart:
+def open_part(peer: Peer, staging: Location, suffix: str) -> tuple[str, ChecksummedStream]:
     # A peer that was given up for lost may still be writing, so each attempt has a name of its own.
-    name, encoder, started = f"{PART}{peer.index:05}-{secrets.token_hex(4)}{format.suffix}", Encoder(format), False
+    name = f"{PART}{peer.index:05}-{secrets.token_hex(4)}{suffix}"
+    return name, ChecksummedStream(staging.filesystem.open_output_stream((staging / name).path, compression=None))
+
+
+async def to_part(peer: Peer, staging: Location, format: Format, rows: RowProgram, *arguments: Any) -> WrittenPart:
+    encoder, started = Encoder(format), False
     with staging.writing():
-        stream = ChecksummedStream(staging.filesystem.open_output_stream((staging / name).path, compression=None))
+        name, stream = open_part(peer, staging, format.suffix)
         with writing(pa.PythonFile(stream, "w"), format) as writer:
             async for batch in rows(peer, *arguments):
                 if not started:

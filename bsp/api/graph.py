@@ -1,75 +1,49 @@
 """`Graph`: the user's handle to a loaded graph, which starts vertex and peer programs and wraps their results."""
 
+import dataclasses
 import functools
-import inspect
 import logging
 import os
 import time
-import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 
-from bsp.api import checksums, programs
+from bsp.api import checksums, derivations, filtering, programs, saving, vertex_runs
 from bsp.api.arguments import checked_arguments
+from bsp.api.context import GraphContext
+from bsp.api.derivations import Merge
 from bsp.api.programs import Call, ColumnAt
 from bsp.api.result import Column, Result
 from bsp.api.rows import ResultRows
 from bsp.api.runner import Runner
-from bsp.api.sources import vertex_source
-from bsp.errors import InputError, NotConvergedError, ProgramError
-from bsp.graph import loading
-from bsp.graph.batches import Source
+from bsp.api.sources import change_source, load, vertex_source
+from bsp.api.to_networkx import to_networkx
+from bsp.errors import InputError
+from bsp.graph import arrays
+from bsp.graph.batches import Traits
 from bsp.graph.ingest import Ingest
 from bsp.graph.numbers import NO_VERTEX
-from bsp.io.inputs import Inputs
-from bsp.io.reading.options import IdKind, Options
-from bsp.io.writing.locations import Location, rehearse, require_shared
+from bsp.graph.partition_data import PartitionSummary
+from bsp.io.reading.options import Options
+from bsp.io.writing.folders import Folder
+from bsp.io.writing.locations import Location
 from bsp.jit.dependencies import Dependencies
-from bsp.messages import listing, no_such
-from bsp.runtime.group import Group
+from bsp.messages import listing
 from bsp.runtime.lineage import DistributedValue
-from bsp.vertex.checkpoints import Checkpoints
-from bsp.vertex.compiled.program import needs_weights
-from bsp.vertex.coordinator import SuperstepCoordinator
-from bsp.vertex.parameters import as_vertices_see_it
-from bsp.vertex.program import VertexProgram, validate
-from bsp.vertex.stats import Superstep
-from bsp.vertex.supersteps import Mode, run_supersteps
+from bsp.vertex.program import VertexProgram
 
-LEAST_DEFAULT_CAP = 10_000
 GraphResult: TypeAlias = Result["Graph"]
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class RunOptions:
-    """What applies to every run on a graph, so that an algorithm need not pass it on."""
-
-    interpreted: bool = False
-    max_supersteps: int | None = None
-    checkpoint_dir: str | os.PathLike[str] | None = None
-    checkpoint_every: int | None = None
-    progress: Callable[[Superstep], None] | None = None
-
-    def __post_init__(self) -> None:
-        _require_positive("max_supersteps", self.max_supersteps)
-        _require_positive("checkpoint_every", self.checkpoint_every)
-        if self.checkpoint_every and self.checkpoint_dir is None:
-            raise InputError("--checkpoint-every needs --checkpoint-dir")
-
-
-def _require_positive(name: str, count: int | None) -> None:
-    if count is not None and count < 1:
-        raise InputError(f"{name} must be at least 1, not {count}")
-
-
 class Graph:
     """A graph that stays loaded on its peers for any number of runs. `bsp.read` makes one.
 
+    It never changes: methods such as `filter_edges` derive a new graph on the same peers, and leave this one as it is.
     It is for one thread at a time, and stays usable after an exception in a program. Close it, or use `with`.
 
     Example:
@@ -77,51 +51,33 @@ class Graph:
         (4, 4, False)
     """
 
-    def __init__(self, source: Source, inputs: Inputs, reading: Options, group: Group, options: RunOptions) -> None:
-        self._options, self._traits = options, (traits := source.traits)
-        self._close_group = weakref.finalize(self, group.close)
-        self._spent_checkpoints: list[Checkpoints] = []
-        try:
-            self._checkpoint_dir = None if options.checkpoint_dir is None else Location.of(options.checkpoint_dir)
-            if self._checkpoint_dir:
-                inputs.refuse_inside(self._checkpoint_dir)
-                rehearse(self._checkpoint_dir, in_subfolder=True, copying=False)
-                require_shared(self._checkpoint_dir, group)
-            started, ingest = time.perf_counter(), Ingest(source)
-            data = group.keep(
-                loading.load,
-                *(ingest.shipped, traits.weighted, traits.undirected),
-                checksum=checksums.of_partition,
-                coordinator=ingest.coordinate,
-                name="the graph",
-            )
-        except BaseException:
-            self._close_group()
-            raise
-        sizes = [loading.PartitionSize(*size) for size in data.results]
-        self._runner = Runner(group, data, inputs, options.progress)
-        self._negative_weight, self._may_mention_weights = ingest.validation.negative_weight, True
-        ids: IdKind | None = "text" if any(size.has_text_ids for size in sizes) else None
-        self._joining = Options(quotes=reading.quotes, comments=reading.comments, ids=ids)
-        self._on_default_cap: Callable[[GraphResult], None] | None = None
-        """Called in place of raising `NotConvergedError`. The command writes the partial result, and exits with 3."""
-        self.num_vertices: int = sum(size.vertices for size in sizes)
+    def __init__(
+        self, context: GraphContext, data: DistributedValue, traits: Traits, started: float, negative: str | None = None
+    ) -> None:
+        parts = [PartitionSummary(*summary) for summary in data.results]
+        self._runner, self._traits, self._owns_peers = Runner(context, data), traits, False
+        self._negative_weight = negative or next(filter(None, (part.negative_weight for part in parts)), None)
+        self._id_type = parts[0].ids.type
+        context.open_graphs.add(self)
+        self.num_vertices: int = sum(part.vertices for part in parts)
         """How many vertices it has."""
-        self.num_edges: int = sum(size.edges for size in sizes)
+        self.num_edges: int = sum(part.edges for part in parts)
         """How many directed edges: an undirected one counts twice, unless it is a loop."""
-        self.undirected: bool = traits.undirected
-        """Whether each row of the input became an edge in both directions."""
-        self.weighted: bool = traits.weighted
-        """Whether weights were read."""
-        self.ignores_weights: bool = traits.has_weights and not traits.weighted
+        self.undirected: bool = parts[0].undirected
+        """Whether each edge goes in both directions."""
+        self.weighted: bool = parts[0].weighted
+        """Whether the edges have weights."""
+        self.ignores_weights: bool = traits.has_weights and not self.weighted
         """Whether the input has weights that were left unread."""
+        self.edge_columns: dict[str, pa.DataType] = {name: empty.type for name, empty in parts[0].edge_columns.items()}
+        """The Arrow type of each edge column, by name."""
         self.description: str = traits.description
         """How the input was read."""
         self.load_seconds: float = time.perf_counter() - started
-        """How long that took."""
-        self.partitions: int = group.count
+        """How long it took to read or to derive."""
+        self.partitions: int = context.group.count
         """How many peers there are."""
-        self.inline: bool = group.inline
+        self.inline: bool = context.group.inline
         """Whether they run in this process."""
 
     @checked_arguments
@@ -160,38 +116,7 @@ class Graph:
             >>> graph.run(Double(), start={"size": {"a": 5}}, interpreted=True).to_dict()
             {'a': 10, 'b': 2, 'c': 2, 'd': 2}
         """
-        validate(program)
-        program, options = as_vertices_see_it(program, self.numbers_of), self._options
-        _require_positive("max_supersteps", max_supersteps)
-        _require_positive("default_cap", default_cap)
-        given_cap = options.max_supersteps or max_supersteps
-        cap = given_cap or default_cap or max(LEAST_DEFAULT_CAP, 2 * self.num_vertices)
-        self._account_for_weights(used=weighted and needs_weights(type(program)))
-        mode = Mode(options.interpreted if interpreted is None else interpreted, weighted and self.weighted)
-        columns = {name: self._starting_column(program, name, values) for name, values in (start or {}).items()}
-        checkpoints = self._checkpoint_dir and Checkpoints(
-            self._checkpoint_dir, options.checkpoint_every, program, mode
-        )
-        coordinator = SuperstepCoordinator(
-            program, self.num_vertices, cap, checkpoints, options.progress, not self.inline
-        )
-        call, tables = self._call(run_supersteps, (program, mode, columns, self._checkpoint_dir))
-        name = type(program).__name__
-        table = self._runner.keep_per_vertex(
-            call, tables, coordinator.coordinate, coordinator.replay, f"the result of {name}"
-        )
-        if checkpoints and coordinator.converged:
-            self._spent_checkpoints.append(checkpoints)
-        aggregated = {key: self._with_ids(program, key, value) for key, value in coordinator.aggregated.items()}
-        result = self._result(
-            table, converged=coordinator.converged, history=coordinator.history, aggregated=aggregated
-        )
-        if not result.converged and not given_cap:
-            if not self._on_default_cap:
-                advice = "Give max_supersteps to go further, or to accept a partial result; see this error's `result`"
-                raise NotConvergedError(f"{name} did not converge in {cap:,} supersteps. {advice}", result)
-            self._on_default_cap(result)
-        return result
+        return vertex_runs.run(self, program, start or {}, weighted, interpreted, max_supersteps, default_cap)
 
     def run_peers(self, program: Callable[..., Any], *arguments: Any) -> list[Any]:
         """Run a peer program.
@@ -224,9 +149,9 @@ class Graph:
             A row for each vertex, with the column `id` and those of the dict.
 
         Example:
-            >>> async def degrees(peer):
+            >>> async def out_degrees(peer):
             ...     return {"degree": peer.partition.edges.degrees}
-            >>> graph.compute(degrees).to_dict()
+            >>> graph.compute(out_degrees).to_dict()
             {'a': 1, 'b': 1, 'c': 1, 'd': 1}
         """
         programs.require_coroutine(program)
@@ -253,11 +178,243 @@ class Graph:
             >>> len(graph.stream(twice))
             8
         """
-        if not inspect.isasyncgenfunction(program):
-            raise ProgramError("a streaming peer program must be an `async def` function that yields")
+        programs.require_generator(program, "streaming")
         call, tables = self._call(program, arguments)
         rows = ResultRows(self._runner, programs.row_batches, call, self._runner.data, *tables)
         return Result(self, rows, history=rows.history)
+
+    def derive(
+        self, program: Callable[..., Any], *arguments: Any, undirected: bool = False, renamed: bool = False
+    ) -> "Graph":
+        """Make a new graph, on the same peers, of the edges and vertices that a peer program yields.
+
+        It has the vertices that are yielded or that an edge names, with their ids and values. A vertex is given by its
+        number in a NumPy array, or by its id in an Arrow array, and an id may be new. If only some edges have weights
+        the others weigh 1, and if only some have a column the others get empty cells.
+
+        Args:
+            program: As for `run_peers`, but any number of times it yields one of these:
+                `{"vertex": vertices}`;
+                `{"source": vertices, "target": vertices}`, with any `weight` and edge columns;
+                an `Adjacency` of its partition, such as `partition.edges.filtered(kept)`, which is the quickest.
+            arguments: As for `run_peers`.
+            undirected: Whether the new graph is undirected. The program must then yield each edge both ways.
+            renamed: Whether its ids have nothing to do with this graph's, so that no vertex keeps its values.
+
+        Returns:
+            The new graph. Its memory is freed when it is closed or dropped.
+
+        Example:
+            >>> async def upward(peer):
+            ...     edges = peer.partition.edges
+            ...     yield edges.filtered(edges.targets > peer.partition.numbers.repeat(edges.degrees))
+            >>> graph.derive(upward).edges.to_dict()
+            {'a': 'b', 'b': 'c'}
+        """
+        programs.require_generator(program, "deriving")
+        started, (call, tables) = time.perf_counter(), self._call(program, arguments)
+        data = self._runner.group.keep(
+            programs.derived,
+            *(call, undirected, renamed, self._runner.data, *tables),
+            checksum=checksums.of_partition,
+            name="a derived graph",
+        )
+        return Graph(self._runner.context, data, self._traits, started)
+
+    def filter_edges(self, condition: Any) -> "Graph":
+        """Keep every vertex, and the edges that meet a condition. An undirected one may meet it in either direction.
+
+        Args:
+            condition: The text of a `Condition`, or an Arrow expression, on `source`, `target`, `weight` and the edge
+                columns.
+
+        Returns:
+            A new graph.
+
+        Example:
+            >>> graph.filter_edges("target == 'c'").edges.to_dict()
+            {'b': 'c', 'd': 'c'}
+        """
+        return self._filtered(condition, keep_weights=True)
+
+    def subgraph(self, vertices: Any) -> "Graph":
+        """Keep some vertices, and the edges between them.
+
+        Args:
+            vertices: A list of ids, each of which must be known; or the rows of a result, a table or a file with an
+                id column, whose other ids are left out.
+
+        Returns:
+            A new graph.
+
+        Example:
+            >>> graph.subgraph(graph.degrees.filter("in_degree > 0")).edges.to_dict()
+            {'a': 'b', 'b': 'c', 'c': 'a'}
+        """
+        members = self._joined(vertices, only_ids=True)["member"]
+        is_listed = isinstance(vertices, list | tuple | set | range)
+        if is_listed and members.summary().count < len(set(vertices)):
+            self.numbers_of(vertices)
+        return self.derive(derivations.induced, members, undirected=self.undirected)
+
+    @checked_arguments
+    def simple(self, weights: Merge = "sum") -> "Graph":
+        """Drop loops, and merge the edges that have the same source and target. The first gives the edge columns.
+
+        Args:
+            weights: How the weights of repeats are merged, if there are weights. With 'count', an edge always weighs
+                as much as it has copies.
+
+        Returns:
+            A new graph.
+
+        Example:
+            >>> with bsp.read([(1, 2, 0.5), (1, 2, 2.0), (2, 2, 1.0)], inline=True) as calls:
+            ...     calls.simple().edges.to_arrow().to_pylist()
+            [{'source': 1, 'target': 2, 'weight': 2.5}]
+        """
+        return self.derive(derivations.simple, weights, undirected=self.undirected)
+
+    def reverse(self) -> "Graph":
+        """Turn every edge around.
+
+        Returns:
+            A new graph.
+
+        Example:
+            >>> graph.reverse().degrees.to_dict("out_degree")
+            {'a': 1, 'b': 1, 'c': 2, 'd': 0}
+        """
+        return self.derive(derivations.reverse, undirected=self.undirected)
+
+    def to_undirected(self) -> "Graph":
+        """Make each edge go both ways, as `read` does with `undirected`. Opposite edges stay two; `simple` merges them.
+
+        Returns:
+            A new graph.
+
+        Example:
+            >>> graph.to_undirected().num_edges
+            8
+        """
+        return self.derive(derivations.reverse if self.undirected else derivations.both_ways, undirected=True)
+
+    @checked_arguments
+    def contract(self, column: Column) -> "Graph":
+        """Merge the vertices that have the same value into one, whose id is that value.
+
+        Every edge stays, so those within a group become loops; `simple` drops them and merges the repeats. The new
+        vertices have no values. A vertex with an empty cell is dropped, with its edges.
+
+        Args:
+            column: Integers or text, such as each vertex's component.
+
+        Returns:
+            A new graph.
+
+        Example:
+            >>> graph.contract(bsp.algorithms.scc(graph)["component"]).simple().edges.to_dict()
+            {'d': 'a'}
+        """
+        if not (
+            pa.types.is_integer(kind := column.result._rows.schema.field(column.name).type) or arrays.is_text(kind)
+        ):
+            raise InputError(f"the column {column.name!r} holds {kind}, and ids are integers or text")
+        return self.derive(derivations.contracted, column, undirected=self.undirected, renamed=True)
+
+    def with_edges(self, *, add: Any = None, remove: Any = None) -> "Graph":
+        """Remove some edges, and then add some. Every vertex stays. In an undirected graph both directions change.
+
+        Args:
+            add: Anything that `read` takes, with this graph's weights and edge columns. Its ids may be new. In a
+                list, a row is the source, the target, the weight if the graph has weights, and then the edge columns.
+            remove: The same, but only the ends count. Every copy of such an edge goes, and there need be none.
+
+        Returns:
+            A new graph.
+
+        Example:
+            >>> graph.with_edges(add=[("e", "a")], remove=[("d", "c")]).edges.to_dict()
+            {'a': 'b', 'b': 'c', 'c': 'a', 'e': 'a'}
+        """
+        context = self._runner.context
+        changes: list[DistributedValue | None] = []
+        for edges, weighted, names in (add, self.weighted, tuple(self.edge_columns)), (remove, False, ()):
+            if edges is not None:
+                wanted = dataclasses.replace(
+                    self._joining, undirected=self.undirected, weighted=weighted, edge_columns=names
+                )
+                source = change_source(edges, context.reading, wanted, copy=not self.inline)
+                if not changes and source.traits.has_weights and not (self.weighted or self.ignores_weights):
+                    raise InputError("the edges to add have weights, and the graph has none")
+                edges, _ = load(context.group, source)
+            changes.append(edges)
+        return self.derive(derivations.changed, *changes, undirected=self.undirected)
+
+    @checked_arguments
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the graph, with its weights, edge columns and vertex values, so that `read` opens it without parsing.
+
+        Args:
+            path: A folder, such as `crawl.bsp`, on any file system.
+            overwrite: Whether what was saved there before may be replaced.
+
+        Example:
+            >>> graph.save("small.bsp")
+            >>> with bsp.read("small.bsp", inline=True) as again:
+            ...     again.num_edges
+            4
+        """
+        saving.save(self._runner, Folder(Location.of(path), overwrite))
+
+    @property
+    def edges(self) -> GraphResult:
+        """A row for each edge, in order of source: `source`, `target`, any `weight`, and the edge columns. An
+        undirected edge has one row."""
+        return self.stream(programs.edge_rows)
+
+    @property
+    def degrees(self) -> GraphResult:
+        """A row for each vertex, with its `in_degree` and `out_degree`."""
+        return self._result(self._degrees)
+
+    def table(self, **columns: Any) -> GraphResult:
+        """Put columns side by side, on the peers.
+
+        Args:
+            columns: By their new names: each a `Column`, or anything that `join` takes and that has one column of
+                values. They may come from other graphs, and are matched by id.
+
+        Returns:
+            A row for each vertex.
+
+        Example:
+            >>> depths = bsp.algorithms.bfs(graph, source="a")
+            >>> graph.table(depth=depths["depth"], links=graph.degrees["in_degree"]).head(1).to_arrow().to_pylist()
+            [{'id': 'a', 'depth': 0, 'links': 1}]
+        """
+        for name, values in columns.items():
+            if not isinstance(values, Column):
+                if len(names := (joined := self.join(values)).columns[1:]) != 1:
+                    raise InputError(f"{name} must be one column, such as result['rank'], and it has {listing(names)}")
+                columns[name] = joined[names[0]]
+        return self._result(self._runner.keep_per_vertex(*self._call(programs.as_given, (columns,))))
+
+    def to_networkx(self, result: GraphResult | None = None) -> Any:
+        """Gather the graph on the driver, with its weights and edge columns.
+
+        Args:
+            result: Its columns become attributes of the nodes, beside the values that the input gave them.
+
+        Returns:
+            A NetworkX graph, which is a multigraph only if an edge is repeated.
+
+        Example:
+            >>> graph.to_networkx(graph.degrees).nodes["c"]
+            {'in_degree': 2, 'out_degree': 1}
+        """
+        results = [self.vertices] if result is None else [self.vertices, self.join(result)]
+        return to_networkx(self._runner, *(rows.to_arrow() for rows in results))
 
     @property
     def vertices(self) -> GraphResult:
@@ -279,10 +436,7 @@ class Graph:
         """
         if isinstance(values, Result) and values.graph is self and values._per_vertex:
             return values
-        ingest = Ingest(vertex_source(values, self._joining, copy=not self.inline))
-        return self._result(
-            self._runner.keep_per_vertex(Call(programs.joined, (ingest.shipped,)), (), ingest.coordinate)
-        )
+        return self._joined(values, only_ids=False)
 
     @checked_arguments
     def numbers_of(self, ids: Iterable[Any]) -> np.ndarray:
@@ -321,31 +475,39 @@ class Graph:
             raise InputError(f"numbers must be a list of integers, not {numbers!r:.60}")
         return self._runner.run(Call(programs.ids_of, (wanted.astype(np.int64),)))[0].to_pylist()
 
-    def require_weights(self) -> None:
-        """Raise `InputError` unless the graph has weights and none is negative."""
+    def require_weights(self, *, optional: bool = False, signed: bool = False) -> None:
+        """Raise `InputError` unless the graph has weights and none is negative.
+
+        Args:
+            optional: Accept a graph without weights, unless a column of its input may have been meant as such.
+            signed: Accept negative weights.
+        """
         self._account_for_weights(used=True)
-        if not self.weighted:
+        if not self.weighted and not optional:
             raise InputError("the graph was read without weights")
-        if self._negative_weight:
+        if self._negative_weight and not signed:
             raise InputError(self._negative_weight)
 
     @property
     def closed(self) -> bool:
-        """Whether `close` has been called."""
-        return not self._close_group.alive
+        """Whether it has been closed, or the graph that `read` made and that it derives from."""
+        return self._runner.closed
 
     def close(self) -> None:
-        """Free the actors, and delete the checkpoints of the runs that converged."""
-        self._close_group()
-        while self._spent_checkpoints:
-            self._spent_checkpoints.pop().delete()
+        """Free its memory. If `read` made it, or it is the last one open on its peers, also free the actors, close the
+        graphs that derive from it, and delete the checkpoints of the runs that converged."""
+        context = self._runner.context
+        context.open_graphs.discard(self)
+        if self._owns_peers or not context.open_graphs:
+            context.close()
+        self._runner.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         if failure:  # the results may not have been written, so the next attempt should still resume
-            self._spent_checkpoints.clear()
+            self._runner.context.spent_checkpoints.clear()
         self.close()
 
     def __repr__(self) -> str:
@@ -354,18 +516,43 @@ class Graph:
 
     def _account_for_weights(self, used: bool) -> None:
         """Refuse to count each edge as 1 where a column may have been meant as weights; say once if any go unused."""
-        if used and (names := self._traits.unused_numbers):
+        if used and not self.weighted and (names := self._traits.unused_numbers):
             raise InputError(
                 f"the run reads weights and the input has none, but it has numbers in {listing(names)}. Pass --weight"
                 " NAME to use them, or --no-weighted to count each edge as 1 (in Python, weight= or weighted=False)"
             )
-        if not used and self.weighted and self._may_mention_weights:
-            self._may_mention_weights = False
+        if not used and self.weighted and self._runner.context.may_mention_weights:
+            self._runner.context.may_mention_weights = False
             log.warning("the graph has weights, and this run ignores them")
 
     @functools.cached_property
     def _input_columns(self) -> DistributedValue:
         return self._runner.keep_per_vertex(Call(programs.input_columns))
+
+    @functools.cached_property
+    def _degrees(self) -> DistributedValue:
+        return self._runner.keep_per_vertex(Call(programs.degrees))
+
+    @property
+    def _joining(self) -> Options:
+        """How a further file is read, so that its ids are spelled as the graph's."""
+        reading, is_text = self._runner.context.reading, arrays.is_text(self._id_type)
+        return Options(quotes=reading.quotes, comments=reading.comments, ids="text" if is_text else None)
+
+    def _joined(self, values: Any, only_ids: bool) -> GraphResult:
+        if isinstance(values, Result) and values._rows.runner.group is self._runner.group:
+            call = Call(programs.joined, (ColumnAt(0, None), only_ids))
+            return self._result(self._runner.keep_per_vertex(call, [values._rows.table]))
+        ingest = Ingest(vertex_source(values, self._joining, copy=not self.inline))
+        call = Call(programs.joined, (ingest.shipped, only_ids))
+        return self._result(self._runner.keep_per_vertex(call, (), ingest.coordinate))
+
+    def _filtered(self, condition: Any, keep_weights: bool) -> "Graph":
+        weight = {"weight": pa.float64()} if self.weighted else {}
+        test = filtering.Test(
+            condition, {"source": self._id_type, "target": self._id_type} | weight | self.edge_columns
+        )
+        return self.derive(derivations.filtered, test, keep_weights, undirected=self.undirected)
 
     def _result(self, table: DistributedValue, **outcome: Any) -> GraphResult:
         return Result(self, ResultRows.kept(self._runner, table), True, **outcome)
@@ -373,30 +560,17 @@ class Graph:
     def _call(self, program: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Call, list[DistributedValue]]:
         """Replaces each `Column` among the arguments by a reference to its table, which is already on the peers."""
         tables: list[DistributedValue] = []
+        places: dict[GraphResult, int] = {}
 
         def reference(item: Any) -> Any:
-            if type(item) is dict and any(isinstance(value, Column) for value in item.values()):
-                return {key: reference(value) for key, value in item.items()}
+            if isinstance(item, DistributedValue):
+                tables.append(item)
+                return ColumnAt(len(tables) - 1, None)
             if not isinstance(item, Column):
                 return item
-            tables.append(self.join(item.result)._rows.table)
-            return ColumnAt(len(tables) - 1, item.name)
+            if item.result not in places:
+                places[item.result] = len(tables)
+                tables.append(self.join(item.result)._rows.table)
+            return ColumnAt(places[item.result], item.name)
 
-        return Call(program, tuple(map(reference, arguments))), tables
-
-    def _starting_column(self, program: VertexProgram, name: str, values: Any) -> Column:
-        if name not in program.state.fields:
-            raise InputError(no_such("state field", name, program.state.fields))
-        if isinstance(values, Column):
-            return values
-        if not isinstance(values, Mapping):
-            raise InputError(f"the start of {name!r} must be a column, such as result['rank'], or a dict by id")
-        self.numbers_of(list(values))
-        return self.join(values)["value"]
-
-    def _with_ids(self, program: VertexProgram, aggregator: str, value: Any) -> Any:
-        kind = program.aggregators.fields[aggregator].type
-        if kind.fields:
-            items = zip(kind.fields, value, strict=True)
-            return kind.declared(*(self.ids_of([item])[0] if field.is_id else item for field, item in items))
-        return self.ids_of([value])[0] if kind.is_id else value
+        return Call(program, programs.replaced(arguments, reference, Column)), tables

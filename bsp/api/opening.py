@@ -5,13 +5,20 @@ The signature and the docstring of `read` are also the command line's shared opt
 
 import contextlib
 import dataclasses
+import importlib
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from bsp.api import programs, sources
 from bsp.api.arguments import checked_arguments
-from bsp.api.graph import Graph, RunOptions
+from bsp.api.conditions import Condition
+from bsp.api.context import GraphContext, RunOptions
+from bsp.api.graph import Graph
+from bsp.graph.batches import Source
+from bsp.io.inputs import Inputs
+from bsp.io.reading.columns import NoColumnError
 from bsp.io.reading.options import FormatName, IdKind, Options, Whether
 from bsp.io.writing.folders import Folder
 from bsp.io.writing.locations import require_shared
@@ -39,6 +46,10 @@ def read(
     vertices: Path | Any = None,
     weighted: bool | None = None,
     weight: str | None = None,
+    edge_columns: Sequence[str] | None = None,
+    where: str | None = None,
+    simple: bool = False,
+    largest_component: Literal["weak", "strong"] | None = None,
     partitions: int | None = None,
     address: str | None = None,
     threads: int | None = None,
@@ -57,9 +68,10 @@ def read(
     Args:
         graph: One of these:
             a path, glob, folder or URI, or a list of them, in any of the [formats](formats.md);
+            a saved graph;
             a pandas, Polars or Arrow table, or a Ray dataset, whose columns are chosen as in a file with a header;
             a dict of columns that names a source and a target;
-            a list of `(source, target[, weight])`;
+            a list of `(source, target[, weight])`, each followed by its `edge_columns`;
             a NumPy array of such rows, or of shape `(2, edges)` (a square or `(2, 3)` one is ambiguous, and refused);
             a SciPy sparse matrix, whose entries are weighted edges between the ids 0 to n - 1, with repeats summed;
             a NetworkX graph, with its direction, its weights (1 where missing) and its nodes' numbers and texts.
@@ -75,6 +87,10 @@ def read(
         vertices: A file of further vertices, with any labels or starting values. In Python also a table, dict or list.
         weighted: Demand weights, or leave them unread. By default any that there are are read.
         weight: The column or attribute that holds the weights.
+        edge_columns: Further columns or attributes to keep with the edges.
+        where: Keep only the edges that meet this condition, such as "score >= 0.9". Its columns are read too.
+        simple: Then drop loops, and merge repeated edges, adding their weights.
+        largest_component: Then keep only the largest weakly or strongly connected component.
         partitions: How many peers. By default, one for each CPU.
         address: A Ray cluster, or 'local' for a private Ray. By default RAY_ADDRESS.
         threads: The most peers in an actor: 8, or 1 if interpreted.
@@ -95,9 +111,10 @@ def read(
         {1: 0.0, 2: 0.5, 3: 2.5}
     """
     # The last two parameters are the command's: outputs to check before loading, and a size below which Ray is skipped.
-    given = locals() | {"columns": tuple(columns or ())}
+    given = locals() | {"columns": tuple(columns or ()), "edge_columns": tuple(dict.fromkeys(edge_columns or ()))}
     options, reading = _from_names(RunOptions, given), _from_names(Options, given)
-    source, inputs = sources.graph_source(graph, vertices, reading, copy=not inline)
+    condition = None if where is None else Condition(where)
+    source, inputs = _source(graph, vertices, reading, condition, copy=not inline)
     for output in _outputs:
         inputs.refuse_inside(output.location)
     inline = inline or (bool(_inline_below) and inputs.text_bytes(_inline_below) < _inline_below)
@@ -109,12 +126,47 @@ def read(
         threads=threads,
         interpreted=interpreted,
     )
+    context = GraphContext(group, inputs, reading, options)
     with contextlib.ExitStack() as on_failure:
-        on_failure.callback(group.close)
+        on_failure.callback(context.close)
         for folder in (output for output in _outputs if isinstance(output, Folder)):
             require_shared(folder.location, group)
+        context.open_checkpoint_dir()
+        started = time.perf_counter()
+        loaded = _loaded(context, source, started)
+        if undirected and not loaded.undirected:  # a saved graph opens as it was saved
+            loaded = loaded.to_undirected()
+        if condition:
+            loaded = loaded._filtered(condition, keep_weights=weighted is not False)
+        if simple:
+            loaded = loaded.simple()
+        if largest_component:
+            algorithms = importlib.import_module("bsp.algorithms")  # they are built on this API
+            loaded = algorithms.largest_component(loaded, strong=largest_component == "strong")
         on_failure.pop_all()
-    return Graph(source, inputs, reading, group, options)
+    loaded._owns_peers, loaded.load_seconds = True, time.perf_counter() - started
+    return loaded
+
+
+def _source(
+    graph: Any, vertices: Any, reading: Options, condition: Condition | None, copy: bool
+) -> tuple[Source, Inputs]:
+    """One that also reads what the condition mentions."""
+    names = condition.names if condition else set()
+    further = tuple(sorted(names - {"source", "target", "weight", *reading.edge_columns}))
+    weighted = True if "weight" in names else reading.weighted
+    reading = dataclasses.replace(reading, weighted=weighted, edge_columns=reading.edge_columns + further)
+    try:
+        return sources.graph_source(graph, vertices, reading, copy)
+    except NoColumnError as error:
+        if condition and error.column in further:
+            raise condition._error_about(error.column, str(error)) from None
+        raise
+
+
+def _loaded(context: GraphContext, source: Source, started: float) -> Graph:
+    data, validation = sources.load(context.group, source)
+    return Graph(context, data, source.traits, started, validation.negative_weight)
 
 
 def _from_names(kind: type[T], values: dict[str, Any]) -> T:

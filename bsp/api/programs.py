@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bsp.errors import ProgramError
-from bsp.graph import arrays, ingest, joining
+from bsp.errors import InputError, ProgramError
+from bsp.graph import arrays, derivation, edge_columns, ingest, joining
 from bsp.graph.batches import Source, VertexBatch
 from bsp.graph.numbers import NO_VERTEX
 from bsp.graph.partition import GraphPeer, Partition
-from bsp.graph.partition_data import PartitionData
+from bsp.graph.partition_data import PartitionData, PartitionSummary, summarised
 from bsp.vertex.state import as_columns
 
 
@@ -31,7 +31,11 @@ class ColumnAt(NamedTuple):
     """Stands, among a program's arguments, for a column of one of the tables passed along."""
 
     table: int
-    name: str
+    name: str | None
+    """None for the whole value."""
+
+    def of(self, tables: Sequence[Any]) -> Any:
+        return tables[self.table] if self.name is None else tables[self.table].column(self.name)
 
 
 class Call(NamedTuple):
@@ -39,18 +43,36 @@ class Call(NamedTuple):
     arguments: tuple[Any, ...] = ()
 
     def start(self, peer: GraphPeer, data: PartitionData, tables: Sequence[pa.RecordBatch]) -> Any:
-        def resolved(item: Any) -> Any:
-            if type(item) is dict and any(isinstance(value, ColumnAt) for value in item.values()):
-                return {key: resolved(value) for key, value in item.items()}
-            return tables[item.table].column(item.name) if isinstance(item, ColumnAt) else item
-
         peer.partition = Partition(peer, data)
-        return self.program(peer, *map(resolved, self.arguments))
+        arguments = replaced(self.arguments, lambda item: item.of(tables) if type(item) is ColumnAt else item, ColumnAt)
+        return self.program(peer, *arguments)
+
+
+def replaced(arguments: tuple[Any, ...], replace: Callable[[Any], Any], kind: type) -> tuple[Any, ...]:
+    """`replace` of each argument; or of each of its values, if it is a dict that holds something of this `kind`."""
+    return tuple(
+        {key: replace(value) for key, value in item.items()}
+        if type(item) is dict and any(isinstance(value, kind) for value in item.values())
+        else replace(item)
+        for item in arguments
+    )
 
 
 def require_coroutine(program: Callable[..., Any]) -> None:
     if not inspect.iscoroutinefunction(program):
         raise ProgramError("a peer program must be an `async def` function that returns, and does not yield")
+
+
+def require_generator(program: Callable[..., Any], purpose: str) -> None:
+    if not inspect.isasyncgenfunction(program):
+        raise ProgramError(f"a {purpose} peer program must be an `async def` function that yields")
+
+
+async def derived(
+    peer: GraphPeer, call: Call, undirected: bool, renamed: bool, data: PartitionData, *tables: Any
+) -> tuple[PartitionData, PartitionSummary]:
+    new = await derivation.derive(peer, data, call.start(peer, data, tables), undirected, renamed)
+    return new, summarised(new)
 
 
 async def returning(peer: GraphPeer, call: Call, data: PartitionData, *tables: pa.RecordBatch) -> Any:
@@ -101,10 +123,55 @@ async def ids_of(peer: GraphPeer, numbers: np.ndarray) -> pa.Array:
     return await peer.partition.ids_of(np.where(known, numbers, NO_VERTEX)[: 0 if peer.index else None])
 
 
-async def joined(peer: GraphPeer, source: Source | None) -> dict[str, pa.Array]:
+async def joined(peer: GraphPeer, given: Source | pa.RecordBatch | None, only_ids: bool) -> dict[str, pa.Array]:
+    """`given` is a table that is already on the peers, or else an argument for `ingest.receive`."""
     batches: list[VertexBatch] = []
-    await ingest.receive(peer, source, batches.append)  # type: ignore[arg-type]
+    if isinstance(given, pa.RecordBatch):
+        batches.append(vertex_batch(given))
+    else:
+        await ingest.receive(peer, given, batches.append)  # type: ignore[arg-type]
+    if only_ids:
+        batches = [VertexBatch(ids, {"member": arrays.to_arrow(np.ones(len(ids), bool))}) for ids, _ in batches]
+        batches.append(VertexBatch(np.empty(0, np.int64), {"member": pa.nulls(0, pa.bool_())}))
+    elif isinstance(given, pa.RecordBatch) and all(await peer.all_gather(given[0].equals(peer.partition.ids))):
+        return batches[0].columns
     return await joining.join(peer, batches)
+
+
+def vertex_batch(rows: pa.RecordBatch) -> VertexBatch:
+    ids, *columns = rows.columns
+    if ids.null_count or not (pa.types.is_integer(ids.type) or arrays.is_text(ids.type)):
+        raise InputError(f"the first column, {rows.schema.names[0]!r}, must hold an id in every row")
+    return VertexBatch(arrays.as_ids(ids), dict(zip(rows.schema.names[1:], columns, strict=True)))
+
+
+async def as_given(peer: GraphPeer, columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
+    return columns
+
+
+async def degrees(peer: GraphPeer) -> dict[str, np.ndarray]:
+    edges = peer.partition.edges
+    return {"in_degree": await peer.partition.sum_slots(edges, edges.slot_degrees), "out_degree": edges.degrees}
+
+
+async def edge_rows(peer: GraphPeer) -> AsyncIterator[dict[str, pa.Array]]:
+    partition, edges = peer.partition, peer.partition.edges
+    own = partition.own_slots(edges)
+    if partition.undirected:
+        edges = edges.filtered(edges.slots >= np.arange(own.start, own.stop, dtype=np.uint32).repeat(edges.degrees))
+    yield {
+        "source": arrays.take(partition.ids, np.arange(partition.size).repeat(edges.degrees)),
+        "target": arrays.take(await partition.per_slot(edges, partition.ids), edges.slots),
+        **({} if edges.weights is None else {"weight": arrays.to_arrow(edges.weights)}),
+        **{name: edge_columns.decoded(column) for name, column in edges.columns.items()},
+    }
+
+
+async def transformed_rows(
+    peer: GraphPeer, transform: Callable[[pa.RecordBatch], pa.RecordBatch], rows: Callable[..., Any], *arguments: Any
+) -> AsyncIterator[pa.RecordBatch]:
+    async for batch in rows(peer, *arguments):
+        yield transform(batch)
 
 
 async def with_links(peer: GraphPeer, columns: dict[str, pa.Array]) -> dict[str, pa.Array]:

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import importlib
+import itertools
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from bsp.api import columns, exporting, programs
+from bsp.api import columns, counting, exporting, filtering, programs
 from bsp.api.arguments import checked_arguments
 from bsp.api.columns import Summary
 from bsp.api.rows import ResultRows
@@ -42,7 +43,8 @@ class Result(Generic[GraphType]):
     """The rows that a run left on the peers: usually one for each vertex, in order of id.
 
     Export them before the graph is closed; what is exported outlives it. `len(result)` counts the rows, `result[name]`
-    is a `Column`, and `name in result` says whether there is one.
+    is a `Column`, and `name in result` says whether there is one. It has Arrow's stream interface, so
+    `polars.DataFrame(result)` and DuckDB take it as it is.
 
     Example:
         >>> result = bsp.algorithms.bfs(graph, source="a")
@@ -60,6 +62,8 @@ class Result(Generic[GraphType]):
     """A record of each superstep, with the fields of `--stats`; for a peer program, of each barrier."""
     aggregated: dict[str, Any] = field(default_factory=dict)
     """The aggregators after the last superstep."""
+    edges: "Result[GraphType] | None" = None
+    """A row for each edge, with the `edge_state` of a program that has one."""
 
     @property
     def supersteps(self) -> int:
@@ -113,6 +117,31 @@ class Result(Generic[GraphType]):
         """
         return self._leading(count, None)
 
+    def filter(self, condition: Any) -> Self:
+        """Keep the rows that meet a condition.
+
+        Args:
+            condition: The text of a `Condition`, or an Arrow expression, on the columns.
+
+        Returns:
+            Those rows.
+
+        Example:
+            >>> graph.degrees.filter("in_degree > out_degree").to_dict()
+            {'c': 2}
+        """
+        schema = self._rows.schema
+        test = filtering.Test(condition, dict(zip(schema.names, schema.types, strict=True)))
+        return self._transformed(test.rows, per_vertex=False)
+
+    def keep(self) -> Self:
+        """Compute streamed rows once, and keep them on the peers.
+
+        Returns:
+            The same rows, which are no longer computed each time that they are read.
+        """
+        return self._replaced(self._rows.table, self._per_vertex)
+
     def drop_nulls(self) -> Self:
         """Drop the rows that have an empty cell.
 
@@ -145,6 +174,10 @@ class Result(Generic[GraphType]):
             An Arrow table, in which objects are JSON text.
         """
         return self._rows.to_arrow()
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        # Gathered at once: a reader may pull from any thread, and from several results in turn.
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Gather all rows on the driver.
@@ -264,7 +297,7 @@ class Result(Generic[GraphType]):
         return dataclasses.replace(self, _rows=ResultRows.kept(self._rows.runner, table), _per_vertex=per_vertex)
 
     def _transformed(self, transform: Callable[[pa.RecordBatch], pa.RecordBatch], per_vertex: bool) -> Self:
-        return self._replaced(self._rows.runner.keep(programs.transformed, transform, self._rows.table), per_vertex)
+        return dataclasses.replace(self, _rows=self._rows.transformed(transform), _per_vertex=per_vertex)
 
     def _leading(self, count: int, by: str | None) -> Self:
         if count < 1:
@@ -293,6 +326,38 @@ class Column:
         """
         rows, summarise = self.result._rows, functools.partial(columns.summarised, self.name)
         return columns.combined(rows.runner.group.run(programs.reduced, summarise, rows.table))
+
+    def value_counts(self) -> Result[Any]:
+        """Count how often each value occurs, on the peers. Empty cells are left out.
+
+        Returns:
+            A row for each value, with its `count`. The most frequent come first, and ties go by value.
+
+        Example:
+            >>> bsp.algorithms.scc(graph)["component"].value_counts().to_dict()
+            {'a': 3, 'd': 1}
+        """
+        return self.result._replaced(self._counted(counting.value_counts), per_vertex=False)
+
+    def group_sizes(self) -> "Column":
+        """Count, for each row, the rows that have its value. Empty cells stay empty.
+
+        Returns:
+            The column `count` in a new result, which also has the other columns.
+
+        Example:
+            >>> bsp.algorithms.scc(graph)["component"].group_sizes().result.to_dict("count")
+            {'a': 3, 'b': 3, 'c': 3, 'd': 1}
+        """
+        result = self.result._replaced(self._counted(counting.group_sizes), self.result._per_vertex)
+        return result[result.columns[-1]]
+
+    def _counted(self, program: Callable[..., Any]) -> DistributedValue:
+        rows = self.result._rows
+        if pa.types.is_nested(kind := rows.schema.field(self.name).type) or kind in (OBJECTS, pa.null()):
+            raise InputError(f"the values of {self.name!r} cannot be counted: it holds lists, objects or nothing")
+        name = next(name for at in itertools.count() if (name := f"count{at or ''}") not in self.result)
+        return rows.runner.keep(program, self.name, name, rows.table)
 
     @checked_arguments
     def map(self, function: Callable[[np.ndarray], np.ndarray]) -> "Column":

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from bsp.api import checksums, exporting
+from bsp.api import checksums, exporting, programs
 from bsp.api.exporting import RowProgram, WrittenPart
 from bsp.api.programs import TableShape
 from bsp.api.runner import Runner
@@ -20,6 +20,7 @@ from bsp.io.manifests import Content, Manifest
 from bsp.io.reading.options import NETWORKX_FORMATS
 from bsp.io.writing.folders import Folder
 from bsp.io.writing.formats import Format, portable, writing
+from bsp.io.writing.locations import Location
 from bsp.io.writing.outputs import File
 from bsp.messages import counted
 from bsp.runtime.lineage import DistributedValue
@@ -68,6 +69,12 @@ class ResultRows:
         with self._reading():
             return self.runner.keep(program, *arguments, *self.call)
 
+    def transformed(self, transform: Callable[[pa.RecordBatch], pa.RecordBatch]) -> "ResultRows":
+        """Streamed rows stay streamed."""
+        if self.is_kept:
+            return self.kept(self.runner, self.runner.keep(programs.transformed, transform, self.table))
+        return ResultRows(self.runner, programs.transformed_rows, transform, *self.call)
+
     def batches(self, peers: range | None = None) -> Iterator[pa.RecordBatch]:
         return (report for report in self._reports(None, peers) if not isinstance(report, int))
 
@@ -79,17 +86,13 @@ class ResultRows:
             with output.open() as stream:
                 return self.write_stream(stream, format)
 
-        def holds_parts(manifest: Manifest) -> bool:
-            return all(self.runner.group.run(exporting.holds_parts, output.location, manifest))
-
-        with output.staging() as staging:
-            parts = [WrittenPart(*part) for part in self.run(exporting.to_part, staging, format)]
-            output.commit(staging, {part.name: Content(*part.content) for part in parts}, format, holds_parts)
+        parts = write_folder(self.runner, output, format.suffix, lambda into: self.run(exporting.to_part, into, format))
         _mention_guarded(sum(part.guarded_cells for part in parts))
 
     def write_stream(self, stream: Any, format: Format) -> None:
         if format.name in NETWORKX_FORMATS:
-            networkx_files.write(to_networkx(self.runner, self.to_arrow()), document := io.BytesIO(), format.name)
+            graph = to_networkx(self.runner, self.to_arrow(), as_document=True)
+            networkx_files.write(graph, document := io.BytesIO(), format.name)
             with writing(stream, format) as writer:
                 return writer.write(np.frombuffer(document.getbuffer(), np.uint8))
         guarded = 0
@@ -109,6 +112,20 @@ class ResultRows:
         with self._reading():
             for reports in self.runner.group.stream(exporting.to_driver, format, peers, *self.call, checksum=checksum):
                 yield from (report for report in reports if report is not None)
+
+
+def write_folder(
+    runner: Runner, folder: Folder, suffix: str, write: Callable[[Location], list[Any]]
+) -> list[WrittenPart]:
+    """`write` has each peer put a part into a staging folder. They then replace the folder's parts."""
+
+    def holds_parts(manifest: Manifest) -> bool:
+        return all(runner.group.run(exporting.holds_parts, folder.location, manifest))
+
+    with folder.staging() as staging:
+        parts = [WrittenPart(*part) for part in write(staging)]
+        folder.commit(staging, {part.name: Content(*part.content) for part in parts}, suffix, holds_parts)
+    return parts
 
 
 def _mention_guarded(count: int) -> None:

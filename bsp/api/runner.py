@@ -3,25 +3,37 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from bsp.api import checksums, programs
+from bsp.api.context import GraphContext
 from bsp.api.programs import Call
-from bsp.io.inputs import Inputs
-from bsp.runtime.group import Group
+from bsp.errors import BspError
+from bsp.runtime.group import CLOSED
 from bsp.runtime.host import PeerMetrics
 from bsp.runtime.lineage import Coordinator, DistributedValue
 from bsp.vertex.stats import Superstep
 
 
-@dataclass(frozen=True)
 class Runner:
-    group: Group
-    data: DistributedValue
-    """Each peer's `PartitionData`."""
-    inputs: Inputs
-    progress: Callable[[Superstep], None] | None
+    def __init__(self, context: GraphContext, data: DistributedValue) -> None:
+        self.context, self.group, self.inputs = context, context.group, context.inputs
+        self.progress = context.options.progress
+        self._data: DistributedValue | None = data
+
+    @property
+    def data(self) -> DistributedValue:
+        """Each peer's `PartitionData`."""
+        if self._data is None:
+            raise BspError(CLOSED)
+        return self._data
+
+    @property
+    def closed(self) -> bool:
+        return self._data is None or self.group.closed
+
+    def close(self) -> None:
+        self._data = None
 
     def run(self, call: Call, tables: Sequence[DistributedValue] = ()) -> list[Any]:
         """What the program returns on each peer. `tables` are those that its `ColumnAt` arguments refer to."""
@@ -52,9 +64,12 @@ class Runner:
 
         def record(metrics: list[PeerMetrics]) -> None:
             nonlocal last
-            messages, sizes, seconds = zip(*metrics, strict=True)
+            messages, sizes, seconds, fractions = zip(*metrics, strict=True)
+            done = min((fraction for fraction in fractions if fraction is not None), default=None)
             started, last = last, time.perf_counter()
-            history.append(Superstep(len(history), 0, 0, sum(messages), sum(sizes), last - started, list(seconds), {}))
+            history.append(
+                Superstep(len(history), 0, 0, sum(messages), sum(sizes), last - started, list(seconds), {}, done)
+            )
             if self.progress:
                 self.progress(history[-1])
 

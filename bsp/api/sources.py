@@ -1,20 +1,27 @@
-"""Chooses the source for whatever a user passes as a graph or as vertex values."""
+"""Chooses the source for whatever a user passes as a graph or as vertex values, and loads it."""
 
+import contextlib
 import dataclasses
 import os
 from collections.abc import Generator
 from dataclasses import dataclass
 from typing import IO, Any
 
+from bsp.api import checksums, saving
+from bsp.api.programs import vertex_batch
 from bsp.api.result import Result
 from bsp.errors import InputError
-from bsp.graph import arrays
-from bsp.graph.batches import Batch, Source, Traits, Validation, VertexBatch
-from bsp.io import networkx_files
+from bsp.graph import loading
+from bsp.graph.batches import Batch, Source, Traits, Validation
+from bsp.graph.ingest import Ingest
+from bsp.io import networkx_files, saved_graphs
 from bsp.io.inputs import Inputs
 from bsp.io.reading import planning
+from bsp.io.reading.columns import NoColumnError
 from bsp.io.reading.listing import list_files
 from bsp.io.reading.options import NETWORKX_FORMATS, Options
+from bsp.runtime.group import Group
+from bsp.runtime.lineage import DistributedValue
 
 
 def graph_source(graph: Any, vertices: Any, options: Options, copy: bool) -> tuple[Source, Inputs]:
@@ -25,6 +32,8 @@ def graph_source(graph: Any, vertices: Any, options: Options, copy: bool) -> tup
     spools: list[IO[bytes]] = []
     files = list_files(paths, options.encoding, spools)
     inputs, source = Inputs(paths, files), None
+    if saved_graphs.is_among(files):
+        return saved_graphs.SavedGraph.of(files, options, vertices is not None), inputs
     format = options.format or (networkx_files.format_of(files[0]) if files else None)
     if files and format in NETWORKX_FORMATS:
         if len(files) > 1:
@@ -44,6 +53,30 @@ def graph_source(graph: Any, vertices: Any, options: Options, copy: bool) -> tup
 
         source = WithVertices(source, vertex_source(vertices, options, copy))
     return source, inputs
+
+
+def load(group: Group, source: Source) -> tuple[DistributedValue, Validation]:
+    """The partitions of the graph that `source` holds."""
+    ingest = Ingest(source)
+    program = saving.open_saved if isinstance(source, saved_graphs.SavedGraph) else loading.load
+    arguments = ingest.shipped, source.traits
+    data = group.keep(
+        program, *arguments, checksum=checksums.of_partition, coordinator=ingest.coordinate, name="the graph"
+    )
+    return data, ingest.validation
+
+
+def change_source(edges: Any, reading: Options, wanted: Options, copy: bool) -> Source:
+    """Edges to add or remove. Their columns are those that the graph's own input was read by, if they have them."""
+    is_file = bool(_paths(edges))
+    by_name = not any(name.isdecimal() for name in (*reading.columns, reading.weight or ""))
+    if is_file:
+        wanted = dataclasses.replace(wanted, encoding=reading.encoding, directed=reading.directed)
+    if is_file or by_name:
+        with contextlib.suppress(NoColumnError):
+            alike = dataclasses.replace(wanted, columns=reading.columns, weight=reading.weight)
+            return graph_source(edges, None, alike, copy)[0]
+    return graph_source(edges, None, wanted, copy)[0]
 
 
 def _table_source(graph: Any, options: Options, copy: bool, description: str = "") -> Source:
@@ -83,9 +116,7 @@ class _ResultSource:
 
     def read(self, share: int, shares: int) -> Generator[Batch, None, None]:
         for batch in self.result._rows.batches(range(share, self.result._rows.runner.group.count, shares)):
-            ids, *columns = batch.columns
-            named = dict(zip(batch.schema.names[1:], columns, strict=True))
-            yield VertexBatch(ids if arrays.is_text(ids.type) else arrays.to_numpy(ids), named)
+            yield vertex_batch(batch)
 
     def conclude(self, tallies: list[Any]) -> Validation:
         return Validation()

@@ -1,10 +1,11 @@
 """A graph, with a result's columns as the attributes of its nodes, as a NetworkX graph on the driver."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
+from bsp.api import programs
 from bsp.api.programs import Call
 from bsp.api.runner import Runner
 from bsp.errors import InputError
@@ -12,43 +13,35 @@ from bsp.graph.partition import GraphPeer
 from bsp.io.networkx_files import networkx
 
 
-class _Contents(NamedTuple):
-    """A partition, by id. An undirected edge is listed in one direction."""
-
-    undirected: bool
-    ids: pa.Array
-    sources: pa.Array
-    targets: pa.Array
-    weights: np.ndarray | None
-
-    def edges(self) -> list[tuple[Any, Any, dict[str, float]]]:
-        weights = [{}] * len(self.sources) if self.weights is None else [{"weight": w} for w in self.weights.tolist()]
-        return list(zip(self.sources.to_pylist(), self.targets.to_pylist(), weights, strict=True))
-
-
-def to_networkx(runner: Runner, values: pa.Table) -> Any:
-    """It is a multigraph only if an edge is repeated."""
-    from bsp.io.writing.text import as_texts  # It loads pyarrow.compute, which is slow to import.
-
-    if values.column_names[0] != "id":
+def to_networkx(runner: Runner, *values: pa.Table, as_document: bool = False) -> Any:
+    """It is a multigraph only if an edge is repeated. For a document, lists and timestamps become text."""
+    if any(table.column_names[0] != "id" for table in values):
         raise InputError("these rows are not about vertices, so they cannot be a graph's attributes")
-    nx, parts = networkx("exporting a graph"), [_Contents(*part) for part in runner.run(Call(_contents))]
-    edges = [edge for part in parts for edge in part.edges()]
+    nx = networkx("exporting a graph")
+    undirected, ids, parts = zip(*runner.run(Call(_contents)), strict=True)
+    edges = list(_with_attributes(pa.Table.from_batches(parts), 2, as_document))
     repeats = len({edge[:2] for edge in edges}) < len(edges)
-    exported = getattr(nx, f"{'Multi' * repeats}{'Di' * (not parts[0].undirected)}Graph")()
-    exported.add_nodes_from(id for part in parts for id in part.ids.to_pylist())
+    exported = getattr(nx, f"{'Multi' * repeats}{'Di' * (not undirected[0])}Graph")()
+    exported.add_nodes_from(pa.concat_arrays(ids).to_pylist())
     exported.add_edges_from(edges)
-    for name in values.column_names[1:]:
-        column = values[name].combine_chunks()
-        cells = (as_texts(column) if pa.types.is_nested(column.type) else column).to_pylist()
-        by_id = {id: cell for id, cell in zip(values["id"].to_pylist(), cells, strict=True) if cell is not None}
-        nx.set_node_attributes(exported, by_id, name)
+    for table in values:
+        nx.set_node_attributes(exported, dict(_with_attributes(table, 1, as_document)))
     return exported
 
 
-async def _contents(peer: GraphPeer) -> _Contents:
-    partition = peer.partition
-    edges, sources = partition.edges, partition.numbers.repeat(partition.edges.degrees)
-    kept = sources <= edges.targets if partition.undirected else slice(None)
-    ends = await partition.ids_of(sources[kept]), await partition.ids_of(edges.targets[kept])
-    return _Contents(partition.undirected, partition.ids, *ends, None if edges.weights is None else edges.weights[kept])
+def _with_attributes(table: pa.Table, keys: int, as_document: bool) -> Iterator[tuple[Any, ...]]:
+    """Each row's first cells, and a dict of the others that are not empty."""
+    from bsp.io.writing.text import as_texts  # It loads pyarrow.compute, which is slow to import.
+
+    def cells(column: pa.ChunkedArray) -> list[Any]:
+        is_spelled = as_document and (pa.types.is_nested(column.type) or pa.types.is_temporal(column.type))
+        return (as_texts(column.combine_chunks()) if is_spelled else column).to_pylist()
+
+    for row in zip(*map(cells, table.columns), strict=True):
+        named = zip(table.column_names[keys:], row[keys:], strict=True)
+        yield *row[:keys], {name: cell for name, cell in named if cell is not None}
+
+
+async def _contents(peer: GraphPeer) -> tuple[bool, pa.Array, pa.RecordBatch]:
+    edges = programs.as_batch(await anext(programs.edge_rows(peer)))
+    return peer.partition.undirected, peer.partition.ids, edges

@@ -29,6 +29,7 @@ class Algorithm(NamedTuple):
     help: str
     declaration: Declaration
     module: str
+    makes_a_graph: bool = False
 
 
 def names() -> list[str]:
@@ -50,7 +51,9 @@ def find(name: str) -> Algorithm:
 def _built_in() -> dict[str, str]:
     """The module of each command."""
     modules = [module.name for module in pkgutil.iter_modules(algorithms.__path__) if not module.ispkg]
-    return {name.replace("_", "-"): f"bsp.algorithms.{name}" for name in modules} | {"info": "bsp.cli.info"}
+    return {name.replace("_", "-"): f"bsp.algorithms.{name}" for name in modules} | {
+        name: f"bsp.cli.{name}" for name in ("info", "save")
+    }
 
 
 def _entry_points() -> "EntryPoints":
@@ -78,8 +81,9 @@ def _import(module_name: str, attribute: str) -> Any:
 
 def _describe(target: Any) -> Algorithm:
     if inspect.isfunction(target):
-        parameters = list(inspect.signature(target, eval_str=True).parameters.values())[1:]
-        return Algorithm(target, parameters, inspect.getdoc(target) or "", declaration_of(target), target.__module__)
+        signature, help = inspect.signature(target, eval_str=True), inspect.getdoc(target) or ""
+        parameters, makes_a_graph = list(signature.parameters.values())[1:], signature.return_annotation is bsp.Graph
+        return Algorithm(target, parameters, help, declaration_of(target), target.__module__, makes_a_graph)
     if not (isinstance(target, type) and issubclass(target, bsp.VertexProgram)):
         raise InputError(f"{target!r} is neither a bsp.VertexProgram nor a function of a graph")
     from bsp.vertex.compiled.program import needs_weights

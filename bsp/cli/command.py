@@ -13,7 +13,19 @@ from bsp.cli.job import run_job
 from bsp.cli.outputs import OutputOptions
 from bsp.errors import InputError
 
-_YIELDING = {"weight", "weighted", "quotes", "comments", "ids", "directed", "threads"}
+_YIELDING = {
+    "weight",
+    "weighted",
+    "quotes",
+    "comments",
+    "ids",
+    "directed",
+    "threads",
+    "edge_columns",
+    "where",
+    "simple",
+    "largest_component",
+}
 """A program's own field of one of these names takes the option's place."""
 
 
@@ -26,16 +38,18 @@ def _options_of(declaration: Any) -> list[click.Option]:
 def _shared_options() -> dict[str, list[click.Option]]:
     options = _options_of(bsp.read)
     position = {option.name: at for at, option in enumerate(options)}
-    options[position["columns"]] = click.Option(
-        ["--columns"],
-        metavar="SOURCE,TARGET[,WEIGHT]",
-        help=options[position["columns"]].help,
-        callback=lambda _, __, text: None if text is None else next(csv.reader([text])) or [""],
-    )
+    for name, metavar in {"columns": "SOURCE,TARGET[,WEIGHT]", "edge_columns": "NAME,..."}.items():
+        options[position[name]] = click.Option(
+            options[position[name]].opts,
+            metavar=metavar,
+            help=options[position[name]].help,
+            callback=lambda _, __, text: None if text is None else next(csv.reader([text])) or [""],
+        )
     writing = _options_of(OutputOptions)
     writing[0].opts.insert(0, "-o")
     return {
-        "Reading": options[: position["partitions"]],
+        "Reading": options[: position["where"]],
+        "Deriving": options[position["where"] : position["partitions"]],
         "Running": options[position["partitions"] :],
         "Writing": writing,
     }

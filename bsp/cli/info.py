@@ -25,6 +25,7 @@ def info(graph: bsp.Graph) -> str:
         "weights": "yes" if has_weights else "no",
         "ids": "text" if stats.text_bytes else "integers",
         "vertex values": ", ".join(map(label, graph.vertices.columns[1:])) or "none",
+        "edge columns": ", ".join(map(label, graph.edge_columns)) or "none",
         "vertices": f"{graph.num_vertices:,}",
         "edges": f"{graph.num_edges:,}",
         "dangling": f"{stats.out_degrees.counts[0]:,} (vertices without out-edges)",

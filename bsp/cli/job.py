@@ -11,6 +11,7 @@ from bsp.cli.catalog import Algorithm
 from bsp.cli.outputs import OutputOptions, Outputs
 from bsp.cli.progress import Progress
 from bsp.cli.signals import interrupt_on_termination
+from bsp.errors import InputError
 from bsp.runtime import session
 
 NOT_CONVERGED = 3
@@ -31,20 +32,34 @@ def run_job(
     """`arguments` are for the algorithm, and `options` for `bsp.read`. Returns the exit status."""
     started = time.perf_counter()
     interrupt_on_termination()
-    outputs = Outputs(output_options)
+    if name == "save" and output_options.output is None:
+        raise InputError("say where to save the graph, with -o graph.bsp")
+    outputs = Outputs(output_options, algorithm.makes_a_graph)
     sys.stdout = sys.stderr  # what programs and Ray print is no part of the result
     defaults = {parameter.name: parameter.default for parameter in algorithm.parameters}
     if options.get("weight") and defaults.get("weighted") is False:
         arguments["weighted"] = True  # naming the weights asks for them
     if algorithm.declaration.prepare:
         arguments = algorithm.declaration.prepared(defaults | arguments)
+    options["edge_columns"] = [
+        *(options.get("edge_columns") or ()),
+        *algorithm.declaration.columns_for(defaults | arguments),
+    ]
     weighted = arguments.get("weighted", options.get("weighted", algorithm.declaration.weights))
     options["weighted"] = None if outputs.writes_the_graph and weighted is False else weighted
 
     with Progress(algorithm.module) as progress, _load(inputs, options, outputs, progress, name == "info") as graph:
         cut_short: list[bsp.Result] = []
-        graph._on_default_cap = cut_short.append
+        graph._runner.context.on_default_cap = cut_short.append
         result = algorithm.function(graph, **arguments)
+        if isinstance(result, bsp.Graph) and outputs.saves_a_graph:
+            progress.show("saving")
+            outputs.save(result, progress, converged=not cut_short)
+            size = f"{result.num_vertices:,} vertices and {result.num_edges:,} edges"
+            log.info("%s: saved %s, %.2f s", name, size, time.perf_counter() - started)
+            return NOT_CONVERGED if cut_short else 0
+        if isinstance(result, bsp.Graph):
+            result = result.vertices if outputs.writes_the_graph else result.edges
         if isinstance(result, bsp.Result):
             progress.show("writing")
             outputs.write(result, progress, result.converged and not cut_short)

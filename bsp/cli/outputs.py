@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import bsp
+from bsp.api import saving
 from bsp.cli.progress import Progress
 from bsp.errors import BspError, InputError
 from bsp.io.reading.options import NETWORKX_FORMATS
@@ -52,15 +53,21 @@ class OutputOptions:
 class Outputs:
     """Everything that the run writes. Making this checks that all of it can be written."""
 
-    def __init__(self, options: OutputOptions) -> None:
+    def __init__(self, options: OutputOptions, of_a_graph: bool = False) -> None:
         self._top = options.top
         named = [path for path in (options.output, options.stats, options.plot) if path is not None]
         if len({os.path.realpath(path) for path in named}) < len(named):
             raise InputError("-o, --stats and --plot must name different files")
         self.output: File | Folder | None = None
-        if options.output not in (None, "-"):
+        is_named, self._format = options.output not in (None, "-"), Format()
+        self.saves_a_graph = of_a_graph and is_named and not Format.is_named_by(os.fspath(options.output or ""))
+        if self.saves_a_graph and (options.top or options.plot):
+            raise InputError("--top and --plot do not apply to saving a graph")
+        if self.saves_a_graph:
+            self.output = Folder(Location.of(options.output or ""), options.overwrite)
+        elif is_named:
             self.output, self._format = open_output(options.output or "", options.overwrite)
-        self.writes_the_graph = self.output is not None and self._format.name in NETWORKX_FORMATS
+        self.writes_the_graph = self._format.name in NETWORKX_FORMATS
         self._as_table = options.output is None and sys.stdout.isatty()
         self._stats = None if options.stats is None else File(Location.of(options.stats))
         self._plot = None
@@ -88,6 +95,11 @@ class Outputs:
             from bsp import plotting
 
             plotting.save(figure, self._plot)
+
+    def save(self, graph: bsp.Graph, progress: Progress, converged: bool) -> None:
+        assert isinstance(self.output, Folder)
+        saving.save(graph._runner, self.output)
+        self.write_statistics(graph, progress.history, converged)
 
     def write_answer(self, answer: Any) -> None:
         """For an algorithm whose result is one value."""

@@ -36,7 +36,7 @@ def options_for(parameters: Sequence[inspect.Parameter], docstring: str) -> list
         flag = "--" + parameter.name.replace("_", "-")
         if settings.get("is_flag") and parameter.default is not False:
             flag += f"/--no-{flag[2:]}"
-        if not required and settings.get("callback") is not _weights_by_id:
+        if not required and settings.get("callback") not in (_weights_by_id, _one_or_several):
             settings |= {"default": parameter.default, "show_default": bool(parameter.default)}
         options.append(click.Option([flag], required=required, help=helps.get(parameter.name), **settings))
     return options
@@ -46,6 +46,8 @@ def _settings(annotation: Any) -> dict[str, Any] | None:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if annotation == VertexId:
         return {"type": str, "metavar": "ID"}
+    if origin in (typing.Union, types.UnionType) and VertexId in arguments and Sequence[VertexId] in arguments:
+        return {"type": str, "metavar": "ID", "multiple": True, "callback": _one_or_several}
     if origin in (typing.Union, types.UnionType):
         return next(filter(None, map(_settings, arguments)), None)
     if origin is typing.Literal:
@@ -62,6 +64,10 @@ def _settings(annotation: Any) -> dict[str, Any] | None:
         return {"type": click.Choice(annotation, case_sensitive=False)}
     plain: dict[Any, dict[str, Any]] = {bool: {"is_flag": True}, Path: {"type": str, "metavar": "PATH"}}
     return {"type": annotation} if annotation in (int, float, str) else plain.get(annotation)
+
+
+def _one_or_several(context: click.Context, option: click.Parameter, ids: Sequence[str]) -> str | list[str] | None:
+    return list(ids) if len(ids) > 1 else next(iter(ids), None)
 
 
 def _weights_by_id(context: click.Context, option: click.Parameter, entries: Sequence[str]) -> dict[str, float] | None:

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
+from bsp.graph import edge_columns
 from bsp.graph.arrays import read_only
 from bsp.jit import kernel, prefetch
 from bsp.jit.description import Description, UndescribableError
@@ -44,7 +46,11 @@ class Adjacency:
     """Shape `(peers + 1,)`: peer p owns the vertices of the slots `slot_bounds[p]:slot_bounds[p + 1]`."""
     arrivals: list[np.ndarray]
     """For each peer, the rows here that it has slots for, in the order of those slots."""
-    _derived: dict[Any, Any] = field(default_factory=dict, repr=False)
+    columns: dict[str, pa.Array] = field(default_factory=dict)
+    """The edge columns, each of shape `(edges,)`. Text is coded, by one sorted dictionary on all peers."""
+    _derived: dict[Any, Any] = field(default_factory=dict, repr=False, init=False)
+    _stored: Callable[..., Any] | None = field(default=None, repr=False, init=False)
+    """Called as `_stored(adjacency, build, *arguments)`, it may find on disk what `_cached` would build."""
 
     def __post_init__(self) -> None:
         for array in (self.offsets, self.slots, self.weights, self.slot_numbers, self.slot_bounds, *self.arrivals):
@@ -55,6 +61,12 @@ class Adjacency:
     def degrees(self) -> np.ndarray:
         """Shape `(rows,)`: how many edges each row has."""
         return read_only(np.diff(self.offsets))
+
+    @property
+    def slot_degrees(self) -> np.ndarray:
+        """Shape `(slots,)`: how many of the edges lead to each slot, in a new array."""
+        _count(self.slots, counts := np.zeros(len(self.slot_numbers), counter_type(self.slots)))
+        return counts.astype(np.int64)
 
     @functools.cached_property
     def targets(self) -> np.ndarray:
@@ -120,7 +132,8 @@ class Adjacency:
         weights = None if self.weights is None else np.empty(len(slots), self.weights.dtype)
         _filter(self.offsets, self.slots, self.weights, kept, offsets, slots, weights)
         weights = None if weights is None else weights[:-1]
-        return Adjacency(offsets, slots[:-1], weights, self.slot_numbers, self.slot_bounds, self.arrivals)
+        columns = dict(edge_columns.select(self.columns, kept))
+        return Adjacency(offsets, slots[:-1], weights, self.slot_numbers, self.slot_bounds, self.arrivals, columns)
 
     def by_slot(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """Group the edges by their far end, which transposes them.
@@ -152,7 +165,8 @@ class Adjacency:
     def _cached(self, build: Callable[..., T], *arguments: Any) -> T:
         """`derived` for the engine's own functions, which never change, without the time that a digest takes."""
         if (key := (build, arguments)) not in self._derived:
-            self._derived[key] = build(self, *arguments)
+            stored = self._stored and self._stored(self, build, *arguments)
+            self._derived[key] = stored or build(self, *arguments)
         return self._derived[key]
 
 

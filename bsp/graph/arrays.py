@@ -11,7 +11,15 @@ import pyarrow as pa
 
 
 def to_arrow(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
-    """Numbers or bools, null where not `present`. Further dimensions become fixed-size lists."""
+    """Wrap a NumPy array for Arrow, without the time that `pyarrow.array` takes to import pandas.
+
+    Args:
+        values: Numbers or bools. Further dimensions become fixed-size lists.
+        present: A bool for each row, which is false where it is to be null.
+
+    Returns:
+        An array that shares the memory of `values` where it can.
+    """
     validity = _validity(present)
     if values.ndim > 1:
         items = to_arrow(values.reshape(values.shape[0] * values.shape[1], *values.shape[2:]))
@@ -106,6 +114,22 @@ def read_only(array: np.ndarray) -> np.ndarray:
 def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
     """Any number of integer vectors, end to end."""
     return np.concatenate([np.empty(0, np.int64), *arrays])
+
+
+def as_ids(ids: np.ndarray | pa.Array) -> np.ndarray | pa.Array:
+    """As batches hold them: 64-bit integers in NumPy, and text in Arrow."""
+    if isinstance(ids, np.ndarray) or is_text(ids.type):
+        return ids
+    return to_numpy(ids).astype(np.uint64 if ids.type == pa.uint64() else np.int64, copy=False)
+
+
+def joined_ids(pieces: Sequence[np.ndarray | pa.Array]) -> np.ndarray | pa.Array:
+    """Ids end to end. If they are of several kinds, all become text."""
+    pieces = list(map(as_ids, pieces))
+    kinds = {piece.dtype.kind if isinstance(piece, np.ndarray) else "text" for piece in pieces}
+    if kinds in (set(), {"i"}, {"u"}):
+        return np.concatenate(pieces) if kinds == {"u"} else joined(pieces)
+    return pa.concat_arrays([(to_arrow(p) if isinstance(p, np.ndarray) else p).cast(pa.large_string()) for p in pieces])
 
 
 def distinct(values: np.ndarray) -> np.ndarray:

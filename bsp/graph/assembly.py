@@ -5,16 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bsp.graph import edge_columns
 from bsp.graph.adjacency import Adjacency
-from bsp.graph.batches import EdgeBatch
+from bsp.graph.batches import Columns, EdgeBatch
 from bsp.graph.id_index import index_for
 from bsp.graph.splitters import owners
 from bsp.jit import kernel, prefetch
-from bsp.runtime import exchange
+from bsp.runtime import codec, exchange
 from bsp.runtime.peer import Peer
 
 _NO_RUNS = np.empty(0, np.int32)
 _NO_WEIGHTS = np.empty(0)
+_NO_COLUMNS = np.empty(0, np.uint8)
 
 
 class Extent(NamedTuple):
@@ -42,15 +44,32 @@ def drain(items: list[Any]) -> Iterator[Any]:
 async def send_to_owners(peer: Peer, batches: list[EdgeBatch], splitters: np.ndarray) -> list[EdgeBatch]:
     """Move each edge to the owner of its source, emptying `batches`. A source's edges keep their order."""
     outgoing: list[list[np.ndarray]] = [[] for _ in range(peer.count)]
+    staying = []
     for batch in drain(batches):
         for owner, piece in _split(batch, splitters):
-            weights = _NO_WEIGHTS if piece.weights is None else piece.weights
-            outgoing[owner] += piece.sources, piece.targets, weights, _NO_RUNS if piece.runs is None else piece.runs
-    arrays = [array for arrays in await exchange.transfer(peer, outgoing) for array in arrays]
-    return [
-        EdgeBatch(sources, targets, weights if len(weights) else None, runs if len(runs) else None)
-        for sources, targets, weights, runs in zip(*[iter(arrays)] * 4, strict=True)
+            if owner == peer.index:
+                staying.append(piece)
+            else:
+                outgoing[owner] += _as_arrays(piece)
+    received = [
+        [_from_arrays(*fields) for fields in zip(*[iter(arrays)] * len(EdgeBatch._fields), strict=True)]
+        for arrays in await exchange.transfer(peer, outgoing)
     ]
+    received[peer.index] = staying
+    return [batch for from_one in received for batch in from_one]
+
+
+def _as_arrays(batch: EdgeBatch) -> list[np.ndarray]:
+    weights, runs = _NO_WEIGHTS if batch.weights is None else batch.weights, batch.runs
+    columns = np.frombuffer(codec.dumps(batch.columns), np.uint8) if batch.columns else _NO_COLUMNS
+    return [batch.sources, batch.targets, weights, _NO_RUNS if runs is None else runs, columns]
+
+
+def _from_arrays(
+    sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, runs: np.ndarray, columns: np.ndarray
+) -> EdgeBatch:
+    decoded = codec.loads(columns.tobytes()) if len(columns) else {}
+    return EdgeBatch(sources, targets, weights if len(weights) else None, runs if len(runs) else None, decoded)
 
 
 def _split(batch: EdgeBatch, splitters: np.ndarray) -> Iterator[tuple[int, EdgeBatch]]:
@@ -62,20 +81,25 @@ def _split(batch: EdgeBatch, splitters: np.ndarray) -> Iterator[tuple[int, EdgeB
         return
     count, source_owners = len(splitters) + 1, owners(splitters, batch.sources)
     edge_owners = source_owners if batch.runs is None else np.repeat(source_owners, batch.runs)
+    rows = np.arange(len(batch.targets)) if batch.columns else None
     fields = [
-        [None] * count if column is None else [rows for (rows,) in exchange.split(by, count, column)]
-        for column, by in zip(batch, (source_owners, edge_owners, edge_owners, source_owners), strict=True)
+        [None] * count if column is None else [some for (some,) in exchange.split(by, count, column)]
+        for column, by in zip(
+            (*batch[:4], rows), (source_owners, edge_owners, edge_owners, source_owners, edge_owners), strict=True
+        )
     ]
-    for owner, piece in enumerate(map(EdgeBatch._make, zip(*fields, strict=True))):
-        if len(piece.targets):
-            yield owner, piece
+    for owner, (sources, targets, weights, runs, rows) in enumerate(zip(*fields, strict=True)):
+        if targets is not None and len(targets):
+            columns = {} if rows is None else edge_columns.take(batch.columns, rows)
+            yield owner, EdgeBatch(sources, targets, weights, runs, columns)
 
 
 def mirrored(batch: EdgeBatch) -> EdgeBatch:
     """The reverse of each edge that is not a loop."""
     sources = batch.sources if batch.runs is None else np.repeat(batch.sources, batch.runs)
     kept = sources != batch.targets
-    return EdgeBatch(batch.targets[kept], sources[kept], None if batch.weights is None else batch.weights[kept])
+    weights = None if batch.weights is None else batch.weights[kept]
+    return EdgeBatch(batch.targets[kept], sources[kept], weights, None, edge_columns.select(batch.columns, kept))
 
 
 async def assemble(
@@ -85,8 +109,12 @@ async def assemble(
     splitters: np.ndarray,
     extent: Extent,
     weight_type: type | None,
+    examples: Columns,
 ) -> Assembled:
-    """Number the vertices and build the adjacency, from edges whose sources and `vertices` that this peer owns."""
+    """Number the vertices and build the adjacency, from edges whose sources and `vertices` that this peer owns.
+
+    `examples` are the edge columns as `edge_columns.settle` returns them.
+    """
     index = index_for(*extent, sum(len(batch.targets) for batch in batches) + sum(map(len, vertices)))
     for ids in (*vertices, *(ids for batch in batches for ids in (batch.sources, batch.targets))):
         index.add(ids)
@@ -121,12 +149,22 @@ async def assemble(
         _count_edges(sources, batch.runs, offsets[2:])
         batches[position] = batch._replace(sources=sources)
     np.cumsum(offsets, out=offsets)
+    columns = _in_row_order(batches, offsets, examples) if examples else {}
     slots = np.empty(offsets[-1], np.uint32)
     weights = np.empty(offsets[-1], weight_type) if weight_type else None
     # offsets[1:] holds each row's start and serves as its cursor, so after the fill it holds the row's end.
     for batch in drain(batches):
         _place(batch.sources, batch.runs, index.positions(batch.targets), batch.weights, offsets[1:], slots, weights)
-    return Assembled(own_ids, bounds, Adjacency(offsets[:-1], slots, weights, slot_numbers, slot_bounds, arrivals))
+    edges = Adjacency(offsets[:-1], slots, weights, slot_numbers, slot_bounds, arrivals, dict(columns))
+    return Assembled(own_ids, bounds, edges)
+
+
+def _in_row_order(batches: list[EdgeBatch], offsets: np.ndarray, examples: Columns) -> Columns:
+    cursors, order, first = offsets[1:].copy(), np.empty(offsets[-1], np.int64), 0
+    for batch in batches:
+        _place(batch.sources, batch.runs, np.arange(first, first + len(batch.targets)), None, cursors, order, None)
+        first += len(batch.targets)
+    return edge_columns.restored(examples, [batch.columns for batch in batches], order)
 
 
 @kernel

@@ -1,6 +1,6 @@
 """What a reader hands to the graph builder."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -11,6 +11,7 @@ Ids: TypeAlias = "np.ndarray | pa.Array"
 
 Batches of one input may differ: if any holds text, every integer stands for its decimal spelling.
 """
+Columns: TypeAlias = Mapping[str, pa.Array]
 
 
 class EdgeBatch(NamedTuple):
@@ -22,6 +23,8 @@ class EdgeBatch(NamedTuple):
     """Finite float64, one per edge, in every batch of a weighted source."""
     runs: np.ndarray | None = None
     """If given, `sources[i]` is the source of the next `runs[i]` targets, and each run is positive."""
+    columns: Columns = {}  # noqa: RUF012 (it is never changed)
+    """Further values, one per edge."""
 
 
 class VertexBatch(NamedTuple):
@@ -46,6 +49,8 @@ class Traits(NamedTuple):
     """In an input without weights, the columns that may have been meant as such."""
     weighted: bool = False
     """Whether the weights are read."""
+    edge_columns: tuple[str, ...] = ()
+    """The further columns that are read."""
 
 
 class Validation(NamedTuple):

@@ -12,7 +12,7 @@ BATCH_EDGES = 1 << 21
 
 
 def coalesce(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """Join neighbouring batches of integer edges. Text passes as it is, to be interned while it is in the cache."""
+    """Join neighbouring batches of bare integer edges. Text passes as it is, to be coded while it is in the cache."""
     pending: list[EdgeBatch] = []
     edges = 0
     for batch in batches:
@@ -20,7 +20,7 @@ def coalesce(batches: Iterable[Batch]) -> Iterator[Batch]:
             if len(batch.ids):
                 yield batch
             continue
-        integers = all(isinstance(ids, np.ndarray) and ids.dtype.kind == "i" for ids in batch[:2])
+        integers = all(isinstance(ids, np.ndarray) and ids.dtype.kind == "i" for ids in batch[:2]) and not batch.columns
         if pending and (edges >= BATCH_EDGES or not integers):
             joined, pending, edges = _join(pending), [], 0
             yield joined
@@ -47,9 +47,12 @@ def _join(batches: list[EdgeBatch]) -> EdgeBatch:
 
 
 def _joined(arrays: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(arrays, out=mapped_empty(sum(map(len, arrays)), np.result_type(*arrays)))
+
+
+def mapped_empty(count: int, kind: np.dtype) -> np.ndarray:
     """In a mapping of its own. `malloc` would hold on to a spent batch, and the adjacency would need fresh pages."""
-    kind, count = np.result_type(*arrays), sum(map(len, arrays))
-    memory = mmap.mmap(-1, count * kind.itemsize, mmap.MAP_PRIVATE)
+    memory = mmap.mmap(-1, max(count * kind.itemsize, 1), mmap.MAP_PRIVATE)
     with contextlib.suppress(AttributeError, OSError):  # where the system has huge pages
         memory.madvise(mmap.MADV_HUGEPAGE)
-    return np.concatenate(arrays, out=np.frombuffer(memory, kind))
+    return np.frombuffer(memory, kind, count)

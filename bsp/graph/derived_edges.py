@@ -2,18 +2,28 @@
 
 import numpy as np
 
-from bsp.graph.adjacency import Adjacency
+from bsp.graph import edge_columns
+from bsp.graph.adjacency import Adjacency, transposed
 from bsp.graph.arrays import read_only
-from bsp.graph.batches import EdgeBatch
+from bsp.graph.batches import Columns, EdgeBatch
 from bsp.jit import kernel, prefetch
 
 OUT, IN = 1, 2
 """Bits that say in which directions two neighbours are joined."""
 
 
+def transposed_with(edges: Adjacency, columns: Columns) -> tuple[np.ndarray, np.ndarray, np.ndarray | None, Columns]:
+    """`edges.by_slot()`, and the columns in that order."""
+    if not columns:
+        return *edges.by_slot(), {}
+    starts, rows, order = transposed(edges.offsets, edges.slots, np.arange(len(edges.slots)), len(edges.slot_numbers))
+    assert order is not None
+    return starts, rows, None if edges.weights is None else edges.weights[order], edge_columns.take(columns, order)
+
+
 def reversed_batches(first: int, edges: Adjacency, number_type: type) -> list[EdgeBatch]:
     """The edges by target, which sorts them by the peer that they must go to."""
-    starts, sources, weights = edges.by_slot()
+    starts, sources, weights, columns = transposed_with(edges, edge_columns.codes(edges.columns))
     counts = np.diff(starts).astype(np.int32 if starts[-1] < 2**31 else np.int64)
     sources = sources.view(np.int32).astype(number_type, copy=False)
     sources += first
@@ -22,7 +32,8 @@ def reversed_batches(first: int, edges: Adjacency, number_type: type) -> list[Ed
         used = low + np.flatnonzero(counts[low:high])
         rows = slice(starts[low], starts[high])
         heads, runs = edges.slot_numbers[used].astype(number_type), counts[used]
-        batches.append(EdgeBatch(heads, sources[rows], None if weights is None else weights[rows], runs))
+        values = {name: column[rows] for name, column in columns.items()}
+        batches.append(EdgeBatch(heads, sources[rows], None if weights is None else weights[rows], runs, values))
     return batches
 
 

@@ -5,8 +5,7 @@ import pyarrow as pa
 
 from bsp.errors import InputError
 from bsp.graph import arrays
-from bsp.graph.arrays import joined
-from bsp.graph.batches import Ids, VertexBatch
+from bsp.graph.batches import VertexBatch
 from bsp.graph.numbers import NO_VERTEX
 from bsp.graph.partition import GraphPeer
 from bsp.runtime import exchange
@@ -14,7 +13,9 @@ from bsp.runtime import exchange
 
 async def join(peer: GraphPeer, batches: list[VertexBatch]) -> dict[str, pa.Array]:
     """For each column, a value or null for each vertex of the partition. Rows that name no vertex are left out."""
-    return await place(peer, await peer.partition.numbers_of(_concatenated([batch.ids for batch in batches])), batches)
+    return await place(
+        peer, await peer.partition.numbers_of(arrays.joined_ids([batch.ids for batch in batches])), batches
+    )
 
 
 async def place(peer: GraphPeer, numbers: np.ndarray, batches: list[VertexBatch]) -> dict[str, pa.Array]:
@@ -29,14 +30,6 @@ async def place(peer: GraphPeer, numbers: np.ndarray, batches: list[VertexBatch]
         own_numbers, own_values = zip(*received, strict=True)
         columns[name] = _by_vertex(peer, name, np.concatenate(own_numbers), pa.concat_arrays(own_values))
     return columns
-
-
-def _concatenated(pieces: list[Ids]) -> Ids:
-    if all(isinstance(piece, np.ndarray) and piece.dtype.kind == "i" for piece in pieces):
-        return joined(pieces)
-    from bsp.graph.text_ids import as_texts
-
-    return pa.concat_arrays([as_texts(piece) for piece in pieces])
 
 
 async def _agree_on_types(peer: GraphPeer, batches: list[VertexBatch]) -> dict[str, pa.DataType]:

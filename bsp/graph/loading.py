@@ -4,32 +4,24 @@ Each peer reads a share. Text ids are replaced by their positions in sorted orde
 ids for each, send every edge to the owner of its source, and build their adjacencies.
 """
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from bsp.graph import arrays, assembly, ingest, joining
+from bsp.graph import arrays, assembly, edge_columns, ingest, joining
 from bsp.graph.arrays import joined
-from bsp.graph.batches import Batch, EdgeBatch, Ids, Source, VertexBatch
+from bsp.graph.batches import Batch, EdgeBatch, Ids, Source, Traits, VertexBatch
 from bsp.graph.interning import Interner
 from bsp.graph.partition import GraphPeer, Partition
-from bsp.graph.partition_data import PartitionData
+from bsp.graph.partition_data import PartitionData, PartitionSummary, id_splitters, summarised
 from bsp.graph.splitters import choose_splitters, owners
 
 if TYPE_CHECKING:
     from bsp.graph.text_ids import Numbering
 
 
-class PartitionSize(NamedTuple):
-    """What a peer tells the driver once it has loaded."""
-
-    vertices: int
-    edges: int
-    has_text_ids: bool
-
-
-class _Share:
+class Share:
     """The batches that one peer has read. Once it meets text, their ids are all codes for text."""
 
     def __init__(self) -> None:
@@ -40,6 +32,10 @@ class _Share:
         self.unsigned = False
 
     def accept(self, batch: Batch) -> None:
+        if isinstance(batch, EdgeBatch) and batch.columns:
+            batch = batch._replace(
+                columns={name: edge_columns.normalised(name, c) for name, c in batch.columns.items()}
+            )
         ids: tuple[Ids, ...] = batch[:2] if isinstance(batch, EdgeBatch) else batch[:1]
         if not all(isinstance(some, np.ndarray) for some in ids):
             self.turn_to_text()
@@ -68,11 +64,14 @@ class _Share:
         return self.interner.encode(arrays.to_arrow(ids).cast(pa.string()) if isinstance(ids, np.ndarray) else ids)
 
 
-async def load(
-    peer: GraphPeer, source: Source | None, weighted: bool, undirected: bool
-) -> tuple[PartitionData, PartitionSize]:
-    share = _Share()
+async def load(peer: GraphPeer, source: Source | None, traits: Traits) -> tuple[PartitionData, PartitionSummary]:
+    share = Share()
     await ingest.receive(peer, source, share.accept)
+    data = await build(peer, share, traits)
+    return data, summarised(data)
+
+
+async def build(peer: GraphPeer, share: Share, traits: Traits) -> PartitionData:
     size = sum(len(batch.targets) for batch in share.edges) + sum(len(batch.ids) for batch in share.vertices)
     extremes = [min(share.extremes), max(share.extremes)] if share.extremes else []
     facts = await peer.all_gather((share.interner is not None, share.unsigned, size, extremes))
@@ -89,7 +88,7 @@ async def load(
         share.translate(lambda ids: (ids.astype(np.uint64) - np.uint64(shift)).view(np.int64))
         extent = assembly.Extent(extent.lowest - shift, extent.highest - shift)
 
-    ids, bounds, edges = await _assemble(peer, share, extent, sum(sizes), weighted, undirected)
+    ids, bounds, edges = await _assemble(peer, share, extent, sum(sizes), traits)
 
     def as_given(shifted: np.ndarray) -> np.ndarray:
         return shifted.view(np.uint64) + np.uint64(shift) if shift else shifted
@@ -104,16 +103,16 @@ async def load(
     valued = [batch for batch in share.vertices if batch.columns]
     first_ids, any_valued = zip(*await peer.all_gather((own_ids[:1], bool(valued))), strict=True)
     order = numbering.order if numbering else None
-    data = PartitionData(own_ids, bounds, _id_splitters(first_ids), order, undirected, {"out": edges})
+    data = PartitionData(own_ids, bounds, id_splitters(first_ids), order, traits.undirected, {"out": edges})
     peer.partition = Partition(peer, data)
     if any(any_valued):
         named = joined([batch.ids for batch in valued])
         numbers = named if numbering else await peer.partition.numbers_of(as_given(named))
         data.columns = await joining.place(peer, numbers, valued)
-    return data, PartitionSize(len(own_ids), len(edges.slots), bool(numbering))
+    return data
 
 
-async def _number_texts(peer: GraphPeer, share: _Share) -> "Numbering":
+async def _number_texts(peer: GraphPeer, share: Share) -> "Numbering":
     from bsp.graph.text_ids import number_texts
 
     texts, share.interner = share.turn_to_text().texts(), None
@@ -123,22 +122,15 @@ async def _number_texts(peer: GraphPeer, share: _Share) -> "Numbering":
 
 
 async def _assemble(
-    peer: GraphPeer, share: _Share, extent: assembly.Extent, total: int, weighted: bool, undirected: bool
+    peer: GraphPeer, share: Share, extent: assembly.Extent, total: int, traits: Traits
 ) -> assembly.Assembled:
-    mirrors = [assembly.mirrored(batch) for batch in share.edges] if undirected else []
+    examples = await edge_columns.settle(peer, share.edges, traits.edge_columns)
+    mirrors = [assembly.mirrored(batch) for batch in share.edges] if traits.undirected else []
     declared = joined([batch.ids for batch in share.vertices])
     splitters = await choose_splitters(peer, share.edges + mirrors, [declared], total)
     batches = await assembly.send_to_owners(peer, share.edges, splitters)
-    if undirected:  # apart, so that the order of a vertex's edges does not depend on who read them
+    if traits.undirected:  # apart, so that the order of a vertex's edges does not depend on who read them
         batches += await assembly.send_to_owners(peer, mirrors, splitters)
     vertices = await peer.exchange(owners(splitters, declared), declared)
-    return await assembly.assemble(peer, batches, vertices, splitters, extent, np.float64 if weighted else None)
-
-
-def _id_splitters(first_ids: tuple[pa.Array, ...]) -> pa.Array:
-    """For each peer but the first, the least id that it or a later peer owns."""
-    splitters, least = [], first_ids[0][:0]
-    for first_id in first_ids[:0:-1]:
-        least = first_id if len(first_id) else least
-        splitters.append(least)
-    return pa.concat_arrays([least[:0], *reversed(splitters)])
+    weight_type = np.float64 if traits.weighted else None
+    return await assembly.assemble(peer, batches, vertices, splitters, extent, weight_type, examples)

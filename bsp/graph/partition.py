@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ from bsp.errors import ProgramError
 from bsp.graph import arrays, assembly, derived_edges, splitters
 from bsp.graph.adjacency import Adjacency
 from bsp.graph.arrays import read_only
-from bsp.graph.batches import EdgeBatch, Ids
+from bsp.graph.batches import Columns, EdgeBatch, Ids
 from bsp.graph.numbers import NO_VERTEX
 from bsp.graph.partition_data import PartitionData
 from bsp.runtime import exchange
@@ -69,10 +70,18 @@ class Partition:
             Shape `(n,)`: peer indices.
         """
         numbers = np.ascontiguousarray(numbers, np.int64)
+        self.require_numbers(numbers)
+        return splitters.owners(self.bounds[1:-1], numbers)
+
+    def require_numbers(self, numbers: np.ndarray) -> None:
+        """Raise `ProgramError` unless each is the number of a vertex.
+
+        Args:
+            numbers: Shape `(n,)`.
+        """
         if len(numbers) and not 0 <= numbers.min() <= numbers.max() < self.num_vertices:
             wrong = numbers[(numbers < 0) | (numbers >= self.num_vertices)][0]
             raise ProgramError(f"there is no vertex number {wrong}: the graph has {self.num_vertices} vertices")
-        return splitters.owners(self.bounds[1:-1], numbers)
 
     async def in_edges(self) -> Adjacency:
         """Get the edges that enter the vertices here. They are built at the first call.
@@ -83,7 +92,7 @@ class Partition:
         if not self.undirected and "in" not in self._data.edges:
             weight_type = None if self.edges.weights is None else np.float64
             batches = derived_edges.reversed_batches(self.first, self.edges, self._number_type)
-            await self._build("in", batches, weight_type)
+            await self._build("in", batches, weight_type, self.edges.columns)
         return self._data.edges.get("in", self.edges)
 
     async def simple_edges(self) -> Adjacency:
@@ -98,7 +107,7 @@ class Partition:
             batches = [derived_edges.simple_batch(self.first, self.edges, await self.in_edges(), self._number_type)]
             if not had_in_edges:
                 self._data.edges.pop("in", None)
-            await self._build("simple", batches, np.uint8)
+            await self._build("simple", batches, np.uint8, {})
         return self._data.edges["simple"]
 
     def own_slots(self, edges: Adjacency) -> slice:
@@ -112,18 +121,20 @@ class Partition:
         """
         return edges.slots_owned_by(self._peer.index)
 
-    async def per_slot(self, edges: Adjacency, values: np.ndarray) -> np.ndarray:
+    async def per_slot(self, edges: Adjacency, values: "np.ndarray | pa.Array") -> Any:
         """Get the values of all neighbours, wherever they are (a halo exchange).
 
         The value at the far end of each edge is then `result[edges.slots]`.
 
         Args:
             edges: Whose neighbours are wanted.
-            values: Shape `(size, ...)`: a row for each vertex here.
+            values: Shape `(size, ...)`, in NumPy or Arrow: a row for each vertex here.
 
         Returns:
-            Shape `(slots, ...)`: a row for each slot of `edges`.
+            Shape `(slots, ...)`, in the same library: a row for each slot of `edges`.
         """
+        if isinstance(values, pa.Array):
+            return pa.concat_arrays(await self._peer.all_to_all([arrays.take(values, rows) for rows in edges.arrivals]))
         wanted = [values if p == self._peer.index else values[indices] for p, indices in enumerate(edges.arrivals)]
         return np.concatenate(await self._peer.all_to_all(wanted))
 
@@ -209,12 +220,12 @@ class Partition:
     def _number_type(self) -> type:
         return np.int32 if self.num_vertices < 2**31 else np.int64
 
-    async def _build(self, name: str, batches: list[EdgeBatch], weight_type: type | None) -> None:
+    async def _build(self, name: str, batches: list[EdgeBatch], weight_type: type | None, columns: Columns) -> None:
         # If only some peers finished, a later run would have the others wait at barriers that those never reach.
         self._peer._on_failure(functools.partial(self._data.edges.pop, name, None))
         cuts, extent = self.bounds[1:-1], assembly.Extent(0, self.num_vertices)
         batches = await assembly.send_to_owners(self._peer, batches, cuts)
-        assembled = await assembly.assemble(self._peer, batches, [self.numbers], cuts, extent, weight_type)
+        assembled = await assembly.assemble(self._peer, batches, [self.numbers], cuts, extent, weight_type, columns)
         self._data.edges[name] = assembled.edges
 
 

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from bsp.graph import arrays
+from bsp.graph import arrays, edge_columns
 from bsp.graph.adjacency import Adjacency
 from bsp.graph.batches import Ids
 from bsp.graph.numbers import NO_VERTEX
@@ -37,7 +37,7 @@ class PartitionData:
             # A source vertex need not wait for Arrow's kernels to load.
             plain = self.text_order is None and all(map(_SHORT_INTEGER.fullmatch, ids))
             ids = np.array(ids, np.int64) if plain else arrays.from_texts(ids)
-        if isinstance(ids, np.ndarray) and self.text_order is None:
+        if isinstance(ids := arrays.as_ids(ids), np.ndarray) and self.text_order is None:
             converted = ids.astype(arrays.to_numpy(self.ids).dtype)
             return arrays.to_arrow(converted), converted == ids
         from bsp.graph import text_ids
@@ -63,6 +63,45 @@ class PartitionData:
             indices, known = arrays.to_numpy(found).astype(np.int64), arrays.presence(found)
         else:
             own, wanted = arrays.to_numpy(self.ids), arrays.to_numpy(ids)
-            indices = np.searchsorted(own, wanted).clip(max=len(self.ids) - 1)
+            is_range = int(own[-1]) - int(own[0]) == len(own) - 1
+            indices = (wanted - own[0]).view(np.int64) if is_range else np.searchsorted(own, wanted)
+            indices = indices.clip(0, len(own) - 1)
             known = own[indices] == wanted
         return np.where(known, indices + first, NO_VERTEX)
+
+
+class PartitionSummary(NamedTuple):
+    """What a peer tells the driver of a new partition."""
+
+    vertices: int
+    edges: int
+    ids: pa.Array
+    """None of them, to carry their type."""
+    undirected: bool
+    weighted: bool
+    edge_columns: dict[str, pa.Array]
+    """Also without rows."""
+    negative_weight: str | None
+    """Names the first edge here that has one."""
+
+
+def summarised(data: PartitionData) -> PartitionSummary:
+    edges, negative = data.edges["out"], None
+    if edges.weights is not None and edges.weights.min(initial=0) < 0:
+        edge = int((edges.weights < 0).argmax())
+        source = data.ids[int(np.searchsorted(edges.offsets, edge, "right")) - 1].as_py()
+        negative = f"an edge from {source!r} has the negative weight {edges.weights[edge]}"
+    columns = {name: pa.nulls(0, edge_columns.plain_type(column)) for name, column in edges.columns.items()}
+    sizes = len(data.ids), len(edges.slots)
+    return PartitionSummary(
+        *sizes, pa.nulls(0, data.ids.type), data.undirected, edges.weights is not None, columns, negative
+    )
+
+
+def id_splitters(first_ids: Sequence[pa.Array]) -> pa.Array:
+    """From each peer's first id, if it has any: for each but the first, the least id that it or a later peer owns."""
+    splitters, least = [], first_ids[0][:0]
+    for first_id in first_ids[:0:-1]:
+        least = first_id if len(first_id) else least
+        splitters.append(least)
+    return pa.concat_arrays([least[:0], *reversed(splitters)])

@@ -14,10 +14,16 @@ from bsp.runtime.peer import Peer
 SAMPLES_PER_PEER = 4096
 VERTEX_COST = 4
 """A vertex takes about as long in a superstep as this many edges."""
+TOLERATED_SHARE = 1.15
 
 
-async def choose_splitters(peer: Peer, edges: list[EdgeBatch], vertices: list[np.ndarray], total: int) -> np.ndarray:
-    """The first id of each peer but the first. `total` counts the edges and declared vertices of all peers."""
+async def choose_splitters(
+    peer: Peer, edges: list[EdgeBatch], vertices: list[np.ndarray], total: int, current: np.ndarray | None = None
+) -> np.ndarray:
+    """The first id of each peer but the first. `total` counts the edges and declared vertices of all peers.
+
+    `current` splitters stay if they are nearly as even, since no edge need then move.
+    """
     if peer.count == 1:
         return np.empty(0, np.int64)
     stride = max(total // (SAMPLES_PER_PEER * peer.count), 1)
@@ -30,6 +36,10 @@ async def choose_splitters(peer: Peer, edges: list[EdgeBatch], vertices: list[np
 
     all_sources, samples = zip(*await peer.all_gather((sources, sample)), strict=True)
     work = np.sort(joined([*all_sources, np.repeat(distinct(joined(samples)), VERTEX_COST)]))
+    if current is not None:
+        shares = np.diff(np.searchsorted(work, current), prepend=0, append=len(work))
+        if shares.max() <= TOLERATED_SHARE * len(work) / peer.count:
+            return current
     return work[len(work) * np.arange(1, peer.count) // peer.count] if len(work) else np.zeros(peer.count - 1, np.int64)
 
 

@@ -26,13 +26,13 @@ class Adapted(NamedTuple):
 
 def adapt_graph(given: Any, options: Options) -> Adapted:
     if _is(given, "networkx", "Graph"):
-        return _from_networkx(given, options.weight or "weight")
+        return _from_networkx(given, options.weight or "weight", options.edge_columns)
     if _is(given, "scipy.sparse", "sparray") or _is(given, "scipy.sparse", "spmatrix"):
         return _from_matrix(given)
     if _is(given, "torch", "Tensor") or (isinstance(given, np.ndarray) and not given.dtype.names):
         return Adapted(_from_array(np.asarray(given)))
     if isinstance(given, list | tuple):
-        return Adapted(_from_rows(given))
+        return Adapted(_from_rows(given, options))
     if isinstance(given, Mapping) and not options.columns and not names_an_edge(list(map(str, given)), ()):
         raise InputError(
             "the dict may hold columns or each vertex's links. For columns, name them source and target, or pass"
@@ -124,11 +124,21 @@ def _from_array(rows: np.ndarray) -> Blocks:
     return _edges(*(rows if height == 2 else rows.T))
 
 
-def _from_rows(rows: Sequence[Any]) -> Blocks:
+def _from_rows(rows: Sequence[Any], options: Options) -> Blocks:
+    """A row is the source, the target, perhaps the weight, and then the edge columns."""
+    further = [name for name in options.edge_columns if not name.isdecimal()]
     widths = {len(row) if isinstance(row, list | tuple) else 0 for row in rows}
-    if widths not in (set(), {2}, {3}):
-        raise InputError("the edges must all be (source, target), or all (source, target, weight)")
-    return _edges(*(zip(*rows, strict=True) if rows else ([], [])))
+    width = max(widths, default=2 + bool(options.weighted) + len(further))
+    if len(widths) > 1 or width - len(further) not in (2, 3):
+        rest = "".join(f", {name}" for name in further)
+        raise InputError(f"the edges must all be (source, target{rest}), or all (source, target, weight{rest})")
+    sources, targets, *values = zip(*rows, strict=True) if rows else [()] * width
+    names = [*_EDGE_NAMES[2 : width - len(further)], *further]
+    columns = {
+        name: _column(column, "the weights" if name == "weight" else f"the values of {name!r}")
+        for name, column in zip(names, values, strict=True)
+    }
+    return _blocks({"source": _ids(sources), "target": _ids(targets), **columns})
 
 
 def _from_matrix(matrix: Any) -> Adapted:
@@ -140,8 +150,8 @@ def _from_matrix(matrix: Any) -> Adapted:
     return Adapted(_edges(entries.row, entries.col, entries.data), adapt_vertices(np.arange(matrix.shape[0])))
 
 
-def _from_networkx(graph: Any, weight: str) -> Adapted:
-    """As in NetworkX, an edge without a weight weighs 1. Other attributes that are numbers are only named."""
+def _from_networkx(graph: Any, weight: str, further: Sequence[str]) -> Adapted:
+    """As in NetworkX, an edge without a weight weighs 1. Attributes that are not asked for are only named."""
     sources, targets, attributes = (
         zip(*graph.edges(data=True), strict=True) if graph.number_of_edges() else ([], [], [])
     )
@@ -151,8 +161,12 @@ def _from_networkx(graph: Any, weight: str) -> Adapted:
             edges[name] = _column(
                 [1.0 if own.get(name) is None else _float(own[name]) for own in attributes], "weights"
             )
-        elif isinstance(example, int | float | np.number) and not isinstance(example, bool) and name not in edges:
-            edges[str(name)] = pa.nulls(len(sources), pa.float64())
+        elif name in further and name not in edges:
+            edges[name] = _column([own.get(name) for own in attributes], f"the values of {name!r}")
+        elif name not in edges:
+            is_number = isinstance(example, int | float | np.number) and not isinstance(example, bool)
+            edges[str(name)] = pa.nulls(len(sources), pa.float64() if is_number else pa.null())
+    edges |= {name: pa.nulls(0) for name in further if not sources}
     columns = {"id": _ids(list(graph))}
     for name in dict.fromkeys(name for _, attributes in graph.nodes(data=True) for name in attributes):
         values = [value for _, value in graph.nodes(data=name)]

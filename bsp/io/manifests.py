@@ -14,6 +14,8 @@ from pyarrow.fs import FileInfo, FileSelector, FileSystem
 from bsp.errors import InputError
 
 SUCCESS, STAGING, PART = "_SUCCESS", "_staging-", "part-"
+GRAPH_SUFFIX = ".graph.arrow"
+"""That of a saved graph's parts."""
 _KEY = "bsp_parts"
 _CHUNK_BYTES = 8 << 20
 
@@ -86,9 +88,12 @@ def checked(filesystem: FileSystem, folder: str, entries: list[FileInfo], name: 
 
 
 def mismatch(filesystem: FileSystem, folder: str, name: str) -> InputError:
-    if stagings := whole_stagings(filesystem, filesystem.get_file_info(FileSelector(folder))):
+    entries = filesystem.get_file_info(FileSelector(folder))
+    if stagings := whole_stagings(filesystem, entries):
         places = " and in ".join(f"{name.rstrip('/')}/{staging.base_name}" for staging in stagings)
         return InputError(f"{name} is half replaced, by a run that has not finished. A whole result is in {places}")
+    if any(entry.base_name.endswith(GRAPH_SUFFIX) for entry in entries):
+        return InputError(f"{name} is a damaged saved graph: a file is cut short or missing. Copy or save it again")
     return InputError(
         f"the parts in {name} are not those that its {SUCCESS} lists. If you changed them on purpose, delete that file"
     )

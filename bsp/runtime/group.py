@@ -9,6 +9,7 @@ import functools
 import itertools
 import logging
 import math
+import threading
 import weakref
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ MAX_RESTARTS = 3
 """How often the peers are restarted in a row without the run getting any further."""
 MAX_PARTITIONS = 4096
 DEFAULT_THREADS = 8
+CLOSED = "the graph is closed; export a result before the `with` block ends"
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +76,7 @@ class Group:
         """Together, how far the run has got. Restarting stops after `MAX_RESTARTS` attempts that get no further."""
         self._numbers = itertools.count()
         self._values = LiveValues()
+        self._busy = threading.Lock()
         self.closed = False
         self._hosts: Hosts = None  # type: ignore[assignment]
         self._with_restarts(lambda: None)
@@ -102,8 +105,7 @@ class Group:
         self._values.present.add(lineage.number)
         self._values.wanted.add(lineage.number)
         kept = DistributedValue(lineage, list(results))
-        # The finalizer only marks the value, because it may run in the middle of a barrier.
-        weakref.finalize(kept, self._values.wanted.discard, lineage.number)
+        weakref.finalize(kept, self._release, lineage.number).atexit = False
         return kept
 
     def stream(
@@ -163,11 +165,29 @@ class Group:
         launch = Launch(program, arguments, number if keep else None, None if self.inline else checksum)
         return Lineage(self._hosts.freeze(launch), inputs, coordinator, number, name)
 
+    def _release(self, number: int) -> None:
+        """A finalizer may run in the middle of a barrier, and the value is then freed at the start of the next run."""
+        self._values.wanted.discard(number)
+        if self._busy.acquire(blocking=False):
+            try:
+                if not self.closed and self._hosts.alive:
+                    self._forget(self._values.take_garbage())
+            finally:
+                self._busy.release()
+
     def _with_restarts(self, attempt: Callable[[], Any]) -> Any:
+        is_outermost = self._busy.acquire(blocking=False)  # a coordinator may read a result of this same group
+        try:
+            return self._attempted(attempt)
+        finally:
+            if is_outermost:
+                self._busy.release()
+
+    def _attempted(self, attempt: Callable[[], Any]) -> Any:
         furthest, restarts = (self._checkpoints_made, 0), 0
         while True:
             if self.closed:
-                raise BspError("the graph is closed; export a result before the `with` block ends")
+                raise BspError(CLOSED)
             self._barriers_passed = 0
             try:
                 if not (self._hosts and self._hosts.alive):

@@ -34,7 +34,7 @@ def test_integer_texts_are_in_order_of_value_and_can_be_looked_up(ids, partition
 def test_over_two_billion_edges_into_one_vertex_are_counted():
     count = 2**31 + 5
     by_slot = np.array([0, count]), np.zeros(1, np.uint32), None
-    edges = SimpleNamespace(by_slot=lambda: by_slot, slot_bounds=[0, 1], slot_numbers=np.array([0]))
+    edges = SimpleNamespace(by_slot=lambda: by_slot, columns={}, slot_bounds=[0, 1], slot_numbers=np.array([0]))
     (batch,) = reversed_batches(0, edges, np.int32)
     assert batch.runs.tolist() == [count]
 

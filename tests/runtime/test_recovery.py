@@ -17,7 +17,8 @@ from pyarrow.fs import SubTreeFileSystem
 
 import bsp
 from bsp.algorithms import pagerank, wcc
-from bsp.api.graph import Graph, RunOptions
+from bsp.api.context import GraphContext, RunOptions
+from bsp.api.opening import _loaded
 from bsp.errors import PeerLostError
 from bsp.io.inputs import Inputs
 from bsp.io.reading.options import Options
@@ -71,7 +72,7 @@ def restarts(caplog):
 @pytest.mark.parametrize(
     ("function", "call", "every", "resumed_at"),
     [
-        pytest.param("bsp.graph.loading._Share.accept", 1, None, None, id="loading"),
+        pytest.param("bsp.graph.loading.Share.accept", 1, None, None, id="loading"),
         pytest.param("bsp.vertex.supersteps._advance", 8, None, None, id="in a superstep"),
         pytest.param("bsp.vertex.supersteps._advance", 8, 3, 6, id="in a superstep, after a checkpoint"),
         pytest.param("bsp.vertex.checkpoint_format.write", 2, 3, 3, id="checkpointing"),
@@ -82,7 +83,8 @@ def test_a_killed_actor_changes_nothing(links, undisturbed, tmp_path, caplog, fu
     caplog.set_level("INFO", "bsp")
     (group := Group(2, threads=1)).run(doom, function, call)
     options = RunOptions(checkpoint_dir=every and tmp_path / "saved", checkpoint_every=every)
-    with Graph(plan([links]), Inputs(), Options(), group, options) as graph:
+    (context := GraphContext(group, Inputs(), Options(), options)).open_checkpoint_dir()
+    with _loaded(context, plan([links]), 0) as graph:
         result = pagerank(graph)
         result.write(tmp_path / "ranks")
     assert contents(tmp_path / "ranks") == undisturbed

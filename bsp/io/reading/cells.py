@@ -81,7 +81,7 @@ class Cells(ABC):
 
     def texts(self) -> pa.Array:
         texts = self.strings()
-        if (faulty := _first_failure(texts, lambda some: some.validate(full=True))) is not None:
+        if (faulty := first_failure(texts, lambda some: some.validate(full=True))) is not None:
             raise self.error(faulty, NOT_UTF8)
         return texts
 
@@ -114,7 +114,7 @@ class Cells(ABC):
             texts = pc.replace_substring(texts, ",", ".")
         with contextlib.suppress(pa.ArrowInvalid):
             return to_numpy(texts.cast(pa.float64()))
-        spelling = self.spelling(faulty := _first_failure(texts, lambda some: some.cast(pa.float64())) or 0)
+        spelling = self.spelling(faulty := first_failure(texts, lambda some: some.cast(pa.float64())) or 0)
         hint = "; a comma is a decimal mark only between semicolons, and never groups digits" * ("," in spelling)
         raise self.error(faulty, f"the {role} {{}} is not a number{hint}" if spelling else f"the {role} is missing")
 
@@ -205,12 +205,12 @@ def count_rows(count: int, are_integers: bool, *ids: Cells) -> None:
     tally.count(TEXT_ROWS, int((odd & ~strays).sum()))
 
 
-def _first_failure(array: pa.Array, attempt: Callable[[pa.Array], object]) -> int | None:
+def first_failure(array: pa.Array, attempt: Callable[[pa.Array], object]) -> int | None:
     """Arrow does not say which item it rejects, so it is found by halving."""
     try:
         attempt(array)
     except pa.ArrowInvalid:
-        if (half := len(array) // 2) and (found := _first_failure(array[:half], attempt)) is not None:
+        if (half := len(array) // 2) and (found := first_failure(array[:half], attempt)) is not None:
             return found
-        return half and half + (_first_failure(array[half:], attempt) or 0)
+        return half and half + (first_failure(array[half:], attempt) or 0)
     return None

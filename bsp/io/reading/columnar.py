@@ -10,7 +10,7 @@ import pyarrow as pa
 from bsp.graph.arrays import presence, to_numpy
 from bsp.graph.batches import Batch, Traits, VertexBatch
 from bsp.io.reading.cells import ArrowCells, Context, edges
-from bsp.io.reading.columns import EdgeColumns, edge_columns, folded, id_column, value_columns
+from bsp.io.reading.columns import EdgeColumns, edge_columns, folded, further_columns, id_column, value_columns
 from bsp.io.reading.options import Options
 from bsp.messages import Origin, quote
 
@@ -61,29 +61,36 @@ class EdgeTable(NamedTuple):
     names: list[str]
     columns: EdgeColumns | None
     traits: Traits
+    further: dict[str, int]
+    """The positions of the edge columns."""
 
     @classmethod
     def of(cls, origin: Origin, schema: pa.Schema, options: Options, types: Sequence[str] | None = None) -> "EdgeTable":
         """`types` are the first cells of a column of directions. Without them, any row may have either."""
         names = column_names(schema)
         if folded(names[:1] + names[-1:]) == ("id", "links") and pa.types.is_nested(schema.field(names[-1]).type):
-            return cls(names, None, Traits("a list of links for each vertex"))
+            return cls(names, None, Traits("a list of links for each vertex"), {})
         columns, undirected = edge_columns(origin, names, options), False
         if types is not None:
             _, undirected = columns.settled(types)
         numeric = [at for at, name in enumerate(names) if _is_number(schema.field(name).type)]
         traits = Traits(columns.describe(names), columns.weight is not None, undirected, columns.unused(names, numeric))
-        return cls(names, columns, traits)
+        further = further_columns(origin, names, options)
+        return cls(names, columns, traits._replace(edge_columns=tuple(further)), further)
 
     def needed(self, weighted: bool) -> list[str]:
         if self.columns is None:
             return self.names
-        return [self.names[at] for at in self.columns if at is not None and (weighted or at != self.columns.weight)]
+        roles = [at for at in self.columns if at is not None and (weighted or at != self.columns.weight)]
+        return [self.names[at] for at in dict.fromkeys([*roles, *self.further.values()])]
 
     def read(self, chunk: Chunk, weighted: bool) -> Iterator[Batch]:
         if self.columns is not None:
             roles = dict(zip(self.columns, self.columns._fields, strict=True))
-            yield self.columns.read(lambda at: chunk.cells(self.names[at], roles[at]), weighted, self.traits.undirected)
+            values = {name: chunk.batch.column(self.names[at]) for name, at in self.further.items()}
+            yield self.columns.read(
+                lambda at: chunk.cells(self.names[at], roles[at]), values, weighted, self.traits.undirected
+            )
             return
         yield chunk.vertices(self.names[:-1])
         links = chunk.column(self.names[-1])

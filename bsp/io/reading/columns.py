@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from bsp.errors import InputError
 from bsp.graph.arrays import to_arrow, to_numpy
-from bsp.graph.batches import EdgeBatch, Ids
+from bsp.graph.batches import Columns, EdgeBatch, Ids
+from bsp.graph.edge_columns import take
 from bsp.io.reading.cells import Cells, edges
 from bsp.io.reading.options import Options
 from bsp.messages import Origin, listing, quote
@@ -17,6 +19,12 @@ _ID = ("id", "vertex", "node", "name", "page")
 _ROW_NUMBERS = ("", "id", "unnamed: 0")
 DIRECTIONS = {"directed", "undirected"}
 KNOWN_NAMES = (*_SOURCE, *_TARGET, "weight")
+
+
+class NoColumnError(InputError):
+    def __init__(self, message: str, column: str = "") -> None:
+        super().__init__(message)
+        self.column = column
 
 
 class EdgeColumns(NamedTuple):
@@ -41,10 +49,10 @@ class EdgeColumns(NamedTuple):
         types = set(folded(sampled_types))
         return self if types & DIRECTIONS else self._replace(type=None), types == {"undirected"}
 
-    def read(self, column: Callable[[int], Cells], weighted: bool, all_undirected: bool) -> EdgeBatch:
+    def read(self, column: Callable[[int], Cells], values: Columns, weighted: bool, all_undirected: bool) -> EdgeBatch:
         """The undirected rows of a mixed table are mirrored here. The builder mirrors one that is all undirected."""
         weights = column(self.weight) if weighted and self.weight is not None else None
-        batch = edges(column(self.source), column(self.target), weights)
+        batch = edges(column(self.source), column(self.target), weights)._replace(columns=values)
         if self.type is None:
             return batch
         kinds = (types := column(self.type)).texts().dictionary_encode()
@@ -92,6 +100,13 @@ def edge_columns(origin: Origin, names: Sequence[str], options: Options) -> Edge
     return EdgeColumns(ends[0], ends[1], None if weight in ends else weight, None if kind in (*ends, weight) else kind)
 
 
+def further_columns(origin: Origin, names: Sequence[str], options: Options) -> dict[str, int]:
+    """The position of each of `--edge-columns`."""
+    for name in (name for name in options.edge_columns if names.count(name) > 1):
+        raise origin.error(f"has two columns called {quote(name)}")
+    return {name: _choose(origin, names, name) for name in options.edge_columns}
+
+
 def id_column(names: Sequence[str]) -> int | None:
     """Which column of a vertex table is known by its name to hold the ids."""
     return _find(names[:1], _ID) if (position := _find(names, ("id",))) is None else position
@@ -112,7 +127,8 @@ def _choose(origin: Origin, names: Sequence[str], choice: str) -> int:
     if choice.isdecimal() and len(choice) < 7 and 1 <= int(choice) <= (len(names) or int(choice)):
         return int(choice) - 1
     there_are = f"its columns are {listing(names)}" if names else "it has no header with that name"
-    raise origin.error(f"has no column {quote(choice)}; {there_are}, and positions count from 1")
+    error = origin.error(f"has no column {quote(choice)}; {there_are}, and positions count from 1")
+    raise NoColumnError(str(error), choice)
 
 
 def _mirror(batch: EdgeBatch, undirected: np.ndarray) -> EdgeBatch:
@@ -128,4 +144,5 @@ def _mirror(batch: EdgeBatch, undirected: np.ndarray) -> EdgeBatch:
     mirrored = np.diff(rows, prepend=-1) == 0
     sides: list[Ids] = [ends.take(to_arrow(rows + count * reverse)) for reverse in (mirrored, ~mirrored)]
     first, second = sides if is_text else (to_numpy(side).copy() for side in sides)
-    return EdgeBatch(first, second, None if batch.weights is None else batch.weights[rows])
+    weights = None if batch.weights is None else batch.weights[rows]
+    return EdgeBatch(first, second, weights, None, take(batch.columns, rows))

@@ -24,7 +24,9 @@ _HIVE_FOLDER = re.compile(r"/([^/=]+)=([^/]*)(?=/)")
 
 def plan(files: list[InputFile], vertices: str | None, options: Options, spools: list[IO[bytes]]) -> FileSource:
     """Decide how to read a graph's files, and a table of its vertices, or raise `InputError`."""
-    _refuse_hive_columns(files, {*KNOWN_NAMES, *folded([*options.columns, options.weight or ""])})
+    _refuse_hive_columns(
+        files, {*KNOWN_NAMES, *folded([*options.columns, options.weight or "", *options.edge_columns])}
+    )
     reader: Reader | None = None
     ids_hold_blanks = True
     if files and (options.format == "parquet" or (files[0].is_parquet and not options.format)):
@@ -37,6 +39,7 @@ def plan(files: list[InputFile], vertices: str | None, options: Options, spools:
     if vertices is not None:
         parts += plan_vertices(vertices, options, spools, ids_hold_blanks).parts
     empty = Traits("empty", undirected=options.undirected, weighted=bool(options.weighted))
+    empty = empty._replace(edge_columns=options.edge_columns)
     return FileSource(parts, with_options(files[0], reader.traits, options) if reader else empty, options, spools)
 
 

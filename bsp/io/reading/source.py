@@ -9,6 +9,7 @@ from bsp.graph.coalescing import coalesce
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.options import Options
 from bsp.io.reading.tally import Tally, conclude
+from bsp.messages import quote
 from bsp.runtime.threads import in_turn
 
 _TINY_BYTES = 8 << 10  # reading such a file is nearly all Python
@@ -79,6 +80,8 @@ def require_alike(file: InputFile, own: Traits, first: Traits, weighted: bool) -
     """Refuse a file whose own header contradicts that of the input's first."""
     if weighted and not own.has_weights:
         raise file.error("has no weights, unlike the first file")
+    for name in (name for name in first.edge_columns if name not in own.edge_columns):
+        raise file.error(f"has no column {quote(name)}, unlike the first file")
     if own.undirected != first.undirected:
         raise file.error(f"is {'undirected' if own.undirected else 'directed'}, unlike the first file")
 
@@ -88,6 +91,9 @@ def with_options(origin: Any, traits: Traits, options: Options) -> Traits:
     if (options.weighted or options.weight) and not traits.has_weights:
         advice = "name their column with --weight NAME (weight= in Python), or do not ask for weights"
         raise origin.error(f"has no weights ({traits.description}); {advice}")
+    for name in (name for name in options.edge_columns if name not in traits.edge_columns):
+        raise origin.error(f"has no column {quote(name)}, nor any other that has a name ({traits.description})")
     declined, undirected = options.weighted is False, options.undirected or (traits.undirected and not options.directed)
     unused = () if declined or traits.has_weights else traits.unused_numbers
+    unused = tuple(name for name in unused if name not in traits.edge_columns)
     return traits._replace(weighted=traits.has_weights and not declined, undirected=undirected, unused_numbers=unused)

@@ -22,7 +22,6 @@ from pyarrow.fs import FileInfo, FileType
 from bsp.errors import BspError, InputError
 from bsp.io import manifests
 from bsp.io.manifests import PART, STAGING, SUCCESS, Manifest
-from bsp.io.writing.formats import Format
 from bsp.io.writing.locations import PROBE, Location, flush_to_disk, rehearse
 
 _OF_A_RESULT = re.compile(rf"{PART}.*|\..*\.crc|{SUCCESS}")
@@ -69,9 +68,9 @@ class Folder:
                     with contextlib.suppress(OSError):
                         os.rmdir(self.location.path)
 
-    def commit(self, staging: Location, staged: Manifest, format: Format, holds: Callable[[Manifest], bool]) -> None:
+    def commit(self, staging: Location, staged: Manifest, suffix: str, holds: Callable[[Manifest], bool]) -> None:
         """Make the `staged` parts the folder's result. `holds` reads the folder's parts, to compare them."""
-        names = {name: f"{PART}{index:05}{format.suffix}" for index, name in enumerate(staged)}
+        names = {name: f"{PART}{index:05}{suffix}" for index, name in enumerate(staged)}
         manifest = {names[name]: content for name, content in staged.items()}
         with _lock(self.location):
             self._seal(staging, staged)

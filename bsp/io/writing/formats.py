@@ -35,6 +35,12 @@ class Format(NamedTuple):
             )
         return cls(suffix[1:] if suffix[1:] in ("csv", "parquet", *NETWORKX_FORMATS) else "tsv", compression)
 
+    @classmethod
+    def is_named_by(cls, path: str) -> bool:
+        """Whether the path's suffix asks for a format, and does not just leave it to the default."""
+        path = path.partition("?")[0]
+        return cls.of(path) != cls() or path.lower().endswith((".tsv", ".txt"))
+
     @property
     def suffix(self) -> str:
         return f".{self.name}{self.compression}"

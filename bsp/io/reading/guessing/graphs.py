@@ -8,7 +8,7 @@ from functools import partial
 from itertools import product
 
 from bsp.graph.batches import Traits
-from bsp.io.reading.columns import edge_columns, folded, names_an_edge
+from bsp.io.reading.columns import edge_columns, folded, further_columns, names_an_edge
 from bsp.io.reading.guessing.foreign import refuse_foreign, refuse_misleading_rows
 from bsp.io.reading.guessing.headers import HeaderRule, SampleRow, refuse_possible_header
 from bsp.io.reading.guessing.separators import csv_width, guess_dialect
@@ -22,6 +22,7 @@ from bsp.io.reading.layouts.tve import Tve
 from bsp.io.reading.options import Options
 from bsp.io.reading.text.dialect import Dialect
 from bsp.io.reading.text.sample import HEAD_LINES, Sample
+from bsp.io.reading.values import ValueColumn
 from bsp.messages import quote
 
 _SELF_DESCRIBING: dict[str, type[MatrixMarket | Dimacs | Tve | Giraph]] = {
@@ -73,7 +74,9 @@ def _like_the_first(first: Layout, rule: HeaderRule, options: Options, sample: S
     columns = edge_columns(sample.file, names, options)
     undirected = layout.traits.undirected and (layout.columns.type is None or columns.type is not None)
     traits = layout.traits._replace(has_weights=columns.weight is not None, undirected=undirected)
-    return replace(layout, traits=traits, columns=columns, names=names)
+    positions = further_columns(sample.file, names, options)
+    values = tuple(column._replace(position=positions[column.name]) for column in layout.values)
+    return replace(layout, traits=traits, columns=columns, values=values, names=names)
 
 
 def _is_known(chosen: Sequence[str], names: Sequence[str]) -> bool:
@@ -82,7 +85,7 @@ def _is_known(chosen: Sequence[str], names: Sequence[str]) -> bool:
 
 def _table_layout(sample: Sample, names: Names, rows: list[SampleRow], dialect: Dialect, options: Options) -> Layout:
     shape = Shape([row.fields for row in rows], dialect.decimal_commas)
-    has_columns = options.columns or options.weight or _MARKED.match(sample.lines[0].text)
+    has_columns = options.columns or options.weight or options.edge_columns or _MARKED.match(sample.lines[0].text)
     stated = options.format or ("edges" if has_columns else None)
     if stated in (None, "ranked") and folded(names) == RANKED_HEADER:
         return LinkLists.of(dialect, "second")
@@ -111,11 +114,11 @@ def _heads_columns(names: Sequence[str], rows: Sequence[SampleRow], shape: Shape
 
 def _edge_list(sample: Sample, names: Names, shape: Shape, dialect: Dialect, options: Options) -> EdgeList:
     columns, description = edge_columns(sample.file, names, options), f"edge list, {dialect.describe()}"
-    widest = max(shape.widths, default=0)
+    widest, further = max(shape.widths, default=0), further_columns(sample.file, names, options)
     if names or options.columns:
         description += f", {columns.describe(names)}"
-    elif columns.weight is None and widest > 2 and (options.weighted or shape.has_numbers(2)):
-        columns = columns._replace(weight=2)
+    elif columns.weight is None and widest > 2 and 2 not in further.values():
+        columns = columns._replace(weight=2 if options.weighted or shape.has_numbers(2) else None)
     types = [] if columns.type is None else ["".join(row[columns.type :][:1]) for row in shape.rows]
     columns, undirected = columns.settled(types)
     mark = found[found.lastindex or 0] if (found := _MARKED.match(sample.lines[0].text)) else None
@@ -126,9 +129,10 @@ def _edge_list(sample: Sample, names: Names, shape: Shape, dialect: Dialect, opt
     traits = Traits(description, columns.weight is not None, undirected or mark in ("sym", "Undirected"), unused)
     ((width, _),) = Counter(map(len, shape.rows)).most_common(1) or [(2, 0)]
     return EdgeList(
-        traits=traits,
+        traits=traits._replace(edge_columns=tuple(further)),
         dialect=dialect,
         columns=columns,
+        values=tuple(ValueColumn.of_edges(*named, shape.rows, dialect.decimal_commas) for named in further.items()),
         names=names,
         has_two_sides=mark == "bip",
         row_widths=range(width, max(width, len(names)) + 1),

@@ -9,18 +9,15 @@ from bsp.graph.batches import Traits
 from bsp.io.reading.columns import folded, id_column, value_columns
 from bsp.io.reading.guessing.headers import HeaderRule, rows_of
 from bsp.io.reading.guessing.separators import csv_width, guess_dialect, with_quotes
-from bsp.io.reading.guessing.spelling import is_integer, is_number
+from bsp.io.reading.guessing.spelling import is_number
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.layouts.lists import RANKED_HEADER, LinkLists
-from bsp.io.reading.layouts.vertices import ValueColumn, ValueType, VertexTable
+from bsp.io.reading.layouts.vertices import VertexTable
 from bsp.io.reading.options import Options
 from bsp.io.reading.text.dialect import BLANKS, Dialect
 from bsp.io.reading.text.sample import Sample
+from bsp.io.reading.values import ValueColumn
 from bsp.messages import listing
-
-_INT64 = re.compile(r"0|-?[1-9][0-9]{0,18}")
-_ZERO_PADDED = re.compile(r"[+-]?0[0-9]")
-_NOT_FINITE = ("inf", "-inf", "infinity", "-infinity", "nan")
 
 
 def _like_the_first(first: Layout, rule: HeaderRule, sample: Sample) -> Layout:
@@ -37,10 +34,8 @@ def guess_vertex_table(samples: list[Sample], options: Options, ids_hold_blanks:
     width = max((len(row.fields) for row in rows), default=1)
     if not names or (id_column(names) is None and len(names) < width):
         names = ("id", *(f"value{position if position > 1 else ''}" for position in range(1, width)))
-    values = tuple(
-        ValueColumn(name, at, _type_of([cell for row in rows for cell in row.fields[at : at + 1] if cell], dialect))
-        for name, at in value_columns(names).items()
-    )
+    fields, commas = [row.fields for row in rows], dialect.decimal_commas
+    values = tuple(ValueColumn.of_vertices(name, at, fields, commas) for name, at in value_columns(names).items())
     table = VertexTable(
         traits=Traits(f"vertex table, {dialect.describe()}"),
         dialect=dialect,
@@ -48,7 +43,7 @@ def guess_vertex_table(samples: list[Sample], options: Options, ids_hold_blanks:
         values=values,
         width=len(names),
         row_widths=range(min(width, len(names)), len(names) + 1),
-        csv_width=csv_width(dialect, [row.fields for row in rows], id_column(names) or 0),
+        csv_width=csv_width(dialect, fields, id_column(names) or 0),
     )
     return partial(_like_the_first, table, rule)
 
@@ -74,14 +69,3 @@ def _first_row_as_names(sample: Sample, dialect: Dialect) -> tuple[str, ...]:
     first_numbers, *numbers = [[is_number(cell, dialect.decimal_commas) for cell in row] for row in (first, *others)]
     over_numbers = any(all(row[at : at + 1] == [True] for row in numbers) for at in range(1, len(first)))
     return tuple(first) if id_column(first) is not None or (others and over_numbers and not any(first_numbers)) else ()
-
-
-def _type_of(cells: list[str], dialect: Dialect) -> ValueType:
-    if cells and all(_INT64.fullmatch(cell) and abs(int(cell)) < 2**63 for cell in cells):
-        return "integer"
-    # Numbers that a float would alter, such as `007`, are names.
-    measures = all(
-        cell.lower() in _NOT_FINITE or (is_number(cell, dialect.decimal_commas) and not _ZERO_PADDED.match(cell))
-        for cell in cells
-    )
-    return "decimal" if measures and not all(map(is_integer, cells)) else "text"

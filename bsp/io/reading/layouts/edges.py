@@ -15,6 +15,7 @@ from bsp.io.reading.options import Options
 from bsp.io.reading.text.dialect import Dialect
 from bsp.io.reading.text.rows import Rows, Table
 from bsp.io.reading.text.sample import Sample
+from bsp.io.reading.values import ValueColumn
 from bsp.messages import counted
 
 _ROW = re.compile(r".*?([ \t,;])\{('.*)?\}\s*")
@@ -24,6 +25,7 @@ _NUMBER_KEY = re.compile(r"[{ ]'([^']+)': (?:np\.\w+\()?-?[0-9]")
 @dataclass(frozen=True, kw_only=True)
 class EdgeList(Layout):
     columns: EdgeColumns
+    values: tuple[ValueColumn, ...] = ()
     names: tuple[str, ...] = ()
     """The header, if there is one. No row may be wider."""
     width: int | None = None
@@ -33,7 +35,8 @@ class EdgeList(Layout):
 
     def parse(self, rows: Table, weighted: bool) -> Iterator[Batch]:
         self._require_fields(rows, self.columns.weight if weighted else None)
-        batch = self.columns.read(rows.column, weighted, self.traits.undirected)
+        values = {column.name: column.read(rows.column(column.position)) for column in self.values}
+        batch = self.columns.read(rows.column, values, weighted, self.traits.undirected)
         are_integers = isinstance(batch.targets, np.ndarray)
         ends = [rows.column(at) for at in self.columns[: 1 if are_integers else 2]]  # type: ignore[arg-type]
         if self.names and not are_integers and (repeats := ends[0].equal(self.names[self.columns.source])).any():

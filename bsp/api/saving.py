@@ -1,0 +1,93 @@
+"""Saves a graph, and opens a saved one: by mapping its files if there is a peer for each, and otherwise by cutting it
+anew. `bsp.io.saved_graphs` has the format."""
+
+import functools
+import logging
+import posixpath
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from bsp.api import tile_cache
+from bsp.api.exporting import WrittenPart, open_part
+from bsp.api.rows import write_folder
+from bsp.api.runner import Runner
+from bsp.errors import BspError
+from bsp.graph import arrays, ingest
+from bsp.graph.adjacency import Adjacency
+from bsp.graph.batches import EdgeBatch, Traits, VertexBatch
+from bsp.graph.partition_data import PartitionData, PartitionSummary, id_splitters, summarised
+from bsp.graph.renumbering import Numbered, renumber
+from bsp.io import saved_graphs
+from bsp.io.manifests import GRAPH_SUFFIX
+from bsp.io.saved_graphs import SavedGraph
+from bsp.io.writing.folders import Folder
+from bsp.io.writing.locations import Location, require_shared
+from bsp.runtime import exchange
+from bsp.runtime.peer import Peer
+
+if TYPE_CHECKING:
+    from bsp.graph.text_ids import TextOrder
+
+log = logging.getLogger(__name__)
+
+
+def save(runner: Runner, folder: Folder) -> None:
+    group, data, location = runner.group, runner.data, folder.location
+    runner.inputs.refuse_inside(location)
+    require_shared(location, group)
+    parts = write_folder(runner, folder, GRAPH_SUFFIX, functools.partial(group.run, _write_part, data))
+    if location.is_local:  # elsewhere, fetching the cache would take longer than building it
+        (location / tile_cache.FOLDER).delete_folder()
+        try:
+            group.run(tile_cache.write, data, location, [part.content[1] for part in parts])
+        except BspError as error:
+            log.warning("the graph is saved, but without its cache: %s", error)
+
+
+async def _write_part(peer: Peer, data: PartitionData, staging: Location) -> WrittenPart:
+    with staging.writing():
+        name, stream = open_part(peer, staging, GRAPH_SUFFIX)
+        saved_graphs.write_part(pa.PythonFile(stream, "w"), data)
+    return WrittenPart(name, stream.content, 0)
+
+
+async def open_saved(peer: Peer, source: Any, traits: Traits) -> tuple[PartitionData, PartitionSummary]:
+    can_map = len(source.files) == peer.count and source.reachable(peer.index, peer.count)
+    data = await (_mapped if all(await peer.all_gather(can_map)) else _cut_anew)(peer, source)
+    return data, summarised(data)
+
+
+async def _mapped(peer: Peer, source: SavedGraph) -> PartitionData:
+    part, bounds, file = source.part(peer.index), np.array(source.header.bounds), source.files[peer.index]
+    slot_bounds = np.searchsorted(part.slot_numbers, bounds)
+    by_owner = zip(np.split(part.slot_numbers, slot_bounds[1:-1]), bounds, strict=False)
+    wanted = [[np.subtract(numbers, first, dtype=np.uint32, casting="unsafe")] for numbers, first in by_owner]
+    arrivals = [rows for (rows,) in await exchange.transfer(peer, wanted)]
+    edges = Adjacency(part.offsets, part.slots, part.weights, part.slot_numbers, slot_bounds, arrivals, part.columns)
+    if file.is_local and file.listed and not source.weight_column:
+        edges._stored = functools.partial(tile_cache.read, posixpath.dirname(file.path), peer.index, file.listed.crc32)
+    splitters = id_splitters(await peer.all_gather(part.ids[:1]))
+    return PartitionData(
+        part.ids, bounds, splitters, _order(source), source.traits.undirected, {"out": edges}, part.values
+    )
+
+
+async def _cut_anew(peer: Peer, source: SavedGraph) -> PartitionData:
+    edges: list[EdgeBatch] = []
+    rows: list[VertexBatch] = []
+    await ingest.receive(
+        peer, source, lambda batch: edges.append(batch) if isinstance(batch, EdgeBatch) else rows.append(batch)
+    )
+    given = Numbered([edges[:]], arrays.joined([batch.ids for batch in rows]), rows)
+    edges.clear()
+    return await renumber(peer, given, source.traits, _order(source))
+
+
+def _order(source: SavedGraph) -> "TextOrder | None":
+    if not source.has_text_ids:
+        return None
+    from bsp.graph.text_ids import TextOrder
+
+    return TextOrder(source.header.numeric_order)
