@@ -4,10 +4,12 @@ import runpy
 import shutil
 
 import networkx as nx
+import polars as pl
 import pytest
 
 import bsp
 from bsp.algorithms import pagerank
+from examples import crawl_core, record_clusters
 from examples.delta_pagerank import DeltaPageRank
 from examples.hits import hits
 from tests.graphs import ROOT, TEN_PAGES
@@ -55,6 +57,28 @@ def test_kmeans(printed):
 
 def test_duplicates(printed):
     assert printed("duplicates")[-1] == str([("r1", "r1"), ("r2", "r1"), ("r3", "r1"), ("r4", "r4")])
+
+
+def test_crawl_core(ray, tmp_path):
+    crawl_core.main(output=tmp_path / "core.parquet")
+    table = pl.read_parquet(tmp_path / "core.parquet")
+    core = WEB.subgraph(max(nx.strongly_connected_components(WEB), key=len)).copy()
+    changed, first = core.copy(), next(edge for edge in EDGES if edge in core.edges)
+    changed.remove_edge(*first)
+    changed = nx.MultiDiGraph([*changed.edges, first[::-1]])
+    for name, graph in {"before": core, "after": changed}.items():
+        expected = {page: len(core) * rank for page, rank in nx.pagerank(graph, tol=1e-12, max_iter=500).items()}
+        assert dict(table.select("id", name).rows()) == pytest.approx(expected, abs=1e-4)
+    assert dict(table.select("id", "links").rows()) == dict(changed.in_degree)
+
+
+def test_record_clusters(tmp_path):
+    record_clusters.main(output=tmp_path / "clusters.parquet")
+    table, pairs = pl.read_parquet(tmp_path / "clusters.parquet"), pl.read_csv(ROOT / "examples/pairs.csv").rows()
+    for name, threshold in {"sure": 0.9, "likely": 0.7}.items():
+        graph = nx.Graph(pair[:2] if pair[2] >= threshold else (end, end) for pair in pairs for end in pair[:2])
+        expected = [(record, min(part), len(part)) for part in nx.connected_components(graph) for record in part]
+        assert table.select("id", name, f"{name}_size").rows() == sorted(expected)
 
 
 def test_a_copy_of_an_algorithm_runs_from_anywhere(command, tmp_path):
