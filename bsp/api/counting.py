@@ -8,6 +8,7 @@ import pyarrow as pa
 from bsp.api.programs import KeptTable, as_batch, to_keep
 from bsp.graph import arrays
 from bsp.graph.id_index import GOLDEN
+from bsp.graph.interning import Interner
 from bsp.jit import kernel
 from bsp.runtime import exchange
 from bsp.runtime.peer import Peer
@@ -19,14 +20,17 @@ class _Counts(NamedTuple):
     values: pa.Array
     """Each value once."""
     counts: np.ndarray
-    codes: pa.Array
-    """For each value given, its place in `values`, or null."""
+    codes: np.ndarray
+    """For each value given that is not null, its place in `values`."""
 
     @classmethod
     def of(cls, values: pa.Array, weights: np.ndarray | None = None) -> "_Counts":
-        coded = values.dictionary_encode()
-        codes = arrays.to_numpy(coded.indices.drop_null() if values.null_count else coded.indices)
-        return cls(coded.dictionary, np.bincount(codes, weights, len(coded.dictionary)).astype(np.int64), coded.indices)
+        present = values.drop_null() if values.null_count else values
+        if arrays.is_text(values.type):  # several times as fast as Arrow's
+            codes, distinct = (interner := Interner()).encode(present), interner.texts()
+        else:
+            codes, distinct = arrays.to_numpy((coded := present.dictionary_encode()).indices), coded.dictionary
+        return cls(distinct, np.bincount(codes, weights, len(distinct)).astype(np.int64), codes)
 
 
 async def value_counts(peer: Peer, name: str, count_name: str, table: pa.RecordBatch) -> KeptTable:
@@ -38,9 +42,9 @@ async def value_counts(peer: Peer, name: str, count_name: str, table: pa.RecordB
 async def group_sizes(peer: Peer, name: str, size_name: str, table: pa.RecordBatch) -> KeptTable:
     own = _Counts.of(table.column(name))
     totals, order, ends = await _added_up(peer, own)
-    answers = await peer.all_to_all(np.split(totals.counts[arrays.to_numpy(totals.codes)], ends[:-1]))
+    answers = await peer.all_to_all(np.split(totals.counts[totals.codes], ends[:-1]))
     own.counts[order] = np.concatenate(answers)
-    sizes = arrays.to_arrow(own.counts).take(own.codes)
+    sizes = arrays.scattered(arrays.to_arrow(own.counts[own.codes]), arrays.presence(table.column(name)))
     return to_keep(as_batch({**dict(zip(table.schema.names, table.columns, strict=True)), size_name: sizes}))
 
 

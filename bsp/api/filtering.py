@@ -11,7 +11,7 @@ from bsp.errors import InputError
 from bsp.graph import arrays, edge_columns
 from bsp.graph.partition import Partition
 
-_EDGES_AT_ONCE = 1 << 18
+_EDGES_AT_ONCE = 1 << 17
 
 
 class Test:
@@ -59,10 +59,16 @@ async def test_edges(partition: Partition, test: Test) -> np.ndarray:
         if slot_ids is not None and ("source" in test.names or partition.undirected):
             low, high = np.searchsorted(edges.offsets, [part.start, part.stop - 1], "right") - 1
             degrees = np.diff(edges.offsets[low : high + 2].clip(part.start, part.stop))
-            columns["source"] = partition.ids.take(arrays.to_arrow(np.arange(low, high + 1).repeat(degrees)))
+            columns["source"] = _picked(partition.ids, np.arange(low, high + 1, dtype=np.uint32).repeat(degrees))
         if slot_ids is not None and ("target" in test.names or partition.undirected):
-            columns["target"] = slot_ids.take(arrays.to_arrow(edges.slots[part]))
+            columns["target"] = _picked(slot_ids, edges.slots[part])
         kept[part] = test(columns)
         if ends and partition.undirected:
             kept[part] |= test(columns | {"source": columns["target"], "target": columns["source"]})
     return kept
+
+
+def _picked(ids: pa.Array, rows: np.ndarray) -> pa.Array:
+    if arrays.is_text(ids.type):
+        return ids.take(arrays.to_arrow(rows))
+    return arrays.to_arrow(arrays.gathered(arrays.to_numpy(ids), rows))

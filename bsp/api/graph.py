@@ -85,7 +85,7 @@ class Graph:
         self,
         program: "VertexProgram",
         *,
-        start: Mapping[str, "Column | Mapping[Any, Any]"] | None = None,
+        start: Mapping[str, "Column | np.ndarray | Mapping[Any, Any]"] | None = None,
         weighted: bool = True,
         interpreted: bool | None = None,
         max_supersteps: int | None = None,
@@ -95,8 +95,8 @@ class Graph:
 
         Args:
             program: An instance of a `VertexProgram`.
-            start: First values for state fields, by name: a column of any result, or a dict by id. A vertex without
-                one starts as declared.
+            start: First values for state fields, by name: a column of any result, a dict by id, or an array with a row
+                for each vertex, in order of id. A vertex without a value starts as declared.
             weighted: If false, every edge weighs 1.
             interpreted: Whether to run it as plain Python. By default, as given to `read`.
             max_supersteps: A cap at which the run ends with `converged == False`. One given to `read` comes first.

@@ -53,7 +53,7 @@ class Result(Generic[GraphType]):
     """
 
     graph: GraphType
-    """The `Graph` that it belongs to."""
+    """The `Graph` that it belongs to, which is the changed graph if the program changed it."""
     _rows: ResultRows
     _per_vertex: bool = False
     converged: bool = True

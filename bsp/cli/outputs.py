@@ -153,6 +153,8 @@ def _statistics(graph: bsp.Graph, history: list[Superstep], converged: bool) -> 
 
 def _finite(value: Any) -> Any:
     """JSON has no infinity, which is what an aggregator of minima holds until it is given a value."""
+    if hasattr(value, "tolist"):
+        return _finite(value.tolist())
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

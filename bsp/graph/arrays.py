@@ -9,6 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from bsp.jit import kernel
+
 
 def to_arrow(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
     """Wrap a NumPy array for Arrow, without the time that `pyarrow.array` takes to import pandas.
@@ -79,7 +81,12 @@ def to_numpy(values: pa.Array) -> np.ndarray:
         items = to_numpy(values.values.slice(values.offset * width, len(values) * width))
         return items.reshape(len(values), width, *items.shape[1:])
     if pa.types.is_boolean(values.type):
-        return to_numpy(values.cast(pa.uint8())).view(bool)
+        bits = np.frombuffer(values.buffers()[1] or b"", np.uint8)[values.offset // 8 :]
+        return read_only(
+            np.unpackbits(bits, count=values.offset % 8 + len(values), bitorder="little")[values.offset % 8 :].view(
+                bool
+            )
+        )
     data = values.buffers()[1] or pa.py_buffer(b"")
     return np.from_dlpack(pa.Array.from_buffers(values.type, len(values), [None, data], offset=values.offset))
 
@@ -89,6 +96,19 @@ def take(values: pa.Array, rows: np.ndarray) -> pa.Array:
     if pa.types.is_integer(values.type) and not values.null_count:
         return to_arrow(to_numpy(values)[rows])
     return values.take(to_arrow(rows))
+
+
+def gathered(table: np.ndarray, indices: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """`table[indices]` for vectors and indices that are known to be in range, at about three times NumPy's speed."""
+    out = np.empty(len(indices), table.dtype) if out is None else out
+    _gather(read_only(table), read_only(indices), out)
+    return out
+
+
+@kernel
+def _gather(table: np.ndarray, indices: np.ndarray, out: np.ndarray) -> None:
+    for at in range(len(indices)):
+        out[at] = table[np.uint64(indices[at])]
 
 
 def concatenated(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:

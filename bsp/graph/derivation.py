@@ -4,8 +4,8 @@ Whatever is yielded becomes `Edges`, whose ends are short tables with an index f
 translated to vertex numbers. If they hold new ids, the loader first numbers the old and the new vertices together.
 """
 
+import dataclasses
 from collections.abc import AsyncIterator, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,10 +21,11 @@ from bsp.graph.numbers import NO_VERTEX
 from bsp.graph.partition import GraphPeer, Partition
 from bsp.graph.partition_data import PartitionData
 from bsp.graph.renumbering import Numbered, renumber
+from bsp.graph.splitters import TOLERATED_SHARE, VERTEX_COST
 from bsp.jit import kernel
 
 
-@dataclass
+@dataclasses.dataclass
 class Ends:
     """The vertices `table[indices]`, or all of `table`. It holds numbers in NumPy, or ids in Arrow."""
 
@@ -38,9 +39,8 @@ class Ends:
         """In a new array, which the builder may overwrite."""
         if self.indices is None:
             return self.table[rows].copy()
-        indices = arrays.read_only(self.indices[rows])
-        _gather(self.table, indices, numbers := mapped_empty(len(indices), self.table.dtype))
-        return numbers
+        indices = self.indices[rows]
+        return arrays.gathered(self.table, indices, mapped_empty(len(indices), self.table.dtype))
 
 
 class Edges(NamedTuple):
@@ -76,14 +76,57 @@ class Edges(NamedTuple):
 async def derive(
     peer: GraphPeer, data: PartitionData, yielded: AsyncIterator[Any], undirected: bool, renamed: bool
 ) -> PartitionData:
-    edges: list[Edges] = []
-    vertices: list[Ends] = []
-    async for item in yielded:
-        if isinstance(item, Mapping) and set(item) == {"vertex"}:
-            vertices.append(_ends(peer.partition, item, "vertex"))
-        else:
-            edges.append(_edges(peer.partition, item))
-        del item
+    items = [_taken(peer.partition, item) async for item in yielded]
+    derived = await _in_place(peer, data, items, undirected) if not renamed else None
+    derived = derived or await _assembled(peer, data, items, undirected, renamed)
+    if undirected:
+        out = derived.edges["out"]
+        asymmetry = _asymmetry(int(derived.bounds[peer.index]), out.offsets, out.slots, out.slot_numbers)
+        if await peer.total(int(asymmetry)) % 2**64:
+            raise ProgramError("the graph is to be undirected, but the program did not yield each edge both ways")
+    return derived
+
+
+async def _in_place(peer: GraphPeer, data: PartitionData, items: list[Any], undirected: bool) -> PartitionData | None:
+    """If every vertex stays, and one adjacency has all the edges and is even enough, only its unused slots go."""
+    partition, (*vertices, edges) = peer.partition, sorted(items or [None], key=lambda item: type(item) is Adjacency)
+    fits = type(edges) is Adjacency and [type(getattr(ends, "table", None)) for ends in vertices] == [np.ndarray]
+    fits = fits and np.array_equal(vertices[0].table, partition.numbers)
+    fits = fits and _has_columns_of(edges, partition.edges)
+    own = fits, fits and edges.weights is None, fits and len(edges.slots) + VERTEX_COST * partition.size
+    all_fit, unweighted, work = zip(*await peer.all_gather(own), strict=True)
+    if not all(all_fit) or len(set(unweighted)) > 1 or max(work) > TOLERATED_SHARE * sum(work) / peer.count:
+        return None
+    used = np.zeros(len(edges.slot_numbers), bool)
+    used[partition.own_slots(edges)] = True
+    _mark(edges.slots, used)
+    wanted = await peer.all_to_all(np.split(used, edges.slot_bounds[1:-1]))
+    arrivals = [rows if flags.all() else rows[flags] for rows, flags in zip(edges.arrivals, wanted, strict=True)]
+    slots, numbers, bounds = edges.slots, edges.slot_numbers, edges.slot_bounds
+    if not used.all():
+        np.cumsum(used, out=(before := np.zeros(len(used) + 1, np.uint32))[1:])
+        slots, numbers, bounds = arrays.gathered(before, slots), numbers[used], before[bounds].astype(np.int64)
+    out = Adjacency(edges.offsets, slots, edges.weights, numbers, bounds, arrivals, edges.columns)
+    return dataclasses.replace(data, undirected=undirected, edges={"out": out})
+
+
+def _has_columns_of(edges: Adjacency, original: Adjacency) -> bool:
+    """Whether they have the same names, types and dictionaries, and so are settled."""
+    return list(edges.columns) == list(original.columns) and all(
+        one.type == other.type and getattr(one, "dictionary", None) == getattr(other, "dictionary", None)
+        for one, other in zip(edges.columns.values(), original.columns.values(), strict=True)
+    )
+
+
+async def _assembled(
+    peer: GraphPeer, data: PartitionData, items: list[Any], undirected: bool, renamed: bool
+) -> PartitionData:
+    vertices = [item for item in items if isinstance(item, Ends)]
+    edges = [
+        Edges.of(item, peer.partition.numbers, item.slot_numbers) if isinstance(item, Adjacency) else item
+        for item in assembly.drain(items)
+        if not isinstance(item, Ends)
+    ]
     base = await _number(peer, data, [*vertices, *(ends for some in edges for ends in some[:2])], renamed)
 
     own = len(edges), any(some.weights is not None for some in edges), [n for some in edges for n in some.columns]
@@ -94,22 +137,23 @@ async def derive(
     groups += [[] for _ in range(max(counts) - len(groups))]
     rows = VertexBatch(np.arange(*base.bounds[peer.index : peer.index + 2]), {"id": base.ids, **base.columns})
     given = Numbered(groups, arrays.joined([ends.part(slice(None)) for ends in vertices]), [rows])
-    derived = await renumber(peer, given, traits, base.text_order, base.bounds[1:-1])
-    if undirected:
-        out = derived.edges["out"]
-        asymmetry = _asymmetry(int(derived.bounds[peer.index]), out.offsets, out.slots, out.slot_numbers)
-        if await peer.total(int(asymmetry)) % 2**64:
-            raise ProgramError("the graph is to be undirected, but the program did not yield each edge both ways")
-    return derived
+    return await renumber(peer, given, traits, base.text_order, base.bounds[1:-1])
 
 
-def _edges(partition: Partition, item: Any) -> Edges:
+def _taken(partition: Partition, item: Any) -> Ends | Edges | Adjacency:
+    """Checked, and copied where the program could still change it."""
     if isinstance(item, Edges):
         return item
     if isinstance(item, Adjacency):
-        if len(item.degrees) != partition.size:
-            raise ProgramError(f"the adjacency has {len(item.degrees)} rows for {partition.size} vertices")
-        return Edges.of(item, partition.numbers, item.slot_numbers)._replace(weights=_weights(item.weights, copy=False))
+        if len(item.offsets) - 1 != partition.size:
+            raise ProgramError(f"the adjacency has {len(item.offsets) - 1} rows for {partition.size} vertices")
+        columns = {name: _column(name, column) for name, column in item.columns.items()}
+        per_edge = [*columns.values(), *([] if item.weights is None else [item.weights])]
+        if any(len(values) != len(item.slots) for values in per_edge):
+            raise ProgramError("the adjacency's weights and columns must have a value for each edge")
+        return dataclasses.replace(item, weights=_weights(item.weights, copy=False), columns=columns)
+    if isinstance(item, Mapping) and set(item) == {"vertex"}:
+        return _ends(partition, item, "vertex")
     if not isinstance(item, Mapping) or not {"source", "target"} <= set(item):
         wanted = 'an Adjacency, {"source": ..., "target": ...} or {"vertex": ...}'
         raise ProgramError(f"a program that derives a graph yields {wanted}, not {item!r:.60}")
@@ -162,16 +206,14 @@ async def _number(peer: GraphPeer, data: PartitionData, all_ends: list[Ends], re
         numbers = await peer.partition.numbers_of(ids)
         if not renamed:
             moved = await peer.partition.numbers_of(arrays.as_ids(data.ids))
-            _replace_tables(by_number, await old.fetch(moved, arrays.joined([ends.table for ends in by_number])))
-    _replace_tables(by_id, numbers)
+            count = max(await peer.all_gather(len(by_number)))
+            for ends in [*by_number, *(Ends(moved[:0]) for _ in range(count - len(by_number)))]:
+                ends.table = await old.fetch(moved, ends.table)
+    for ends in by_id:
+        ends.table, numbers = numbers[: len(ends.table)], numbers[len(ends.table) :]
     for ends in all_ends:
         ends.table = ends.table.astype(np.int32 if base.bounds[-1] < 2**31 else np.int64)
     return base
-
-
-def _replace_tables(some: list[Ends], numbers: np.ndarray) -> None:
-    for ends in some:
-        ends.table, numbers = numbers[: len(ends.table)], numbers[len(ends.table) :]
 
 
 async def _with_vertices(peer: GraphPeer, data: PartitionData | None, new_ids: Any) -> PartitionData:
@@ -186,9 +228,9 @@ async def _with_vertices(peer: GraphPeer, data: PartitionData | None, new_ids: A
 
 
 @kernel
-def _gather(table: np.ndarray, indices: np.ndarray, out: np.ndarray) -> None:
-    for at in range(len(indices)):
-        out[at] = table[np.uint64(indices[at])]
+def _mark(slots: np.ndarray, used: np.ndarray) -> None:
+    for slot in slots:
+        used[slot] = True
 
 
 @kernel

@@ -134,7 +134,10 @@ class Partition:
             Shape `(slots, ...)`, in the same library: a row for each slot of `edges`.
         """
         if isinstance(values, pa.Array):
-            return pa.concat_arrays(await self._peer.all_to_all([arrays.take(values, rows) for rows in edges.arrivals]))
+            wanted = [
+                values if p == self._peer.index else arrays.take(values, at) for p, at in enumerate(edges.arrivals)
+            ]
+            return pa.concat_arrays(await self._peer.all_to_all(wanted))
         wanted = [values if p == self._peer.index else values[indices] for p, indices in enumerate(edges.arrivals)]
         return np.concatenate(await self._peer.all_to_all(wanted))
 
@@ -164,8 +167,10 @@ class Partition:
         Returns:
             Shape `(n, ...)`: their rows.
         """
-        requests, order = await self._request(numbers)
+        requests, order = await self._request(np.asarray(numbers))
         answers = await exchange.transfer(self._peer, [[values[wanted]] for wanted in requests])
+        if order is None:
+            return np.concatenate([answer for (answer,) in answers])
         found = np.empty((len(numbers), *values.shape[1:]), values.dtype)
         found[order] = np.concatenate([answer for (answer,) in answers])
         return found
@@ -209,12 +214,17 @@ class Partition:
         numbers[np.concatenate(by_owner)] = np.concatenate(answers)
         return numbers
 
-    async def _request(self, numbers: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    async def _request(self, numbers: np.ndarray) -> tuple[list[np.ndarray], np.ndarray | None]:
         """Send each number to its owner. Returns the local indices that each peer asks of this one, and the position
-        in `numbers` of each answer that this one will get."""
-        pieces = exchange.split(self.owner(numbers), self._peer.count, numbers, np.arange(len(numbers)))
-        requests = await exchange.transfer(self._peer, [[wanted] for wanted, _ in pieces])
-        return [wanted - self.first for (wanted,) in requests], np.concatenate([rows for _, rows in pieces])
+        in `numbers` of each answer that this one will get, unless they come in order."""
+        if (numbers[:-1] <= numbers[1:]).all():
+            self.require_numbers(np.append(numbers[:1], numbers[-1:]))
+            wanted, order = np.split(numbers, np.searchsorted(numbers, self.bounds[1:-1])), None
+        else:
+            pieces = exchange.split(self.owner(numbers), self._peer.count, numbers, np.arange(len(numbers)))
+            wanted, order = [some for some, _ in pieces], np.concatenate([rows for _, rows in pieces])
+        requests = await exchange.transfer(self._peer, [[some] for some in wanted])
+        return [some - self.first for (some,) in requests], order
 
     @property
     def _number_type(self) -> type:

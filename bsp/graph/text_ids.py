@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from bsp.graph.arrays import text_bytes, text_scalar, to_arrow, to_numpy, to_strings
 from bsp.graph.splitters import SAMPLES_PER_PEER
+from bsp.graph.text_sorting import sort_indices
 from bsp.runtime.peer import Peer
 
 _CANONICAL_INTEGER = r"^(0|-?[1-9][0-9]{0,19})$"
@@ -57,7 +58,7 @@ async def number_texts(peer: Peer, texts: pa.Array) -> Numbering:
     """Sample sort. `texts` are distinct on each peer."""
     order = await _agree_on_order(peer, texts)
     keys = order.keys(texts)
-    by_key = _sort_indices(keys)
+    by_key = sort_indices(keys)
     keys = keys.take(to_arrow(by_key))
 
     stride = max(len(keys) // SAMPLES_PER_PEER, 1)
@@ -103,16 +104,12 @@ async def _agree_on_order(peer: Peer, texts: pa.Array) -> TextOrder:
     return TextOrder(all(await peer.all_gather(all_integers(texts[:100]) and all_integers(texts))))
 
 
-def _sort_indices(keys: pa.Array) -> np.ndarray:
-    return to_numpy(pc.sort_indices(keys)).view(np.int64)
-
-
 def _merge(runs: list[pa.Array]) -> tuple[pa.Array, np.ndarray]:
     """The distinct keys of sorted runs, and the position among them of each key given."""
     keys = pa.concat_arrays(runs)
     if max(map(len, runs)) == len(keys):
         return keys, np.arange(len(keys))
-    by_key = _sort_indices(keys)
+    by_key = sort_indices(keys)
     keys = keys.take(to_arrow(by_key))
     new = np.append(True, to_numpy(pc.not_equal(keys[1:], keys[:-1])))
     positions = np.empty(len(keys), np.int64)
