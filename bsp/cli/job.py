@@ -41,11 +41,11 @@ def run_job(
         arguments["weighted"] = True  # naming the weights asks for them
     if algorithm.declaration.prepare:
         arguments = algorithm.declaration.prepared(defaults | arguments)
-    options["edge_columns"] = [
-        *(options.get("edge_columns") or ()),
-        *algorithm.declaration.columns_for(defaults | arguments),
-    ]
-    weighted = arguments.get("weighted", options.get("weighted", algorithm.declaration.weights))
+    mentioned = algorithm.declaration.columns_for(defaults | arguments)
+    options["edge_columns"] = [*(options.get("edge_columns") or ()), *(name for name in mentioned if name != "weight")]
+    weighted = "weight" in mentioned or arguments.get(
+        "weighted", options.get("weighted", algorithm.declaration.weights)
+    )
     options["weighted"] = None if outputs.writes_the_graph and weighted is False else weighted
 
     with Progress(algorithm.module) as progress, _load(inputs, options, outputs, progress, name == "info") as graph:
