@@ -3,6 +3,7 @@
 import ast
 import datetime
 import functools
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 
 from bsp.errors import InputError
 from bsp.graph import arrays, edge_columns
+from bsp.messages import quote
 
 _COMPARISONS: dict[type, str] = {
     ast.Eq: "equal", ast.NotEq: "not_equal", ast.Lt: "less", ast.LtE: "less_equal", ast.Gt: "greater",
@@ -22,6 +24,12 @@ _ARITHMETIC: dict[type, str] = {
 }  # fmt: skip
 _LOGIC: dict[type, str] = {ast.And: "and_kleene", ast.Or: "or_kleene", ast.BitAnd: "and_kleene", ast.BitOr: "or_kleene"}
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_PLAIN_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$"
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_OTHER_DATE = re.compile(
+    r"(\d\d?([/-])\d\d?\2\d\d(\d\d)?|\d\d?\.\d\d?\.\d{4}|\d{4}/\d\d?/\d\d?"
+    r"|\d\d?[ -][A-Z]\w{2,8}[ -]\d{2,4}|[A-Z]\w{2,8} \d\d?, \d{4})(,? \d\d?:.*)?"
+)
 _TRUTH, _NUMBER, _TEXT, _TIME, _EMPTY = "true or false", "a number", "text", "a timestamp", "empty"
 
 
@@ -107,7 +115,13 @@ class Evaluation:
             matches = (pc.equal(*self._alike(value, item)) for item in right.elts)
             found = functools.reduce(pc.or_kleene, matches, _scalar(False))
             return found if isinstance(operator, ast.In) else pc.invert(found)
-        return pc.call_function(_COMPARISONS[type(operator)], self._alike(value, right, left))
+        operands = self._alike(value, right, left)
+        if not isinstance(operator, ast.Eq | ast.NotEq) or any(_ISO_DATE.match(_first_text(o)) for o in operands):
+            for node, operand in zip((left, right), operands, strict=True):
+                if not isinstance(operand, pa.Scalar) and _OTHER_DATE.fullmatch(cell := _first_text(operand)):
+                    problem = f"this is text, as {quote(cell)} is not in ISO 8601, so it cannot be compared as a time"
+                    raise self._error(node, f"{problem}; write its dates like 2024-01-31")
+        return pc.call_function(_COMPARISONS[type(operator)], operands)
 
     def _alike(self, left: Any, node: ast.expr, left_node: ast.expr | None = None) -> tuple[Any, Any]:
         """`left` and the value of `node`, in types that Arrow compares."""
@@ -119,6 +133,14 @@ class Evaluation:
             return left, self._time(node, right.as_py(), left.type)
         if nouns == (_TEXT, _TIME) and isinstance(left, pa.Scalar):
             return self._time(left_node or node, left.as_py(), right.type), right
+        if nouns == (_TEXT, _NUMBER) and not isinstance(left, pa.Scalar):
+            if left.null_count == len(left):  # the fault is reported where there is a cell to show
+                return pa.nulls(len(left), right.type), right
+            words = left.filter(pc.invert(pc.match_substring_regex(left, _PLAIN_NUMBER)))
+            cell = quote(_first_text(words if len(words) else left))
+            raise self._error(
+                left_node or node, f"the column holds text, such as {cell}, and is compared with a number"
+            )
         if nouns[0] != nouns[1]:
             raise self._error(node, f"this is {nouns[1]}, and cannot be compared with {nouns[0]}")
         return _same_numbers(left, right) if nouns[0] == _NUMBER else (left, right)
@@ -142,6 +164,12 @@ def _noun(value: Any) -> str:
         _TEXT: arrays.is_text(kind), _TIME: types.is_timestamp(kind), _EMPTY: types.is_null(kind),
     }  # fmt: skip
     return next((noun for noun, fits in nouns.items() if fits), str(kind))
+
+
+def _first_text(value: Any) -> str:
+    if not arrays.is_text(value.type):
+        return ""
+    return (value if isinstance(value, pa.Scalar) else next(iter(value.drop_null()), _scalar(""))).as_py() or ""
 
 
 def _scalar(value: Any) -> pa.Scalar:
