@@ -1,0 +1,78 @@
+"""Betweenness centrality (Freeman, 1977): how many of the shortest paths between other vertices pass through each.
+
+It is Brandes' algorithm, with 64 or more searches at once that share each look at an edge and each barrier: see
+`centrality/brandes.py`. From a sample of sources it is the unbiased estimate of Brandes and Pich (2007).
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import bsp
+from bsp.algorithms.centrality.batch import Layout
+from bsp.algorithms.centrality.brandes import dependencies
+from bsp.algorithms.centrality.sources import Sources, check_sampling, choose_sources
+
+
+@bsp.algorithm(prepare=check_sampling)
+def betweenness(
+    graph: bsp.Graph,
+    *,
+    samples: int | None = None,
+    seed: int = 0,
+    source: bsp.VertexId | Sequence[bsp.VertexId] | None = None,
+    weighted: bool = False,
+    normalize: bool = False,
+    endpoints: bool = False,
+) -> bsp.Result:
+    """Add up, over all pairs of other vertices, the fraction of their shortest paths that pass through each vertex.
+
+    A repeated edge counts once, at its least weight. In an undirected graph, so does each pair.
+
+    Args:
+        samples: Estimate it from this many random sources. By default it is exact: every vertex is a source.
+        seed: Chooses the sample.
+        source: Estimate it from these sources, in place of random ones.
+        weighted: An edge is as long as its weight, which must be positive.
+        normalize: Divide by the number of pairs.
+        endpoints: A path also counts for the vertices at its ends.
+
+    Returns:
+        The column `betweenness`.
+
+    Example:
+        >>> betweenness(graph).to_dict()
+        {'a': 2.0, 'b': 1.0, 'c': 3.0, 'd': 0.0}
+    """
+    if weighted:
+        graph.require_weights()
+    ends = graph.num_vertices - (not endpoints)
+    pairs = max(ends * (ends - 1), 1) if normalize else 1 + graph.undirected
+    return graph.compute(scores, choose_sources(graph, samples, seed, source), weighted, endpoints, pairs)
+
+
+async def scores(peer: bsp.Peer, sources: Sources, weighted: bool, endpoints: bool, divisor: int) -> dict[str, Any]:
+    partition, edges = peer.partition, peer.partition.edges
+    first_own, slots = partition.own_slots(edges).start, len(edges.slot_numbers)
+    kept = lightest_copies(edges.offsets, edges.slots, edges.weights if weighted else None, first_own, slots)
+    edges = edges if kept.all() else edges.filtered(kept)
+    layout = await Layout.plan(peer, edges, sources, 12 * slots + len(edges.slots) / 8 if weighted else 8 * slots)
+    scale = partition.num_vertices / max(sources.total, 1) if endpoints else sources.scale(partition)
+    return {"betweenness": await dependencies(layout, weighted, endpoints) * scale / divisor}
+
+
+@bsp.kernel
+def lightest_copies(
+    offsets: np.ndarray, slots: np.ndarray, weights: np.ndarray | None, first_own: int, slot_count: int
+) -> np.ndarray:
+    """For each edge, whether it is no loop, and the first of the lightest of its copies."""
+    kept, chosen = np.zeros(len(slots), np.bool_), np.full(slot_count, -1)
+    for row in range(len(offsets) - 1):
+        for edge in range(offsets[row], offsets[row + 1]):
+            slot = slots[edge]
+            if chosen[slot] < offsets[row]:
+                kept[edge], chosen[slot] = slot != first_own + row, edge
+            elif weights is not None and weights[edge] < weights[chosen[slot]]:
+                kept[edge], kept[chosen[slot]], chosen[slot] = kept[chosen[slot]], False, edge
+    return kept

@@ -1,0 +1,197 @@
+"""The layout of a batch of searches, after the multi-source breadth-first search of Then and others (2014).
+
+Each search has a *lane*: one bit of a 64-bit mask, and one column of a table of values. So one look at an edge serves
+all the searches that are at its source, and all of them share each barrier. Where memory allows, a batch has several
+*words* of lanes. A *cell* is one word of one slot, numbered `slot * words + word`, so each peer's cells are a range.
+"""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import bsp
+from bsp.algorithms.centrality.sources import Sources
+
+CACHED_BYTES = 16 << 20
+"""A batch takes more than one word only while a peer's tables stay this small."""
+MOST_BYTES = 256 << 20
+"""A word has fewer than 64 lanes if a peer's tables would be larger than this."""
+FEWEST_LANES = 8
+NONE, ONE = np.uint64(0), np.uint64(1)
+
+
+class Links(NamedTuple):
+    """A partition's edges, as the kernels see them."""
+
+    offsets: np.ndarray
+    slots: np.ndarray
+    words: int
+    first_own: int
+    """The first cell of the vertices here."""
+    end_own: int
+
+
+class Lanes(NamedTuple):
+    """Some lanes of some cells."""
+
+    cells: np.ndarray
+    masks: np.ndarray
+
+
+class Exchanged(NamedTuple):
+    """The outcome of `Layout.to_owners` on one peer."""
+
+    remaining: int
+    """How many cells are still listed: those of the vertices here."""
+    anywhere: bool
+    """Whether any peer had listed a cell."""
+    notes: list[float]
+    sent: dict[int, Lanes]
+    """By owner."""
+    arrived: dict[int, Lanes]
+    """By sender, as are their `values`."""
+    values: dict[int, np.ndarray]
+
+
+class Layout:
+    """The cells of one peer, which serve each batch in turn."""
+
+    def __init__(self, peer: bsp.Peer, edges: bsp.Adjacency, sources: Sources, words: int, width: int) -> None:
+        self.peer, self.edges, self.sources = peer, edges, sources
+        self.width = width
+        """How many lanes a word has."""
+        self.size = len(edges.slot_numbers) * words
+        self._bounds = (edges.slot_bounds * words).astype(np.uint32)
+        self.links = Links(edges.offsets, edges.slots, words, *self._bounds[peer.index : peer.index + 2].tolist())
+        self.own = slice(self.links.first_own, self.links.end_own)
+        by_row = np.arange(self.own.start, self.own.stop, dtype=np.uint32).reshape(-1, words)
+        self._arrivals = {p: by_row[rows].ravel() for p, rows in enumerate(edges.arrivals) if p != peer.index}
+
+    @classmethod
+    async def plan(cls, peer: bsp.Peer, edges: bsp.Adjacency, sources: Sources, bytes_per_lane: float) -> "Layout":
+        """The widest layout that suits every peer. `bytes_per_lane` is what one search takes on this one."""
+        most = max(max(await peer.all_gather(bytes_per_lane)), 1)
+        width = 64
+        while width > FEWEST_LANES and (width * most > MOST_BYTES or width >= 2 * sources.total):
+            width //= 2
+        words = min(int(CACHED_BYTES // (width * most)), -(-sources.total // width))
+        return cls(peer, edges, sources, max(words, 1), width)
+
+    def batches(self) -> Iterator[Lanes]:
+        """For each batch, the lanes that start at vertices here. It reports the progress."""
+        partition, words = self.peer.partition, self.links.words
+        for start in range(0, self.sources.total, words * self.width):
+            self.peer.report_progress(start / self.sources.total)
+            rows = self.sources.between(start, start + words * self.width) - partition.first
+            searches = np.flatnonzero((rows >= 0) & (rows < partition.size))
+            word, lane = np.divmod(searches, self.width)
+            yield Lanes(
+                (self.own.start + rows[searches] * words + word).astype(np.uint32), ONE << lane.astype(np.uint64)
+            )
+
+    def cell_list(self) -> np.ndarray:
+        """Room for each cell once, and for a kernel to write one more before it knows whether to keep it."""
+        return np.empty(self.size + 1, np.uint32)
+
+    def by_vertex(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each cell, the sum for each vertex here."""
+        return values[self.own].reshape(-1, self.links.words).sum(axis=1)
+
+    async def to_owners(
+        self, listed: np.ndarray, count: int, masks: np.ndarray, table: np.ndarray | None = None, note: float = 0.0
+    ) -> Exchanged:
+        """Of the cells `listed[:count]`, move other peers' to them, with their `masks` and those lanes of `table`.
+
+        Every peer also gets `note`, which saves a barrier.
+        """
+        cells, sent, messages = np.sort(listed[:count]), {}, [[count, note] for _ in range(self.peer.count)]
+        for owner, (start, stop) in enumerate(itertools.pairwise(cells.searchsorted(self._bounds).tolist())):
+            if owner == self.peer.index:
+                listed[: (remaining := stop - start)] = cells[start:stop]
+            elif start < stop:
+                sent[owner] = Lanes(cells[start:stop].copy(), np.empty(stop - start, np.uint64))
+                messages[owner].append(encode(sent[owner], self._bounds[owner], masks, table))
+        received = await self.peer.all_to_all(messages)
+        arrived, values = {}, {}
+        for sender, (_, _, *payload) in enumerate(received):
+            for packed in payload:
+                arrived[sender], values[sender] = decode(packed, self._arrivals[sender])
+        counts, notes = ([message[field] for message in received] for field in range(2))
+        return Exchanged(remaining, any(counts), notes, sent, arrived, values)
+
+
+def clear(table: np.ndarray, touched: list[np.ndarray], blank: float) -> None:
+    """Reset the rows of the cells that a batch has touched, in a time that follows how far its searches reached."""
+    if sum(map(len, touched)) > len(table) // 4:
+        table.fill(blank)
+    else:
+        table[np.concatenate(touched)] = blank
+
+
+def lanes_in(mask: np.uint64) -> Iterator[np.uint64]:
+    while mask:
+        yield bsp.trailing_zeros(mask)
+        mask &= mask - ONE
+
+
+def edges_at(links: Links, cell: int) -> tuple[np.uint64, np.uint64, np.uint64]:
+    """For a cell of a vertex here: its first edge, the end of its edges, and its word."""
+    row, word = divmod(np.uint32(cell - links.first_own), np.uint32(links.words))
+    return np.uint64(links.offsets[row]), np.uint64(links.offsets[row + ONE]), np.uint64(word)
+
+
+def prefetch_edges(links: Links, cells: np.ndarray, index: int) -> None:
+    """Start loading the edges of cells that come after `index`. A thin frontier is scattered over memory."""
+    last = len(cells) - 1
+    bsp.prefetch(links.offsets, np.uint32(cells[min(index + 24, last)] - links.first_own) // np.uint32(links.words))
+    bsp.prefetch(links.slots, edges_at(links, cells[min(index + 12, last)])[0])
+
+
+def prefetch_lanes(table: np.ndarray, cell: Any, mask: np.uint64) -> None:
+    bsp.prefetch(table, np.uint64(cell) * np.uint64(table.shape[1]) + bsp.trailing_zeros(mask))
+
+
+def far_cell(links: Links, edge: Any, word: Any) -> np.uint64:
+    return np.uint64(links.slots[edge]) * np.uint64(links.words) + word
+
+
+def add_lanes(masks: np.ndarray, cell: Any, lanes: np.uint64, listed: np.ndarray, count: int) -> int:
+    """Set these lanes of a cell, and list it after `count` others if it had none. Returns the new count."""
+    listed[np.uint64(count)], before = cell, masks[cell]
+    masks[cell] = before | lanes
+    return count + ((before == NONE) & (lanes != NONE))
+
+
+def count_lanes(masks: np.ndarray) -> int:
+    total: Any = 0
+    for mask in masks:
+        total += np.int64(bsp.count_ones(mask))
+    return total
+
+
+@bsp.kernel
+def encode(sent: Lanes, first: int, masks: np.ndarray, table: np.ndarray | None) -> np.ndarray:
+    """Move the cells' masks into `sent`, and pack it: the count, the cells from `first`, their masks, their values.
+
+    It is one array, since each array in a message costs as much time as a thin level's work.
+    """
+    count = len(sent.cells)
+    for index, cell in enumerate(sent.cells):
+        sent.masks[index], masks[cell] = masks[cell], NONE
+    packed = np.empty(1 + 2 * count + (0 if table is None else count_lanes(sent.masks)), np.uint64)
+    packed[0], values, at = count, packed.view(np.float64), 1 + 2 * count
+    for index, cell in enumerate(sent.cells):
+        packed[1 + index], packed[1 + count + index] = cell - first, sent.masks[index]
+        if table is not None:
+            for lane in lanes_in(sent.masks[index]):
+                values[at] = table[cell, lane]
+                at += 1
+    return packed
+
+
+def decode(packed: np.ndarray, arrivals: np.ndarray) -> tuple[Lanes, np.ndarray]:
+    count = int(packed[0])
+    cells, masks = arrivals.take(packed[1 : 1 + count].view(np.int64)), packed[1 + count : 1 + 2 * count].copy()
+    return Lanes(cells, masks), packed[1 + 2 * count :].view(np.float64)

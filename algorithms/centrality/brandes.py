@@ -1,0 +1,316 @@
+"""Brandes' algorithm (2001) for a batch of sources: count the shortest paths outwards, then share them out inwards.
+
+The way out goes in *waves*. A lane of a cell joins a wave once all its predecessors on shortest paths have been in one,
+so that its count is final. Without weights the waves are the levels of a breadth-first search. With them the distances
+come first, and each lane counts down its predecessors. A slot for another peer's vertex sends its count to the owner
+once for each lane.
+
+The way back undoes the waves in reverse. It needs no in-edges: a vertex pulls from its successors, and an owner answers
+each message of the way out, so the answers carry no ids. One table serves both ways, as each count of paths is replaced
+by its *share*, (1 + dependency) / count, which is 1 / count plus the successors' shares.
+
+On a large grid the counts outgrow a float. From then on the table holds logarithms.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import bsp
+from bsp.algorithms.centrality.batch import (
+    NONE,
+    ONE,
+    Lanes,
+    Layout,
+    Links,
+    add_lanes,
+    clear,
+    count_lanes,
+    edges_at,
+    far_cell,
+    lanes_in,
+    prefetch_edges,
+    prefetch_lanes,
+)
+from bsp.algorithms.centrality.distances import find_distances
+
+MOST_PATHS = 1e300
+"""Beyond this, a share would lose digits."""
+RUN = 1024
+"""About how many edges are listed at a time."""
+AHEAD = 16
+
+
+class Onward(NamedTuple):
+    """The edges on shortest paths from a run of a frontier's cells. Listing them first lets the table be prefetched."""
+
+    offsets: np.ndarray
+    """Where each cell's edges start."""
+    targets: np.ndarray
+    masks: np.ndarray
+
+
+class Paths(NamedTuple):
+    """The state of a batch on one peer."""
+
+    table: np.ndarray
+    """Shape `(cells, lanes)`: counts of shortest paths, then shares."""
+    seen: np.ndarray
+    """For each cell, the lanes that have been in a wave, and not yet on the way back."""
+    ready: np.ndarray
+    """For each cell, the lanes that will be in the next wave."""
+    listed: np.ndarray
+    """The cells that have such lanes."""
+    onward: Onward
+    logarithms: bool
+
+
+class Tight(NamedTuple):
+    """With weights: which edges are on shortest paths."""
+
+    masks: np.ndarray
+    """Shape `(edges, words)`: the lanes in which the edge is."""
+    waiting: np.ndarray
+    """Shape `(cells, lanes)`: how many such edges, and other peers, have yet to bring their count."""
+
+
+class Wave(NamedTuple):
+    frontier: Lanes
+    sent: dict[int, Lanes]
+    """What the frontier made ready among each other peer's slots."""
+    arrived: dict[int, Lanes]
+
+
+async def dependencies(layout: Layout, weighted: bool, endpoints: bool) -> np.ndarray:
+    """For each vertex here, the sum of the sources' dependencies on it."""
+    room = int(layout.edges.degrees.max(initial=0)) + RUN + AHEAD
+    onward = Onward(np.zeros(RUN + 1, np.int64), np.zeros(room, np.uint64), np.zeros(room, np.uint64))
+    seen, ready = np.zeros((2, layout.size), np.uint64)
+    paths = Paths(np.zeros((layout.size, layout.width)), seen, ready, layout.cell_list(), onward, False)
+    scores, waves = np.zeros(layout.size), list[Wave]()
+    for starts in layout.batches():
+        if waves and not weighted:
+            clear(paths.table, [lanes.cells for w in waves for lanes in (w.frontier, *w.sent.values())], nothing(paths))
+        waves.clear()
+        while True:
+            tight = await find_tight_edges(layout, starts, paths) if weighted else None
+            if waves := await count_paths(layout, starts, paths, tight):
+                break
+            paths = paths._replace(logarithms=True)
+            seen[:], ready[:], paths.table[:] = 0, 0, nothing(paths)
+        await share_paths(layout, waves, paths, tight, endpoints, scores)
+    return layout.by_vertex(scores)
+
+
+async def find_tight_edges(layout: Layout, starts: Lanes, paths: Paths) -> Tight:
+    """It borrows the table for the distances, and leaves it clear."""
+    partition, edges, words, distances = layout.peer.partition, layout.edges, layout.links.words, paths.table
+    await find_distances(layout, starts, distances)
+    by_slot = distances.reshape(-1, words * layout.width)
+    by_slot[:] = await partition.per_slot(edges, by_slot[partition.own_slots(edges)])
+    tight = Tight(np.empty((len(edges.slots), words), np.uint64), np.zeros(distances.shape, np.uint32))
+    awaited = np.zeros(layout.size, np.uint64)
+    if (edge := mark_tight(layout.links, edges.weights, distances, tight, awaited)) >= 0:
+        assert edges.weights is not None
+        vertex = partition.ids[int(edges.offsets.searchsorted(edge, "right")) - 1].as_py()
+        raise bsp.InputError(
+            f"an edge from {vertex!r} weighs {edges.weights[edge]:g}, which adds nothing to the length of a path. To"
+            " count shortest paths, each edge must lengthen them"
+        )
+    listed = np.flatnonzero(awaited).astype(np.uint32)
+    for lanes in (await layout.to_owners(listed, len(listed), awaited)).arrived.values():
+        await_peer(lanes, tight.waiting)
+    distances.fill(nothing(paths))
+    return tight
+
+
+async def count_paths(layout: Layout, starts: Lanes, paths: Paths, tight: Tight | None) -> list[Wave]:
+    """The way out. Returns its waves, or none if a count grew too large."""
+    waves = []
+    count = receive(starts, np.full(len(starts.cells), 0.0 if paths.logarithms else 1.0), paths, None, 0)
+    while True:
+        frontier = Lanes(cells := np.sort(paths.listed[:count]), take_ready(cells, paths))
+        count, largest = spread(layout.links, frontier, paths, tight)
+        exchanged = await layout.to_owners(paths.listed, count, paths.ready, paths.table, largest)
+        if max(exchanged.notes) >= MOST_PATHS and not paths.logarithms:
+            return []
+        waves.append(Wave(frontier, exchanged.sent, exchanged.arrived))
+        if not exchanged.anywhere:
+            return waves
+        for cells, masks in exchanged.sent.values():
+            paths.seen[cells] |= masks
+        count = exchanged.remaining
+        for sender, lanes in exchanged.arrived.items():
+            count = receive(lanes, exchanged.values[sender], paths, tight, count)
+
+
+async def share_paths(
+    layout: Layout, waves: list[Wave], paths: Paths, tight: Tight | None, endpoints: bool, scores: np.ndarray
+) -> None:
+    peer = layout.peer
+    for number, (frontier, sent, arrived) in reversed(list(enumerate(waves))):
+        if peer.count > 1:
+            answers = [shares_of(arrived[to], paths) if to in arrived else None for to in range(peer.count)]
+            for owner, shares in enumerate(await peer.all_to_all(answers)):
+                if shares is not None:
+                    set_shares(sent[owner], shares, paths)
+        # A dependency counts the paths that go on from a vertex. For a source, those are the ones that it is an end of.
+        counted, ends = endpoints or number > 0, endpoints and number > 0
+        pull_shares(layout.links, frontier, paths, tight, float(counted), float(ends), scores)
+
+
+def nothing(paths: Paths) -> float:
+    return -np.inf if paths.logarithms else 0.0
+
+
+def plus(one: float, other: float, logarithms: bool) -> float:
+    return np.logaddexp(one, other) if logarithms else one + other
+
+
+def list_onward(links: Links, frontier: Lanes, start: int, paths: Paths, tight: Tight | None) -> int:
+    """Fill `paths.onward` for a run of the frontier's cells from `start` on. Returns where the run ends."""
+    (offsets, targets, masks), count, index = paths.onward, NONE, start
+    while index < min(len(frontier.cells), start + RUN) and count < RUN:
+        prefetch_edges(links, frontier.cells, index)
+        first, end, word = edges_at(links, frontier.cells[index])
+        for edge in range(first, end):  # without a branch to mispredict
+            targets[count] = target = far_cell(links, edge, word)
+            masks[count] = frontier.masks[index] & (~paths.seen[target] if tight is None else tight.masks[edge, word])
+            count += np.uint64(masks[count] != NONE)
+        index += 1
+        offsets[index - start] = count
+    return index
+
+
+def arrive(paths: Paths, tight: Tight | None, cell: Any, lanes: np.uint64, count: int) -> int:
+    """Note that a predecessor has brought its count to these lanes, and list the cell if that makes it ready."""
+    if tight is not None:
+        mask, lanes = lanes, NONE
+        for lane in lanes_in(mask):
+            tight.waiting[cell, lane] -= 1
+            lanes |= np.uint64(tight.waiting[cell, lane] == 0) << lane
+    return add_lanes(paths.ready, cell, lanes, paths.listed, count)
+
+
+@bsp.kernel
+def take_ready(cells: np.ndarray, paths: Paths) -> np.ndarray:
+    """Mark the ready lanes of these cells as seen, and return them."""
+    masks = np.empty(len(cells), np.uint64)
+    for index, cell in enumerate(cells):
+        masks[index], paths.ready[cell] = paths.ready[cell], NONE
+        paths.seen[cell] |= masks[index]
+    return masks
+
+
+@bsp.kernel
+def spread(links: Links, frontier: Lanes, paths: Paths, tight: Tight | None) -> tuple[int, float]:
+    """Add the frontier's counts to its successors'. Returns how many cells become ready, and the largest count."""
+    links, paths = bsp.unowned((links, paths))
+    table, (offsets, targets, masks), count, largest, stop = paths.table, paths.onward, 0, 0.0, 0
+    while stop < len(frontier.cells):
+        start, stop = stop, list_onward(links, frontier, stop, paths, tight)
+        for index in range(stop - start):
+            cell = frontier.cells[start + index]
+            for step in range(offsets[index], offsets[index + 1]):
+                prefetch_lanes(table, targets[step + AHEAD], masks[step + AHEAD])
+                target = targets[step]
+                count = arrive(paths, tight, target, masks[step], count)
+                for lane in lanes_in(masks[step]):
+                    table[target, lane] = total = plus(table[target, lane], table[cell, lane], paths.logarithms)
+                    largest = max(largest, total)
+    return count, largest
+
+
+@bsp.kernel
+def receive(arrived: Lanes, counts: np.ndarray, paths: Paths, tight: Tight | None, count: int) -> int:
+    """Add another peer's counts, except in the lanes in which a shorter path has come first."""
+    paths, at = bsp.unowned(paths), 0
+    for index, cell in enumerate(arrived.cells):
+        mask, seen = arrived.masks[index], paths.seen[cell]
+        count = arrive(paths, tight, cell, mask & ~seen, count)
+        for lane in lanes_in(mask):
+            if not seen >> lane & ONE:
+                paths.table[cell, lane] = plus(paths.table[cell, lane], counts[at], paths.logarithms)
+            at += 1
+    return count
+
+
+@bsp.kernel
+def shares_of(arrived: Lanes, paths: Paths) -> np.ndarray:
+    """The answer to another peer's counts. Lanes that refused them are of earlier waves, and share nothing."""
+    shares, at = np.empty(count_lanes(arrived.masks)), 0
+    for index, cell in enumerate(arrived.cells):
+        for lane in lanes_in(arrived.masks[index]):
+            shares[at] = nothing(paths) if paths.seen[cell] >> lane & ONE else paths.table[cell, lane]
+            at += 1
+    return shares
+
+
+@bsp.kernel
+def set_shares(sent: Lanes, shares: np.ndarray, paths: Paths) -> None:
+    at = 0
+    for index, cell in enumerate(sent.cells):
+        paths.seen[cell] &= ~sent.masks[index]
+        for lane in lanes_in(sent.masks[index]):
+            paths.table[cell, lane] = shares[at]
+            at += 1
+
+
+@bsp.kernel
+def pull_shares(
+    links: Links, frontier: Lanes, paths: Paths, tight: Tight | None, counted: float, ends: float, scores: np.ndarray
+) -> None:
+    """Replace the frontier's counts by shares. Each lane scores `counted` times its dependency, plus `ends`."""
+    links, paths = bsp.unowned((links, paths))
+    table, logarithms = paths.table, paths.logarithms
+    sums = np.full(64, nothing(paths))
+    (offsets, targets, masks), stop = paths.onward, 0
+    while stop < len(frontier.cells):
+        start, stop = stop, list_onward(links, frontier, stop, paths, tight)
+        for index in range(start, stop):
+            ahead = min(index + AHEAD, len(frontier.cells) - 1)
+            prefetch_lanes(table, frontier.cells[ahead], frontier.masks[ahead])
+            bsp.prefetch(scores, frontier.cells[ahead])
+            cell, score = frontier.cells[index], 0.0
+            for step in range(offsets[index - start], offsets[index - start + 1]):
+                prefetch_lanes(table, targets[step + AHEAD], masks[step + AHEAD])
+                for lane in lanes_in(masks[step]):
+                    sums[lane] = plus(sums[lane], table[targets[step], lane], logarithms)
+            for lane in lanes_in(frontier.masks[index]):
+                count, later, sums[lane] = table[cell, lane], sums[lane], nothing(paths)
+                score += counted * (math.exp(count + later) if logarithms else count * later) + ends
+                table[cell, lane] = plus(-count if logarithms else 1 / count, later, logarithms)
+            scores[cell] += score
+    for index, cell in enumerate(frontier.cells):  # only now, or an edge within the wave would seem to lead onward
+        paths.seen[cell] &= ~frontier.masks[index]
+
+
+@bsp.kernel
+def mark_tight(links: Links, weights: np.ndarray, distances: np.ndarray, tight: Tight, awaited: np.ndarray) -> Any:
+    """Fill `tight`, and `awaited` with each cell's lanes that have a tight edge.
+
+    Returns an edge that is tight between equal distances, which could close a cycle; or -1.
+    """
+    links = bsp.unowned(links)
+    for cell in range(links.first_own, links.end_own):
+        first, end, word = edges_at(links, cell)
+        for edge in range(first, end):
+            target, weight, mask = far_cell(links, edge, word), weights[edge], NONE
+            for lane in range(distances.shape[1]):
+                offer = distances[cell, lane] + weight
+                mask |= np.uint64((offer == distances[target, lane]) & (offer < np.inf)) << np.uint64(lane)
+            tight.masks[edge, word] = mask
+            awaited[target] |= mask
+            for found in lanes_in(mask):
+                tight.waiting[target, found] += 1
+                if distances[cell, found] == distances[target, found]:
+                    return np.int64(edge)
+    return -1
+
+
+@bsp.kernel
+def await_peer(announced: Lanes, waiting: np.ndarray) -> None:
+    for index, cell in enumerate(announced.cells):
+        for lane in lanes_in(announced.masks[index]):
+            waiting[cell, lane] += 1

@@ -1,0 +1,50 @@
+"""The vertices that the searches start from: all, a random sample, or those that the caller names."""
+
+import numbers
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+import bsp
+
+
+class Sources(NamedTuple):
+    total: int
+    sample: np.ndarray | None
+    """Their numbers, ascending; None for all vertices."""
+
+    def between(self, start: int, stop: int) -> np.ndarray:
+        return np.arange(start, min(stop, self.total)) if self.sample is None else self.sample[start:stop]
+
+    def here(self, partition: bsp.Partition) -> np.ndarray:
+        """For each vertex here, whether it is a source."""
+        return np.ones(partition.size, bool) if self.sample is None else np.isin(partition.numbers, self.sample)
+
+    def scale(self, partition: bsp.Partition) -> np.ndarray:
+        """For each vertex here, the factor from a sum over the other sources to an estimate over all other vertices."""
+        return (partition.num_vertices - 1) / np.maximum(self.total - self.here(partition), 1)
+
+
+def check_sampling(samples: int | None, seed: int, source: object) -> None:
+    if samples is not None and samples < 1:
+        raise bsp.InputError(f"samples must be at least 1, not {samples}")
+    if seed < 0:
+        raise bsp.InputError(f"seed must be at least 0, not {seed}")
+    if samples is not None and source is not None:
+        raise bsp.InputError("give samples or source, not both: each chooses where the searches start")
+
+
+def choose_sources(
+    graph: bsp.Graph, samples: int | None, seed: int, source: bsp.VertexId | Sequence[bsp.VertexId] | None
+) -> Sources:
+    """A sample depends on the seed and the vertex count alone, so it is the same for any partition count."""
+    if source is not None:
+        sample = np.unique(graph.numbers_of([source] if isinstance(source, str | numbers.Integral) else source))
+        if not len(sample):
+            raise bsp.InputError("source must name at least one vertex")
+    elif samples is not None and samples < graph.num_vertices:
+        sample = np.sort(np.random.default_rng(seed).choice(graph.num_vertices, samples, replace=False))
+    else:
+        return Sources(graph.num_vertices, None)
+    return Sources(len(sample), sample)

@@ -1,0 +1,67 @@
+"""NetworkX's shortest path lengths from one source, or from the nearest of several. Nearer nodes come first."""
+
+import math
+from collections.abc import Collection, Hashable
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+import bsp
+from bsp import algorithms
+from bsp.networkx_backend.conversion import Converted, values_of
+
+
+def single_source_shortest_path_length(G: Converted, source: Hashable, cutoff: float | None = None) -> dict[Any, int]:
+    if source not in G.original:
+        raise nx.NodeNotFound(f"Source {source} is not in G")
+    return _lengths(G, [source], _last_level(cutoff), None)
+
+
+def single_target_shortest_path_length(G: Converted, target: Hashable, cutoff: float | None = None) -> dict[Any, int]:
+    if target not in G.original:
+        raise nx.NodeNotFound(f"Target {target} is not in G")
+    return _lengths(G, [target], _last_level(cutoff), None, reverse=True)
+
+
+def single_source_dijkstra_path_length(
+    G: Converted, source: Hashable, cutoff: float | None = None, weight: Any = "weight"
+) -> dict[Any, float]:
+    return multi_source_dijkstra_path_length(G, {source}, cutoff, weight)
+
+
+def multi_source_dijkstra_path_length(
+    G: Converted, sources: Collection[Hashable], cutoff: float | None = None, weight: Any = "weight"
+) -> dict[Any, float]:
+    if not sources:
+        raise ValueError("sources must not be empty")
+    for source in (sources := list(sources)):
+        if source not in G.original:
+            raise nx.NodeNotFound(f"Node {source} not found in graph")
+    return _lengths(G, sources, cutoff, weight)
+
+
+def distances_from(graph: bsp.Graph, sources: list[int]) -> np.ndarray:
+    """For each node, its distance from the nearest source, or NaN."""
+    search = algorithms.sssp if graph.weighted else algorithms.bfs
+    return values_of(search(graph, source=sources[0] if len(sources) == 1 else sources))
+
+
+def _last_level(cutoff: float | None) -> float | None:
+    """NetworkX's breadth-first search goes on from each level that is below the cutoff."""
+    return None if cutoff is None else float(np.ceil(float(cutoff)))
+
+
+def _lengths(
+    G: Converted, sources: list[Hashable], cutoff: float | None, weight: Any, reverse: bool = False
+) -> dict[Any, Any]:
+    arrays = G.arrays()
+    weights, starts = arrays.weights(weight, "least"), arrays.positions_of(dict.fromkeys(sources))
+    with arrays.loaded(weights, reverse=reverse) as graph:
+        distances = distances_from(graph, starts.tolist())
+    is_listed = distances <= (math.inf if cutoff is None else cutoff)
+    is_listed[starts] = False
+    others = np.flatnonzero(is_listed)
+    order = np.concatenate([starts, others[np.argsort(distances[others], kind="stable")]])
+    whole = weights is None or weights.dtype.kind == "i"
+    return arrays.by_node(np.nan_to_num(distances).astype(np.int64) if whole else distances, order)
