@@ -1,8 +1,10 @@
 """The algorithms that come with `bsp`. Each is a function of a graph, and the command of the same name."""
 
+from bsp.algorithms.betweenness import betweenness
 from bsp.algorithms.bfs import bfs
 from bsp.algorithms.bipartite_matching import bipartite_matching
 from bsp.algorithms.cdlp import cdlp
+from bsp.algorithms.closeness import closeness
 from bsp.algorithms.degrees import degrees
 from bsp.algorithms.kcore import kcore
 from bsp.algorithms.largest_component import largest_component
@@ -16,6 +18,6 @@ from bsp.algorithms.triangles import triangles
 from bsp.algorithms.wcc import wcc
 
 __all__ = [
-    "bfs", "bipartite_matching", "cdlp", "degrees", "kcore", "largest_component", "lcc", "match", "pagerank", "scc",
-    "simulate", "sssp", "triangles", "wcc",
+    "betweenness", "bfs", "bipartite_matching", "cdlp", "closeness", "degrees", "kcore", "largest_component", "lcc",
+    "match", "pagerank", "scc", "simulate", "sssp", "triangles", "wcc",
 ]  # fmt: skip

@@ -75,8 +75,15 @@ class Tight(NamedTuple):
     """Shape `(cells, lanes)`: how many such edges, and other peers, have yet to bring their count."""
 
 
+class Frontier(NamedTuple):
+    cells: np.ndarray
+    masks: np.ndarray
+    leads_on: np.ndarray
+    """Whether a cell may have successors. Most have none, which spares the way back their edges."""
+
+
 class Wave(NamedTuple):
-    frontier: Lanes
+    frontier: Frontier
     sent: dict[int, Lanes]
     """What the frontier made ready among each other peer's slots."""
     arrived: dict[int, Lanes]
@@ -130,7 +137,8 @@ async def count_paths(layout: Layout, starts: Lanes, paths: Paths, tight: Tight 
     waves = []
     count = receive(starts, np.full(len(starts.cells), 0.0 if paths.logarithms else 1.0), paths, None, 0)
     while True:
-        frontier = Lanes(cells := np.sort(paths.listed[:count]), take_ready(cells, paths))
+        cells = np.sort(paths.listed[:count])
+        frontier = Frontier(cells, take_ready(cells, paths), np.ones(count, bool))
         count, largest = spread(layout.links, frontier, paths, tight)
         exchanged = await layout.to_owners(paths.listed, count, paths.ready, paths.table, largest)
         if max(exchanged.notes) >= MOST_PATHS and not paths.logarithms:
@@ -138,8 +146,8 @@ async def count_paths(layout: Layout, starts: Lanes, paths: Paths, tight: Tight 
         waves.append(Wave(frontier, exchanged.sent, exchanged.arrived))
         if not exchanged.anywhere:
             return waves
-        for cells, masks in exchanged.sent.values():
-            paths.seen[cells] |= masks
+        for lanes in exchanged.sent.values():
+            paths.seen[lanes.cells] |= lanes.masks
         count = exchanged.remaining
         for sender, lanes in exchanged.arrived.items():
             count = receive(lanes, exchanged.values[sender], paths, tight, count)
@@ -168,16 +176,19 @@ def plus(one: float, other: float, logarithms: bool) -> float:
     return np.logaddexp(one, other) if logarithms else one + other
 
 
-def list_onward(links: Links, frontier: Lanes, start: int, paths: Paths, tight: Tight | None) -> int:
+def list_onward(links: Links, frontier: Frontier, start: int, paths: Paths, tight: Tight | None) -> int:
     """Fill `paths.onward` for a run of the frontier's cells from `start` on. Returns where the run ends."""
     (offsets, targets, masks), count, index = paths.onward, NONE, start
     while index < min(len(frontier.cells), start + RUN) and count < RUN:
         prefetch_edges(links, frontier.cells, index)
         first, end, word = edges_at(links, frontier.cells[index])
-        for edge in range(first, end):  # without a branch to mispredict
-            targets[count] = target = far_cell(links, edge, word)
-            masks[count] = frontier.masks[index] & (~paths.seen[target] if tight is None else tight.masks[edge, word])
-            count += np.uint64(masks[count] != NONE)
+        mask, before = frontier.masks[index], count
+        for edge in range(first, end if frontier.leads_on[index] else first):  # without a branch to mispredict
+            target = far_cell(links, edge, word)
+            lanes = mask & (~paths.seen[target] if tight is None else tight.masks[edge, word])
+            targets[count], masks[count] = target, lanes
+            count += np.uint64(lanes != NONE)
+        frontier.leads_on[index] = count > before
         index += 1
         offsets[index - start] = count
     return index
@@ -204,7 +215,7 @@ def take_ready(cells: np.ndarray, paths: Paths) -> np.ndarray:
 
 
 @bsp.kernel
-def spread(links: Links, frontier: Lanes, paths: Paths, tight: Tight | None) -> tuple[int, float]:
+def spread(links: Links, frontier: Frontier, paths: Paths, tight: Tight | None) -> tuple[int, float]:
     """Add the frontier's counts to its successors'. Returns how many cells become ready, and the largest count."""
     links, paths = bsp.unowned((links, paths))
     table, (offsets, targets, masks), count, largest, stop = paths.table, paths.onward, 0, 0.0, 0
@@ -259,7 +270,7 @@ def set_shares(sent: Lanes, shares: np.ndarray, paths: Paths) -> None:
 
 @bsp.kernel
 def pull_shares(
-    links: Links, frontier: Lanes, paths: Paths, tight: Tight | None, counted: float, ends: float, scores: np.ndarray
+    links: Links, frontier: Frontier, paths: Paths, tight: Tight | None, counted: float, ends: float, scores: np.ndarray
 ) -> None:
     """Replace the frontier's counts by shares. Each lane scores `counted` times its dependency, plus `ends`."""
     links, paths = bsp.unowned((links, paths))
