@@ -103,11 +103,12 @@ class Host:
     def start(self, run: int, launches: Iterable[Launch]) -> Outcome:
         refresh_kernels()
         self._runs[run] = state = _Run()
+        host_state: dict[Any, Any] = {}
         for index, launch in zip(self.peers, launches, strict=False):
             peer: Peer = Peer(
                 index, self.layout.bounds[-1], lambda undo: self._rollbacks.setdefault(run, []).append(undo)
             )
-            peer._spans_nodes = self.layout.spans_nodes
+            peer._spans_nodes, peer._host_state = self.layout.spans_nodes, host_state
             arguments = [
                 self.kept[item.number][index] if isinstance(item, ValueKey) else item for item in launch.arguments
             ]
