@@ -55,7 +55,8 @@ def fits(source: Any, target: Any) -> bool:
             and all(map(fits, source, target))
         )
     ladder = (types.Boolean, types.Integer, types.Float)
-    return any(isinstance(source, ladder[: step + 1]) and isinstance(target, ladder[step]) for step in range(3))
+    widens = any(isinstance(source, ladder[: step + 1]) and isinstance(target, ladder[step]) for step in range(3))
+    return widens or source == target
 
 
 def require_fit(source: Any, target: Any, label: str) -> None:

@@ -25,7 +25,7 @@ from bsp.vertex import checkpoint_format, fingerprint
 from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.faults import explained
 from bsp.vertex.program import VertexProgram
-from bsp.vertex.worker import Job, PendingMessages, Worker
+from bsp.vertex.worker import Job, PendingMessages, Snapshot, Worker
 
 WORK_PER_COST = 25
 """By default the run works this many times as long as a checkpoint takes before it writes the next."""
@@ -179,8 +179,10 @@ def _superstep_of(name: str) -> int:
 
 
 def save(peer: Peer, job: Job, worker: Worker, checkpoint: Location) -> None:
-    awake, (indices, messages) = worker.snapshot()
+    awake, (indices, messages), best = worker.snapshot()
     part = {"state": job.state, "awake": awake, "addressees": indices + job.partition.first, "messages": messages}
+    if best is not None:
+        part["best"] = best
     with explained("in state that a checkpoint must hold"):
         checkpoint_format.write(checkpoint / f"part-{peer.index:05}", part)
 
@@ -197,19 +199,17 @@ async def restore(peer: Peer, job: Job, worker: Worker, directory: Location) -> 
             loaded = None
         _, reply = await peer.consult(loaded is not None)
     if loaded and offer.is_previous_used:
-        state, awake, pending = loaded
+        state, snapshot = loaded
         for name, values in state.items():
             job.state[name][...] = values
-        worker.restore(awake, pending)
+        worker.restore(snapshot)
 
 
-def _load(
-    job: Job, checkpoint: Location, bounds: Sequence[int]
-) -> tuple[dict[str, np.ndarray], np.ndarray, PendingMessages]:
+def _load(job: Job, checkpoint: Location, bounds: Sequence[int]) -> tuple[dict[str, np.ndarray], Snapshot]:
     """This partition's share of the parts that overlap it."""
     first, end = job.partition.first, job.partition.first + job.partition.size
     state = {name: np.empty_like(values) for name, values in job.state.items()}
-    awake = np.empty(end - first, bool)
+    awake, best = np.empty(end - first, bool), []
     indices, messages = [np.empty(0, np.int64)], [np.empty(0, job.program.message.type.dtype)]
     for index in range(len(bounds) - 1):
         low, high = max(first, bounds[index]), min(end, bounds[index + 1])
@@ -219,7 +219,10 @@ def _load(
             for name, values in state.items():
                 values[here] = part["state"][name][there]
             awake[here] = part["awake"][there]
+            best += [part["best"][there]] if "best" in part else []
             own = (low <= part["addressees"]) & (part["addressees"] < high)
             indices.append(part["addressees"][own] - first)
             messages.append(part["messages"][own])
-    return state, awake, PendingMessages(np.concatenate(indices), np.concatenate(messages, dtype=messages[0].dtype))
+    dtype = messages[0].dtype
+    pending = PendingMessages(np.concatenate(indices), np.concatenate(messages, dtype=dtype))
+    return state, Snapshot(awake, pending, np.concatenate(best, dtype=dtype) if best else None)

@@ -3,6 +3,7 @@
 import io
 import tempfile
 import weakref
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from bsp.runtime import codec
@@ -17,6 +18,8 @@ class SuperstepCommand(NamedTuple):
     """If given, the peers write a checkpoint there instead of running a superstep."""
     max_local_steps: int = 0
     """How many further supersteps the peer may run without a barrier, as no other has work."""
+    window: Sequence[Any] = ()
+    """For ordered work, the `Window` of this superstep."""
 
 
 _BYTES_IN_MEMORY = 8 << 20

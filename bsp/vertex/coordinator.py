@@ -19,7 +19,8 @@ from bsp.vertex.faults import explained
 from bsp.vertex.fields import FieldView
 from bsp.vertex.master import Master
 from bsp.vertex.master_state import MasterState
-from bsp.vertex.program import Halting, VertexProgram, overrides
+from bsp.vertex.pacing import Backlog, Pacer
+from bsp.vertex.program import Halting, VertexProgram, is_ordered, overrides
 from bsp.vertex.stats import PeerStats, Superstep
 
 _MAX_LOCAL_STEPS = 5000
@@ -41,7 +42,8 @@ class SuperstepCoordinator:
         self._checkpoints = checkpoints
         self._progress = progress
         self._combiners = program.aggregators.combiners
-        self._commands_vary = bool(self._combiners) or overrides(program, "master")
+        self._is_steered = bool(self._combiners) or overrides(program, "master")
+        self._commands_vary = self._is_steered or is_ordered(program)
         self._unobserved = program.halting is Halting.CLASSIC and not self._commands_vary
         self._log = CommandLog() if replayable and self._commands_vary else None
         initial = {name: copy.copy(field.initial) for name, field in program.shared.fields.items()}
@@ -56,6 +58,7 @@ class SuperstepCoordinator:
     def coordinate(self) -> Generator[Any, list[Any], None]:
         command = self._first_command
         self._master.reset()
+        self._pacer = Pacer(self._is_steered)
         self._carried: dict[str, list[Any]] = {}
         reports = yield None
         if self._checkpoints and (saved := (yield from self._checkpoints.restore(reports, self._max_supersteps))):
@@ -117,9 +120,12 @@ class SuperstepCoordinator:
         self.history.append(last)
         if self._progress:
             self._progress(last)
-        self.converged = last.voted == last.active and (self._program.halting is Halting.UNANIMOUS or not last.messages)
+        backlogs = [Backlog(*stats.backlog) for stats in all_stats if stats.backlog]
+        in_flight = any(backlog.vertices for backlog in backlogs) if backlogs else last.messages
+        self.converged = last.voted == last.active and (self._program.halting is Halting.UNANIMOUS or not in_flight)
+        window = list(self._pacer.next_window(last, backlogs)) if backlogs else ()
         command = SuperstepCommand(last.superstep, aggregated, command.shared)
-        return self._master_step(command)._replace(superstep=last.superstep + 1)
+        return self._master_step(command)._replace(superstep=last.superstep + 1, window=window)
 
     def _merge(self, contributions: list[dict[str, Any]]) -> dict[str, Any]:
         aggregated = {}

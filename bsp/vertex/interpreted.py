@@ -1,6 +1,7 @@
 """Runs `compute` as plain Python, for debugging and for programs that Numba cannot compile.
 
 It shares no message handling with the compiled worker, so that the tests can check that one against it.
+Nor does it order any work, so that users can check a program's claim that the order does not matter.
 """
 
 from collections import defaultdict
@@ -18,7 +19,7 @@ from bsp.vertex.fields import FieldView
 from bsp.vertex.program import Halting, overrides
 from bsp.vertex.stats import PeerStats
 from bsp.vertex.vertex import Vertex
-from bsp.vertex.worker import Job, PendingMessages
+from bsp.vertex.worker import Job, PendingMessages, Snapshot
 
 
 class InterpretedWorker:
@@ -88,13 +89,13 @@ class InterpretedWorker:
             for index, message in zip(indices.tolist(), messages.tolist(), strict=True):
                 self._inbox[index].append(message)
 
-    def snapshot(self) -> tuple[np.ndarray, PendingMessages]:
+    def snapshot(self) -> Snapshot:
         waiting = [(index, message) for index, messages in self._inbox.items() for message in messages]
-        return np.isin(np.arange(self.job.partition.size), list(self._awake)), self._as_arrays(waiting)
+        return Snapshot(np.isin(np.arange(self.job.partition.size), list(self._awake)), self._as_arrays(waiting))
 
-    def restore(self, awake: np.ndarray, pending: PendingMessages) -> None:
-        self._awake = set(np.flatnonzero(awake).tolist())
-        self.deliver([pending])
+    def restore(self, saved: Snapshot) -> None:
+        self._awake = set(np.flatnonzero(saved.awake).tolist())
+        self.deliver([saved.pending])
 
     def _as_arrays(self, addressed: list[tuple[int, Any]]) -> PendingMessages:
         addresses = np.fromiter((address for address, _ in addressed), np.int64, len(addressed))

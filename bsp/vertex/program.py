@@ -1,5 +1,6 @@
 """What a user writes: a vertex program and its declarations."""
 
+import dataclasses
 import enum
 import inspect
 from collections.abc import Mapping
@@ -8,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bsp.errors import ProgramError
-from bsp.vertex.combiners import Combiner, Messages
+from bsp.vertex.combiners import Combiner, Max, Messages, Min
 from bsp.vertex.fields import Field
 from bsp.vertex.master import Master
 from bsp.vertex.vertex import Vertex
@@ -87,6 +88,9 @@ class VertexProgram:
     """Values that the master step sets."""
     halting: ClassVar[Halting] = Halting.CLASSIC
     """When the run ends."""
+    ordered: ClassVar[bool]
+    """If true, the best messages are delivered first. Declare it, with a `Min` or `Max` combiner, if the answer does
+    not depend on when messages arrive, and one that is no better than an earlier one changes nothing."""
 
     def compute(self, v: Vertex, incoming: Any) -> None:
         """Do one vertex's work in one superstep.
@@ -132,6 +136,19 @@ def overrides(program: VertexProgram, method: str) -> bool:
     return getattr(type(program), method) is not getattr(VertexProgram, method)
 
 
+def declared(program: VertexProgram, name: str, default: Any) -> Any:
+    """A declaration that the base class gives no value, so that a program may have a parameter of that name."""
+    is_parameter = (
+        any(field.name == name for field in dataclasses.fields(program)) if dataclasses.is_dataclass(program) else False
+    )
+    value = getattr(type(program), name, default)
+    return default if is_parameter or inspect.isroutine(value) or inspect.isdatadescriptor(value) else value
+
+
+def is_ordered(program: VertexProgram) -> bool:
+    return declared(program, "ordered", False) is True
+
+
 def validate(program: Any) -> None:
     """Refuse a malformed program before any peer starts on it."""
     if isinstance(program, type) and issubclass(program, VertexProgram):
@@ -156,3 +173,7 @@ def validate(program: Any) -> None:
     ):
         if not isinstance(getattr(program, attribute), kind):
             raise ProgramError(f"{name}.{attribute} must be declared like {example}")
+    if is_ordered(program) and not isinstance(program.message, Min | Max):
+        raise ProgramError(f"{name} is ordered, so its message must be declared with bsp.Min or bsp.Max")
+    if is_ordered(program) and program.halting is not Halting.CLASSIC:
+        raise ProgramError(f"{name} is ordered, so it must halt by the classic rule")

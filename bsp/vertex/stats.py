@@ -23,6 +23,8 @@ class PeerStats(NamedTuple):
     """The partial value of each aggregator that a vertex here contributed to."""
     earlier_steps: Sequence[Sequence[int]] = StepCounts()
     """The `StepCounts` of the supersteps that this peer ran before this one without a barrier."""
+    backlog: Sequence[Any] = ()
+    """In ordered work, the `Backlog` that is left."""
     bytes: int = 0
     seconds: float = 0.0
     """Since the last barrier."""

@@ -15,7 +15,7 @@ from bsp.vertex import checkpoints, state
 from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.compiled.program import needs_in_edges
 from bsp.vertex.interpreted import InterpretedWorker
-from bsp.vertex.program import VertexProgram
+from bsp.vertex.program import VertexProgram, is_ordered
 from bsp.vertex.stats import PeerStats, StepCounts
 from bsp.vertex.worker import Job, Worker
 
@@ -53,9 +53,11 @@ async def run_supersteps(
 
 
 def _compiled_worker(peer: GraphPeer, job: Job) -> Worker:
-    from bsp.vertex.compiled.worker import CompiledWorker  # imports Numba, which the driver has no use for
+    # These import Numba, which the driver has no use for.
+    from bsp.vertex.compiled.ordered.worker import OrderedWorker
+    from bsp.vertex.compiled.worker import CompiledWorker
 
-    return CompiledWorker(peer, job)
+    return OrderedWorker(peer, job) if is_ordered(job.program) else CompiledWorker(peer, job)
 
 
 def _advance(peer: GraphPeer, worker: Worker, command: SuperstepCommand) -> PeerStats:
@@ -70,7 +72,9 @@ def _advance(peer: GraphPeer, worker: Worker, command: SuperstepCommand) -> Peer
         counts = stats.active, stats.voted, stats.messages
         steps, seconds = stats.supersteps, time.perf_counter() - started
         if steps > command.max_local_steps or busy != {peer.index} or peer.bytes_posted or seconds > _HEARTBEAT_SECONDS:
-            return PeerStats(*counts, stats.contributions, earlier, peer.bytes_posted, seconds, list(busy))
+            return PeerStats(
+                *counts, stats.contributions, earlier, stats.backlog, peer.bytes_posted, seconds, list(busy)
+            )
         for column, count in zip(earlier, counts, strict=True):
             column.append(count)
         command = command._replace(superstep=command.superstep + steps, max_local_steps=command.max_local_steps - steps)

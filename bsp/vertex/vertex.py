@@ -1,7 +1,7 @@
 """The `v` that `compute` gets when it is interpreted. `compiled/handle.py` gives compiled code the same attributes."""
 
 import operator
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -9,6 +9,11 @@ from bsp.graph.adjacency import Adjacency
 from bsp.graph.partition import Partition
 from bsp.vertex import rng
 from bsp.vertex.fields import FieldView
+
+UNAVAILABLE = {
+    "id": "Vertex has no attribute 'id': use v.number, the position of its id in sorted order. A field declared"
+    " bsp.VertexId turns a number into an id"
+}
 
 
 class Engine(Protocol):
@@ -157,6 +162,11 @@ class Vertex:
         """
         with np.errstate(over="ignore"):
             return rng.uniform(seed, self.superstep, self.number, draw)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            raise AttributeError(UNAVAILABLE.get(name, f"Vertex has no attribute {name!r}"))
 
     def _neighbors(self, edges: Adjacency) -> np.ndarray:
         return edges.targets[edges.offsets[self._index] : edges.offsets[self._index + 1]]

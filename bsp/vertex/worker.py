@@ -18,6 +18,15 @@ class PendingMessages(NamedTuple):
     messages: np.ndarray
 
 
+class Snapshot(NamedTuple):
+    """What a worker holds between two supersteps."""
+
+    awake: np.ndarray
+    pending: PendingMessages
+    best: np.ndarray | None = None
+    """In ordered work, the best message that each vertex has had."""
+
+
 class Job(NamedTuple):
     """A program and what it runs on, at one peer."""
 
@@ -41,8 +50,8 @@ class Worker(Protocol):
     def deliver(self, inbox: list[tuple]) -> None:
         """After the barrier, put the other peers' messages and this one's own in the vertices' inboxes."""
 
-    def snapshot(self) -> tuple[np.ndarray, PendingMessages]:
-        """Which vertices are awake, and the messages that wait for the next superstep."""
+    def snapshot(self) -> Snapshot:
+        """What a checkpoint needs besides the job's state."""
 
-    def restore(self, awake: np.ndarray, pending: PendingMessages) -> None:
+    def restore(self, saved: Snapshot) -> None:
         """Continue from a `snapshot`."""

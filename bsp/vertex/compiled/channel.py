@@ -84,12 +84,6 @@ class Channel:
         block, hub = (np.empty(size, dtype) for size in (tiles.BLOCK, (hubs.ends - hubs.starts).max(initial=0)))
         return raw_bytes(block), raw_bytes(hub), np.empty(tiles.BLOCK, bool)
 
-    def by_owner(self, slots: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-        cuts = np.searchsorted(slots, self.edges.slot_bounds.astype(slots.dtype)).tolist()
-        for owner in range(len(cuts) - 1):
-            if cuts[owner] < cuts[owner + 1]:
-                yield owner, slots[cuts[owner] : cuts[owner + 1]]
-
     def take(self, slots: np.ndarray) -> np.ndarray:
         values = self.values[slots]
         self.values[slots], self.present[slots] = self._empty, False
@@ -99,3 +93,11 @@ class Channel:
         """A copy of these slots' values. They are reset before the next push; a pull overwrites them anyway."""
         self._stale.append(slots)
         return self.values[slots].copy()
+
+
+def by_owner(edges: Adjacency, slots: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Split ascending slots by the peer that owns their vertices."""
+    cuts = np.searchsorted(slots, edges.slot_bounds.astype(slots.dtype)).tolist()
+    for owner in range(len(cuts) - 1):
+        if cuts[owner] < cuts[owner + 1]:
+            yield owner, slots[cuts[owner] : cuts[owner + 1]]

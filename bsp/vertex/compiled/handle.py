@@ -13,14 +13,13 @@ from bsp.jit.primitives import convert, member, span
 from bsp.vertex import rng
 from bsp.vertex.combiners import Combiner, Sum
 from bsp.vertex.compiled import outbox
-from bsp.vertex.compiled.program import CompiledProgram, folding
+from bsp.vertex.compiled.program import IN, OUT, CompiledProgram, folding
+from bsp.vertex.vertex import UNAVAILABLE
 
 MEMBERS = (
     *("number", "superstep", "num_vertices", "has_messages", "aggregated", "shared"),
     *("_index", "_state", "_out", "_in", "_outbox", "_fault", "_voted", "_totals", "_errors", "_contributed"),
 )
-OUT, IN = 0, 1
-"""The directions in which a vertex sends to its neighbours."""
 CURRENT_SUPERSTEP, CURRENT_VERTEX, WRONG_TARGET = range(3)
 """Positions in `v._fault`. Outside `compute` the vertex is -1."""
 
@@ -99,7 +98,9 @@ def vertex_struct(compiled: CompiledProgram) -> Struct:
         **_sending(compiled),
     }
     # The worker prepares arrays only for what the program mentions, so nothing else may be reachable.
-    return Struct("Vertex", MEMBERS, {name: attributes[name] for name in attributes if name in compiled.names})
+    return Struct(
+        "Vertex", MEMBERS, {name: attributes[name] for name in attributes if name in compiled.names}, UNAVAILABLE
+    )
 
 
 def _contributing(position: int, combiner: Combiner) -> Callable[[Any, Any], None]:

@@ -19,7 +19,7 @@ from bsp.runtime.codec import raw_bytes
 from bsp.vertex.compiled.inboxes import Delivery
 from bsp.vertex.compiled.program import CompiledProgram
 
-ENTRIES, _MESSAGES, _FRONT, _FRONT_CAPACITY, _OVERFLOW, _OVERFLOW_CAPACITY = _FIELDS = range(6)
+ENTRIES, MESSAGES, _FRONT, _FRONT_CAPACITY, _OVERFLOW, _OVERFLOW_CAPACITY = _FIELDS = range(6)
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
 
 
@@ -34,7 +34,7 @@ def append(header: Any, address: int, message: Any, copies: int) -> None:
         header[_OVERFLOW], header[_OVERFLOW_CAPACITY] = memory, capacity
     address_of(header, header[ENTRIES], entry)[0] = entry
     header[ENTRIES] += 1
-    header[_MESSAGES] += copies
+    header[MESSAGES] += copies
 
 
 def address_of(header: Any, position: int, like: Any) -> Any:
@@ -56,7 +56,7 @@ class Outbox:
 
     @property
     def messages(self) -> int:
-        return int(self.header[_MESSAGES])
+        return int(self.header[MESSAGES])
 
     def by_owner(self, sides: tuple[Any, Any]) -> Iterator[tuple[int, Delivery]]:
         """Each owner's messages, in the order sent."""

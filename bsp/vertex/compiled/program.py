@@ -18,9 +18,11 @@ from bsp.jit.dependencies import Dependencies
 from bsp.jit.primitives import by_field, convert
 from bsp.vertex import parameters
 from bsp.vertex.combiners import Combiner, FieldwiseCombiner
-from bsp.vertex.program import VertexProgram, overrides
+from bsp.vertex.program import VertexProgram, is_ordered, overrides
 
 INTERPRET_HINT = "run it interpreted (--interpreted, or interpreted=True)"
+OUT, IN = 0, 1
+"""The directions in which a vertex sends to its neighbours."""
 _IN_EDGE_NAMES = {"in_degree", "in_neighbors", "in_weights", "send_to_in_neighbors", "send_to_all_neighbors"}
 _WEIGHT_NAMES = {"out_weights", "in_weights", "weighted_degree"}
 
@@ -78,6 +80,10 @@ class CompiledProgram:
         self.compute = code["compute"]
         self.has_edge_function = overrides(program, "along_edge")
         self.combiner = program.message if isinstance(program.message, Combiner) else None
+        self.ordered = is_ordered(program)
+        methods = {OUT: "send_to_neighbors", IN: "send_to_in_neighbors"}
+        self.directions = tuple(d for d, method in methods.items() if {method, "send_to_all_neighbors"} & self.names)
+        """Those in which it may send to its neighbours."""
         self.dtype = program.message.type.dtype
         self.empty = empty = program.message.type.exact(program.message.empty)
 

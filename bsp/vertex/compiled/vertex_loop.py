@@ -6,8 +6,8 @@ import numpy as np
 
 from bsp.jit import Kernel, Struct, kernel
 from bsp.jit.primitives import borrow, on_stack, pointer_like, prefetch, span, unowned
-from bsp.vertex.compiled.handle import CURRENT_SUPERSTEP, CURRENT_VERTEX, OUT, Broadcasts, Direction, vertex_struct
-from bsp.vertex.compiled.program import CompiledProgram
+from bsp.vertex.compiled.handle import CURRENT_SUPERSTEP, CURRENT_VERTEX, Broadcasts, Direction, vertex_struct
+from bsp.vertex.compiled.program import OUT, CompiledProgram
 from bsp.vertex.program import Halting
 
 
@@ -51,6 +51,7 @@ def vertex_loop(compiled: CompiledProgram) -> Kernel:
     program = compiled.program
     compute, empty, combined = compiled.compute, compiled.empty, compiled.combiner is not None
     everyone_runs, has_state = program.halting is Halting.UNANIMOUS, bool(program.state.fields)
+    ordered = compiled.ordered
     make_program, make_vertex = compiled.struct, vertex_struct(compiled)
     make_aggregated = Struct("v.aggregated", tuple(program.aggregators.fields))
     make_shared = Struct("v.shared", tuple(program.shared.fields))
@@ -58,17 +59,20 @@ def vertex_loop(compiled: CompiledProgram) -> Kernel:
     no_totals = (*(field.type.exact(field.initial) for field in program.aggregators.fields.values()), False)
     no_contributions = (False,) * len(no_totals)
 
-    def take_combined(messages: Any, ranges: Any, index: Any) -> Any:
+    def take_combined(messages: Any, ranges: Any, index: Any, has_messages: bool) -> Any:
         message = messages[index]
         messages[index] = empty
         return message
 
-    def take_listed(messages: Any, ranges: Any, index: Any) -> Any:
+    def take_listed(messages: Any, ranges: Any, index: Any, has_messages: bool) -> Any:
         listed = span(messages, ranges[2 * index], ranges[2 * index + 1])
         ranges[2 * index] = ranges[2 * index + 1] = 0
         return listed
 
-    take = take_combined if combined else take_listed
+    def read_best(messages: Any, ranges: Any, index: Any, has_messages: bool) -> Any:
+        return messages[index] if has_messages else empty
+
+    take = read_best if ordered else take_combined if combined else take_listed
 
     def typed(side: Any) -> Any:
         return Direction(*side[:-1], pointer_like(side.outgoing, empty))  # type: ignore[call-arg]
@@ -98,8 +102,8 @@ def vertex_loop(compiled: CompiledProgram) -> Kernel:
             Broadcasts(on_stack(0), on_stack(0), on_stack(False)),
         )
         out, into = (typed(frame.out_side), forward), (typed(frame.in_side), backward)
-        voted, contributed = on_stack(False), on_stack(no_contributions)
-        totals, errors = on_stack(no_totals), on_stack(no_totals)
+        sums, flags = pointer_like(frame.totals, no_totals), pointer_like(frame.contributed, no_contributions)
+        voted, contributed, totals, errors = on_stack(False), on_stack(flags[0]), on_stack(sums[0]), on_stack(sums[1])
         frame.fault[CURRENT_SUPERSTEP], unfinished = superstep, 0
         for position in range(count):
             index = np.int64(listed[position]) if len(frontier) else position
@@ -110,14 +114,16 @@ def vertex_loop(compiled: CompiledProgram) -> Kernel:
             frame.present[index] = voted[0] = forward.by_this_vertex[0] = backward.by_this_vertex[0] = False
             public = frame.first + index, superstep, frame.num_vertices, has_messages, aggregated, shared
             private = index, frame.state, out, into, frame.outbox, frame.fault, voted, totals, errors, contributed
-            compute(self, make_vertex(public + private), take(messages, frame.ranges, index))
-            if not everyone_runs:
+            compute(self, make_vertex(public + private), take(messages, frame.ranges, index, has_messages))
+            if ordered:  # its worker clears the flags beforehand, which spares a cache miss here
+                if not voted[0]:
+                    frame.awake[index] = True
+            elif not everyone_runs:
                 frame.awake[index] = not voted[0]
                 frame.still_awake[unfinished] = index
             unfinished += not voted[0]
         frame.fault[CURRENT_VERTEX] = -1
-        pointer_like(frame.totals, no_totals)[0], pointer_like(frame.totals, no_totals)[1] = totals[0], errors[0]
-        pointer_like(frame.contributed, no_contributions)[0] = contributed[0]
+        sums[0], sums[1], flags[0] = totals[0], errors[0], contributed[0]
         return unfinished, forward.senders[0], forward.edges[0], backward.senders[0], backward.edges[0]
 
     return run_vertices

@@ -3,33 +3,28 @@
 This is the Python between the kernels. The package's docstring follows a message through them.
 """
 
-import contextlib
 import functools
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from bsp.errors import BspError, ProgramError
 from bsp.graph.adjacency import Adjacency
-from bsp.graph.arrays import distinct, read_only
-from bsp.jit import Kernel, compiler
+from bsp.graph.arrays import distinct
+from bsp.jit import Kernel
 from bsp.runtime.codec import raw_bytes
 from bsp.runtime.peer import Peer
-from bsp.vertex import faults
 from bsp.vertex.commands import SuperstepCommand
-from bsp.vertex.compiled import combining, fused, handle
-from bsp.vertex.compiled.channel import SCAN_SHARE, Channel
+from bsp.vertex.compiled import combining, fused
+from bsp.vertex.compiled.channel import SCAN_SHARE, Channel, by_owner
 from bsp.vertex.compiled.combining import PeerMessages
 from bsp.vertex.compiled.gather import Gather
-from bsp.vertex.compiled.handle import IN, OUT
 from bsp.vertex.compiled.inboxes import CombinedInbox, Delivery, ListedInbox, filled
-from bsp.vertex.compiled.outbox import Outbox
-from bsp.vertex.compiled.program import INTERPRET_HINT, CompiledProgram, as_argument
-from bsp.vertex.compiled.vertex_loop import Frame, LoopOutcome, vertex_loop
+from bsp.vertex.compiled.program import OUT, CompiledProgram
+from bsp.vertex.compiled.runner import Senders, VertexRunner, broadcast_edges
+from bsp.vertex.compiled.vertex_loop import LoopOutcome
 from bsp.vertex.program import Halting
 from bsp.vertex.stats import PeerStats, StepCounts
-from bsp.vertex.worker import Job, PendingMessages
+from bsp.vertex.worker import Job, Snapshot
 
 _EVERY_VERTEX = np.empty(0, np.uint32)
 
@@ -38,15 +33,7 @@ class CompiledWorker:
     def __init__(self, peer: Peer, job: Job) -> None:
         self._peer, self._job, self._bounds = peer, job, tuple(job.partition.bounds.tolist())
         self._compiled = compiled = CompiledProgram(job.program)
-        self._run_vertices = vertex_loop(compiled)
-        self._outbox = Outbox(compiled, job.partition.bounds)
-        size = job.partition.size
-        sides = {OUT: (job.partition.edges, "send_to_neighbors"), IN: (job.in_edges, "send_to_in_neighbors")}
-        used = {
-            direction: edges
-            for direction, (edges, method) in sides.items()
-            if edges and {method, "send_to_all_neighbors"} & compiled.names
-        }
+        used = broadcast_edges(job, compiled)
         self._channels = {d: Channel(compiled, edges, job.weighted) for d, edges in used.items() if compiled.combiner}
         listed = used and not compiled.combiner
         self._gather = Gather(compiled, used, job.weighted, job.partition.bounds) if listed else None
@@ -54,23 +41,9 @@ class CompiledWorker:
         combines = compiled.combiner and (peer._spans_nodes or not compiled.combiner.rounds)
         self._combining = combining.Combining(compiled, job.partition.bounds) if combines else None
         self._inbox = self._make_inbox()
-        totals = [(name, field.type.dtype) for name, field in job.program.aggregators.fields.items()]
-        self._totals = np.zeros(2, np.dtype([*totals, ("", bool)], align=True))
-        self._frame = Frame(
-            first=job.partition.first,
-            num_vertices=job.partition.num_vertices,
-            state=tuple(job.state.values()),
-            awake=np.ones(size, bool),
-            still_awake=np.empty(size, np.uint32),
-            present=self._inbox.present,
-            ranges=self._inbox.ranges,
-            out_side=self._direction(job.partition.edges, OUT, "out"),
-            in_side=self._direction(job.in_edges or job.partition.edges, IN, "in"),
-            outbox=self._outbox.header,
-            fault=np.array([0, -1, 0]),
-            totals=raw_bytes(self._totals),
-            contributed=np.zeros(len(totals) + 1, bool),
-        )
+        senders = {d: Senders(channel.senders, channel.outgoing) for d, channel in self._channels.items()}
+        self._runner = runner = VertexRunner(job, compiled, self._inbox.present, self._inbox.ranges, senders)
+        self._frame, self._outbox, self._explained = runner.frame, runner.outbox, runner.explained
         self._candidates: list[np.ndarray] | None = None
         """Lists that hold every vertex to run next, or None if the flags must be scanned."""
         self._own_deliveries: list[Delivery] = []
@@ -82,21 +55,13 @@ class CompiledWorker:
         if (frontier := self._frontier()) is not None and not len(frontier) and command.superstep:
             self._candidates, self._outcome = [frontier], LoopOutcome(0, 0, 0, 0, 0)
             return PeerStats(0, 0, 0, {})
-        constants = (
-            self._compiled.parameters,
-            tuple(field.type.exact(command.aggregated[name]) for name, field in program.aggregators.fields.items()),
-            tuple(as_argument(field.type.exact(command.shared[name])) for name, field in program.shared.fields.items()),
-        )
         with self._explained():
-            earlier_steps, active, counts = self._run(frontier, command, constants)
+            earlier_steps, active, counts = self._run(frontier, command, self._runner.constants(command))
         self._outcome = outcome = LoopOutcome(*counts)
         unfinished = outcome.unfinished
         self._candidates = [frame.still_awake[:unfinished]] if program.halting is Halting.CLASSIC else None
-        names = [name for name, any_ in zip(program.aggregators.fields, frame.contributed, strict=False) if any_]
         messages = outcome.out_edges + outcome.in_edges + self._outbox.messages
-        return PeerStats(
-            active, active - unfinished, messages, {name: self._total(name) for name in names}, earlier_steps
-        )
+        return PeerStats(active, active - unfinished, messages, self._runner.take_contributions(), earlier_steps)
 
     def send_messages(self) -> set[int]:
         self._receivers: set[int] = set()
@@ -127,12 +92,12 @@ class CompiledWorker:
         if self._candidates is not None:
             self._candidates += [delivery.indices for delivery in deliveries]
 
-    def snapshot(self) -> tuple[np.ndarray, PendingMessages]:
-        return self._frame.awake, self._inbox.waiting()
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self._frame.awake, self._inbox.waiting())
 
-    def restore(self, awake: np.ndarray, pending: PendingMessages) -> None:
-        self._frame.awake[:] = awake
-        self._inbox.accept([Delivery(pending.indices.astype(np.uint32), pending.messages)])
+    def restore(self, saved: Snapshot) -> None:
+        self._frame.awake[:] = saved.awake
+        self._inbox.accept([Delivery(saved.pending.indices.astype(np.uint32), saved.pending.messages)])
 
     def _run(
         self, frontier: np.ndarray | None, command: SuperstepCommand, constants: Any
@@ -142,7 +107,11 @@ class CompiledWorker:
         listed, active = (_EVERY_VERTEX, len(frame.awake)) if frontier is None else (frontier, len(frontier))
         is_small = 0 < len(listed) <= fused.WIDEST_FRONTIER
         if not (channel and is_small and command.max_local_steps and command.superstep >= fused.FIRST_SUPERSTEP):
-            return StepCounts(), active, self._run_vertices(frame, inbox, listed, active, command.superstep, constants)
+            return (
+                StepCounts(),
+                active,
+                self._runner.run_vertices(frame, inbox, listed, active, command.superstep, constants),
+            )
         own, earlier_steps = (
             self._job.partition.own_slots(channel.edges),
             np.empty((command.max_local_steps, 3), np.int64),
@@ -153,12 +122,7 @@ class CompiledWorker:
 
     @functools.cached_property
     def _run_fused(self) -> Kernel:
-        return fused.fused_kernel(self._run_vertices, self._channels[OUT].push)
-
-    def _total(self, aggregator: str) -> Any:
-        total, error = self._totals[aggregator]
-        corrected = handle.is_compensated(self._job.program.aggregators.combiners[aggregator]) and np.isfinite(error)
-        return (total + error if corrected else total).item()
+        return fused.fused_kernel(self._runner.run_vertices, self._channels[OUT].push)
 
     def _make_inbox(self) -> CombinedInbox | ListedInbox:
         """The first channel's own slots are the inbox, so messages that stay in the partition are never copied."""
@@ -170,24 +134,6 @@ class CompiledWorker:
         if compiled.combiner:
             return CombinedInbox(compiled, filled(size, compiled), np.zeros(size, bool))
         return ListedInbox(compiled, size)
-
-    def _direction(self, edges: Adjacency, direction: int, prefix: str) -> handle.Direction:
-        names, channel = self._compiled.names, self._channels.get(direction)
-        weights = edges.weights if self._job.weighted else None
-        weighted = weights is not None
-        if weights is None:
-            weights = read_only(np.ones(edges.degrees.max(initial=0) if f"{prefix}_weights" in names else 0))
-        return handle.Direction(
-            offsets=edges.offsets,
-            slots=edges.slots,
-            slot_numbers=edges.slot_numbers,
-            weighted=weighted,
-            weights=weights,
-            targets=edges.targets if f"{prefix}_neighbors" in names else edges.slot_numbers[:0],
-            total_weights=edges.total_weights if weighted and "weighted_degree" in names else weights[:0],
-            outgoing=raw_bytes(channel.outgoing) if channel else np.empty(0, np.uint8),
-            senders=channel.senders if channel else _EVERY_VERTEX,
-        )
 
     def _frontier(self) -> np.ndarray | None:
         """The vertices to run, or None for all."""
@@ -214,7 +160,7 @@ class CompiledWorker:
                 self._send_slots(channel, slots.start + np.flatnonzero(channel.reached[slots]))
 
     def _send_slots(self, channel: Channel, all_slots: np.ndarray) -> None:
-        for owner, slots in channel.by_owner(all_slots):
+        for owner, slots in by_owner(channel.edges, all_slots):
             if owner != self._peer.index or channel is not self._inbox_channel:
                 indices = channel.edges.slot_numbers[slots] - self._job.partition.bounds[owner]
                 self._send(owner, indices.astype(np.uint32), channel.take(slots))
@@ -248,26 +194,6 @@ class CompiledWorker:
         if item.direction is None:
             return Delivery(combining.unpacked(item.indices), item.messages, item.runs)
         return Delivery(self._channels[item.direction].edges.arrivals[item.sender], item.messages)
-
-    @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
-        compiler.take_fault_line()  # one left by an exception that was handled
-        try:
-            yield
-        except (BspError, MemoryError):
-            raise
-        except Exception as error:
-            raise self._fault(error) from error
-
-    def _fault(self, error: Exception) -> ProgramError:
-        if isinstance(error, compiler.CompileError):
-            name = type(self._job.program).__name__
-            return ProgramError(f"{error}. Numba cannot compile {name}: change this, or {INTERPRET_HINT}", error.place)
-        superstep, index, wrong_target = self._frame.fault.tolist()
-        if isinstance(error, handle.NoSuchVertexError):
-            error = faults.no_such_vertex(wrong_target, self._frame.num_vertices)
-        when = self._job.at_vertex(index, superstep) if index >= 0 else f"in superstep {superstep}"
-        return faults.fault(error, when, compiler.take_fault_line() or self._job.program.message.place)
 
 
 def _indices_at_owners(edges: Adjacency, bounds: tuple[int, ...]) -> np.ndarray:

@@ -1,0 +1,71 @@
+"""A priority queue that gives out its best entries in batches, for keys of any scale and in any order.
+
+It is a quickheap (Navarro and Paredes, 2010): one array, cut by pivots into buckets with the best at the end. A bucket
+is split, as in quicksort, only when it is the best and holds more than a batch. So buckets need no width, and an entry
+is moved a few times in sequential passes, where a binary heap would miss the cache at each level. With batches of one
+the order is exact.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+MOST_BUCKETS = 64
+
+
+class BucketQueue(NamedTuple):
+    keys: Any
+    items: Any
+    starts: Any
+    """Where each bucket begins."""
+    pivots: Any
+    """The greatest key that each bucket admits."""
+    size: Any
+    top: Any
+    """The best bucket. This and `size` are one number each."""
+
+    @classmethod
+    def of(cls, capacity: int) -> "BucketQueue":
+        buckets = np.zeros(MOST_BUCKETS, np.int64), np.full(MOST_BUCKETS, np.inf)
+        return cls(np.empty(capacity), np.empty(capacity, np.int64), *buckets, *np.zeros((2, 1), np.int64))
+
+
+def insert(queue: BucketQueue, key: float, item: int) -> None:
+    """Each better bucket makes room by moving its first entry to its end."""
+    at, bucket = queue.size[0], queue.top[0]
+    queue.size[0] = at + 1
+    while key > queue.pivots[bucket]:
+        first = queue.starts[bucket]
+        queue.keys[at], queue.items[at] = queue.keys[first], queue.items[first]
+        queue.starts[bucket], at, bucket = first + 1, first, bucket - 1
+    queue.keys[at], queue.items[at] = key, item
+
+
+def pop_batch(queue: BucketQueue, limit: int) -> tuple[int, int]:
+    """Remove the best entries, at most `limit` unless their keys are equal. Returns where they still lie."""
+    end, top = queue.size[0], queue.top[0]
+    while top and queue.starts[top] == end:
+        top -= 1
+    start = queue.starts[top]
+    while end - start > limit and top < MOST_BUCKETS - 1:
+        a, b, c = queue.keys[start], queue.keys[(start + end) >> 1], queue.keys[end - 1]
+        pivot, least, greatest = max(min(a, b), min(max(a, b), c)), a, a
+        for at in range(start, end):
+            least, greatest = min(least, queue.keys[at]), max(greatest, queue.keys[at])
+        if least == greatest:
+            break
+        pivot = min(pivot, np.nextafter(greatest, -np.inf))
+        start, top = _partition(queue, start, end, pivot), top + 1
+        queue.starts[top], queue.pivots[top] = start, pivot
+    queue.size[0], queue.top[0] = start, top
+    return start, end
+
+
+def _partition(queue: BucketQueue, start: int, end: int, pivot: float) -> int:
+    """Move the keys beyond the pivot to the front, without a branch to mispredict. Returns where the others begin."""
+    for at in range(start, end):
+        key, item = queue.keys[at], queue.items[at]
+        queue.keys[at], queue.items[at] = queue.keys[start], queue.items[start]
+        queue.keys[start], queue.items[start] = key, item
+        start += key > pivot
+    return start
