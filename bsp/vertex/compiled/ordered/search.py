@@ -16,16 +16,20 @@ import numpy as np
 
 from bsp.graph.splitters import owner_of
 from bsp.jit import Kernel, kernel
-from bsp.jit.primitives import advance, borrow, member, pointer_like, prefetch, span, unowned
+from bsp.jit.primitives import advance, borrow, member, pointer_like, prefetch, span, trailing_zeros, unowned
 from bsp.vertex.combiners import Min
 from bsp.vertex.compiled.ordered.queue import BucketQueue, insert, pop_batch
 from bsp.vertex.compiled.outbox import ENTRIES, MESSAGES, address_of
 from bsp.vertex.compiled.program import CompiledProgram, weight_at
 
-WAITING, REPEATS, BATCH, SENDERS, TOUCHED, KEPT_ENTRIES, COUNTS = 0, 1, 2, 3, 5, 7, 8
-"""Positions in `Waiting.counts`. `SENDERS` and `TOUCHED` have one for each direction."""
-BUFFER = 512
-"""Messages that pass the first comparison wait in a buffer, so that the loop over edges has no branch."""
+WAITING, REPEATS, BATCH, KEPT_ENTRIES, SENDERS, EDGES, TOUCHED, COUNTS = 0, 1, 2, 3, 4, 6, 8, 10
+"""Positions in `Waiting.counts`. `SENDERS`, `EDGES` and `TOUCHED` have one for each direction."""
+SCAN_SHARE = 1 / 64
+"""A batch with more of the vertices than this is found by scanning them all."""
+MARK_SHARE = 1 / 2
+"""If more edges than this share of the slots carry one and the same message, they only mark their slots."""
+BUFFER = 64
+"""Messages are compared with their slots a word of bits at a time, so no branch keeps cache misses from overlapping."""
 _FIRST_LIMIT, _SAMPLE = 64, 256
 """The size of a batch at first, and how many vertices run between changes to it."""
 
@@ -50,6 +54,8 @@ class Slots(NamedTuple):
     unsent: Any
     """Whether the slot is in `touched`."""
     touched: Any
+    marked: Any
+    size: int
     bounds: Any
     weights: Any
 
@@ -166,6 +172,25 @@ def search_kernel(compiled: CompiledProgram, run_vertices: Kernel) -> Kernel:
             else:
                 _set_aside(waiting, index)
 
+    def take_batch(team: Team, shards: Any, limit: int) -> None:
+        queue, (start, end), last_key = team.queue, pop_batch(team.queue, limit), -np.inf
+        if end - start <= SCAN_SHARE * (team.bounds[team.size] - team.bounds[0]):
+            for at in range(start, end):
+                position, index = _place(queue.items[at])
+                waiting = _waiting_of(shards, position)
+                waiting.batch[waiting.counts[BATCH]] = index
+                waiting.counts[BATCH] += is_current(queue, shards, at)
+            return
+        # A scan finds a large batch in order, so that its edges are read in order too.
+        for at in range(start, end):
+            last_key = max(last_key, queue.keys[at])
+        for position in range(team.size):
+            waiting, count = _waiting_of(shards, position), 0
+            for index in range(team.bounds[position + 1] - team.bounds[position]):
+                waiting.batch[count] = index
+                count += waiting.present[index] & (key_of(pointer_like(waiting.best, empty)[index]) <= last_key)
+            waiting.counts[BATCH] = count
+
     def empty_queue(team: Team, shards: Any, bound: float) -> tuple[float, float]:
         """Leave each waiting vertex in its partition's list, once. Returns the least key and the spread."""
         queue, least, low, high = team.queue, np.inf, np.inf, -np.inf
@@ -205,7 +230,7 @@ def search_kernel(compiled: CompiledProgram, run_vertices: Kernel) -> Kernel:
                     is_all = is_first and count == team.bounds[position + 1] - team.bounds[position]
                     batch, counts[KEPT_ENTRIES] = span(waiting.batch, 0, 0 if is_all else count), frame.outbox[ENTRIES]
                     outcome = run_vertices(frame, waiting.best, batch, count, superstep, unowned(constants))
-                    counts[SENDERS], counts[SENDERS + 1] = outcome[1], outcome[3]
+                    _, counts[SENDERS], counts[EDGES], counts[SENDERS + 1], counts[EDGES + 1] = outcome
                     active, unfinished = active + count, unfinished + outcome[0]
                     messages += outcome[2] + outcome[4]
             repeats = 0
@@ -224,12 +249,7 @@ def search_kernel(compiled: CompiledProgram, run_vertices: Kernel) -> Kernel:
                 if not is_first:
                     limit = _next_limit(limit, queue.size[0], (repeats - sampled_repeats) / (active - sampled_active))
                 sampled_active, sampled_repeats, is_first = active, repeats, False
-            start, end = pop_batch(queue, limit)
-            for at in range(start, end):
-                position, index = _place(queue.items[at])
-                waiting = _waiting_of(shards, position)
-                waiting.batch[waiting.counts[BATCH]] = index
-                waiting.counts[BATCH] += is_current(queue, shards, at)
+            take_batch(team, shards, limit)
         least, spread = empty_queue(team, shards, limits.bound)
         return active, unfinished, messages, least, spread
 
@@ -286,8 +306,24 @@ def _prefetch_weights(weights: Any, edge: int) -> None:
         prefetch(weights, edge)
 
 
+def _mark(side: Any, count: int, marked: Any) -> None:
+    for taken in range(count):
+        sender = side.senders[taken]
+        prefetch(side.slots, side.offsets[side.senders[min(taken + 8, count - 1)]])
+        for edge in range(side.offsets[sender], side.offsets[sender + 1]):
+            marked[side.slots[edge]] = True
+
+
+def _are_equal(outgoing: Any, senders: Any, count: int) -> bool:
+    taken = 1
+    while taken < count and outgoing[senders[taken]] == outgoing[senders[0]]:
+        taken += 1
+    return taken == count
+
+
 def _relaxer(compiled: CompiledProgram, offer: Callable[..., None]) -> Callable[..., None]:
     empty, along_edge, is_better = compiled.empty, compiled.along_edge, _order(compiled).is_better
+    may_mark = not compiled.has_edge_function
 
     def relax(
         program: Any, team: Team, shards: Any, position: int, direction: int, bound: float, capacity: int
@@ -299,23 +335,40 @@ def _relaxer(compiled: CompiledProgram, offer: Callable[..., None]) -> Callable[
         buffered, count = pointer_like(team.buffer_messages, empty), waiting.counts[SENDERS + direction]
         bounds = advance(slots.bounds, team.first_peer)
         taken, edge, end, message = 0, 0, 0, empty
-        while taken < count or edge < end:
-            filled = 0
+        next_slot = slots.size
+        # As in a level of a breadth-first search. A byte for each slot stays in the cache, where its message may not.
+        is_dense = may_mark and waiting.counts[EDGES + direction] > MARK_SHARE * slots.size
+        if is_dense and _are_equal(outgoing, side.senders, count):
+            _mark(side, count, slots.marked)
+            taken, next_slot, message = count, 0, outgoing[side.senders[0]]
+        while taken < count or edge < end or next_slot < slots.size:
+            filled, improving = 0, np.uint64(0)
+            if may_mark and next_slot < slots.size:
+                for at in range(min(BUFFER, slots.size - next_slot)):
+                    team.buffer_slots[at], buffered[at] = next_slot + at, message
+                    is_new = slots.marked[next_slot + at] & is_better(message, best[next_slot + at])
+                    improving |= np.uint64(is_new) << np.uint64(at)
+                    slots.marked[next_slot + at] = False
+                next_slot += BUFFER
             while filled < BUFFER and (taken < count or edge < end):
                 if edge == end:
+                    prefetch(side.offsets, side.senders[min(taken + 16, count - 1)])
                     ahead = side.offsets[side.senders[min(taken + 8, count - 1)]]
                     prefetch(side.slots, ahead)
+                    prefetch(side.slots, ahead + 16)
                     _prefetch_weights(slots.weights, ahead)
                     sender, taken = side.senders[taken], taken + 1
                     edge, end, message = side.offsets[sender], side.offsets[sender + 1], outgoing[sender]
-                stop = min(end, edge + BUFFER)
+                stop = min(end, edge + BUFFER - filled)
                 for at in range(edge, stop):
                     slot, arriving = side.slots[at], along_edge(program, message, weight_at(slots.weights, at))
                     team.buffer_slots[filled], buffered[filled] = slot, arriving
-                    filled += is_better(arriving, best[slot])
+                    improving |= np.uint64(is_better(arriving, best[slot])) << np.uint64(filled)
+                    filled += 1
                 edge = stop
-            for at in range(filled):
-                slot, arriving = team.buffer_slots[at], buffered[at]
+            while improving:
+                bit, improving = trailing_zeros(improving), improving & (improving - np.uint64(1))
+                slot, arriving = team.buffer_slots[bit], buffered[bit]
                 if bounds[position] <= slot < bounds[position + 1]:
                     owner, index = position, slot - bounds[position]
                 elif bounds[0] <= slot < bounds[team.size]:
@@ -330,7 +383,6 @@ def _relaxer(compiled: CompiledProgram, offer: Callable[..., None]) -> Callable[
                 offer(team.queue, shards, owner, index, arriving, bound, capacity)
                 if is_better(arriving, best[slot]):
                     best[slot] = arriving
-        waiting.counts[SENDERS + direction] = 0
 
     return relax
 

@@ -58,8 +58,8 @@ class _SearchPartition:
         edges = self.edges.get(direction, job.partition.edges)
         count = len(edges.slot_numbers) if direction in self.edges else 0
         weights = edges.weights if job.weighted and compiled.has_edge_function else None
-        flags, touched = np.zeros(count, bool), np.empty(count + 1, np.uint32)
-        return search.Slots(raw_bytes(filled(count, compiled)), flags, touched, edges.slot_bounds, weights)
+        (unsent, marked), touched = np.zeros((2, count), bool), np.empty(count + 1, np.uint32)
+        return search.Slots(raw_bytes(filled(count, compiled)), unsent, touched, marked, count, edges.slot_bounds, weights)
 
     def prepare(self, wake_all: bool) -> None:
         """Make the awake vertices the first batch, and sort the other waiting ones, for locality and repeatability."""
@@ -100,7 +100,7 @@ class _SearchTeam:
         for position, member in enumerate(members):
             search.enter(table, position, member.shard)
         size = sum(member.size for member in members)
-        buffers = np.empty(2 * search.BUFFER, np.uint32), raw_bytes(np.empty(2 * search.BUFFER, compiled.dtype))
+        buffers = np.empty(search.BUFFER, np.uint32), raw_bytes(np.empty(search.BUFFER, compiled.dtype))
         queue = BucketQueue.of(2 * size + 1)
         self.arrays = search.Team(table, first, len(members), bounds[first : first + len(members) + 1], queue, *buffers)
         self.degree = 1 + sum(member.edge_count for member in members) / max(size, 1)
