@@ -1,18 +1,29 @@
 """The driver's side of `Graph.run`: from a vertex program and its options to a result."""
 
-from collections.abc import Mapping
-from typing import Any
+import dataclasses
+from collections.abc import AsyncIterator, Mapping
+from typing import Any, NamedTuple
 
+import numpy as np
+import pyarrow as pa
+
+from bsp.api import checksums, programs
 from bsp.api.context import require_positive
+from bsp.api.programs import Call
 from bsp.api.result import Column, Result
-from bsp.errors import InputError, NotConvergedError
+from bsp.errors import InputError, NotConvergedError, ProgramError
+from bsp.graph import arrays, edge_columns
+from bsp.graph.partition import GraphPeer
+from bsp.graph.partition_data import PartitionData
 from bsp.messages import no_such
+from bsp.runtime.lineage import DistributedValue
 from bsp.vertex.checkpoints import Checkpoints
-from bsp.vertex.compiled.program import needs_weights
 from bsp.vertex.coordinator import SuperstepCoordinator
+from bsp.vertex.outcomes import FinalEdges
 from bsp.vertex.parameters import as_vertices_see_it
-from bsp.vertex.program import VertexProgram, validate
-from bsp.vertex.supersteps import Mode, run_supersteps
+from bsp.vertex.program import VertexProgram, edge_fields, validate
+from bsp.vertex.supersteps import Mode, run_supersteps, run_with_edges
+from bsp.vertex.usage import Usage, needs_weights
 
 LEAST_DEFAULT_CAP = 10_000
 Graph = Any
@@ -37,6 +48,9 @@ def run(
     cap = given_cap or default_cap or max(LEAST_DEFAULT_CAP, 2 * graph.num_vertices)
     graph._account_for_weights(used=weighted and needs_weights(type(program)))
     mode = Mode(options.interpreted if interpreted is None else interpreted, weighted and graph.weighted)
+    for taken in edge_fields(program).keys() & {"source", "target", "weight", *graph.edge_columns}:
+        raise ProgramError(f"a field of edge_state cannot be called {taken!r}, which the edges already have")
+    has_edges = bool(edge_fields(program)) or Usage(program, mode.interpreted).changes_graph
     columns = {name: _starting_column(graph, program, name, values) for name, values in start.items()}
     checkpoints = context.checkpoint_dir and Checkpoints(
         context.checkpoint_dir, options.checkpoint_every, program, mode
@@ -44,15 +58,20 @@ def run(
     coordinator = SuperstepCoordinator(
         program, graph.num_vertices, cap, checkpoints, options.progress, not graph.inline
     )
-    call, tables = graph._call(run_supersteps, (program, mode, columns, context.checkpoint_dir))
-    name = type(program).__name__
-    table = graph._runner.keep_per_vertex(
-        call, tables, coordinator.coordinate, coordinator.replay, f"the result of {name}"
-    )
+    arguments, name = (program, mode, columns, context.checkpoint_dir), type(program).__name__
+    steering = {"coordinator": coordinator.coordinate, "replay": coordinator.replay, "name": f"the result of {name}"}
+    if has_edges:
+        call, tables = graph._call(run_with_edges, arguments)
+        both = context.group.keep(_keep_both, call, graph._runner.data, *tables, checksum=_checksum, **steering)
+        table = graph._runner.keep(_vertex_table, both)
+    else:
+        table = graph._runner.keep_per_vertex(*graph._call(run_supersteps, arguments), **steering)
     if checkpoints and coordinator.converged:
         context.spent_checkpoints.append(checkpoints)
     aggregated = {key: _with_ids(graph, program, key, value) for key, value in coordinator.aggregated.items()}
     result = graph._result(table, converged=coordinator.converged, history=coordinator.history, aggregated=aggregated)
+    if has_edges:
+        result = _with_edges(graph, result, both, bool(edge_fields(program)))
     if not result.converged and not given_cap:
         if not context.on_default_cap:
             advice = "Give max_supersteps to go further, or to accept a partial result; see this error's `result`"
@@ -61,13 +80,18 @@ def run(
     return result
 
 
-def _starting_column(graph: Graph, program: VertexProgram, name: str, values: Any) -> Column:
+def _starting_column(graph: Graph, program: VertexProgram, name: str, values: Any) -> Column | np.ndarray:
     if name not in program.state.fields:
         raise InputError(no_such("state field", name, program.state.fields))
     if isinstance(values, Column):
         return values
+    if isinstance(values, np.ndarray):
+        if values.shape[:1] != (graph.num_vertices,):
+            rows = f"a row for each of the {graph.num_vertices:,} vertices"
+            raise InputError(f"the start of {name!r} must have {rows}, and its shape is {values.shape}")
+        return values
     if not isinstance(values, Mapping):
-        raise InputError(f"the start of {name!r} must be a column, such as result['rank'], or a dict by id")
+        raise InputError(f"the start of {name!r} must be a column, such as result['rank'], an array, or a dict by id")
     graph.numbers_of(list(values))
     return graph.join(values)["value"]
 
@@ -78,3 +102,46 @@ def _with_ids(graph: Graph, program: VertexProgram, aggregator: str, value: Any)
         items = zip(kind.fields, value, strict=True)
         return kind.declared(*(graph.ids_of([item])[0] if field.is_id else item for field, item in items))
     return graph.ids_of([value])[0] if kind.is_id else value
+
+
+class _Both(NamedTuple):
+    vertices: pa.RecordBatch
+    edges: FinalEdges
+
+
+async def _keep_both(peer: GraphPeer, call: Call, data: PartitionData, *tables: Any) -> tuple[_Both, tuple[bool, bool]]:
+    columns, edges = await call.start(peer, data, tables)
+    return _Both(programs.as_batch({"id": data.ids, **columns}), edges), (edges.is_changed, edges.is_undirected)
+
+
+async def _vertex_table(peer: GraphPeer, both: _Both) -> programs.KeptTable:
+    return programs.to_keep(both.vertices)
+
+
+def _checksum(both: _Both) -> int:
+    ends = [values for values in both.edges.graph.values() if isinstance(values, np.ndarray)]
+    parts = both.vertices, both.edges.remaining, *ends, programs.as_batch(both.edges.state)
+    return hash(tuple(map(checksums.of_rows, parts)))
+
+
+async def _edge_rows(peer: GraphPeer, both: _Both) -> AsyncIterator[dict[str, Any]]:
+    partition, columns = peer.partition, dict(both.edges.graph)
+    columns["source"] = arrays.take(partition.ids, columns["source"] - partition.first)
+    columns["target"] = await partition.ids_of(columns["target"])
+    plain = {name: edge_columns.decoded(v) if isinstance(v, pa.Array) else v for name, v in columns.items()}
+    yield plain | both.edges.state
+
+
+async def _changed_graph(peer: GraphPeer, both: _Both) -> AsyncIterator[dict[str, Any]]:
+    yield {"vertex": both.edges.remaining}
+    yield both.edges.graph
+
+
+def _with_edges(graph: Graph, result: Result[Any], both: DistributedValue, has_state: bool) -> Result[Any]:
+    """Add the table of edge state; and if the graph has changed, move the rows to the new one."""
+    result = dataclasses.replace(result, edges=graph.stream(_edge_rows, both) if has_state else None)
+    is_changed, is_undirected = both.results[0]
+    if not is_changed:
+        return result
+    changed = graph.derive(_changed_graph, both, undirected=is_undirected)
+    return dataclasses.replace(result, graph=changed, _rows=changed.join(result)._rows)

@@ -86,7 +86,7 @@ def _describe(target: Any) -> Algorithm:
         return Algorithm(target, parameters, help, declaration_of(target), target.__module__, makes_a_graph)
     if not (isinstance(target, type) and issubclass(target, bsp.VertexProgram)):
         raise InputError(f"{target!r} is neither a bsp.VertexProgram nor a function of a graph")
-    from bsp.vertex.compiled.program import needs_weights
+    from bsp.vertex.usage import needs_weights
 
     parameters = list(inspect.signature(target, eval_str=True).parameters.values())
     if dataclasses.is_dataclass(target):  # a default factory's placeholder is no value

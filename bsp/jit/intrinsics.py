@@ -4,13 +4,15 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, imputils, types
 from numba.core.datamodel import models
 from numba.core.typing import templates
 from numba.extending import intrinsic, register_model
 
-from bsp.jit.arithmetic import Arithmetic, Number
+from bsp.jit import sequences
+from bsp.jit.arithmetic import Arithmetic, Number, compile_error
 from bsp.jit.codegen import BYTES, INT32, INT64, Pointer, array_at, call, cast, data_of, fits, generated, require_fit
 
 
@@ -208,5 +210,61 @@ def reallocate(typing: Any, address: Any, count: Any, example: Any) -> Any:
     def emit(context: Any, builder: Any, old: Any, items: Any, _: Any) -> Any:
         size = builder.mul(items, INT64(context.get_abi_sizeof(context.get_data_type(example))))
         return builder.ptrtoint(call(builder, "PyMem_RawRealloc", BYTES, builder.inttoptr(old, BYTES), size), INT64)
+
+    return emit
+
+
+@intrinsic(prefer_literal=True)
+def view(typing: Any, pointer: Any, shape: Any, writable: Any) -> Any:
+    if not isinstance(writable, types.BooleanLiteral):
+        return None
+    result = types.Array(pointer.dtype, len(shape), "C", readonly=not writable.literal_value)
+
+    @generated(result, pointer, types.UniTuple(types.intp, len(shape)), writable)
+    def emit(context: Any, builder: Any, data: Any, extents: Any, _: Any) -> Any:
+        return array_at(context, builder, result, data, cgutils.unpack_tuple(builder, extents))
+
+    return emit
+
+
+@intrinsic(prefer_literal=True)
+def as_array(typing: Any, value: Any, shape: Any, label: Any) -> Any:
+    if not isinstance(label, types.StringLiteral):
+        return None
+    given = types.unliteral(value)
+    if isinstance(given, types.Array) and given.ndim == len(shape):
+        return generated(given, given, shape, label)(
+            lambda c, b, array, *_: imputils.impl_ret_borrowed(c, b, given, array)
+        )
+    if (
+        not isinstance(given, types.List | types.UniTuple)
+        or len(shape) > 1
+        or given.dtype not in types.number_domain | {types.boolean}
+    ):
+        raise compile_error(
+            f"{label.literal_value} is declared an array of {len(shape)} dimension(s), but is given {given}"
+        )
+    result = types.Array(given.dtype, 1, "C")
+
+    @generated(result, given, shape, label)
+    def emit(context: Any, builder: Any, items: Any, *_: Any) -> Any:
+        return context.compile_internal(builder, _array_of, result(given), [items])
+
+    return emit
+
+
+def _array_of(items: Any) -> Any:
+    return np.array(items)
+
+
+@intrinsic
+def sequence(typing: Any, item: Any, source: Any, length: Any) -> Any:
+    result = sequences.SequenceType(item, source, typing.resolve_function_type(item, (source, types.intp), {}))
+
+    @generated(result, item, source, types.intp)
+    def emit(context: Any, builder: Any, _: Any, *members: Any) -> Any:
+        value = cgutils.create_struct_proxy(result)(context, builder)
+        value.source, value.length = members
+        return value._getvalue()
 
     return emit

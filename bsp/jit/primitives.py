@@ -115,3 +115,18 @@ def by_field(name: str, left: Any, right: Any) -> Any:
 @Primitive
 def reallocate(address: int, count: int, example: Any) -> Any:
     """`PyMem_RawRealloc` for `count` values like `example`; the new address, or 0 if memory ran out."""
+
+
+@Primitive
+def view(pointer: Any, shape: tuple[int, ...], writable: bool) -> Any:
+    """The values at `pointer` as an array. `writable` is a constant."""
+
+
+@Primitive
+def as_array(value: Any, shape: tuple[int, ...], label: str) -> Any:
+    """An array, or a list or tuple of numbers as one. Unless it has the dimensions of `shape`, it does not compile."""
+
+
+@Primitive
+def sequence(item: Callable[[Any, int], Any], source: Any, length: int) -> Any:
+    """A read-only sequence of the values `item(source, position)`. `source` must not be reference counted."""

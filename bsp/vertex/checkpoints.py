@@ -1,6 +1,6 @@
 """A run's state between two supersteps, saved by vertex number so that any count of partitions can resume it.
 
-    DIR/RUN/SUPERSTEP-TOKEN/part-00000 ...    state, votes and waiting messages of one partition
+    DIR/RUN/SUPERSTEP-TOKEN/part-00000 ...    state, votes, waiting messages and changed edges of one partition
     DIR/RUN/SUPERSTEP-TOKEN/manifest          written last: aggregators, shared values, the parts' ranges
 
 RUN is a digest of the graph, the starting state, the program's code and its parameters.
@@ -23,6 +23,7 @@ from bsp.jit.description import UndescribableError
 from bsp.runtime.peer import Peer
 from bsp.vertex import checkpoint_format, fingerprint
 from bsp.vertex.commands import SuperstepCommand
+from bsp.vertex.edges import PackedEdges, ProgramEdges
 from bsp.vertex.faults import explained
 from bsp.vertex.program import VertexProgram
 from bsp.vertex.worker import Job, PendingMessages, Snapshot, Worker
@@ -179,10 +180,10 @@ def _superstep_of(name: str) -> int:
 
 
 def save(peer: Peer, job: Job, worker: Worker, checkpoint: Location) -> None:
-    awake, (indices, messages), best = worker.snapshot()
+    awake, (indices, messages, items), best = worker.snapshot()
     part = {"state": job.state, "awake": awake, "addressees": indices + job.partition.first, "messages": messages}
-    if best is not None:
-        part["best"] = best
+    part |= {"items": items, "best": best, "removed": job.removed_here}
+    part["edges"] = [edges.saved(job.usage.changes_graph) for edges in _edges_to_save(job)]
     with explained("in state that a checkpoint must hold"):
         checkpoint_format.write(checkpoint / f"part-{peer.index:05}", part)
 
@@ -190,6 +191,7 @@ def save(peer: Peer, job: Job, worker: Worker, checkpoint: Location) -> None:
 async def restore(peer: Peer, job: Job, worker: Worker, directory: Location) -> None:
     """The peers' side of `Checkpoints.restore`."""
     size = sum(values.nbytes for values in job.state.values()) + 16 * job.partition.size
+    size += sum(len(edges.adjacency.slots) * (24 + 8 * len(edges.columns)) for edges in _edges_to_save(job))
     _, reply = await peer.consult(RestoreReport(fingerprint.of_partition(job), job.partition.size, size))
     loaded = None
     while (offer := Offer(*reply)).path:
@@ -199,30 +201,53 @@ async def restore(peer: Peer, job: Job, worker: Worker, directory: Location) -> 
             loaded = None
         _, reply = await peer.consult(loaded is not None)
     if loaded and offer.is_previous_used:
-        state, snapshot = loaded
-        for name, values in state.items():
-            job.state[name][...] = values
-        worker.restore(snapshot)
+        _install(job, worker, loaded)
+    if offer.is_previous_used and job.usage.changes_graph:
+        removed = await peer.all_gather(job.partition.first + np.flatnonzero(job.removed_here))
+        job.removed[np.concatenate(removed)] = True
 
 
-def _load(job: Job, checkpoint: Location, bounds: Sequence[int]) -> tuple[dict[str, np.ndarray], Snapshot]:
-    """This partition's share of the parts that overlap it."""
-    first, end = job.partition.first, job.partition.first + job.partition.size
-    state = {name: np.empty_like(values) for name, values in job.state.items()}
-    awake, best = np.empty(end - first, bool), []
-    indices, messages = [np.empty(0, np.int64)], [np.empty(0, job.program.message.type.dtype)]
+def _edges_to_save(job: Job) -> list[ProgramEdges]:
+    if job.usage.changes_graph:
+        return [edges for edges in (job.out_edges, job.in_edges) if edges]
+    return [job.out_edges] if job.out_edges.state else []
+
+
+class _Share(NamedTuple):
+    """What one saved part holds of this partition's vertices."""
+
+    state: dict[str, np.ndarray]
+    snapshot: Snapshot
+    removed: np.ndarray | None
+    edges: list[PackedEdges]
+
+
+def _load(job: Job, checkpoint: Location, bounds: Sequence[int]) -> list[_Share]:
+    first, end, shares = job.partition.first, job.partition.first + job.partition.size, []
     for index in range(len(bounds) - 1):
         low, high = max(first, bounds[index]), min(end, bounds[index + 1])
         if low < high:
             part = checkpoint_format.read(checkpoint / f"part-{index:05}")
-            here, there = slice(low - first, high - first), slice(low - bounds[index], high - bounds[index])
-            for name, values in state.items():
-                values[here] = part["state"][name][there]
-            awake[here] = part["awake"][there]
-            best += [part["best"][there]] if "best" in part else []
-            own = (low <= part["addressees"]) & (part["addressees"] < high)
-            indices.append(part["addressees"][own] - first)
-            messages.append(part["messages"][own])
-    dtype = messages[0].dtype
-    pending = PendingMessages(np.concatenate(indices), np.concatenate(messages, dtype=dtype))
-    return state, Snapshot(awake, pending, np.concatenate(best, dtype=dtype) if best else None)
+            rows, own = (
+                slice(low - bounds[index], high - bounds[index]),
+                (low <= part["addressees"]) & (part["addressees"] < high),
+            )
+            pending = PendingMessages(part["addressees"][own] - first, part["messages"][own], part.get("items"))
+            best, removed = (None if part.get(key) is None else part[key][rows] for key in ("best", "removed"))
+            state = {name: values[rows] for name, values in part["state"].items()}
+            edges = [PackedEdges(*packed).rows(rows) for packed in part.get("edges", ())]
+            shares.append(_Share(state, Snapshot(part["awake"][rows], pending, best), removed, edges))
+    return shares
+
+
+def _install(job: Job, worker: Worker, shares: list[_Share]) -> None:
+    states, snapshots, removed, edges = zip(*shares, strict=True)
+    for name, values in job.state.items():
+        np.concatenate([state[name] for state in states], out=values)
+    if job.usage.changes_graph:
+        np.concatenate(removed, out=job.removed_here)
+    for own, parts in zip(_edges_to_save(job), zip(*edges, strict=True), strict=True):
+        own.restore(PackedEdges.joined(list(parts)))
+    awake, pending, best = zip(*snapshots, strict=True)
+    all_best = None if best[0] is None else np.concatenate(best, dtype=best[0].dtype)
+    worker.restore(Snapshot(np.concatenate(awake), PendingMessages.joined(pending), all_best))

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bsp.errors import ProgramError
-from bsp.vertex.values import ValueType
+from bsp.vertex.values import ArrayType, ValueType
 
 Operation = Callable[[Any, Any], Any]
 
@@ -17,7 +17,7 @@ class Messages:
     """Declares messages that are not combined: `compute` gets a sequence of them, in order of sender.
 
     Args:
-        kind: Their type.
+        kind: Their type. `list[int]`, `list[float]` and the like declare vectors of any length.
     """
 
     def __init__(self, kind: Any) -> None:
@@ -36,6 +36,10 @@ class Combiner(Messages):
 
     def __init__(self, kind: Any, *, persistent: bool = False) -> None:
         super().__init__(kind)
+        if isinstance(self.type, ArrayType) and self.type.is_ragged:
+            raise ProgramError(
+                "vectors of any length cannot be combined: use bsp.Messages, or an array such as np.zeros(8)"
+            )
         self.persistent = persistent
         """For an aggregator: whether it carries its value into the next superstep."""
         self.empty = self._empty_value(self.type)
@@ -70,12 +74,15 @@ class FieldwiseCombiner(Combiner):
         return tuple(map(self._apply, kind.fields, a, b)) if kind.fields else self._apply(kind, a, b)
 
     def _apply(self, kind: ValueType, a: Any, b: Any) -> Any:
+        if isinstance(kind, ArrayType) and kind.dtype.kind in "iu" and kind.dtype != np.uint64:
+            # In Python's integers, since NumPy's would overflow in silence.
+            return np.array(getattr(operator, self.operator_name)(a.astype(object), b).tolist(), kind.dtype)
         value = getattr(operator, self.operator_name)(a, b)
-        return value % 2**64 if kind.dtype == np.uint64 else value
+        return value % 2**64 if kind.dtype == np.uint64 and isinstance(value, int) else value
 
 
 class Sum(FieldwiseCombiner):
-    """Combines by adding; records, field by field.
+    """Combines by adding; records field by field, and arrays item by item.
 
     Args:
         kind: The type of the values.
@@ -120,7 +127,7 @@ class Or(FieldwiseCombiner):
 
 
 class Min(Combiner):
-    """Combines by keeping the least value. Records compare as tuples do.
+    """Combines by keeping the least value. Records compare as tuples do, and arrays item by item.
 
     Args:
         kind: The type of the values.
@@ -129,12 +136,15 @@ class Min(Combiner):
 
     operation = staticmethod(lambda a, b: b if b < a else a)
 
+    def combine(self, a: Any, b: Any) -> Any:
+        return np.where(b < a, b, a) if isinstance(self.type, ArrayType) else self.operation(a, b)
+
     def _empty_value(self, kind: ValueType) -> Any:
         return None if kind.is_object else kind.extreme(+1)
 
 
 class Max(Combiner):
-    """Combines by keeping the greatest value. Records compare as tuples do.
+    """Combines by keeping the greatest value. Records compare as tuples do, and arrays item by item.
 
     Args:
         kind: The type of the values.
@@ -142,6 +152,9 @@ class Max(Combiner):
     """
 
     operation = staticmethod(lambda a, b: b if b > a else a)
+
+    def combine(self, a: Any, b: Any) -> Any:
+        return np.where(b > a, b, a) if isinstance(self.type, ArrayType) else self.operation(a, b)
 
     def _empty_value(self, kind: ValueType) -> Any:
         return None if kind.is_object else kind.extreme(-1)
@@ -173,7 +186,9 @@ def _require_kinds(kind: ValueType, allowed: str, message: str) -> None:
 
 
 def _in_each_field(kind: ValueType, make: Callable[[type], Any]) -> Any:
-    """A number or a record, with `make(NumPy type)` for each field."""
+    """A number, a record or an array, with `make(NumPy type)` for each field or item."""
+    if isinstance(kind, ArrayType):
+        return kind.full(make(kind.dtype.type))
     values = [make(field.dtype.type).item() for field in kind.fields or [kind]]
     return kind.declared(*values) if kind.fields else values[0]
 

@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable, Generator
 from typing import Any
 
+import numpy as np
+
 from bsp.errors import BspError
 from bsp.runtime.barrier import Scatter
 from bsp.runtime.group import Checkpointed
@@ -152,7 +154,8 @@ class SuperstepCoordinator:
         with explained(f"in the master step after superstep {command.superstep}"):
             self._master.program.master(master)
         for name, cell in cells.items():
-            if cell[0] is not before[name] and self._combiners[name].persistent:
+            is_rewritten = isinstance(cell[0], np.ndarray) and not np.array_equal(cell[0], command.aggregated[name])
+            if (cell[0] is not before[name] or is_rewritten) and self._combiners[name].persistent:
                 self._carried[name] = cell
         self.converged = master._halted or (self.converged and not master._wake_all)
         aggregated, shared = ({name: cell[0] for name, cell in some.items()} for some in (cells, shared_cells))

@@ -1,5 +1,7 @@
 """Declared fields, and a view of them as attributes for plain Python, which is checked as compiled code is."""
 
+import copy
+import typing
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -21,6 +23,8 @@ class Field(NamedTuple):
     def of(cls, name: str, declared: Any) -> "Field":
         if isinstance(declared, np.ndarray):
             return cls(ValueType.of(declared.dtype.type), declared)
+        if typing.get_origin(declared) is list:
+            raise ProgramError(f"{name!r} cannot vary in length: declare an array such as np.zeros(8), or `object`")
         is_type = isinstance(declared, type) or declared is VertexId
         kind = ValueType.of(declared if is_type else type(declared) if _is_number(declared) else object)
         if kind.fields:
@@ -30,6 +34,14 @@ class Field(NamedTuple):
     @property
     def shape(self) -> tuple[int, ...]:
         return self.initial.shape if isinstance(self.initial, np.ndarray) else ()
+
+    def filled(self, count: int) -> np.ndarray:
+        """The initial values of this many vertices or edges."""
+        if self.type.is_object:
+            return np.fromiter((copy.deepcopy(self.initial) for _ in range(count)), object)
+        if not any(np.asarray(self.initial, self.type.dtype).tobytes()):  # pages of zeros cost nothing until written
+            return np.zeros((count, *self.shape), self.type.dtype)
+        return np.full((count, *self.shape), self.initial, self.type.dtype)
 
 
 def _is_number(value: Any) -> bool:

@@ -97,10 +97,16 @@ def _operation_of(combiner: Combiner) -> _Operation:
 
 
 def of_partition(job: Job) -> int:
-    """A checksum of the edges and the starting state. Its sum over all partitions is the same for any count of them."""
+    """A checksum of the edges, the columns read and the starting state. Its sum is the same for any partition count."""
     edges, first = job.partition.edges, job.partition.first
-    weights = edges.weights.view(np.int64) if job.weighted and edges.weights is not None else None
+    uses_weights = job.out_edges.weights is not None or job.usage.changes_graph
+    weights = edges.weights.view(np.int64) if edges.weights is not None and uses_weights else None
     total = int(_edge_checksum(first, edges.offsets, edges.slots, edges.slot_numbers, weights))
+    for column in job.out_edges.graph_columns.values():
+        words = column.values.view(f"i{column.values.itemsize}").astype(np.int64)
+        if column.texts is not None:
+            words = np.array([zlib.crc32(text.encode()) for text in column.texts.tolist()])[words]
+        total = 31 * total + int(_edge_checksum(first, edges.offsets, edges.slots, edges.slot_numbers, words))
     for position, values in enumerate(job.state.values()):
         if values.dtype.hasobject:
             with explained("in state that a checkpoint must hold"):

@@ -12,6 +12,7 @@ from bsp.errors import ProgramError
 from bsp.vertex.combiners import Combiner, Max, Messages, Min
 from bsp.vertex.fields import Field
 from bsp.vertex.master import Master
+from bsp.vertex.values import ArrayType
 from bsp.vertex.vertex import Vertex
 
 
@@ -61,8 +62,8 @@ class Aggregators:
 class VertexProgram:
     """The base of a vertex program. Subclass it as a dataclass, whose fields are the parameters, and define `compute`.
 
-    A *type* in its declarations is `float`, `int`, `bool`, `VertexId`, a NumPy number, a `NamedTuple` of those, or, if
-    it runs interpreted, `object`.
+    A *type* in its declarations is `float`, `int`, `bool`, `VertexId`, a NumPy number, a `NamedTuple` of those, an
+    array as an example of its shape and dtype, or, if it runs interpreted, `object`.
 
     Example:
         >>> class InDegree(bsp.VertexProgram):
@@ -80,6 +81,8 @@ class VertexProgram:
 
     state: ClassVar[State] = State()
     """Each vertex's fields."""
+    edge_state: ClassVar[State]
+    """Each out-edge's fields, if any, as `v.out_edges.NAME[i]`. They come back as the result's `edges`."""
     message: ClassVar[Messages] = Messages(float)
     """The type of a message, in a combiner such as `Sum(float)`, or in `Messages` for none."""
     aggregators: ClassVar[Aggregators] = Aggregators()
@@ -103,6 +106,8 @@ class VertexProgram:
 
     def along_edge(self, message: Any, weight: float) -> Any:
         """Change a message to neighbours as it crosses one edge. This does not apply to `send`.
+
+        Define it with a third parameter, `edge`, to read the edge's columns and state as attributes of that.
 
         Args:
             message: What the vertex sent.
@@ -149,6 +154,23 @@ def is_ordered(program: VertexProgram) -> bool:
     return declared(program, "ordered", False) is True
 
 
+def edge_fields(program: VertexProgram) -> dict[str, Field]:
+    return declared(program, "edge_state", State()).fields
+
+
+def takes_edge(program: VertexProgram) -> bool:
+    """Whether `along_edge` needs a third argument."""
+    return not _binds(program.along_edge, 2) and _binds(program.along_edge, 3)
+
+
+def _binds(method: Any, count: int) -> bool:
+    try:
+        inspect.signature(method).bind(*range(count))
+    except TypeError:
+        return False
+    return True
+
+
 def validate(program: Any) -> None:
     """Refuse a malformed program before any peer starts on it."""
     if isinstance(program, type) and issubclass(program, VertexProgram):
@@ -160,10 +182,10 @@ def validate(program: Any) -> None:
         raise ProgramError(f"{name} defines no compute(self, v, incoming)")
     for method in ("compute", "along_edge", "master", "output"):
         expected = list(inspect.signature(getattr(VertexProgram, method)).parameters)
-        try:
-            inspect.signature(getattr(program, method)).bind(*expected[1:])
-        except TypeError:
-            raise ProgramError(f"{name} must define {method}({', '.join(expected)})") from None
+        if not _binds(getattr(program, method), len(expected) - 1) and not (
+            method == "along_edge" and takes_edge(program)
+        ):
+            raise ProgramError(f"{name} must define {method}({', '.join(expected)})")
     for attribute, kind, example in (
         ("state", State, "bsp.State(rank=1.0)"),
         ("message", Messages, "bsp.Sum(float) or bsp.Messages(float)"),
@@ -173,7 +195,11 @@ def validate(program: Any) -> None:
     ):
         if not isinstance(getattr(program, attribute), kind):
             raise ProgramError(f"{name}.{attribute} must be declared like {example}")
-    if is_ordered(program) and not isinstance(program.message, Min | Max):
-        raise ProgramError(f"{name} is ordered, so its message must be declared with bsp.Min or bsp.Max")
+    if not isinstance(declared(program, "edge_state", State()), State):
+        raise ProgramError(f"{name}.edge_state must be declared like bsp.State(flow=0.0)")
+    if is_ordered(program) and (
+        not isinstance(program.message, Min | Max) or isinstance(program.message.type, ArrayType)
+    ):
+        raise ProgramError(f"{name} is ordered, so its message must be bsp.Min or bsp.Max of a number or a record")
     if is_ordered(program) and program.halting is not Halting.CLASSIC:
         raise ProgramError(f"{name} is ordered, so it must halt by the classic rule")

@@ -1,6 +1,5 @@
 """Vertex state as arrays: from starting columns before a run, to result columns after it."""
 
-import copy
 from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
@@ -18,37 +17,40 @@ from bsp.vertex.fields import Field
 from bsp.vertex.program import VertexProgram
 
 
-async def initial(partition: Partition, program: VertexProgram, start: dict[str, pa.Array]) -> dict[str, np.ndarray]:
+async def initial(partition: Partition, program: VertexProgram, start: dict[str, Any]) -> dict[str, np.ndarray]:
+    """A start is this partition's column, or an array with a row for each of the whole graph's vertices."""
     state = {}
     for name, field in program.state.fields.items():
-        if field.type.is_object:
-            state[name] = np.fromiter((copy.deepcopy(field.initial) for _ in range(partition.size)), object)
-        else:
-            state[name] = np.full((partition.size, *field.shape), field.initial, field.type.dtype)
-        if name in start:
-            given = arrays.presence(start[name])
-            values = start[name] if given.all() else start[name].drop_null()
-            state[name][given] = (
-                await _numbers(partition, name, values) if field.type.is_id else _fit(name, field, values)
-            )
+        state[name] = field.filled(partition.size)
+        if (column := start.get(name)) is None:
+            continue
+        if isinstance(column, np.ndarray):
+            column = as_column(name, column[partition.first : partition.first + partition.size])
+        given, values = (arrays.presence(column), column.drop_null()) if column.null_count else (slice(None), column)
+        state[name][given] = await _numbers(partition, name, values) if field.type.is_id else _fit(name, field, values)
     return state
 
 
 async def final(partition: Partition, program: VertexProgram, state: dict[str, np.ndarray]) -> dict[str, pa.Array]:
     with explained("in the program's output"):
         columns = dict(program.output(SimpleNamespace(**state)))
-    id_fields = {name for name, field in program.state.fields.items() if field.type.is_id}
-    for name in columns:
-        if name in id_fields:
-            columns[name] = await partition.ids_of(np.ma.filled(columns[name], NO_VERTEX))
-    return as_columns(columns, partition.size)
+    return as_columns(await with_ids(partition, program.state.fields, columns), partition.size)
+
+
+async def with_ids(partition: Partition, fields: Mapping[str, Field], columns: Mapping[str, Any]) -> dict[str, Any]:
+    """Translate those columns that are named after a field of vertex ids."""
+    translated = dict(columns)
+    for name, values in columns.items():
+        if name in fields and fields[name].type.is_id:
+            translated[name] = await partition.ids_of(np.ma.filled(values, NO_VERTEX))
+    return translated
 
 
 def as_columns(columns: Mapping[str, Any], size: int | None) -> dict[str, pa.Array]:
     """Result columns from NumPy or Arrow arrays, which must have `size` rows if that is given."""
     if not isinstance(columns, Mapping):
         raise ProgramError(f"the columns must be a dict of arrays, not {type(columns).__name__}")
-    converted = {name: _as_column(name, values) for name, values in columns.items()}
+    converted = {name: as_column(name, values) for name, values in columns.items()}
     for name, column in converted.items():
         if size is not None and name == "id":
             raise ProgramError("a result column cannot be called 'id', which is the vertices' own")
@@ -57,12 +59,14 @@ def as_columns(columns: Mapping[str, Any], size: int | None) -> dict[str, pa.Arr
     return converted
 
 
-def _as_column(name: str, values: Any) -> pa.Array:
+def as_column(name: str, values: Any) -> pa.Array:
     if isinstance(values, pa.Array):
         return values
-    missing = getattr(values, "mask", False)
+    missing: Any = getattr(values, "mask", False)
     values = np.asarray(values)
-    present: Any = ~np.broadcast_to(missing, values.shape).any(axis=tuple(range(1, values.ndim)))
+    present: Any = (
+        ~missing.any(axis=tuple(range(1, values.ndim))) if np.ndim(missing) else np.full(len(values), not missing)
+    )
     if values.dtype.kind in "biuf":
         return arrays.to_arrow(values, present)
     with explained(f"in the result column {name!r}"):
@@ -87,7 +91,7 @@ def _fit(name: str, field: Field, values: pa.Array) -> np.ndarray:
             f"the state field {name!r} is {field.type.dtype}{field.shape or ''}, but its start is {values.type}"
         )
     with np.errstate(invalid="ignore"):
-        fitted = numbers.astype(field.type.dtype)
+        fitted = numbers.astype(field.type.dtype, copy=False)
     if field.type.dtype.kind != "f" and (fitted != numbers).any():
         raise InputError(
             f"the state field {name!r} is {field.type.dtype}, and cannot start at {numbers[fitted != numbers][0]}"

@@ -1,23 +1,28 @@
 """The peers' side of a vertex program, which is itself a peer program. `coordinator` is the driver's side.
 
 For each command the worker runs the active vertices and sends their messages. The peer then reports at the barrier,
-where it gets the next command and the other peers' messages, and the worker delivers those.
+where it gets the next command and the other peers' messages, and the worker delivers those. If the program may
+change the graph, a second barrier follows, at which the changes are made.
 """
 
 import time
-from typing import NamedTuple
+import typing
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from bsp.graph.partition import GraphPeer
 from bsp.io.writing.locations import Location
-from bsp.vertex import checkpoints, state
+from bsp.vertex import changes, checkpoints, state
 from bsp.vertex.commands import SuperstepCommand
-from bsp.vertex.compiled.program import needs_in_edges
+from bsp.vertex.edges import ProgramEdges
 from bsp.vertex.interpreted import InterpretedWorker
-from bsp.vertex.program import VertexProgram, is_ordered
+from bsp.vertex.outcomes import FinalEdges, final_edges
+from bsp.vertex.program import VertexProgram, edge_fields, is_ordered
 from bsp.vertex.stats import PeerStats, StepCounts
-from bsp.vertex.worker import Job, Worker
+from bsp.vertex.usage import Usage
+from bsp.vertex.worker import ChangingWorker, Job, Worker
 
 _HEARTBEAT_SECONDS = 0.2
 """A peer that skips barriers still reports this often, so that progress is shown."""
@@ -28,16 +33,43 @@ class Mode(NamedTuple):
     weighted: bool
 
 
-async def run_supersteps(
-    peer: GraphPeer, program: VertexProgram, mode: Mode, start: dict[str, pa.Array], checkpoint_dir: Location | None
-) -> dict[str, pa.Array]:
-    partition = peer.partition
-    in_edges = await partition.in_edges() if mode.interpreted or needs_in_edges(program) else None
-    job = Job(program, partition, in_edges, mode.weighted, await state.initial(partition, program, start))
-    worker = InterpretedWorker(peer, job) if mode.interpreted else _compiled_worker(peer, job)
+Arguments = tuple[VertexProgram, Mode, dict[str, Any], Location | None]
 
+
+async def run_supersteps(peer: GraphPeer, *arguments: *Arguments) -> dict[str, pa.Array]:
+    """The result's columns."""
+    job = await _run(peer, *arguments)
+    return await state.final(job.partition, job.program, job.state)
+
+
+async def run_with_edges(peer: GraphPeer, *arguments: *Arguments) -> tuple[dict[str, pa.Array], FinalEdges]:
+    """The same, for a program that has edge state or may change the graph."""
+    job = await _run(peer, *arguments)
+    return await state.final(job.partition, job.program, job.state), await final_edges(peer, job)
+
+
+async def _job(peer: GraphPeer, program: VertexProgram, mode: Mode, start: dict[str, Any]) -> Job:
+    partition, usage = peer.partition, Usage(program, mode.interpreted)
+    # Plain Python may find a column by `getattr`.
+    names = [
+        name for name in partition.edges.columns if usage.reads_columns and (name in usage.names or mode.interpreted)
+    ]
+    out_edges = ProgramEdges(partition.edges, mode.weighted, names, edge_fields(program))
+    in_edges = ProgramEdges(await partition.in_edges(), mode.weighted, names, {}) if usage.needs_in_edges else None
+    removed = np.zeros(partition.num_vertices * usage.changes_graph, bool)
+    return Job(program, partition, usage, out_edges, in_edges, await state.initial(partition, program, start), removed)
+
+
+async def _run(
+    peer: GraphPeer, program: VertexProgram, mode: Mode, start: dict[str, Any], checkpoint_dir: Location | None
+) -> Job:
+    job = await _job(peer, program, mode, start)
+    worker = InterpretedWorker(peer, job) if mode.interpreted else _compiled_worker(peer, job)
+    changing = typing.cast(ChangingWorker, worker) if job.usage.changes_graph else None
     if checkpoint_dir:
         await checkpoints.restore(peer, job, worker, checkpoint_dir)
+        if changing:
+            changing.edges_changed()
     _, reply = await peer.consult(None)
     while reply is not None:
         command = SuperstepCommand(*reply)
@@ -45,11 +77,14 @@ async def run_supersteps(
             checkpoints.save(peer, job, worker, checkpoint_dir._replace(path=command.save_to))
             _, reply = await peer.consult(None)
         else:
+            command = command._replace(max_local_steps=0) if changing else command
             inbox, reply = await peer.consult(list(_advance(peer, worker, command)))
             worker.deliver(inbox)
             inbox.clear()  # or it would pin the senders' buffers through the next superstep
-    del worker
-    return await state.final(partition, program, job.state)
+            if changing and await changes.apply(peer, job, changing.take_changes()):
+                changing.edges_changed()
+    peer._host_state.clear()
+    return job
 
 
 def _compiled_worker(peer: GraphPeer, job: Job) -> Worker:
@@ -57,7 +92,11 @@ def _compiled_worker(peer: GraphPeer, job: Job) -> Worker:
     from bsp.vertex.compiled.ordered.worker import OrderedWorker
     from bsp.vertex.compiled.worker import CompiledWorker
 
-    return OrderedWorker(peer, job) if is_ordered(job.program) else CompiledWorker(peer, job)
+    return (
+        OrderedWorker(peer, job)
+        if is_ordered(job.program) and not job.usage.changes_graph
+        else CompiledWorker(peer, job)
+    )
 
 
 def _advance(peer: GraphPeer, worker: Worker, command: SuperstepCommand) -> PeerStats:

@@ -1,5 +1,6 @@
 """The types that a message, a state field or an aggregator can have."""
 
+import math
 import typing
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bsp.errors import ProgramError
+from bsp.graph.arrays import read_only
 from bsp.graph.numbers import NO_VERTEX, VertexId
 
 _SCALARS: dict[Any, Any] = {float: np.float64, int: np.int64, bool: np.bool_, VertexId: np.int64}
@@ -24,10 +26,12 @@ class ValueType:
 
     @classmethod
     def of(cls, declared: Any) -> "ValueType":
+        if isinstance(declared, np.ndarray) or typing.get_origin(declared) is list:
+            return ArrayType.of(declared)
         if isinstance(declared, type) and issubclass(declared, tuple) and hasattr(declared, "_fields"):
             hints = typing.get_type_hints(declared, include_extras=True)
             fields = tuple(cls.of(hints.get(name)) for name in declared._fields)
-            if not fields or any(field.is_object or field.fields for field in fields):
+            if not fields or any(field.is_object or field.fields or isinstance(field, ArrayType) for field in fields):
                 raise ProgramError(
                     f"each field of the record {declared.__name__} must be a float, int, bool or VertexId"
                 )
@@ -39,7 +43,7 @@ class ValueType:
             return cls(declared, np.dtype(object))
         if declared not in _SCALARS:
             raise ProgramError(
-                f"{declared!r} is not float, int, bool, VertexId, a NumPy number, a NamedTuple or object"
+                f"{declared!r} is not float, int, bool, VertexId, a NumPy number, a NamedTuple, an array or object"
             )
         return cls(declared, np.dtype(_SCALARS[declared]))
 
@@ -92,6 +96,63 @@ class ValueType:
         if self.fields:
             return self.declared(*(field.exact(item) for field, item in zip(self.fields, value, strict=True)))
         return self.dtype.type(value)
+
+
+@dataclass(frozen=True)
+class ArrayType(ValueType):
+    """Arrays like an example, such as `np.zeros(64)`; or vectors of any length, declared like `list[int]`."""
+
+    shape: tuple[int, ...] = (-1,)
+
+    @classmethod
+    def of(cls, declared: Any) -> "ArrayType":
+        is_example = isinstance(declared, np.ndarray)
+        item = ValueType.of(declared.dtype.type if is_example else typing.get_args(declared)[0])
+        if item.is_object or item.fields or isinstance(item, ArrayType):
+            raise ProgramError(f"an array holds floats, integers or bools; for {declared!r:.40} declare `object`")
+        if is_example and not (declared.ndim and declared.size):
+            raise ProgramError(f"an array must have a dimension and an item, and this has the shape {declared.shape}")
+        return cls(np.ndarray, item.dtype, (), declared.shape if is_example else (-1,))
+
+    @property
+    def item(self) -> ValueType:
+        return ValueType.of(self.dtype.type)
+
+    @property
+    def is_ragged(self) -> bool:
+        return self.shape == (-1,)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def zero(self) -> np.ndarray:
+        return self.full(0)
+
+    def extreme(self, sign: int) -> np.ndarray:
+        return self.full(self.item.extreme(sign))
+
+    def full(self, value: Any) -> np.ndarray:
+        return read_only(np.full(0 if self.is_ragged else self.shape, value, self.dtype))
+
+    def checked(self, value: Any, label: str) -> np.ndarray:
+        """`value` in a new array of this type."""
+        array = np.asarray(value)
+        if array.ndim != len(self.shape) or (array.size and not self.accepts(array.dtype)):
+            given = f"{array.dtype} with shape {array.shape}" if array.ndim else type(value).__name__
+            raise TypeError(f"{label} is declared an array of {self.dtype}, but is given {given}")
+        if not self.is_ragged and array.shape != self.shape:
+            raise ValueError(self.wrong_shape(label))
+        if array.size and self.dtype.kind in "iu" and array.dtype != self.dtype:
+            self.item.checked(array.min(), label), self.item.checked(array.max(), label)
+        return array.astype(self.dtype, order="C")
+
+    def exact(self, value: Any) -> np.ndarray:
+        return read_only(np.ascontiguousarray(value, self.dtype))
+
+    def wrong_shape(self, label: str) -> str:
+        return f"{label} is an array of {self.dtype} with shape {self.shape}"
 
 
 def _fits(integer: int, dtype: np.dtype) -> bool:

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from bsp.graph.adjacency import Adjacency
+from bsp.graph.arrays import read_only
 from bsp.graph.partition import Partition
+from bsp.messages import no_such
 from bsp.vertex import rng
+from bsp.vertex.edges import ProgramEdges
 from bsp.vertex.fields import FieldView
 
 UNAVAILABLE = {
@@ -20,14 +22,17 @@ class Engine(Protocol):
     """What a vertex needs of the worker that runs it."""
 
     partition: Partition
-    in_edges: Adjacency
-    weighted: bool
+    out_edges: ProgramEdges
+    in_edges: ProgramEdges
     superstep: int
     aggregated: FieldView
     shared: FieldView
 
     def send(self, target: int, message: Any) -> None: ...
-    def send_along(self, targets: np.ndarray, weights: np.ndarray, message: Any) -> None: ...
+    def send_along(self, edges: ProgramEdges, index: int, message: Any) -> None: ...
+    def add_edge(self, source: int, target: int, weight: float) -> None: ...
+    def remove_edge(self, source: int, target: int) -> None: ...
+    def remove(self, number: int) -> None: ...
     def aggregate(self, name: str, value: Any) -> None: ...
 
 
@@ -86,7 +91,7 @@ class Vertex:
     @property
     def out_neighbors(self) -> np.ndarray:
         """Shape `(out_degree,)`: the number of each out-edge's target, in input order."""
-        return self._neighbors(self._engine.partition.edges)
+        return self._neighbors(self._engine.out_edges)
 
     @property
     def in_neighbors(self) -> np.ndarray:
@@ -96,12 +101,22 @@ class Vertex:
     @property
     def out_weights(self) -> np.ndarray:
         """Shape `(out_degree,)`: the weight of each out-edge, which is 1 in a graph without weights."""
-        return self._weights(self._engine.partition.edges)
+        return self._weights(self._engine.out_edges)
 
     @property
     def in_weights(self) -> np.ndarray:
         """Shape `(in_degree,)`: the weight of each in-edge."""
         return self._weights(self._engine.in_edges)
+
+    @property
+    def out_edges(self) -> Any:
+        """The out-edges' columns and `edge_state` as attributes, each of shape `(out_degree, ...)`."""
+        return EdgeView(self._engine.out_edges, self._rows(self._engine.out_edges))
+
+    @property
+    def in_edges(self) -> Any:
+        """The in-edges' columns as attributes, each of shape `(in_degree,)`."""
+        return EdgeView(self._engine.in_edges, self._rows(self._engine.in_edges))
 
     def send(self, target: int, message: Any) -> None:
         """Send a message to any vertex, neighbour or not.
@@ -118,7 +133,7 @@ class Vertex:
         Args:
             message: A value of the program's message type. It passes through `along_edge`.
         """
-        self._engine.send_along(self.out_neighbors, self.out_weights, message)
+        self._engine.send_along(self._engine.out_edges, self._index, message)
 
     def send_to_in_neighbors(self, message: Any) -> None:
         """Send a message backwards along each in-edge.
@@ -126,7 +141,7 @@ class Vertex:
         Args:
             message: As for `send_to_neighbors`.
         """
-        self._engine.send_along(self.in_neighbors, self.in_weights, message)
+        self._engine.send_along(self._engine.in_edges, self._index, message)
 
     def send_to_all_neighbors(self, message: Any) -> None:
         """Send a message along each out-edge and each in-edge.
@@ -136,6 +151,28 @@ class Vertex:
         """
         self.send_to_neighbors(message)
         self.send_to_in_neighbors(message)
+
+    def add_edge(self, target: int, weight: float = 1.0) -> None:
+        """Add an out-edge at the barrier, after the removals, unless either end has been removed.
+
+        Args:
+            target: The number of the vertex that it leads to.
+            weight: A finite number.
+        """
+        self._engine.add_edge(self.number, operator.index(target), weight)
+
+    def remove_edge(self, target: int) -> None:
+        """Remove every out-edge to one vertex at the barrier. There need be none.
+
+        Args:
+            target: The vertex's number.
+        """
+        self._engine.remove_edge(self.number, operator.index(target))
+
+    def remove(self) -> None:
+        """Vote to halt, and at the barrier remove this vertex and its edges. Messages to it are dropped."""
+        self._voted = True
+        self._engine.remove(self.number)
 
     def vote_to_halt(self) -> None:
         """Vote to end the run. The program's `halting` says what follows from that."""
@@ -168,10 +205,32 @@ class Vertex:
         def __getattr__(self, name: str) -> Any:
             raise AttributeError(UNAVAILABLE.get(name, f"Vertex has no attribute {name!r}"))
 
-    def _neighbors(self, edges: Adjacency) -> np.ndarray:
-        return edges.targets[edges.offsets[self._index] : edges.offsets[self._index + 1]]
+    def _rows(self, edges: ProgramEdges) -> slice:
+        return slice(edges.starts[self._index], edges.stops[self._index])
 
-    def _weights(self, edges: Adjacency) -> np.ndarray:
-        start, stop = edges.offsets[self._index : self._index + 2]
-        weights = edges.weights if self._engine.weighted else None
-        return np.ones(stop - start) if weights is None else weights[start:stop]
+    def _neighbors(self, edges: ProgramEdges) -> np.ndarray:
+        return edges.targets[self._rows(edges)]
+
+    def _weights(self, edges: ProgramEdges) -> np.ndarray:
+        rows, weights = self._rows(edges), edges.weights
+        return np.ones(rows.stop - rows.start) if weights is None else weights[rows]
+
+
+class EdgeView:
+    """The columns and state of a row of edges, or of one edge, as attributes."""
+
+    __slots__ = ("_at", "_edges")
+
+    def __init__(self, edges: ProgramEdges, at: slice | int) -> None:
+        self._edges, self._at = edges, at
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._edges.columns:
+            raise AttributeError(no_such("edge column", name, self._edges.columns))
+        values = self._edges.columns[name]
+        if column := self._edges.graph_columns.get(name):
+            if column.refusal:
+                raise ValueError(column.refusal)
+            values = read_only(values)
+        value = column.texts[values[self._at]] if column and column.texts is not None else values[self._at]
+        return value.item() if isinstance(value, np.generic) else value

@@ -1,14 +1,16 @@
 """The contract between the superstep loop and the two ways of running `compute`."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from bsp.graph.adjacency import Adjacency
 from bsp.graph.partition import Partition
 from bsp.vertex.commands import SuperstepCommand
+from bsp.vertex.edges import ProgramEdges
 from bsp.vertex.program import VertexProgram
 from bsp.vertex.stats import PeerStats
+from bsp.vertex.usage import Usage
 
 
 class PendingMessages(NamedTuple):
@@ -16,6 +18,17 @@ class PendingMessages(NamedTuple):
 
     indices: np.ndarray
     messages: np.ndarray
+    items: np.ndarray | None = None
+    """Of compiled arrays without a combiner. A message then has a `start` and a `length` among these."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["PendingMessages"]) -> "PendingMessages":
+        indices, messages, items = zip(*parts, strict=True)
+        together = np.concatenate(messages, dtype=messages[0].dtype)  # or a record would lose its padding
+        if items[0] is None:
+            return cls(np.concatenate(indices), together)
+        together["start"] += np.repeat(np.cumsum([0, *map(len, items[:-1])]), list(map(len, messages)))
+        return cls(np.concatenate(indices), together, np.concatenate(items))
 
 
 class Snapshot(NamedTuple):
@@ -32,9 +45,16 @@ class Job(NamedTuple):
 
     program: VertexProgram
     partition: Partition
-    in_edges: Adjacency | None
-    weighted: bool
+    usage: Usage
+    out_edges: ProgramEdges
+    in_edges: ProgramEdges | None
     state: dict[str, np.ndarray]
+    removed: np.ndarray
+    """If the program may change the graph, whether each of the whole graph's vertices has been removed."""
+
+    @property
+    def removed_here(self) -> np.ndarray:
+        return self.removed[self.partition.first : self.partition.first + self.partition.size]
 
     def at_vertex(self, index: int, superstep: int) -> str:
         return f"at vertex {self.partition.ids[index].as_py()!r} in superstep {superstep}"
@@ -55,3 +75,13 @@ class Worker(Protocol):
 
     def restore(self, saved: Snapshot) -> None:
         """Continue from a `snapshot`."""
+
+
+class ChangingWorker(Worker, Protocol):
+    """One that can run a program which changes the graph."""
+
+    def take_changes(self) -> np.ndarray:
+        """The `changes.CHANGE` records that the vertices have asked for since the last call."""
+
+    def edges_changed(self) -> None:
+        """The job's edges may now lie in other arrays."""

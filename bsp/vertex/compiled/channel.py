@@ -9,12 +9,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from bsp.graph.adjacency import Adjacency
+from bsp.jit import Kernel
 from bsp.runtime.codec import raw_bytes
-from bsp.vertex.compiled import tiles
+from bsp.vertex.compiled import array_messages, tiles
+from bsp.vertex.compiled.columns import EdgeValues
 from bsp.vertex.compiled.inboxes import filled
 from bsp.vertex.compiled.program import CompiledProgram
 from bsp.vertex.compiled.pull import pull_kernel
 from bsp.vertex.compiled.push import push_arrays, push_kernel
+from bsp.vertex.edges import ProgramEdges
 from bsp.vertex.program import Halting
 
 PULL_SHARE = 0.7
@@ -26,28 +29,36 @@ SCAN_SHARE = 1 / 16
 
 
 class Channel:
-    def __init__(self, compiled: CompiledProgram, edges: Adjacency, weighted: bool) -> None:
+    def __init__(self, compiled: CompiledProgram, seen: ProgramEdges) -> None:
         assert compiled.combiner
-        self.edges = edges
+        self.edges = edges = seen.adjacency
         self.outgoing = np.empty(len(edges.offsets) - 1, compiled.dtype)
         self.senders = np.empty(len(edges.offsets), np.uint32)
         self.values = filled(len(edges.slot_numbers), compiled)
         self.present = np.zeros(len(edges.slot_numbers), bool)
         self._compiled = compiled
-        self._weighted = weighted and compiled.has_edge_function and edges.weights is not None
-        self._empty = np.array(compiled.empty, compiled.dtype)
+        self._weighted = compiled.has_edge_function and seen.weights is not None
+        self._empty = compiled.blank
         self._empty_is_neutral = compiled.combiner.empty_is_neutral
         # A search has few dense supersteps, so it builds the tiles only after several. A sum of floats builds them
         # at once: pull and push round differently, and a resumed run must make the same choice without that count.
         always = compiled.program.halting is Halting.UNANIMOUS or compiled.combiner.rounds
         self._dense_pushes_left = 0 if always else DENSE_PUSHES
-        self.pushing = push_arrays(edges, self._weighted, self.outgoing, self.values, self.present)
-        self._stale: list[slice] = []
-        self.push, self._pull = push_kernel(compiled), pull_kernel(compiled)
+        self._columns, self._stale = seen.columns, list[slice]()
+        columns = compiled.columns.values(seen.columns)
+        self.pushing = push_arrays(edges, self._weighted, columns, self.outgoing, self.values, self.present)
+        self.push, self._pull = self._kernels()
+
+    def _kernels(self) -> tuple[Kernel, Kernel]:
+        return push_kernel(self._compiled), pull_kernel(self._compiled)
+
+    def _is_dense(self, edge_count: int) -> bool:
+        """Edge state that `along_edge` reads would have to be put in the tiles' order in each superstep."""
+        return edge_count > PULL_SHARE * len(self.edges.slots) and not self._compiled.columns.reads_state
 
     def combine_into_slots(self, sender_count: int, edge_count: int) -> np.ndarray | None:
         """Combine the messages into their slots. Returns those slots in order, or None for all that are `reached`."""
-        senders, dense = self.senders[:sender_count], edge_count > PULL_SHARE * len(self.edges.slots)
+        senders, dense = self.senders[:sender_count], self._is_dense(edge_count)
         stale, self._stale = self._stale, []
         self._dense_pushes_left -= dense
         if dense and self._dense_pushes_left < 0:
@@ -59,14 +70,23 @@ class Channel:
         return np.sort(self.pushing.touched[:count]) if listing else np.flatnonzero(self.present)
 
     def _pulled(self, senders: np.ndarray | None) -> np.ndarray | None:
-        sent, pushing = None, self.pushing
+        sent = None
         if senders is not None:
             sent = np.zeros(len(self.outgoing), bool)
             sent[senders] = True
-        self._pull(
-            self._layout, sent, pushing.outgoing, pushing.values, self.present, self._scratch, self._compiled.parameters
-        )
+        self._pull_from(sent)
         return None if sent is None else np.flatnonzero(self.present)
+
+    def _pull_from(self, sent: np.ndarray | None) -> None:
+        arrays = self.pushing.outgoing, self.pushing.values, self.present, self._scratch
+        self._pull(self._layout, sent, *arrays, self._compiled.parameters, self._tiled_columns)
+
+    @functools.cached_property
+    def _tiled_columns(self) -> tuple[EdgeValues, ...]:
+        """The columns that `along_edge` reads, in the order of the tiles and of the hubs."""
+        columns = self._compiled.columns
+        orders = self.edges._cached(tiles.origins) if columns.crossing else (None, None)
+        return tuple(columns.values({name: self._columns[name][at] for name in columns.crossing}) for at in orders)
 
     @property
     def reached(self) -> np.ndarray:
@@ -93,6 +113,29 @@ class Channel:
         """A copy of these slots' values. They are reset before the next push; a pull overwrites them anyway."""
         self._stale.append(slots)
         return self.values[slots].copy()
+
+
+class ArrayChannel(Channel):
+    """For messages that are arrays, whose kernels are in `array_messages`."""
+
+    def _kernels(self) -> tuple[Kernel, Kernel]:
+        return array_messages.array_push_kernel(self._compiled), array_messages.array_pull_kernel(self._compiled)
+
+    def _is_dense(self, edge_count: int) -> bool:
+        self._dense_pushes_left = 0  # the lists cost less than one dense push
+        return edge_count > PULL_SHARE / 2 * len(self.edges.slots)
+
+    def _pull_from(self, sent: np.ndarray | None) -> None:
+        flags, blank = np.empty(0, bool) if sent is None else sent, raw_bytes(self._empty)
+        self._pull(self._lists, flags, self.pushing, blank, self._compiled.parameters)
+
+    @functools.cached_property
+    def reached(self) -> np.ndarray:
+        return np.diff(self._lists.offsets) > 0
+
+    @property
+    def _lists(self) -> array_messages.SlotSenders:
+        return self.edges._cached(array_messages.slot_senders, self._weighted or bool(self._compiled.columns.crossing))
 
 
 def by_owner(edges: Adjacency, slots: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

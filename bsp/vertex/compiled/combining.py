@@ -29,6 +29,8 @@ class PeerMessages(NamedTuple):
     """Without a combiner, how many messages each index has, if not one."""
     direction: int | None = None
     """If given, each slot of this direction has a message. The receiver knows their indices, which need not travel."""
+    items: np.ndarray | None = None
+    """As in `Delivery`."""
 
 
 class Combining:

@@ -52,7 +52,15 @@ class Gather:
         lists = any_edges._cached(_make_lists, tuple(self._edges.items()), self._weighted)
         messages = np.empty(outbox.messages, self._compiled.dtype)
         counts = np.empty(len(lists.targets), counter_type(lists.senders))
-        self._gather(lists, sent, outgoing, self._compiled.parameters, raw_bytes(messages), counts)
+        self._gather(
+            lists,
+            sent,
+            outgoing,
+            self._compiled.parameters,
+            self._compiled.columns.values({}),
+            raw_bytes(messages),
+            counts,
+        )
         return self._split(lists.targets[counts > 0], counts[counts > 0], messages)
 
     def _split(self, targets: np.ndarray, runs: np.ndarray, messages: np.ndarray) -> Iterator[tuple[int, Delivery]]:
@@ -103,19 +111,22 @@ def _gathering_kernel(compiled: CompiledProgram) -> Kernel:
         flags: np.ndarray,
         sent_values: np.ndarray,
         parameters: Any,
+        no_columns: Any,
         buffer: np.ndarray,
         counts: Any,
     ) -> None:
         lists, sent, program = borrow(all_lists), borrow(flags), make_program(unowned(parameters))
         outgoing, messages = pointer_like(sent_values, empty), pointer_like(buffer, empty)
-        filled, last = 0, len(all_lists.senders) - 1
+        filled, last, columns = 0, len(all_lists.senders) - 1, borrow(no_columns)
         for row in range(len(counts)):
             start = filled
             for edge in range(lists.offsets[row], lists.offsets[row + 1]):
                 prefetch(outgoing, lists.senders[min(edge + 48, last)])
                 sender = lists.senders[edge]
                 if sent[sender]:
-                    messages[filled] = along_edge(program, outgoing[sender], weight_at(lists.weights, edge))
+                    messages[filled] = along_edge(
+                        program, outgoing[sender], weight_at(lists.weights, edge), columns, edge
+                    )
                     filled += 1
             counts[row] = filled - start
 

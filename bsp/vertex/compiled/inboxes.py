@@ -8,7 +8,8 @@ from bsp.graph.arrays import read_only
 from bsp.jit import Kernel, kernel
 from bsp.jit.primitives import borrow, pointer_like, prefetch
 from bsp.runtime.codec import raw_bytes
-from bsp.vertex.compiled.program import CompiledProgram, folding
+from bsp.vertex.compiled.array_messages import array_fold_kernel
+from bsp.vertex.compiled.program import EXTENT, CompiledProgram, folding
 from bsp.vertex.worker import PendingMessages
 
 _NO_RANGES = np.zeros(0, np.int64)
@@ -21,22 +22,23 @@ class Delivery(NamedTuple):
     messages: np.ndarray
     runs: np.ndarray | None = None
     """Without a combiner, how many messages each index has, if not one."""
+    items: np.ndarray | None = None
+    """For arrays without a combiner, what the messages' extents refer to."""
 
 
 def filled(size: int, compiled: CompiledProgram) -> np.ndarray:
     """`size` empty messages."""
-    empty = np.array(compiled.empty, compiled.dtype)
-    return np.full(size, empty) if any(empty.tobytes()) else np.zeros(size, compiled.dtype)
+    return np.full(size, compiled.blank) if any(compiled.blank.tobytes()) else np.zeros(size, compiled.dtype)
 
 
 class CombinedInbox:
     def __init__(self, compiled: CompiledProgram, messages: np.ndarray, present: np.ndarray) -> None:
         self.messages, self.present, self.ranges = messages, present, _NO_RANGES
-        self._fold_in = fold_kernel(compiled)
+        self.buffer, self._fold_in = raw_bytes(messages), fold_kernel(compiled)
 
     def accept(self, deliveries: list[Delivery]) -> None:
-        for indices, messages, _ in deliveries:
-            self._fold_in(read_only(indices), read_only(raw_bytes(messages)), raw_bytes(self.messages), self.present)
+        for indices, messages, *_ in deliveries:
+            self._fold_in(read_only(indices), read_only(raw_bytes(messages)), self.buffer, self.present)
 
     def waiting(self) -> PendingMessages:
         indices = np.flatnonzero(self.present)
@@ -46,14 +48,21 @@ class CombinedInbox:
 class ListedInbox:
     def __init__(self, compiled: CompiledProgram, size: int) -> None:
         self.present, self.ranges = np.zeros(size, bool), np.zeros(2 * size, np.int64)
-        self.messages = np.empty(0, compiled.dtype)
+        self.messages: Any = np.empty(0, compiled.dtype)
         self._group = _group_kernel(compiled)
+
+    @property
+    def buffer(self) -> np.ndarray:
+        """What the vertex loop reads."""
+        return raw_bytes(self.messages)
 
     def accept(self, deliveries: list[Delivery]) -> None:
         dtype, placed = self.messages.dtype, 0
         del self.messages  # first, so that its pages serve again
         self.messages = np.empty(sum(delivery.messages.nbytes for delivery in deliveries) // dtype.itemsize, dtype)
-        addresses = [(read_only(indices), None if runs is None else read_only(runs)) for indices, _, runs in deliveries]
+        addresses = [
+            (read_only(indices), None if runs is None else read_only(runs)) for indices, _, runs, _ in deliveries
+        ]
         for address in addresses:
             _count(*address, self.ranges)
         for address, delivery in zip(addresses, deliveries, strict=True):
@@ -68,7 +77,44 @@ class ListedInbox:
         return PendingMessages(addresses, self.messages[: len(addresses)])
 
 
+class ListedArrayInbox(ListedInbox):
+    """Groups the arrays' extents. Arrays of one shape are then put in that order; others are read where they lie."""
+
+    def __init__(self, compiled: CompiledProgram, size: int) -> None:
+        super().__init__(compiled, size)
+        assert compiled.array
+        self._kind, self._items, self._buffer = compiled.array, np.empty(0, compiled.array.dtype), np.empty(0, np.uint8)
+
+    @property
+    def buffer(self) -> np.ndarray:
+        return self._buffer
+
+    def accept(self, deliveries: list[Delivery]) -> None:
+        parts = [
+            PendingMessages(indices, raw_bytes(extents).view(EXTENT), items)
+            for indices, extents, _, items in deliveries
+        ]
+        if not parts:
+            return
+        indices, extents, items = PendingMessages.joined(parts)
+        super().accept([Delivery(indices, extents)])
+        assert items is not None
+        size, extents = self._kind.size, self.messages
+        if self._kind.is_ragged:  # one buffer, with the items after the extents
+            extents["start"] += extents.nbytes // items.itemsize
+            self._buffer = np.concatenate([raw_bytes(extents), raw_bytes(items)])
+        else:
+            self._buffer = raw_bytes(items.reshape(-1, size).take(extents["start"] // size, axis=0))
+            extents["start"] = size * np.arange(len(extents))
+        self._items = self._buffer.view(items.dtype)
+
+    def waiting(self) -> PendingMessages:
+        return super().waiting()._replace(items=self._items)
+
+
 def fold_kernel(compiled: CompiledProgram) -> Kernel:
+    if compiled.array:
+        return array_fold_kernel(compiled)
     assert compiled.combiner
     fold, empty = folding(compiled.combiner), compiled.empty
 

@@ -4,7 +4,6 @@ The engine's kernels are closures over these, so Numba inlines the user's combin
 """
 
 import enum
-import inspect
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -14,49 +13,26 @@ import numpy as np
 from bsp.errors import ProgramError
 from bsp.graph.arrays import read_only
 from bsp.jit import Struct, kernel
-from bsp.jit.dependencies import Dependencies
 from bsp.jit.primitives import by_field, convert
 from bsp.vertex import parameters
 from bsp.vertex.combiners import Combiner, FieldwiseCombiner
-from bsp.vertex.program import VertexProgram, is_ordered, overrides
+from bsp.vertex.compiled.columns import EdgeColumns
+from bsp.vertex.program import VertexProgram, edge_fields, is_ordered, overrides, takes_edge
+from bsp.vertex.values import ArrayType
+from bsp.vertex.worker import Job
 
 INTERPRET_HINT = "run it interpreted (--interpreted, or interpreted=True)"
 OUT, IN = 0, 1
 """The directions in which a vertex sends to its neighbours."""
-_IN_EDGE_NAMES = {"in_degree", "in_neighbors", "in_weights", "send_to_in_neighbors", "send_to_all_neighbors"}
-_WEIGHT_NAMES = {"out_weights", "in_weights", "weighted_degree"}
-
-
-def referenced_names(program: VertexProgram) -> tuple[set[str], dict[str, Any]]:
-    """The names that `compute` and `along_edge` can mention, and the program's attributes among them."""
-    names = {"compute", "along_edge"}
-    attributes: dict[str, Any] = {}
-    own = set(dir(program)) - (set(dir(VertexProgram)) - names)
-    while unvisited := sorted(names & own - attributes.keys()):
-        for name in unvisited:
-            attribute = inspect.getattr_static(program, name)
-            is_code = isinstance(attribute, FunctionType | property) and name not in getattr(program, "__dict__", ())
-            attributes[name] = attribute if is_code else staticmethod(getattr(program, name))
-            if is_code or isinstance(getattr(program, name), FunctionType):
-                names |= Dependencies(attribute if is_code else getattr(program, name)).names
-    return names, attributes
-
-
-def needs_in_edges(program: VertexProgram) -> bool:
-    return bool(referenced_names(program)[0] & _IN_EDGE_NAMES)
-
-
-def needs_weights(program: type[VertexProgram]) -> bool:
-    methods = [getattr(item, "fget", item) for _, item in inspect.getmembers(program)]
-    names = Dependencies([method for method in methods if isinstance(method, FunctionType)]).names
-    return program.along_edge is not VertexProgram.along_edge or bool(names & _WEIGHT_NAMES)
+EXTENT = np.dtype([("start", np.int64), ("length", np.int64), ("edge", np.int64)])
+"""Stands for an array in lists of messages: where its items are, and `2 * edge + direction` if it is crossing one."""
 
 
 class CompiledProgram:
-    def __init__(self, program: VertexProgram) -> None:
+    def __init__(self, job: Job) -> None:
+        self.program = program = job.program
         _refuse_objects(program)
-        self.program = program
-        self.names, attributes = referenced_names(program)
+        self.usage, self.names, attributes = job.usage, job.usage.names, job.usage.attributes
         code: dict[str, Any] = {}
         values, unavailable = {}, {}
         for name, attribute in attributes.items():
@@ -80,21 +56,49 @@ class CompiledProgram:
         self.compute = code["compute"]
         self.has_edge_function = overrides(program, "along_edge")
         self.combiner = program.message if isinstance(program.message, Combiner) else None
-        self.ordered = is_ordered(program)
+        self.ordered = is_ordered(program) and not job.usage.changes_graph
         methods = {OUT: "send_to_neighbors", IN: "send_to_in_neighbors"}
         self.directions = tuple(d for d, method in methods.items() if {method, "send_to_all_neighbors"} & self.names)
         """Those in which it may send to its neighbours."""
-        self.dtype = program.message.type.dtype
-        self.empty = empty = program.message.type.exact(program.message.empty)
+        self.columns = EdgeColumns(job)
+        if self.columns.reads_state and IN in self.directions:
+            raise ProgramError("along_edge reads edge_state, which in-edges do not have: send along out-edges only")
 
-        edge_function = code["along_edge"]
+        kind = program.message.type
+        self.array = kind if isinstance(kind, ArrayType) else None
+        """The type of the messages, if they are arrays."""
+        self.empty = (0, 0, 0) if self.array else kind.exact(program.message.empty)
+        self.listed_dtype = EXTENT if self.array else kind.dtype
+        """Of a message in the outbox, whose type in compiled code is that of `empty`."""
+        self.blank = np.array(self.empty, self.listed_dtype)
+        """What an inbox or a slot holds without a message. A combined array is one opaque value."""
+        if self.array and self.combiner:
+            self.blank = np.frombuffer(data := program.message.empty.tobytes(), f"V{len(data)}").reshape(())
+        self.dtype = self.blank.dtype
 
-        def through_edge_function(program: Any, message: Any, weight: float) -> Any:
-            return convert(edge_function(program, message, weight), empty, "what along_edge returns")
+        self.edge_function = _edge_function(code["along_edge"], self.columns.of_edge if takes_edge(program) else None)
+        """`(program, message, weight, columns, edge)`, where `columns` are the `EdgeValues` that `edge` indexes."""
+        self.along_edge = _converted(self.edge_function, self.empty) if self.has_edge_function else _unchanged
+        """The same for numbers and records, as a value of the message type."""
 
-        self.along_edge: Callable[..., Any] = (
-            through_edge_function if self.has_edge_function else lambda program, message, weight: message
+
+def _edge_function(function: Any, edge_at: Any) -> Callable[..., Any]:
+    if edge_at:
+        return lambda program, message, weight, columns, edge: function(
+            program, message, weight, edge_at((columns, edge))
         )
+    return lambda program, message, weight, columns, edge: function(program, message, weight)
+
+
+def _converted(function: Any, empty: Any) -> Callable[..., Any]:
+    def along_edge(program: Any, message: Any, weight: float, columns: Any, edge: int) -> Any:
+        return convert(function(program, message, weight, columns, edge), empty, "what along_edge returns")
+
+    return along_edge
+
+
+def _unchanged(program: Any, message: Any, weight: float, columns: Any, edge: int) -> Any:
+    return message
 
 
 def checked_kernel(function: Any) -> Any:
@@ -102,10 +106,12 @@ def checked_kernel(function: Any) -> Any:
 
 
 def combine_function(combiner: Combiner) -> Callable[[Any, Any], Any]:
+    """For two numbers or records; or for two items, if a built-in combiner has arrays."""
     if isinstance(combiner, FieldwiseCombiner):
         name = combiner.operator_name
         return lambda a, b: by_field(name, a, b)
-    operation, empty = checked_kernel(combiner.operation), combiner.type.exact(combiner.empty)
+    kind = combiner.type.item if isinstance(combiner.type, ArrayType) else combiner.type
+    operation, empty = checked_kernel(combiner.operation), kind.exact(kind.zero)
     return lambda a, b: convert(operation(a, b), empty, "the combiner's result")
 
 
@@ -156,6 +162,7 @@ def _refuse_objects(program: VertexProgram) -> None:
     kinds = {
         "the message": program.message.type,
         **{f"the state field {name!r}": field.type for name, field in program.state.fields.items()},
+        **{f"the edge state {name!r}": field.type for name, field in edge_fields(program).items()},
         **{f"the aggregator {name!r}": field.type for name, field in program.aggregators.fields.items()},
         **{f"the shared value {name!r}": field.type for name, field in program.shared.fields.items()},
     }

@@ -31,9 +31,11 @@ def pull_kernel(compiled: CompiledProgram) -> Kernel:
         slot_present: np.ndarray,
         scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
         parameters: Any,
+        both_columns: tuple[Any, Any],
     ) -> None:
         """Overwrite every slot. `sent_flags` may be None if all sent and the combiner can start from `empty`."""
         program, (layout, sent) = make_program(unowned(parameters)), borrow((whole_layout, sent_flags))
+        tile_columns, hub_columns = borrow(both_columns)
         outgoing, values = pointer_like(sent_values, empty), pointer_like(slot_values, empty)
         ranked, pairs, present = pointer_like(scratch[0], empty), pointer_like(scratch[1], empty), borrow(scratch[2])
         for block in range(len(whole_layout.first_hubs) - 1):
@@ -43,9 +45,11 @@ def pull_kernel(compiled: CompiledProgram) -> Kernel:
             scratch[2][:] = False
             for source_block in range(layout.source_blocks):
                 tile = block * layout.source_blocks + source_block
-                pull_tile(program, layout.tiles, tile, sent, outgoing, source_block * BLOCK, ranked, present)
+                pull_tile(
+                    program, layout.tiles, tile_columns, tile, sent, outgoing, source_block * BLOCK, ranked, present
+                )
             for rank, hub in enumerate(range(layout.first_hubs[block], layout.first_hubs[block + 1])):
-                if pull_hub(program, layout.hubs, hub, sent, outgoing, pairs):
+                if pull_hub(program, layout.hubs, hub_columns, hub, sent, outgoing, pairs):
                     ranked[rank], present[rank] = pairs[0], True
             for slot in range(first, first + size):
                 values[slot] = ranked[layout.ranks[slot]]
@@ -67,7 +71,7 @@ def _tile_puller(compiled: CompiledProgram) -> Callable[..., None]:
     along_edge, empty = compiled.along_edge, compiled.empty
     no_messages, no_ranks = (empty,) * _GROUP, (0,) * _GROUP
 
-    def pull_groups(program: Any, tiles: Any, edge: int, end: int, outgoing: Any, ranked: Any) -> int:
+    def pull_groups(program: Any, tiles: Any, columns: Any, edge: int, end: int, outgoing: Any, ranked: Any) -> int:
         messages, ranks = pointer_like(on_stack(no_messages), empty), pointer_like(on_stack(no_ranks), 0)
         is_sparse, groups = end - edge < _SPARSE_TILE, (end - edge) // _GROUP
         for group in range(groups):
@@ -77,24 +81,35 @@ def _tile_puller(compiled: CompiledProgram) -> Callable[..., None]:
                 if is_sparse or step % 4 == 0:
                     prefetch(outgoing, words[_AHEAD + step] >> BITS)
             for step in range(_GROUP):
-                weight = weight_at(tiles.weights, edge + group * _GROUP + step)
+                at = edge + group * _GROUP + step
                 ranks[step] = words[step] & (BLOCK - 1)
-                messages[step] = along_edge(program, outgoing[words[step] >> BITS], weight)
+                messages[step] = along_edge(
+                    program, outgoing[words[step] >> BITS], weight_at(tiles.weights, at), columns, at
+                )
             for step in range(_GROUP):
                 ranked[ranks[step]] = combine(ranked[ranks[step]], messages[step])
         return edge + groups * _GROUP
 
     def pull_tile(
-        program: Any, tiles: Any, tile: int, sent: Any, outgoing: Any, first_source: int, ranked: Any, present: Any
+        program: Any,
+        tiles: Any,
+        columns: Any,
+        tile: int,
+        sent: Any,
+        outgoing: Any,
+        first_source: int,
+        ranked: Any,
+        present: Any,
     ) -> None:
         start, end = tiles.starts[tile], tiles.ends[tile]
         if sent is None:
-            start = pull_groups(program, tiles, start, end, advance(outgoing, first_source), ranked)
+            start = pull_groups(program, tiles, columns, start, end, advance(outgoing, first_source), ranked)
         for edge in range(start, end):
             prefetch(outgoing, first_source + (tiles.edges[edge + _AHEAD] >> BITS))
             source, rank = first_source + (tiles.edges[edge] >> BITS), tiles.edges[edge] & (BLOCK - 1)
             if _has_sent(sent, source):
-                fold(ranked, present, rank, along_edge(program, outgoing[source], weight_at(tiles.weights, edge)))
+                message = along_edge(program, outgoing[source], weight_at(tiles.weights, edge), columns, edge)
+                fold(ranked, present, rank, message)
 
     return pull_tile
 
@@ -104,13 +119,13 @@ def _hub_puller(compiled: CompiledProgram) -> Callable[..., bool]:
     combine, along_edge = combine_function(compiled.combiner), compiled.along_edge
     empty, neutral = compiled.empty, compiled.combiner.empty_is_neutral
 
-    def pull_hub(program: Any, hubs: Any, hub: int, sent: Any, outgoing: Any, pairs: Any) -> bool:
+    def pull_hub(program: Any, hubs: Any, columns: Any, hub: int, sent: Any, outgoing: Any, pairs: Any) -> bool:
         """Combine the hub's messages into `pairs[0]`. Returns whether it has any."""
         count = 0
         for edge in range(hubs.starts[hub], hubs.ends[hub]):
             prefetch(outgoing, hubs.edges[edge + _AHEAD])
             if _has_sent(sent, hubs.edges[edge]):
-                message = along_edge(program, outgoing[hubs.edges[edge]], weight_at(hubs.weights, edge))
+                message = along_edge(program, outgoing[hubs.edges[edge]], weight_at(hubs.weights, edge), columns, edge)
                 pairs[count] = combine(empty, message) if neutral else message  # as in a push, Min drops a NaN
                 count += 1
         while count > 1:

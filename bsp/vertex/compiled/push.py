@@ -8,6 +8,7 @@ from bsp.graph.adjacency import Adjacency
 from bsp.jit import Kernel, kernel
 from bsp.jit.primitives import borrow, pointer_like, prefetch, unowned
 from bsp.runtime.codec import raw_bytes
+from bsp.vertex.compiled.columns import EdgeValues
 from bsp.vertex.compiled.program import CompiledProgram, folding, weight_at
 
 _BATCH = 1024
@@ -20,6 +21,7 @@ class PushArrays(NamedTuple):
     offsets: np.ndarray
     slots: np.ndarray
     weights: np.ndarray | None
+    columns: EdgeValues
     outgoing: np.ndarray
     values: np.ndarray
     present: np.ndarray
@@ -29,12 +31,15 @@ class PushArrays(NamedTuple):
 
 
 def push_arrays(
-    edges: Adjacency, weighted: bool, outgoing: np.ndarray, values: np.ndarray, present: np.ndarray
+    edges: Adjacency, weighted: bool, columns: EdgeValues, outgoing: np.ndarray, values: np.ndarray, present: np.ndarray
 ) -> PushArrays:
     weights, touched = edges.weights if weighted else None, np.empty(len(present) + 1, np.uint32)
-    batch = np.empty(_BATCH, np.uint32), raw_bytes(np.empty(_BATCH, values.dtype))
+    batch = (
+        np.empty(_BATCH, np.uint32),
+        raw_bytes(np.empty(1 if values.dtype.fields is None and values.dtype.kind == "V" else _BATCH, values.dtype)),
+    )
     return PushArrays(
-        edges.offsets, edges.slots, weights, raw_bytes(outgoing), raw_bytes(values), present, touched, *batch
+        edges.offsets, edges.slots, weights, columns, raw_bytes(outgoing), raw_bytes(values), present, touched, *batch
     )
 
 
@@ -82,7 +87,9 @@ def push_kernel(compiled: CompiledProgram) -> Kernel:
                 prefetch(values, slot)
                 prefetch(pushing.present, slot)
                 pushing.batch_slots[waiting] = slot
-                messages[waiting] = along_edge(program, message, weight_at(pushing.weights, edge))
+                messages[waiting] = along_edge(
+                    program, message, weight_at(pushing.weights, edge), pushing.columns, edge
+                )
                 waiting += 1
                 if waiting == _BATCH:
                     waiting, count = 0, fold_batch(pushing, waiting, listing, count)

@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bsp.errors import BspError, ProgramError
-from bsp.graph.adjacency import Adjacency
 from bsp.graph.arrays import read_only
 from bsp.jit import compiler
 from bsp.runtime.codec import raw_bytes
-from bsp.vertex import faults
+from bsp.vertex import changes, faults
 from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.compiled import handle
+from bsp.vertex.compiled.lists import RawList
 from bsp.vertex.compiled.outbox import Outbox
 from bsp.vertex.compiled.program import IN, INTERPRET_HINT, OUT, CompiledProgram, as_argument
 from bsp.vertex.compiled.vertex_loop import Frame, vertex_loop
+from bsp.vertex.edges import ProgramEdges
 from bsp.vertex.worker import Job
 
 
@@ -31,9 +32,9 @@ class Senders(NamedTuple):
         return cls(np.empty(size + 1, np.uint32), np.empty(size, dtype))
 
 
-def broadcast_edges(job: Job, compiled: CompiledProgram) -> dict[int, Adjacency]:
+def broadcast_edges(job: Job, compiled: CompiledProgram) -> dict[int, ProgramEdges]:
     """The edges of each direction in which the program may send to its neighbours."""
-    sides = {OUT: job.partition.edges, IN: job.in_edges}
+    sides = {OUT: job.out_edges, IN: job.in_edges}
     return {direction: edges for direction in compiled.directions if (edges := sides[direction])}
 
 
@@ -50,9 +51,11 @@ class VertexRunner:
         self.run_vertices = vertex_loop(compiled)
         self.outbox = Outbox(compiled, job.partition.bounds)
         fields = job.program.aggregators.fields
-        layout = np.dtype([*((name, field.type.dtype) for name, field in fields.items()), ("", bool)], align=True)
-        self._no_totals = np.array([(*(field.initial for field in fields.values()), False)] * 2, layout)
-        self._totals = self._no_totals.copy()
+        numbers = [(name, bool if field.shape else field.type.dtype) for name, field in fields.items()]
+        initial = (*(False if field.shape else field.initial for field in fields.values()), False)
+        self._no_totals = np.array([initial] * 2, np.dtype([*numbers, ("", bool)], align=True))
+        self._totals, self.changes = self._no_totals.copy(), RawList()
+        self._array_totals = {name: field.filled(3) for name, field in fields.items() if field.shape}
         self.frame = Frame(
             first=job.partition.first,
             num_vertices=job.partition.num_vertices,
@@ -61,13 +64,18 @@ class VertexRunner:
             still_awake=np.empty(job.partition.size, np.uint32),
             present=present,
             ranges=ranges,
-            out_side=self._direction(job.partition.edges, OUT, "out"),
-            in_side=self._direction(job.in_edges or job.partition.edges, IN, "in"),
+            **self._sides(),
             outbox=self.outbox.header,
             fault=np.array([0, -1, 0]),
             totals=raw_bytes(self._totals),
             contributed=np.zeros(len(fields) + 1, bool),
+            array_totals=tuple(self._array_totals.values()),
+            changes=self.changes.header,
+            removed=job.removed_here,
         )
+
+    def edges_changed(self) -> None:
+        self.frame = self.frame._replace(**self._sides())
 
     def constants(self, command: SuperstepCommand) -> tuple[Any, ...]:
         program = self.job.program
@@ -83,6 +91,8 @@ class VertexRunner:
         totals = {name: self._total(name) for name, any_ in zip(names, contributed, strict=False) if any_}
         if totals:
             self._totals[:], contributed[:] = self._no_totals, False
+            for name, rows in self._array_totals.items():
+                rows[:] = names[name].initial
         return totals
 
     @contextlib.contextmanager
@@ -98,24 +108,31 @@ class VertexRunner:
             raise culprit._fault(error) from error
 
     def _total(self, aggregator: str) -> Any:
-        total, error = self._totals[aggregator]
-        corrected = handle.is_compensated(self.job.program.aggregators.combiners[aggregator]) and np.isfinite(error)
-        return (total + error if corrected else total).item()
+        total, error, *_ = self._array_totals.get(aggregator, self._totals[aggregator])
+        if handle.is_compensated(self.job.program.aggregators.combiners[aggregator]):
+            total = total + np.where(np.isfinite(error), error, 0)
+        return total.copy() if total.ndim else total.item()
 
-    def _direction(self, edges: Adjacency, direction: int, prefix: str) -> handle.Direction:
+    def _sides(self) -> dict[str, Any]:
+        out, into = self.job.out_edges, self.job.in_edges or self.job.out_edges
+        return {"out_side": self._direction(out, OUT, "out"), "in_side": self._direction(into, IN, "in")}
+
+    def _direction(self, seen: ProgramEdges, direction: int, prefix: str) -> handle.Direction:
         names, senders = self._compiled.names, self._senders.get(direction) or Senders.of(0, self._compiled.dtype)
-        weights = edges.weights if self.job.weighted else None
-        weighted = weights is not None
+        edges, weights, weighted = seen.adjacency, seen.weights, seen.weights is not None
         if weights is None:
-            weights = read_only(np.ones(edges.degrees.max(initial=0) if f"{prefix}_weights" in names else 0))
+            weights = read_only(np.ones(seen.greatest_degree if f"{prefix}_weights" in names else 0))
         return handle.Direction(
-            offsets=edges.offsets,
+            starts=read_only(seen.starts),
+            stops=read_only(seen.stops),
+            is_changed=seen.is_changed,
             slots=edges.slots,
             slot_numbers=edges.slot_numbers,
             weighted=weighted,
             weights=weights,
-            targets=edges.targets if f"{prefix}_neighbors" in names else edges.slot_numbers[:0],
-            total_weights=edges.total_weights if weighted and "weighted_degree" in names else weights[:0],
+            targets=seen.targets if seen.is_changed or f"{prefix}_neighbors" in names else edges.slot_numbers[:0],
+            values=self._compiled.columns.values(seen.columns),
+            total_weights=seen.total_weights if weighted and "weighted_degree" in names else weights[:0],
             outgoing=raw_bytes(senders.outgoing),
             senders=senders.indices,
         )
@@ -127,5 +144,7 @@ class VertexRunner:
         superstep, index, wrong_target = self.frame.fault.tolist()
         if isinstance(error, handle.NoSuchVertexError):
             error = faults.no_such_vertex(wrong_target, self.frame.num_vertices)
+        if isinstance(error, handle.NoSuchEndError):
+            error = changes.no_such_end(wrong_target, self.frame.num_vertices)
         when = self.job.at_vertex(index, superstep) if index >= 0 else f"in superstep {superstep}"
         return faults.fault(error, when, compiler.take_fault_line() or self.job.program.message.place)

@@ -9,6 +9,7 @@ The edges into hubs are kept apart, as rows. Added one after another, millions o
 an iteration from converging, so these are combined in pairs.
 """
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,6 +71,14 @@ def tile(edges: Adjacency, weighted: bool) -> TiledEdges:
     layout = TiledEdges(tiles, hubs, np.cumsum(list(map(len, hub_sizes))), ranks, degrees > 0, source_blocks)
     _fill(edges.offsets, edges.slots, edges.weights if weighted else None, layout)
     return layout
+
+
+def origins(edges: Adjacency) -> tuple[np.ndarray, ...]:
+    """For each edge of the tiles, and of the hubs, its position among the rows."""
+    layout = tile(dataclasses.replace(edges, weights=np.arange(len(edges.slots), dtype=np.float64)), True)
+    with np.errstate(invalid="ignore"):  # the gaps between runs hold anything, and are never read
+        positions = [np.asarray(runs.weights, counter_type(edges.slots)) for runs in (layout.tiles, layout.hubs)]
+    return tuple(some.clip(max=max(len(edges.slots) - 1, 0)) for some in positions)
 
 
 def _allocate(sizes: np.ndarray, weighted: bool) -> EdgeRuns:

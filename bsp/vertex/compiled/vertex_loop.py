@@ -1,14 +1,17 @@
 """The kernel that runs the active vertices. `compute` is inlined into it, so a vertex costs no call."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bsp.jit import Kernel, Struct, kernel
-from bsp.jit.primitives import borrow, on_stack, pointer_like, prefetch, span, unowned
+from bsp.jit.primitives import advance, borrow, on_stack, pointer_like, prefetch, sequence, span, unowned, view
+from bsp.vertex.compiled.array_values import copy_items
 from bsp.vertex.compiled.handle import CURRENT_SUPERSTEP, CURRENT_VERTEX, Broadcasts, Direction, vertex_struct
 from bsp.vertex.compiled.program import OUT, CompiledProgram
 from bsp.vertex.program import Halting
+from bsp.vertex.values import ArrayType
 
 
 class Frame(NamedTuple):
@@ -30,6 +33,10 @@ class Frame(NamedTuple):
     totals: np.ndarray
     """The aggregators as a record, followed by a record of their rounding errors."""
     contributed: np.ndarray
+    array_totals: tuple[np.ndarray, ...]
+    """For each aggregator that is an array: its total, its rounding errors, and room for a contribution."""
+    changes: np.ndarray
+    removed: np.ndarray
 
 
 class LoopOutcome(NamedTuple):
@@ -51,35 +58,27 @@ def vertex_loop(compiled: CompiledProgram) -> Kernel:
     program = compiled.program
     compute, empty, combined = compiled.compute, compiled.empty, compiled.combiner is not None
     everyone_runs, has_state = program.halting is Halting.UNANIMOUS, bool(program.state.fields)
-    ordered = compiled.ordered
+    ordered, may_remove = compiled.ordered, compiled.usage.removes_vertices
+    is_in_place, (take, finish) = combined and not compiled.array, _taking(compiled)
     make_program, make_vertex = compiled.struct, vertex_struct(compiled)
     make_aggregated = Struct("v.aggregated", tuple(program.aggregators.fields))
     make_shared = Struct("v.shared", tuple(program.shared.fields))
     # The extra item keeps these tuples from being empty.
-    no_totals = (*(field.type.exact(field.initial) for field in program.aggregators.fields.values()), False)
+    no_totals = (
+        *(
+            field.type.exact(field.initial) if not field.shape else False
+            for field in program.aggregators.fields.values()
+        ),
+        False,
+    )
     no_contributions = (False,) * len(no_totals)
-
-    def take_combined(messages: Any, ranges: Any, index: Any, has_messages: bool) -> Any:
-        message = messages[index]
-        messages[index] = empty
-        return message
-
-    def take_listed(messages: Any, ranges: Any, index: Any, has_messages: bool) -> Any:
-        listed = span(messages, ranges[2 * index], ranges[2 * index + 1])
-        ranges[2 * index] = ranges[2 * index + 1] = 0
-        return listed
-
-    def read_best(messages: Any, ranges: Any, index: Any, has_messages: bool) -> Any:
-        return messages[index] if has_messages else empty
-
-    take = read_best if ordered else take_combined if combined else take_listed
 
     def typed(side: Any) -> Any:
         return Direction(*side[:-1], pointer_like(side.outgoing, empty))  # type: ignore[call-arg]
 
     def prefetch_vertex(frame: Any, messages: Any, side: Any, index: Any) -> None:
-        prefetch(side.offsets, index)
-        if combined:
+        prefetch(side.starts, index)
+        if is_in_place:
             prefetch(messages, index)
             prefetch(side.outgoing, index)
         if has_state:
@@ -112,9 +111,14 @@ def vertex_loop(compiled: CompiledProgram) -> Kernel:
             has_messages = frame.present[index]
             frame.fault[CURRENT_VERTEX] = index
             frame.present[index] = voted[0] = forward.by_this_vertex[0] = backward.by_this_vertex[0] = False
+            incoming = take(messages, frame.ranges, index, has_messages)
             public = frame.first + index, superstep, frame.num_vertices, has_messages, aggregated, shared
             private = index, frame.state, out, into, frame.outbox, frame.fault, voted, totals, errors, contributed
-            compute(self, make_vertex(public + private), take(messages, frame.ranges, index, has_messages))
+            if may_remove and frame.removed[index]:
+                voted[0] = True
+            else:
+                compute(self, make_vertex(public + private + (frame.array_totals, frame.changes)), incoming)
+            finish(messages, index)
             if ordered:  # its worker clears the flags beforehand, which spares a cache miss here
                 if not voted[0]:
                     frame.awake[index] = True
@@ -127,3 +131,60 @@ def vertex_loop(compiled: CompiledProgram) -> Kernel:
         return unfinished, forward.senders[0], forward.edges[0], backward.senders[0], backward.edges[0]
 
     return run_vertices
+
+
+def _taking(compiled: CompiledProgram) -> tuple[Callable[..., Any], Callable[..., None]]:
+    """How a vertex's `incoming` is taken from the inbox, and what is left to do when `compute` has returned."""
+    if compiled.array:
+        return _taking_arrays(compiled, compiled.array)
+    empty = compiled.empty
+
+    def take_combined(messages: Any, ranges: Any, index: int, has_messages: bool) -> Any:
+        message = messages[index]
+        messages[index] = empty
+        return message
+
+    def take_listed(messages: Any, ranges: Any, index: int, has_messages: bool) -> Any:
+        start, stop = _take_range(ranges, index)
+        return span(messages, start, stop)
+
+    def read_best(messages: Any, ranges: Any, index: int, has_messages: bool) -> Any:
+        return messages[index] if has_messages else empty
+
+    return read_best if compiled.ordered else take_combined if compiled.combiner else take_listed, _nothing
+
+
+def _taking_arrays(compiled: CompiledProgram, kind: ArrayType) -> tuple[Callable[..., Any], Callable[..., None]]:
+    shape, size, zero, blank = kind.shape, kind.size, kind.dtype.type(0), compiled.program.message.empty.ravel()
+
+    def lend_combined(inbox: Any, ranges: Any, index: int, has_messages: bool) -> Any:
+        return view(advance(pointer_like(inbox, zero), index * size), shape, True)
+
+    def reset(inbox: Any, index: int) -> None:
+        copy_items(advance(pointer_like(inbox, zero), index * size), borrow(blank), size)
+
+    def take_rows(inbox: Any, ranges: Any, index: int, has_messages: bool) -> Any:
+        start, stop = _take_range(ranges, index)
+        return view(advance(pointer_like(inbox, zero), start * size), (stop - start,) + shape, False)  # noqa: RUF005
+
+    def take_ragged(inbox: Any, ranges: Any, index: int, has_messages: bool) -> Any:
+        start, stop = _take_range(ranges, index)
+        return sequence(_vector_at, (advance(inbox, start), pointer_like(inbox, zero)), stop - start)
+
+    return (lend_combined, reset) if compiled.combiner else (take_ragged if kind.is_ragged else take_rows, _nothing)
+
+
+def _take_range(ranges: Any, index: int) -> tuple[int, int]:
+    start, stop = ranges[2 * index], ranges[2 * index + 1]
+    ranges[2 * index] = ranges[2 * index + 1] = 0
+    return start, stop
+
+
+def _vector_at(source: Any, position: int) -> np.ndarray:
+    extents, items = source
+    start, length, _ = extents[position]
+    return span(items, start, start + length)
+
+
+def _nothing(messages: Any, index: int) -> None:
+    pass

@@ -13,12 +13,13 @@ from bsp.graph.arrays import distinct
 from bsp.jit import Kernel
 from bsp.runtime.codec import raw_bytes
 from bsp.runtime.peer import Peer
+from bsp.vertex.changes import CHANGE
 from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.compiled import combining, fused
-from bsp.vertex.compiled.channel import SCAN_SHARE, Channel, by_owner
+from bsp.vertex.compiled.channel import SCAN_SHARE, ArrayChannel, Channel, by_owner
 from bsp.vertex.compiled.combining import PeerMessages
 from bsp.vertex.compiled.gather import Gather
-from bsp.vertex.compiled.inboxes import CombinedInbox, Delivery, ListedInbox, filled
+from bsp.vertex.compiled.inboxes import CombinedInbox, Delivery, ListedArrayInbox, ListedInbox, filled
 from bsp.vertex.compiled.program import OUT, CompiledProgram
 from bsp.vertex.compiled.runner import Senders, VertexRunner, broadcast_edges
 from bsp.vertex.compiled.vertex_loop import LoopOutcome
@@ -32,11 +33,13 @@ _EVERY_VERTEX = np.empty(0, np.uint32)
 class CompiledWorker:
     def __init__(self, peer: Peer, job: Job) -> None:
         self._peer, self._job, self._bounds = peer, job, tuple(job.partition.bounds.tolist())
-        self._compiled = compiled = CompiledProgram(job.program)
+        self._compiled = compiled = CompiledProgram(job)
         used = broadcast_edges(job, compiled)
-        self._channels = {d: Channel(compiled, edges, job.weighted) for d, edges in used.items() if compiled.combiner}
-        listed = used and not compiled.combiner
-        self._gather = Gather(compiled, used, job.weighted, job.partition.bounds) if listed else None
+        kind = ArrayChannel if compiled.array else Channel
+        self._channels = {direction: kind(compiled, edges) for direction, edges in used.items() if compiled.combiner}
+        may_gather = used and not (compiled.combiner or compiled.array or compiled.columns.crossing)
+        adjacencies, weighted = {d: edges.adjacency for d, edges in used.items()}, job.out_edges.weights is not None
+        self._gather = Gather(compiled, adjacencies, weighted, job.partition.bounds) if may_gather else None
         # On one machine, sums of floats are left alone, so that their rounding does not depend on the threads.
         combines = compiled.combiner and (peer._spans_nodes or not compiled.combiner.rounds)
         self._combining = combining.Combining(compiled, job.partition.bounds) if combines else None
@@ -59,6 +62,8 @@ class CompiledWorker:
             earlier_steps, active, counts = self._run(frontier, command, self._runner.constants(command))
         self._outcome = outcome = LoopOutcome(*counts)
         unfinished = outcome.unfinished
+        if self._job.usage.removes_vertices:  # the loop only empties their inboxes
+            active -= int(np.count_nonzero(frame.removed if frontier is None else frame.removed[frontier]))
         self._candidates = [frame.still_awake[:unfinished]] if program.halting is Halting.CLASSIC else None
         messages = outcome.out_edges + outcome.in_edges + self._outbox.messages
         return PeerStats(active, active - unfinished, messages, self._runner.take_contributions(), earlier_steps)
@@ -92,18 +97,28 @@ class CompiledWorker:
         if self._candidates is not None:
             self._candidates += [delivery.indices for delivery in deliveries]
 
+    def take_changes(self) -> np.ndarray:
+        return self._runner.changes.take(CHANGE)
+
+    def edges_changed(self) -> None:
+        self._runner.edges_changed()
+        self._frame = self._runner.frame
+        if self._frame.out_side.is_changed or self._frame.in_side.is_changed:
+            self._gather = None
+
     def snapshot(self) -> Snapshot:
         return Snapshot(self._frame.awake, self._inbox.waiting())
 
     def restore(self, saved: Snapshot) -> None:
         self._frame.awake[:] = saved.awake
-        self._inbox.accept([Delivery(saved.pending.indices.astype(np.uint32), saved.pending.messages)])
+        indices, messages, items = saved.pending
+        self._inbox.accept([Delivery(indices.astype(np.uint32), messages, None, items)])
 
     def _run(
         self, frontier: np.ndarray | None, command: SuperstepCommand, constants: Any
     ) -> tuple[StepCounts, int, Any]:
         """The counts of any fused supersteps; and for the last one, how many vertices ran, and its `LoopOutcome`."""
-        frame, inbox, channel = self._frame, raw_bytes(self._inbox.messages), self._channels.get(OUT)
+        frame, inbox, channel = self._frame, self._inbox.buffer, self._channels.get(OUT)
         listed, active = (_EVERY_VERTEX, len(frame.awake)) if frontier is None else (frontier, len(frontier))
         is_small = 0 < len(listed) <= fused.WIDEST_FRONTIER
         if not (channel and is_small and command.max_local_steps and command.superstep >= fused.FIRST_SUPERSTEP):
@@ -133,7 +148,7 @@ class CompiledWorker:
             return CombinedInbox(compiled, self._inbox_channel.values[own], self._inbox_channel.present[own])
         if compiled.combiner:
             return CombinedInbox(compiled, filled(size, compiled), np.zeros(size, bool))
-        return ListedInbox(compiled, size)
+        return ListedArrayInbox(compiled, size) if compiled.array else ListedInbox(compiled, size)
 
     def _frontier(self) -> np.ndarray | None:
         """The vertices to run, or None for all."""
@@ -175,14 +190,19 @@ class CompiledWorker:
         indices: Any,
         messages: np.ndarray,
         runs: np.ndarray | None = None,
+        items: np.ndarray | None = None,
         direction: int | None = None,
     ) -> None:
         self._receivers.add(owner)
         if owner == self._peer.index:
-            self._own_deliveries.append(Delivery(indices, messages, runs))
+            self._own_deliveries.append(Delivery(indices, messages, runs, items))
             return
-        size = messages.nbytes + (indices.nbytes if direction is None else 0) + (0 if runs is None else runs.nbytes)
-        item = PeerMessages(self._peer.index, indices, raw_bytes(messages), runs, direction)
+        size = sum(
+            part.nbytes
+            for part in (messages, None if direction is not None else indices, runs, items)
+            if part is not None
+        )
+        item = PeerMessages(self._peer.index, indices, raw_bytes(messages), runs, direction, items)
         self._peer._send_unencoded(owner, item, size, self._combine if self._combining else None)
 
     def _combine(self, owner: int, sent: list[PeerMessages]) -> list[PeerMessages]:
@@ -192,7 +212,7 @@ class CompiledWorker:
 
     def _opened(self, item: PeerMessages) -> Delivery:
         if item.direction is None:
-            return Delivery(combining.unpacked(item.indices), item.messages, item.runs)
+            return Delivery(combining.unpacked(item.indices), item.messages, item.runs, item.items)
         return Delivery(self._channels[item.direction].edges.arrivals[item.sender], item.messages)
 
 

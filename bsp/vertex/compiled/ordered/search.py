@@ -309,8 +309,8 @@ def _prefetch_weights(weights: Any, edge: int) -> None:
 def _mark(side: Any, count: int, marked: Any) -> None:
     for taken in range(count):
         sender = side.senders[taken]
-        prefetch(side.slots, side.offsets[side.senders[min(taken + 8, count - 1)]])
-        for edge in range(side.offsets[sender], side.offsets[sender + 1]):
+        prefetch(side.slots, side.starts[side.senders[min(taken + 8, count - 1)]])
+        for edge in range(side.starts[sender], side.stops[sender]):
             marked[side.slots[edge]] = True
 
 
@@ -352,16 +352,17 @@ def _relaxer(compiled: CompiledProgram, offer: Callable[..., None]) -> Callable[
                 next_slot += BUFFER
             while filled < BUFFER and (taken < count or edge < end):
                 if edge == end:
-                    prefetch(side.offsets, side.senders[min(taken + 16, count - 1)])
-                    ahead = side.offsets[side.senders[min(taken + 8, count - 1)]]
+                    prefetch(side.starts, side.senders[min(taken + 16, count - 1)])
+                    ahead = side.starts[side.senders[min(taken + 8, count - 1)]]
                     prefetch(side.slots, ahead)
                     prefetch(side.slots, ahead + 16)
                     _prefetch_weights(slots.weights, ahead)
                     sender, taken = side.senders[taken], taken + 1
-                    edge, end, message = side.offsets[sender], side.offsets[sender + 1], outgoing[sender]
+                    edge, end, message = side.starts[sender], side.stops[sender], outgoing[sender]
                 stop = min(end, edge + BUFFER - filled)
                 for at in range(edge, stop):
-                    slot, arriving = side.slots[at], along_edge(program, message, weight_at(slots.weights, at))
+                    slot = side.slots[at]
+                    arriving = along_edge(program, message, weight_at(slots.weights, at), side.values, at)
                     team.buffer_slots[filled], buffered[filled] = slot, arriving
                     improving |= np.uint64(is_better(arriving, best[slot])) << np.uint64(filled)
                     filled += 1

@@ -37,7 +37,8 @@ class _SearchPartition:
     """One partition's arrays, on which any peer of its host may work."""
 
     def __init__(self, peer_index: int, job: Job, compiled: CompiledProgram) -> None:
-        self.peer_index, self.size, self.edges = peer_index, job.partition.size, broadcast_edges(job, compiled)
+        self.peer_index, self.size = peer_index, job.partition.size
+        self.edges = {direction: seen.adjacency for direction, seen in broadcast_edges(job, compiled).items()}
         self._dtype, self._bounds = compiled.dtype, job.partition.bounds
         slots = [self._slots(direction, job, compiled) for direction in (OUT, IN)]
         self.best = filled(0 if self.edges else self.size, compiled)
@@ -57,9 +58,11 @@ class _SearchPartition:
     def _slots(self, direction: int, job: Job, compiled: CompiledProgram) -> search.Slots:
         edges = self.edges.get(direction, job.partition.edges)
         count = len(edges.slot_numbers) if direction in self.edges else 0
-        weights = edges.weights if job.weighted and compiled.has_edge_function else None
+        weights = edges.weights if job.out_edges.weights is not None and compiled.has_edge_function else None
         (unsent, marked), touched = np.zeros((2, count), bool), np.empty(count + 1, np.uint32)
-        return search.Slots(raw_bytes(filled(count, compiled)), unsent, touched, marked, count, edges.slot_bounds, weights)
+        return search.Slots(
+            raw_bytes(filled(count, compiled)), unsent, touched, marked, count, edges.slot_bounds, weights
+        )
 
     def prepare(self, wake_all: bool) -> None:
         """Make the awake vertices the first batch, and sort the other waiting ones, for locality and repeatability."""
@@ -128,7 +131,7 @@ class _HostSearch:
 class OrderedWorker:
     def __init__(self, peer: Peer, job: Job) -> None:
         self._peer, self._job = peer, job
-        self._compiled = compiled = CompiledProgram(job.program)
+        self._compiled = compiled = CompiledProgram(job)
         self._host = peer._host_state.setdefault(_HostSearch, _HostSearch())
         self._host.members[peer.index] = self._own = own = _SearchPartition(peer.index, job, compiled)
         self._alone = _SearchTeam([own], compiled, job.partition.bounds)
@@ -163,7 +166,7 @@ class OrderedWorker:
 
     def send_messages(self) -> set[int]:
         outgoing, self._outgoing = self._outgoing, []
-        for owner, (indices, messages, _) in outgoing:
+        for owner, (indices, messages, *_) in outgoing:
             item = PeerMessages(self._peer.index, indices, raw_bytes(messages))
             self._peer._send_unencoded(owner, item, indices.nbytes + messages.nbytes, self._combining.combined)
         return {owner for owner, _ in outgoing}
@@ -179,7 +182,7 @@ class OrderedWorker:
         return Snapshot(own.runner.frame.awake, PendingMessages(indices, own.best[indices]), own.best)
 
     def restore(self, saved: Snapshot) -> None:
-        own, (indices, messages) = self._own, saved.pending
+        own, (indices, messages, _) = self._own, saved.pending
         own.runner.frame.awake[:] = saved.awake
         self.deliver([PeerMessages(self._peer.index, indices.astype(np.uint32), raw_bytes(messages))])
         if saved.best is not None:
@@ -205,7 +208,7 @@ class OrderedWorker:
         for member in team.members:
             counts = member.waiting.counts
             vertices, repeats, counts[REPEATS] = vertices + int(counts[WAITING]), repeats + int(counts[REPEATS]), 0
-        for _, (_, messages, _) in self._outgoing:
+        for _, (_, messages, *_) in self._outgoing:
             keys = messages[messages.dtype.names[0]] if messages.dtype.names else messages
             is_least = isinstance(self._compiled.combiner, Min)
             best = float(np.fmin.reduce(keys)) if is_least else -float(np.fmax.reduce(keys))

@@ -1,0 +1,77 @@
+"""What a program's code mentions, so that nothing else is prepared: in-edges, edge columns, room for changes."""
+
+import dis
+import inspect
+import itertools
+from types import FunctionType
+from typing import Any
+
+from bsp.jit.dependencies import Dependencies, names_in, nested_code
+from bsp.vertex.program import VertexProgram, takes_edge
+
+_IN_EDGE_NAMES = {
+    "in_degree",
+    "in_neighbors",
+    "in_weights",
+    "in_edges",
+    "send_to_in_neighbors",
+    "send_to_all_neighbors",
+}
+_WEIGHT_NAMES = {"out_weights", "in_weights", "weighted_degree"}
+
+
+class Usage:
+    def __init__(self, program: VertexProgram, interpreted: bool) -> None:
+        functions, self.attributes = _reached(program, {"compute", "along_edge"})
+        """The program's attributes that `compute` and `along_edge` can mention."""
+        if interpreted:  # which may also call `super()`
+            functions += _methods(type(program))
+        self.names = _names(functions) | self.attributes.keys()
+        self.removes_vertices = any(map(_calls_bare_remove, functions))
+        self.changes_graph = self.removes_vertices or bool(self.names & {"add_edge", "remove_edge"})
+        self.needs_in_edges = interpreted or self.removes_vertices or bool(self.names & _IN_EDGE_NAMES)
+        self.edge_function_names = _names(_reached(program, {"along_edge"})[0]) if takes_edge(program) else set()
+        """What `along_edge` mentions, if it takes the edge."""
+        self.reads_columns = takes_edge(program) or bool(self.names & {"out_edges", "in_edges"})
+
+
+def needs_weights(program: type[VertexProgram]) -> bool:
+    return program.along_edge is not VertexProgram.along_edge or bool(_names(_methods(program)) & _WEIGHT_NAMES)
+
+
+def _reached(program: VertexProgram, roots: set[str]) -> tuple[list[FunctionType], dict[str, Any]]:
+    """The functions that these methods can call, and the program's attributes that they mention."""
+    names, functions = set(roots), []
+    attributes: dict[str, Any] = {}
+    own = set(dir(program)) - (set(dir(VertexProgram)) - {"compute", "along_edge"})
+    while unvisited := sorted(names & own - attributes.keys()):
+        for name in unvisited:
+            attribute = inspect.getattr_static(program, name)
+            is_code = isinstance(attribute, FunctionType | property) and name not in getattr(program, "__dict__", ())
+            attributes[name] = attribute if is_code else staticmethod(getattr(program, name))
+            if is_code or isinstance(getattr(program, name), FunctionType):
+                functions += Dependencies(attribute if is_code else getattr(program, name)).functions
+                names |= _names(functions)
+    return functions, attributes
+
+
+def _methods(program: type[VertexProgram]) -> list[FunctionType]:
+    own = [base for base in program.__mro__ if base not in VertexProgram.__mro__]
+    members = [getattr(item, "fget", getattr(item, "__func__", item)) for base in own for item in vars(base).values()]
+    return Dependencies([member for member in members if isinstance(member, FunctionType)]).functions
+
+
+def _names(functions: list[FunctionType]) -> set[str]:
+    return {name for function in functions for name in names_in(function.__code__)}
+
+
+def _calls_bare_remove(function: FunctionType) -> bool:
+    """`v.remove()`, and not a list's or a set's `remove(item)`."""
+    return "remove" in names_in(function.__code__) and any(
+        load.opname in ("LOAD_METHOD", "LOAD_ATTR")
+        and load.argval == "remove"
+        and "CALL" in call.opname
+        and not call.arg
+        for code in nested_code(function.__code__)
+        for load, call in itertools.pairwise(dis.get_instructions(code))
+    )
