@@ -18,7 +18,7 @@ from bsp.vertex.compiled.array_values import array_crossing, array_folding, chec
 from bsp.vertex.compiled.lists import ADDRESS, USED, RawList, extend
 from bsp.vertex.compiled.program import CompiledProgram, weight_at
 
-_AHEAD, _LINE_BYTES, _MOST_PREFETCHED_BYTES = 8, 64, 1024
+_AHEAD, LINE_BYTES, _MOST_PREFETCHED_BYTES = 8, 64, 1024
 
 
 class SlotSenders(NamedTuple):
@@ -26,19 +26,22 @@ class SlotSenders(NamedTuple):
 
     offsets: np.ndarray
     senders: np.ndarray
+    weights: np.ndarray | None
     edges: np.ndarray | None
-    """The position of each among the rows, if `along_edge` needs it."""
+    """The position of each among the rows, if `along_edge` reads columns."""
 
 
-def slot_senders(edges: Adjacency, with_edges: bool) -> SlotSenders:
-    positions = np.arange(len(edges.slots)) if with_edges else None
-    return SlotSenders(*transposed(edges.offsets, edges.slots, positions, len(edges.slot_numbers)))
+def slot_senders(edges: Adjacency, weighted: bool, with_edges: bool) -> SlotSenders:
+    positions = np.arange(len(edges.slots)) if weighted or with_edges else None
+    offsets, senders, moved = transposed(edges.offsets, edges.slots, positions, len(edges.slot_numbers))
+    weights = edges.weights[moved] if weighted and edges.weights is not None else None
+    return SlotSenders(offsets, senders, weights, moved if with_edges else None)
 
 
 def _prefetching(compiled: CompiledProgram) -> Callable[[Any, int], None]:
     assert compiled.array
     size, itemsize = compiled.array.size, compiled.array.dtype.itemsize
-    stop, step = min(size, _MOST_PREFETCHED_BYTES // itemsize), _LINE_BYTES // itemsize
+    stop, step = min(size, _MOST_PREFETCHED_BYTES // itemsize), LINE_BYTES // itemsize
 
     def prefetch_array(arrays: Any, row: int) -> None:
         for position in range(0, stop, step):
@@ -92,11 +95,6 @@ def _edge_at(edges: Any, position: int) -> int:
     return edges[position]
 
 
-def _prefetch_weight(weights: Any, edge: int) -> None:
-    if weights is not None:
-        prefetch(weights, edge)
-
-
 def array_pull_kernel(compiled: CompiledProgram) -> Kernel:
     assert compiled.array and compiled.combiner
     fold, size, zero = array_folding(compiled.combiner), compiled.array.size, compiled.array.dtype.type(0)
@@ -115,10 +113,9 @@ def array_pull_kernel(compiled: CompiledProgram) -> Kernel:
                 ahead = min(position + _AHEAD, last)
                 if all_sent or sent[lists.senders[ahead]]:
                     prefetch_array(outgoing, lists.senders[ahead])
-                    _prefetch_weight(pushing.weights, _edge_at(lists.edges, ahead))
                 sender, edge = lists.senders[position], _edge_at(lists.edges, position)
                 if all_sent or sent[sender]:
-                    message, weight = advance(outgoing, sender * size), weight_at(pushing.weights, edge)
+                    message, weight = advance(outgoing, sender * size), weight_at(lists.weights, position)
                     fold(total, is_present, cross(program, message, spare, weight, pushing.columns, edge))
                     is_present = True
             if not all_sent:

@@ -13,7 +13,7 @@ from bsp.jit import Kernel
 from bsp.runtime.codec import raw_bytes
 from bsp.vertex.compiled import array_messages, tiles
 from bsp.vertex.compiled.columns import EdgeValues
-from bsp.vertex.compiled.inboxes import filled
+from bsp.vertex.compiled.inboxes import aligned, filled
 from bsp.vertex.compiled.program import CompiledProgram
 from bsp.vertex.compiled.pull import pull_kernel
 from bsp.vertex.compiled.push import push_arrays, push_kernel
@@ -32,7 +32,7 @@ class Channel:
     def __init__(self, compiled: CompiledProgram, seen: ProgramEdges) -> None:
         assert compiled.combiner
         self.edges = edges = seen.adjacency
-        self.outgoing = np.empty(len(edges.offsets) - 1, compiled.dtype)
+        self.outgoing = aligned(len(edges.offsets) - 1, compiled.dtype)
         self.senders = np.empty(len(edges.offsets), np.uint32)
         self.values = filled(len(edges.slot_numbers), compiled)
         self.present = np.zeros(len(edges.slot_numbers), bool)
@@ -135,7 +135,7 @@ class ArrayChannel(Channel):
 
     @property
     def _lists(self) -> array_messages.SlotSenders:
-        return self.edges._cached(array_messages.slot_senders, self._weighted or bool(self._compiled.columns.crossing))
+        return self.edges._cached(array_messages.slot_senders, self._weighted, bool(self._compiled.columns.crossing))
 
 
 def by_owner(edges: Adjacency, slots: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

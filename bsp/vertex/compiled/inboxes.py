@@ -8,7 +8,7 @@ from bsp.graph.arrays import read_only
 from bsp.jit import Kernel, kernel
 from bsp.jit.primitives import borrow, pointer_like, prefetch
 from bsp.runtime.codec import raw_bytes
-from bsp.vertex.compiled.array_messages import array_fold_kernel
+from bsp.vertex.compiled.array_messages import LINE_BYTES, array_fold_kernel
 from bsp.vertex.compiled.program import EXTENT, CompiledProgram, folding
 from bsp.vertex.worker import PendingMessages
 
@@ -26,9 +26,18 @@ class Delivery(NamedTuple):
     """For arrays without a combiner, what the messages' extents refer to."""
 
 
+def aligned(size: int, dtype: np.dtype, allocate: Any = np.empty) -> np.ndarray:
+    """From the start of a cache line, so that a message which is an array spans no more lines than it must."""
+    memory = allocate(size * dtype.itemsize + LINE_BYTES, np.uint8)
+    return memory[-memory.ctypes.data % LINE_BYTES :][: size * dtype.itemsize].view(dtype)
+
+
 def filled(size: int, compiled: CompiledProgram) -> np.ndarray:
     """`size` empty messages."""
-    return np.full(size, compiled.blank) if any(compiled.blank.tobytes()) else np.zeros(size, compiled.dtype)
+    messages = aligned(size, compiled.dtype, np.zeros)
+    if any(compiled.blank.tobytes()):
+        messages[:] = compiled.blank
+    return messages
 
 
 class CombinedInbox:
