@@ -12,6 +12,7 @@ import numpy as np
 import bsp
 from benchmarks import graphs, measure
 from benchmarks.report import amount
+from benchmarks.searches import calls_in_turns
 from bsp import algorithms
 
 HEADER = "what", "measured"
@@ -31,6 +32,28 @@ class TenActive(bsp.VertexProgram):
         v.vote_to_halt()
 
 
+@dataclass(frozen=True)
+class TenChanging(bsp.VertexProgram):
+    def compute(self, v, incoming):
+        if v.number < 10:
+            v.remove_edge(10 + v.superstep)
+            v.add_edge(11 + v.superstep)
+        else:
+            v.vote_to_halt()
+
+
+@dataclass(frozen=True)
+class UnorderedSearch(bsp.VertexProgram):
+    state = bsp.State(depth=-1)
+    message = bsp.Or(bool)
+
+    def compute(self, v, incoming):
+        if (incoming or v.number == 0) and v.state.depth < 0:
+            v.state.depth = v.superstep
+            v.send_to_neighbors(True)
+        v.vote_to_halt()
+
+
 def median_step(*results):
     return statistics.median(step.seconds for result in results for step in result.history[1:])
 
@@ -38,7 +61,9 @@ def median_step(*results):
 def compare(setup):
     yield _copied_program(setup)
     yield _interpreted(setup)
-    yield _sparse_supersteps(setup)
+    yield _sparse_supersteps(setup, TenActive(), "about ten active vertices")
+    yield _sparse_supersteps(setup, TenChanging(), "ten edges removed and ten added")
+    yield _unordered_path(setup)
     yield _wcc_barriers()
     command = [*measure.BSP, "triangles", graphs.provide("kron20", setup.folder), "-o", setup.scratch / "out.tsv"]
     measure.run(command)
@@ -65,15 +90,22 @@ def _interpreted(setup):
     return "an interpreted PageRank superstep over a compiled one, kron16", f"{steps[0] / steps[1]:,.0f}x"
 
 
-def _sparse_supersteps(setup):
+def _sparse_supersteps(setup, program, what):
     large, small = (bsp.read(graphs.provide(name, setup.folder), inline=True) for name in ("road22", "road16"))
     with large, small:
-        turns = [[graph.run(TenActive(), max_supersteps=3000) for graph in (large, small)] for _ in range(setup.rounds)]
+        turns = [[graph.run(program, max_supersteps=3000) for graph in (large, small)] for _ in range(setup.rounds)]
     on_large, on_small = (median_step(*results) for results in zip(*turns, strict=True))
     return (
-        "a superstep with about ten active vertices, inline: road22, road16",
+        f"a superstep with {what}, inline: road22, road16",
         f"{on_large * 1e6:.0f} µs, {on_small * 1e6:.0f} µs",
     )
+
+
+def _unordered_path(setup):
+    with bsp.read({"source": np.arange(1 << 20), "target": np.arange(1 << 20) + 1}, inline=True) as graph:
+        ((seconds, result),) = calls_in_turns([(graph.run, UnorderedSearch(), {})], setup.rounds)
+        measure.require(result["depth"].summary().max == 1 << 20, "the depth at the end of the path")
+    return "a search that does not declare ordered work, on a path of 1M vertices, inline", amount(seconds, "s")
 
 
 def _wcc_barriers():

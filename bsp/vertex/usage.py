@@ -25,7 +25,7 @@ class Usage:
         functions, self.attributes = _reached(program, {"compute", "along_edge"})
         """The program's attributes that `compute` and `along_edge` can mention."""
         if interpreted:  # which may also call `super()`
-            functions += _methods(type(program))
+            functions += [function for base in type(program).__mro__[:-1] for function in _methods(base)]
         self.names = _names(functions) | self.attributes.keys()
         self.removes_vertices = any(map(_calls_bare_remove, functions))
         self.changes_graph = self.removes_vertices or bool(self.names & {"add_edge", "remove_edge"})
@@ -55,9 +55,8 @@ def _reached(program: VertexProgram, roots: set[str]) -> tuple[list[FunctionType
     return functions, attributes
 
 
-def _methods(program: type[VertexProgram]) -> list[FunctionType]:
-    own = [base for base in program.__mro__ if base not in VertexProgram.__mro__]
-    members = [getattr(item, "fget", getattr(item, "__func__", item)) for base in own for item in vars(base).values()]
+def _methods(program: type) -> list[FunctionType]:
+    members = [getattr(item, "fget", item) for _, item in inspect.getmembers(program)]
     return Dependencies([member for member in members if isinstance(member, FunctionType)]).functions
 
 

@@ -171,6 +171,13 @@ def test_negative_weights_only_cost_time():
     assert found == nx.single_source_bellman_ford_path_length(network, 0)
 
 
+def test_a_negative_cycle_meets_the_cap():
+    with bsp.read([(0, 1, 1), (1, 2, -3), (2, 1, 1)], inline=True) as graph:
+        result = graph.run(Distances(0), max_supersteps=50)
+        assert not result.converged
+        assert sends(result) < 1000
+
+
 def test_an_aggregator_ends_a_search_soon_after_it_finds_its_target():
     edges, expected = grid(300)
     with bsp.read(edges, inline=True, partitions=2) as graph:

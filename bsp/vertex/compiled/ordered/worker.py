@@ -106,7 +106,9 @@ class _SearchTeam:
         buffers = np.empty(search.BUFFER, np.uint32), raw_bytes(np.empty(search.BUFFER, compiled.dtype))
         queue = BucketQueue.of(2 * size + 1)
         self.arrays = search.Team(table, first, len(members), bounds[first : first + len(members) + 1], queue, *buffers)
-        self.degree = 1 + sum(member.edge_count for member in members) / max(size, 1)
+        self.work = size + sum(member.edge_count for member in members)
+        """Its vertices and edges."""
+        self.degree = max(self.work, 1) / max(size, 1)
 
 
 def _words(value: Any) -> int:
@@ -148,7 +150,9 @@ class OrderedWorker:
         team = self._host_team() if window.together else self._alone
         is_alone = len(team.members) == self._peer.count
         most_queued = int(2 * pacing.THIN_EDGES / team.degree) if len(team.members) > 1 else sys.maxsize
-        limits = search.Limits(math.inf if is_alone else window.bound, window.budget, most_queued)
+        # A program that never settles must still meet the cap on supersteps in good time.
+        budget = min(window.budget, 4 * team.work)
+        limits = search.Limits(math.inf if is_alone else window.bound, budget, most_queued)
         runners = [member.runner for member in team.members]
         for runner in runners:
             runner.frame.fault[0] = command.superstep
