@@ -27,7 +27,12 @@ def wcc(graph: bsp.Graph) -> bsp.Result:
 
 
 async def components(peer: bsp.Peer) -> dict[str, Any]:
-    partition, edges = peer.partition, peer.partition.edges
+    return {"component": await peer.partition.ids_of(await least_connected(peer, peer.partition.edges))}
+
+
+async def least_connected(peer: bsp.Peer, edges: bsp.Adjacency) -> np.ndarray:
+    """For each vertex here, the least one that `edges` connect it with."""
+    partition = peer.partition
     first, own = partition.first, partition.own_slots(edges)
     links = union_find(edges.offsets, edges.slots, own.start, np.arange(len(edges.slot_numbers), dtype=np.uint32))
     parents = partition.numbers
@@ -43,7 +48,7 @@ async def components(peer: bsp.Peer) -> dict[str, Any]:
         moved = np.count_nonzero(grandparents != parents[boundary_roots])
         parents[boundary_roots] = grandparents
         if not await peer.total(len(high) + moved):
-            return {"component": await partition.ids_of(flattened(first, parents))}
+            return flattened(first, parents)
 
 
 def find(first: int, parents: np.ndarray, vertex: Any) -> Any:

@@ -1,0 +1,80 @@
+"""The modularity of any labelling (Newman and Girvan, 2004), with a resolution (Reichardt and Bornholdt, 2006).
+
+    Q = sum over communities of (inner weight / m - resolution * (strength / 2m)²)
+
+where m is the weight of all edges. The labels become vertex numbers, each peer sums up its own edges by community in
+one pass, and each community's strength is totalled on one peer.
+"""
+
+import logging
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import bsp
+from bsp.algorithms.communities.labels import column_of, least_alike
+from bsp.algorithms.contraction.groups import Groups, edges_at
+from bsp.algorithms.contraction.levels import greatest_weight
+
+
+def check_resolution(resolution: float) -> None:
+    if not 0 <= resolution < math.inf:
+        raise bsp.InputError(f"resolution must be finite and at least 0, not {resolution}")
+
+
+@bsp.algorithm(weights=False, prepare=check_resolution)
+def modularity(graph: bsp.Graph, column: str | Path | Any, *, resolution: float = 1.0, weighted: bool = False) -> float:
+    """Measure how well labels divide a graph into communities. Direction is ignored; repeats and loops count.
+
+    Args:
+        column: A label for every vertex: the name of a column of --vertices, or a file of ids and labels. In Python,
+            also a result or one of its columns, a table, or a dict by id.
+        resolution: The weight of the expected edges against the actual ones.
+        weighted: Whether an edge counts as its weight, or as 1.
+
+    Returns:
+        The modularity, which is at most 1. It is NaN if there are no edges, or all weigh 0.
+
+    Example:
+        >>> modularity(graph, {"a": "x", "b": "x", "c": "x", "d": "y"})
+        -0.03125
+    """
+    if weighted:
+        graph.require_weights()
+    elif graph.weighted:
+        logging.getLogger(__name__).warning("the graph has weights, and this run ignores them")
+    inner, total, squares = np.sum(graph.run_peers(sums, column_of(graph, column), weighted), axis=0).tolist()
+    return inner / total - resolution * squares / total**2 if total else math.nan
+
+
+async def sums(peer: bsp.Peer, column: Any, weighted: bool) -> tuple[float, float, float]:
+    """This peer's share of the strength inside communities, of all strength, and of the communities' squared ones."""
+    partition, edges = peer.partition, peer.partition.edges
+    groups = Groups(peer, partition.bounds, await partition.per_slot(edges, await least_alike(peer, column)))
+    weights, unit = (edges.weights, await greatest_weight(peer)) if weighted else (None, 1.0)
+    strengths, first = np.zeros(len(groups)), partition.own_slots(edges).start
+    inner = tally((edges.offsets, edges.slots), weights, unit, first, partition.undirected, groups.of, strengths)
+    owned = (await groups.sums(np.arange(len(groups), dtype=np.uint32), strengths))[groups.own]
+    return inner, owned.sum(), (owned * owned).sum()
+
+
+@bsp.kernel
+def tally(
+    rows: Any, weights: Any, unit: float, first_slot: int, undirected: bool, groups: np.ndarray, strengths: np.ndarray
+) -> float:
+    """Add each edge to the strengths of the groups at its ends. Returns the strength that stays inside a group."""
+    (offsets, slots), inner = bsp.unowned(rows), 0.0
+    for row in range(len(offsets) - 1):
+        slot, inside, total = first_slot + row, 0.0, 0.0
+        for edge in edges_at(offsets, row):
+            weight, group = 1.0 if weights is None else weights[edge] / unit, groups[slots[edge]]
+            if not undirected or slots[edge] == slot:  # otherwise the edge is also in the row of its other end
+                strengths[group] += weight
+                inside += weight * (group == groups[slot])
+            inside += weight * (group == groups[slot])
+            total += weight
+        inner += inside
+        strengths[groups[slot]] += total
+    return inner
