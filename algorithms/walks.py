@@ -1,0 +1,151 @@
+"""Random walks: uniform, by weight, or biased as in node2vec (Grover and Leskovec, 2016).
+
+A walker travels to the peer that owns its vertex, which takes it as far as it can, and reports the vertices visited to
+the peer that writes the walk. Walks are made in batches of bounded size. Each random number depends only on the seed,
+the walk and the step, so the partitions make no difference. The kernels are in `algorithms/walking`.
+"""
+
+import itertools
+import logging
+import math
+from collections.abc import AsyncIterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+import bsp
+from bsp.algorithms.contraction.groups import number_type, rank_in_place
+from bsp.algorithms.walking.choices import Choices, choices_of
+from bsp.algorithms.walking.steps import PLACE, WALK, Rules, advance, grouped, new_walkers
+
+VISITS_IN_BATCH = 1 << 22
+"""About how many a peer writes at a time. A walk is never split."""
+GREATEST_BIAS = 1000
+
+
+def check_arguments(length: int, per_vertex: int, p: float, q: float) -> None:
+    if not 0 <= length < 2**31 - 1:
+        raise bsp.InputError(f"length must be at least 0 and less than {2**31 - 1:,}, not {length}")
+    if per_vertex < 1:
+        raise bsp.InputError(f"per_vertex must be at least 1, not {per_vertex}")
+    if not 1e-100 <= p <= 1e100:
+        raise bsp.InputError(f"p must be positive, from 1e-100 to 1e100, not {p}")
+    if not 1 / GREATEST_BIAS <= q <= GREATEST_BIAS:
+        reason = "a step can take q or 1/q trials"
+        raise bsp.InputError(f"q must be from {1 / GREATEST_BIAS} to {GREATEST_BIAS}, since {reason}, not {q}")
+
+
+@bsp.algorithm(weights=False, prepare=check_arguments)
+def walks(
+    graph: bsp.Graph,
+    *,
+    length: int = 80,
+    per_vertex: int = 1,
+    p: float = 1.0,
+    q: float = 1.0,
+    seed: int = 0,
+    weighted: bool = False,
+) -> bsp.Result:
+    """Take random walks along out-edges from every vertex. A walk ends early at a vertex without any.
+
+    Args:
+        length: The steps in a walk, which so has one vertex more.
+        per_vertex: How many walks start at each vertex.
+        p: node2vec's return parameter: an edge back to the previous vertex is 1/p times as likely.
+        q: node2vec's in-out parameter: an edge to a vertex that the previous one has no edge to is 1/q times as likely.
+        seed: The same seed gives the same walks, in the same order, on any number of partitions.
+        weighted: Whether edges are chosen by weight, or evenly.
+
+    Returns:
+        A row for each walk, made as it is read: the column `walk` is a list of ids, which begins with its start. Every
+        vertex has its first walk before any has its second, in a scattered order.
+
+    Example:
+        >>> max(walks(graph, length=3).to_arrow()["walk"].to_pylist())
+        ['d', 'c', 'a', 'b']
+    """
+    if weighted:
+        graph.require_weights()
+    elif graph.weighted:
+        logging.getLogger(__name__).warning("the graph has weights, and this run ignores them")
+    rules = Rules(int(length), float(p), float(q), (int(seed) + 2**63) % 2**64 - 2**63, 0)
+    return graph.stream(walk_batches, rules, graph.num_vertices * int(per_vertex), VISITS_IN_BATCH, bool(weighted))
+
+
+async def walk_batches(
+    peer: bsp.Peer, rules: Rules, count: int, visits_in_batch: int, weighted: bool
+) -> AsyncIterator[dict[str, Any]]:
+    """Each peer starts and writes an equal share of a batch's walks, in order of peer."""
+    partition, vertices = peer.partition, peer.partition.num_vertices
+    yield as_rows(partition.ids[:0], np.zeros(1, np.int64))
+    kind = number_type(max(vertices, visits_in_batch * peer.count))
+    choices, stride = partition.edges.derived(choices_of, weighted, kind), scattering_stride(vertices)
+    first, share = 0, max(visits_in_batch // (rules.length + 1), 1)
+    while first < count:
+        size = min(count - first, share * peer.count)
+        bounds = np.array([size * index // peer.count for index in range(peer.count + 1)])
+        own = np.arange(*bounds[peer.index : peer.index + 2])
+        starts = ((first + int(bounds[peer.index])) * stride % vertices + np.arange(len(own)) * stride) % vertices
+        walkers = new_walkers(rules, own, starts, kind)
+        offsets, numbers = await walk(peer, choices, rules._replace(first_walk=first), walkers, bounds)
+        distinct, places = rank_in_place(numbers, vertices)
+        peer.report_progress((first + size) / count)
+        yield as_rows((await partition.ids_of(distinct)).take(bsp.to_arrow(places)), offsets)
+        # Where walks end early, more of them fit.
+        first, share = first + size, max(min(visits_in_batch * size // await peer.total(len(numbers)), 8 * share), 1)
+
+
+def scattering_stride(count: int) -> int:
+    """Its multiples reach every vertex, and spread any batch evenly over the peers. Neighbouring starts would not."""
+    return next(stride for stride in itertools.count(int(count * 0.618)) if math.gcd(stride, count) == 1)
+
+
+async def walk(
+    peer: bsp.Peer, choices: Choices, rules: Rules, walkers: np.ndarray, bounds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Take walkers to their ends. Peer p gets the walks `bounds[p]:bounds[p + 1]`, as offsets and vertices."""
+    first, offsets = bounds[peer.index], np.zeros(len(walkers) + 1, np.int64)
+    visits, logs = walkers[:0, :2].copy(), list[np.ndarray]()
+    while True:
+        outgoing = zip(split(walkers, PLACE, peer.partition.bounds), split(visits, WALK, bounds), strict=True)
+        received = await peer.all_to_all([(*pair, len(walkers)) for pair in outgoing])
+        logs += [log for _, log, _ in received if len(log)]
+        if not any(count for *_, count in received):
+            break
+        walkers = np.concatenate([arrivals for arrivals, *_ in received])
+        walkers, visits = advance(choices, peer.partition.first, rules, walkers)
+    for log in logs:
+        log.flags.writeable = False  # as are those from other peers, since Numba would compile for each kind
+        count_visits(log, first, offsets[1:])
+    cursors = np.cumsum(offsets, out=offsets).copy()
+    numbers = np.empty(offsets[-1], walkers.dtype)
+    for log in logs:
+        place_visits(log, first, cursors, numbers)
+    return offsets, numbers
+
+
+def split(rows: np.ndarray, field: int, bounds: np.ndarray) -> list[np.ndarray]:
+    rows, ends = grouped(rows, field, bounds.copy())
+    return np.split(rows, ends[:-1])
+
+
+def as_rows(ids: pa.Array, offsets: np.ndarray) -> dict[str, pa.Array]:
+    return {
+        "walk": pa.LargeListArray.from_arrays(bsp.to_arrow(offsets), ids),
+    }
+
+
+@bsp.kernel
+def count_visits(visits: np.ndarray, first_walk: int, counts: np.ndarray) -> None:
+    for at in range(len(visits)):
+        counts[np.uint64(visits[at, WALK] - first_walk)] += 1
+
+
+@bsp.kernel
+def place_visits(visits: np.ndarray, first_walk: int, cursors: np.ndarray, numbers: np.ndarray) -> None:
+    for at in range(len(visits)):
+        bsp.prefetch(numbers, cursors[visits[min(at + 16, len(visits) - 1), WALK] - first_walk])
+        walk = np.uint64(visits[at, WALK] - first_walk)
+        numbers[np.uint64(cursors[walk])] = visits[at, PLACE]
+        cursors[walk] += 1
