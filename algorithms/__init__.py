@@ -9,15 +9,20 @@ from bsp.algorithms.degrees import degrees
 from bsp.algorithms.kcore import kcore
 from bsp.algorithms.largest_component import largest_component
 from bsp.algorithms.lcc import lcc
+from bsp.algorithms.leiden import leiden
 from bsp.algorithms.match import match
+from bsp.algorithms.modularity import modularity
 from bsp.algorithms.pagerank import pagerank
 from bsp.algorithms.scc import scc
 from bsp.algorithms.simulate import simulate
+from bsp.algorithms.spanning_forest import spanning_forest
 from bsp.algorithms.sssp import sssp
 from bsp.algorithms.triangles import triangles
+from bsp.algorithms.walks import walks
 from bsp.algorithms.wcc import wcc
 
 __all__ = [
     "betweenness", "bfs", "bipartite_matching", "cdlp", "closeness", "degrees", "kcore", "largest_component", "lcc",
-    "match", "pagerank", "scc", "simulate", "sssp", "triangles", "wcc",
+    "leiden", "match", "modularity", "pagerank", "scc", "simulate", "spanning_forest", "sssp", "triangles", "walks",
+    "wcc",
 ]  # fmt: skip

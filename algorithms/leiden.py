@@ -3,8 +3,7 @@
 On each level vertices move to better communities, the communities are refined into connected parts, and the parts are
 contracted into the vertices of the next level. As in GVE-Leiden (Sahu, 2023), refinement is greedy and moving stops at
 a tolerance. Most of what a second iteration would gain comes from its first moves, so those are always made, and
-followed by splitting any community that they disconnect. The parts are in `algorithms/communities` and
-`algorithms/contraction`.
+followed by splitting any community that they disconnect. The parts are in `algorithms/communities`.
 """
 
 import dataclasses
@@ -14,9 +13,9 @@ from typing import Any
 import numpy as np
 
 import bsp
+from bsp.algorithms.communities.levels import Level, contracted, first_level
 from bsp.algorithms.communities.moves import Mover
-from bsp.algorithms.contraction.groups import Groups, joins_equals
-from bsp.algorithms.contraction.levels import Level, contracted, first_level
+from bsp.algorithms.grouping import Groups, joins_equals
 from bsp.algorithms.modularity import check_resolution, modularity
 from bsp.algorithms.wcc import least_connected
 

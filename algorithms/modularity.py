@@ -2,7 +2,7 @@
 
     Q = sum over communities of (inner weight / m - resolution * (strength / 2m)²)
 
-where m is the weight of all edges. The labels become vertex numbers, each peer sums up its own edges by community in
+where m is the weight of all edges. The labels are numbered, each peer sums up its own edges by community in
 one pass, and each community's strength is totalled on one peer.
 """
 
@@ -14,9 +14,8 @@ from typing import Any
 import numpy as np
 
 import bsp
-from bsp.algorithms.communities.labels import column_of, least_alike
-from bsp.algorithms.contraction.groups import Groups, edges_at
-from bsp.algorithms.contraction.levels import greatest_weight
+from bsp.algorithms.communities.levels import greatest_weight
+from bsp.algorithms.grouping import Groups, edges_at, number_type
 
 
 def check_resolution(resolution: float) -> None:
@@ -45,18 +44,38 @@ def modularity(graph: bsp.Graph, column: str | Path | Any, *, resolution: float 
         graph.require_weights()
     elif graph.weighted:
         logging.getLogger(__name__).warning("the graph has weights, and this run ignores them")
-    inner, total, squares = np.sum(graph.run_peers(sums, column_of(graph, column), weighted), axis=0).tolist()
+    numbers = labels_of(graph, column).group_numbers()
+    inner, total, squares = np.sum(graph.run_peers(sums, numbers, weighted), axis=0).tolist()
     return inner / total - resolution * squares / total**2 if total else math.nan
+
+
+def labels_of(graph: bsp.Graph, column: Any) -> bsp.Column:
+    if isinstance(column, bsp.Column):
+        return graph.join(column.result)[column.name]
+    if isinstance(column, str) and column in graph.vertices:
+        return graph.vertices[column]
+    if isinstance(column, str) and column.isidentifier() and not Path(column).exists():
+        listed = ", ".join(graph.vertices.columns)
+        raise bsp.InputError(f"{column!r} is neither a file nor a column of the vertices, which have: {listed}")
+    table = graph.join(column)
+    if len(table.columns) != 2 and "community" not in table:
+        listed = ", ".join(table.columns)
+        raise bsp.InputError(f"the labels must be the one column beside the ids, or be called community: {listed}")
+    return table["community" if "community" in table else table.columns[1]]
 
 
 async def sums(peer: bsp.Peer, column: Any, weighted: bool) -> tuple[float, float, float]:
     """This peer's share of the strength inside communities, of all strength, and of the communities' squared ones."""
     partition, edges = peer.partition, peer.partition.edges
-    groups = Groups(peer, partition.bounds, await partition.per_slot(edges, await least_alike(peer, column)))
+    if column.null_count:
+        vertex = partition.ids.filter(column.is_null())[0].as_py()
+        raise bsp.InputError(f"the vertex {vertex!r} has no label, and modularity needs one for every vertex")
+    labels: np.ndarray = np.from_dlpack(column).astype(number_type(partition.num_vertices))
+    groups = Groups(peer, partition.bounds, await partition.per_slot(edges, labels))
     weights, unit = (edges.weights, await greatest_weight(peer)) if weighted else (None, 1.0)
     strengths, first = np.zeros(len(groups)), partition.own_slots(edges).start
     inner = tally((edges.offsets, edges.slots), weights, unit, first, partition.undirected, groups.of, strengths)
-    owned = (await groups.sums(np.arange(len(groups), dtype=np.uint32), strengths))[groups.own]
+    owned = groups.added_up(await groups.to_owners(strengths))
     return inner, owned.sum(), (owned * owned).sum()
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import bsp
-from bsp.algorithms.contraction.groups import Groups, edges_at, number_type
+from bsp.algorithms.grouping import Groups, edges_at, number_type
 
 
 @bsp.algorithm(weights=False)

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 import bsp
-from bsp.algorithms.contraction.groups import number_type, rank_in_place
+from bsp.algorithms.grouping import number_type, rank_in_place
 from bsp.algorithms.walking.choices import Choices, choices_of
 from bsp.algorithms.walking.steps import PLACE, WALK, Rules, advance, grouped, new_walkers
 

@@ -1,1 +1,1 @@
-"""The parts of `leiden` and `modularity`: the `moves` of vertices on one level, and the `labels` that users give."""
+"""The parts of `leiden`: the `levels` that contraction makes, and the `moves` of vertices on one of them."""

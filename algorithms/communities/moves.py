@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import bsp
-from bsp.algorithms.contraction.groups import Groups, edges_at
-from bsp.algorithms.contraction.levels import Level, weight_at
+from bsp.algorithms.communities.levels import Level, weight_at
+from bsp.algorithms.grouping import Groups, edges_at
 
 MOST_TURNS = 4
 MOST_SWEEPS = 32

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import bsp
-from bsp.algorithms.contraction.groups import edges_at
+from bsp.algorithms.grouping import edges_at
 
 
 class Choices(NamedTuple):

@@ -40,12 +40,24 @@ async def value_counts(peer: Peer, name: str, count_name: str, table: pa.RecordB
 
 
 async def group_sizes(peer: Peer, name: str, size_name: str, table: pa.RecordBatch) -> KeptTable:
+    return await _for_each_row(peer, name, size_name, table, numbered=False)
+
+
+async def group_numbers(peer: Peer, name: str, number_name: str, table: pa.RecordBatch) -> KeptTable:
+    return await _for_each_row(peer, name, number_name, table, numbered=True)
+
+
+async def _for_each_row(peer: Peer, name: str, new_name: str, table: pa.RecordBatch, numbered: bool) -> KeptTable:
+    """The table with one more column: the count of each row's value, or its place among all the values."""
     own = _Counts.of(table.column(name))
     totals, order, ends = await _added_up(peer, own)
-    answers = await peer.all_to_all(np.split(totals.counts[totals.codes], ends[:-1]))
-    own.counts[order] = np.concatenate(answers)
-    sizes = arrays.scattered(arrays.to_arrow(own.counts[own.codes]), arrays.presence(table.column(name)))
-    return to_keep(as_batch({**dict(zip(table.schema.names, table.columns, strict=True)), size_name: sizes}))
+    if numbered:
+        answers = totals.codes.astype(np.int64) + sum((await peer.all_gather(len(totals.values)))[: peer.index])
+    else:
+        answers = totals.counts[totals.codes]
+    own.counts[order] = np.concatenate(await peer.all_to_all(np.split(answers, ends[:-1])))
+    column = arrays.scattered(arrays.to_arrow(own.counts[own.codes]), arrays.presence(table.column(name)))
+    return to_keep(as_batch({**dict(zip(table.schema.names, table.columns, strict=True)), new_name: column}))
 
 
 async def _added_up(peer: Peer, own: _Counts) -> tuple[_Counts, np.ndarray, np.ndarray]:

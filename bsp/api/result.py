@@ -352,11 +352,24 @@ class Column:
         result = self.result._replaced(self._counted(counting.group_sizes), self.result._per_vertex)
         return result[result.columns[-1]]
 
-    def _counted(self, program: Callable[..., Any]) -> DistributedValue:
+    def group_numbers(self) -> "Column":
+        """Number the distinct values from 0, in an order that depends on the partitions. Empty cells stay empty.
+
+        Returns:
+            The column `group` in a new result, which also has the other columns.
+
+        Example:
+            >>> bsp.algorithms.scc(graph)["component"].group_numbers().summary().max
+            1
+        """
+        result = self.result._replaced(self._counted(counting.group_numbers, "group"), self.result._per_vertex)
+        return result[result.columns[-1]]
+
+    def _counted(self, program: Callable[..., Any], stem: str = "count") -> DistributedValue:
         rows = self.result._rows
         if pa.types.is_nested(kind := rows.schema.field(self.name).type) or kind in (OBJECTS, pa.null()):
             raise InputError(f"the values of {self.name!r} cannot be counted: it holds lists, objects or nothing")
-        name = next(name for at in itertools.count() if (name := f"count{at or ''}") not in self.result)
+        name = next(name for at in itertools.count() if (name := f"{stem}{at or ''}") not in self.result)
         return rows.runner.keep(program, self.name, name, rows.table)
 
     @checked_arguments

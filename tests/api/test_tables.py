@@ -23,6 +23,9 @@ def test_counts_agree_with_a_counter(values, partitions):
         column = graph.vertices["value"]
         assert list(column.value_counts().to_dict().items()) == sorted(counts.items(), key=lambda kv: (-kv[1], kv[0]))
         assert column.group_sizes().result.to_dict("count") == {at: counts.get(v) for at, v in enumerate(values)}
+        numbers = column.group_numbers().result.to_dict("group")
+        pairs = {(value, numbers[at]) for at, value in enumerate(values)} - {(None, None)}
+        assert sorted(number for _, number in pairs) == list(range(len(counts)))
 
 
 def test_columns_of_several_graphs_side_by_side(inline):

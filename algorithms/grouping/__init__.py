@@ -1,7 +1,7 @@
 """Vertices that share a label, wherever they are.
 
-A label is the number of some vertex, whose owner speaks for the group. A peer numbers the labels that it sees from 0,
-so that kernels can keep a value for each group in a plain array, which shrinks as the groups merge.
+Labels have the range of the vertex numbers, and their owners speak for the groups. A peer numbers the labels that
+it sees from 0, so that kernels can keep a value for each group in a plain array, which shrinks as groups merge.
 """
 
 from collections.abc import Sequence
@@ -34,10 +34,6 @@ class Groups:
         self.cuts = np.searchsorted(self.labels, bounds.astype(labels.dtype))
         """Peer p owns the groups `cuts[p]:cuts[p + 1]`."""
 
-    @property
-    def own(self) -> slice:
-        return slice(*self.cuts[self.peer.index : self.peer.index + 2])
-
     def __len__(self) -> int:
         return len(self.labels)
 
@@ -58,14 +54,19 @@ class Groups:
 
     async def sums(self, members: np.ndarray, values: np.ndarray) -> np.ndarray:
         """For each group, the sum on all peers of the `values` whose entry in `members` is that group."""
-        partial, totals = np.zeros(len(self)), np.zeros(self.size)
+        partial = np.zeros(len(self))
         add_at(partial, members, values)
         if self.peer.count == 1:
             return partial
         received = await self.to_owners(partial)
+        return await self.from_owners(self.added_up(received), received)
+
+    def added_up(self, received: list[tuple[np.ndarray, ...]]) -> np.ndarray:
+        """For each label that this peer owns, the sum of what `to_owners` brought."""
+        totals = np.zeros(self.size)
         for indices, part in received:
             totals[indices] += part
-        return await self.from_owners(totals, received)
+        return totals
 
     async def least(self, members: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Like `sums`, for the least of some integers."""

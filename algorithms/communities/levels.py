@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import bsp
-from bsp.algorithms.contraction.groups import Groups, LonePeer, add_at, edges_at, number_type, rank_in_place
+from bsp.algorithms.grouping import Groups, LonePeer, add_at, edges_at, number_type, rank_in_place
 
 UNIT_WEIGHTS = np.empty(0, np.float32)
 """Stands for weights that are all 1. With None instead, each kernel would be compiled twice."""
