@@ -32,8 +32,8 @@ _ROUNDINGS = round, math.floor, math.ceil, math.trunc
 _EXACT_POWERS_OF_TEN = 22
 
 
-def compile_error(reason: str) -> errors.TypingError:
-    return errors.TypingError(OUR_ERROR + reason)
+def compile_error(reason: str, place: Any = None) -> errors.TypingError:
+    return errors.TypingError(OUR_ERROR + reason, place)
 
 
 class Number(NamedTuple):

@@ -1,12 +1,10 @@
 """Links a kernel to compiled versions of all that it reaches, and compiles it once per machine."""
 
 import contextlib
-import dis
 import functools
-import re
 from collections.abc import Callable
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from numba.core import compiler, errors, registry, sigutils
 from numba.core.compiler_lock import global_compiler_lock
@@ -14,7 +12,6 @@ from numba.core.typing.templates import builtin_registry
 from numba.np.ufunc.dufunc import DUFunc
 
 from bsp.jit import cache, intrinsics, lowering, structs
-from bsp.jit.arithmetic import OUR_ERROR
 from bsp.jit.declarations import KernelSource, RowView, Struct, Switch
 from bsp.jit.dependencies import (
     Dependencies,
@@ -28,24 +25,12 @@ from bsp.jit.dependencies import (
 )
 from bsp.jit.lowering import Checks
 from bsp.jit.primitives import Primitive
+from bsp.jit.rejections import CompileError, SourceLine, rejection
 
 _linked: dict[tuple[str, str], Any] = {}
 """Dispatchers by role and digest."""
 _code_by_digest: dict[str, CodeType] = {}
 _OPTIONS_THAT_CHANGE_ANSWERS = "error_model", "fastmath"
-
-
-class SourceLine(NamedTuple):
-    file: str
-    line: int
-
-
-class CompileError(Exception):
-    """Numba rejected a function."""
-
-    def __init__(self, reason: str, place: SourceLine | None) -> None:
-        super().__init__(reason)
-        self.place = place
 
 
 @global_compiler_lock
@@ -198,22 +183,8 @@ class _Pipeline(lowering.Compiler):
             return super().compile_extra(function)
         except Exception as error:
             if lowering.checks_of(function):
-                self.rejections.append(_rejection(error, function.__code__))
+                self.rejections.append(rejection(error, function.__code__))
             raise
-
-
-def _rejection(error: Exception, code: CodeType) -> CompileError:
-    text = re.sub(r"\x1b\[[0-9;]*m|Failed in nopython.*\n", "", str(error)).strip()
-    found = re.search(rf'{re.escape(code.co_filename)}(?:", line | \()(\d+)', text) or re.search(r"at line (\d+)", text)
-    line = int(found[1]) if found else code.co_firstlineno
-    if undefined := re.search(r"name '(\w+)' is not defined", text):  # which Numba places at the `def`
-        uses = (step.positions for step in dis.get_instructions(code) if step.argval == undefined[1])
-        line = next((use.lineno for use in uses if use and use.lineno), line)
-    plain = re.search(rf"(?:{OUR_ERROR}|(?=missing a required|too many positional|got an unexpected))(.*)", text)
-    reason = (
-        plain[1] if plain else " ".join(re.split(r"\n\s*(?:During:|File \"|There are \d+ candidate)", text)[0].split())
-    )
-    return CompileError(reason, SourceLine(code.co_filename, line))
 
 
 class _Entry(registry.CPUDispatcher):

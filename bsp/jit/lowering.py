@@ -11,11 +11,14 @@ from typing import Any
 
 import llvmlite.binding
 from llvmlite import ir
-from numba.core import cgutils, compiler, compiler_machinery, lowering, typed_passes, types
+from numba.core import cgutils, compiler, compiler_machinery, lowering, typed_passes, types, untyped_passes
 from numba.core import ir as numba_ir
 
 from bsp.jit import structs
 from bsp.jit.arithmetic import Arithmetic, Number, compile_error, exact_sum, is_number
+from bsp.jit.frontend import Translate
+from bsp.jit.inlining import InlineClosures
+from bsp.jit.reductions import ExpandReductions
 
 
 class Checks(enum.Flag):
@@ -162,8 +165,11 @@ class _Lowering(typed_passes.BaseNativeLowering):
 class Compiler(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.passes = [
-            (_Lowering if step is typed_passes.NativeLowering else step, title) for step, title in pipeline.passes
-        ]
+        ours = {
+            untyped_passes.TranslateByteCode: [Translate],
+            untyped_passes.InlineClosureLikes: [ExpandReductions, InlineClosures],
+            typed_passes.NativeLowering: [_Lowering],
+        }
+        pipeline.passes = [(step, title) for numbas, title in pipeline.passes for step in ours.get(numbas, [numbas])]
         pipeline.finalize()
         return [pipeline]

@@ -70,6 +70,11 @@ class UnknownMethod(Program):
         v.halt()  # here
 
 
+class WantsItsId(Program):
+    def compute(self, v, incoming):
+        v.state.count = v.id  # here
+
+
 @dataclass(frozen=True)
 class NoSuchVertex(Program):
     target: int
@@ -117,6 +122,20 @@ class BadMaster(Program):
         m.shared.phase = 1  # here
 
 
+class FailsInAGenerator(Program):
+    def compute(self, v, incoming):
+        v.state.count = sum(
+            6 // (2 - int(target))  # here
+            for target in v.out_neighbors
+        )
+
+
+class NothingToChooseFrom(Program):
+    def compute(self, v, incoming):
+        v.vote_to_halt()
+        v.state.count = max((u for u in v.out_neighbors if u), key=abs)  # here
+
+
 def marked_line(code):
     lines, first = inspect.getsourcelines(code)
     return first + next(offset for offset, line in enumerate(lines) if line.endswith("# here\n"))
@@ -140,11 +159,14 @@ def fault_of(program, **options):
         (ArgumentMissing(), ["missing", "'message'"]),
         (UnknownAggregator(), ["no aggregator 'totl'", "declared: total"]),
         (UnknownMethod(), ["no attribute 'halt'"]),
+        (WantsItsId(), ["no attribute 'id'", "v.number"]),
         (NoSuchVertex(3), ["no vertex number 3", "vertex 'c' in superstep 0"]),
         (NoSuchVertex(-1), ["no vertex number -1"]),
         (DividesByZero(), ["ZeroDivisionError", "vertex 'c' in superstep 1"]),
         (OutOfBounds(), ["IndexError", "vertex 'b' in superstep 0"]),
         (Raises(), ["ValueError: not this one", "vertex 'b' in superstep 0"]),
+        (FailsInAGenerator(), ["ZeroDivisionError", "vertex 'b' in superstep 0"]),
+        (NothingToChooseFrom(), ["ValueError: max()", "empty", "vertex 'c' in superstep 0"]),
         (BadHook(), ["ZeroDivisionError", "superstep 0"]),
         (BadMaster(), ["no shared value 'phase'", "master step after superstep 0"]),
     ],
@@ -218,3 +240,18 @@ def test_an_interpreted_program_stops_at_a_breakpoint(monkeypatch):
 def test_a_malformed_program_is_refused(program, message):
     with bsp.read(EDGES, inline=True) as graph, pytest.raises(bsp.ProgramError, match=message):
         graph.run(program)
+
+
+class Reduces(Program):
+    def compute(self, v, incoming):
+        if any(u < v.number for u in v.out_neighbors):
+            v.state.count = 10 * max(v.out_neighbors, key=self.score) + sum(self.score(u) for u in v.in_neighbors)
+        v.vote_to_halt()
+
+    def score(self, number):
+        return number % 2
+
+
+def test_generator_expressions_and_keys_can_use_the_vertex_and_the_program(interpreted):
+    with bsp.read([(0, 2), (1, 2), (2, 0), (2, 1), (2, 3), (3, 2)], inline=True, interpreted=interpreted) as graph:
+        assert graph.run(Reduces()).to_dict() == {0: 0, 1: 0, 2: 12, 3: 20}
