@@ -1,11 +1,21 @@
 """The failures that `bsp` explains itself. Each message is complete without a traceback."""
 
+import itertools
 import linecache
+import os
+import traceback
 from typing import Any
 
 
 class BspError(Exception):
     """A run could not finish. It is the base of the others. A peer program's own exception is not wrapped."""
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython and Jupyter show: the caller's own frames and the message, without the frames of the engine."""
+        frames = traceback.extract_tb(self.__traceback__)[1:]  # the first is IPython's
+        package = os.path.dirname(__file__) + os.sep
+        callers = itertools.takewhile(lambda frame: not frame.filename.startswith(package), frames)
+        return "".join([*traceback.format_list(list(callers)), *traceback.format_exception_only(self)]).splitlines()
 
 
 class InputError(BspError, ValueError):

@@ -1,6 +1,7 @@
 """The run in the top row; below it, a row for each column of the result; beside them, the graph if it is small."""
 
 import functools
+import io
 from collections.abc import Callable
 
 import numpy as np
@@ -24,6 +25,13 @@ _MAX_AGGREGATORS = 4
 _MAX_MARKED_POINTS = 40
 
 
+class Plot(Figure):
+    def _repr_png_(self) -> bytes:
+        """Without this, a notebook shows a figure only once pyplot has made one."""
+        self.savefig(picture := io.BytesIO(), format="png")
+        return picture.getvalue()
+
+
 def figure_of(result: Result) -> Figure:
     graph = result.graph
     rows = [_run_panels(result.history)] if result.history and graph.num_vertices else []
@@ -33,7 +41,7 @@ def figure_of(result: Result) -> Figure:
 
     height = max(_ROW_HEIGHT * len(rows), 5 * network.is_small(graph))
     side = min(height, 2 * _ROW_HEIGHT) * network.is_small(graph)
-    figure = charts = Figure(figsize=(_WIDTH + side, height + 0.4), dpi=100, layout="constrained")
+    figure = charts = Plot(figsize=(_WIDTH + side, height + 0.4), dpi=100, layout="constrained")
     figure.suptitle(_title(result))
     if side:
         charts, beside = figure.subfigures(1, 2, width_ratios=[_WIDTH, side])
