@@ -97,7 +97,7 @@ def simulate(
     """
     assert isinstance(pattern, Pattern)
     children, parents, neighbors = np.zeros((3, len(pattern)), np.int64)
-    for source, target, directed, _ in pattern.edges:
+    for source, target, directed, *_ in pattern.edges:
         (children if directed else neighbors)[source] |= BITS[target]
         if kind == "dual" or not directed:
             (parents if directed else neighbors)[target] |= BITS[source]

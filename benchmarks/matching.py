@@ -9,6 +9,10 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
 import bsp
 from benchmarks import graphs, measure
 from benchmarks.report import Row, amount
@@ -20,6 +24,10 @@ SHAPES = {
     "4-cycle": "(a)--(b)--(c)--(d)--(a)",
     "diamond": "(a)--(b)--(c)--(d)--(a)--(c)",
     "4-clique": "(a)--(b)--(c)--(d)--(a)--(c), (b)--(d)",
+}
+CONDITIONS = {
+    "rising-path": ("(a)-[x]->(b)-[y]->(c)", "x.ts < y.ts"),
+    "rising-triangle": ("(a)-[x]->(b)-[y]->(c)-[z]->(a)", "x.ts < y.ts and y.ts < z.ts"),
 }
 MEMORY_SHAPE = "(a)--(b)--(c)--(a), (c)--(d)--(e)"
 """Its partial matches must travel, and are far too many to keep."""
@@ -36,6 +44,8 @@ def compare(setup):
             print(f"{name} is left out: set BSP_TEST_DATA to a folder that has {path}", file=sys.stderr)
             continue
         yield from _on_graph(setup, name, path)
+        if name != "hprd":
+            yield from _with_conditions(setup, name, path)
         if name == "wiki-Vote" and (not setup.patterns or "memory" in setup.patterns):
             yield _memory(setup, name, path)
 
@@ -52,15 +62,30 @@ def _on_graph(setup, name, path):
             if setup.patterns and title not in setup.patterns:
                 continue
             count = match(graph, pattern, count=True, unique=not labelled)  # also compiles, and ranks the vertices
-            ours = statistics.median(_seconds(graph, pattern, not labelled) for _ in range(setup.rounds))
+            ours = statistics.median(_seconds(graph, pattern, unique=not labelled) for _ in range(setup.rounds))
             for library in [library for library in libraries if not setup.peers or library in setup.peers]:
                 command = measure.peer("matching_peers", library, path, theirs, setup.patience)
                 yield _against(setup, Row(f"{name}, {title} ({count:,})", library, ours, None), command, count)
 
 
-def _seconds(graph, pattern, unique):
+def _with_conditions(setup, name, path):
+    """On the directed graph, whose edges get random times."""
+    sources, targets = np.loadtxt(path, int).T
+    times = np.random.default_rng(1).integers(0, 1000, len(sources))
+    edges, file = pa.table({"source": sources, "target": targets, "ts": times}), setup.scratch / "timed.parquet"
+    parquet.write_table(edges, file)
+    with bsp.read(file, edge_columns=["ts"]) as graph:
+        for title, (pattern, having) in CONDITIONS.items():
+            if (not setup.patterns or title in setup.patterns) and (not setup.peers or "duckdb" in setup.peers):
+                count = match(graph, pattern, having=having, count=True)
+                ours = statistics.median(_seconds(graph, pattern, having=having) for _ in range(setup.rounds))
+                command = measure.peer("matching_peers", "duckdb", file, title, setup.patience)
+                yield _against(setup, Row(f"{name}, {title} ({count:,})", "duckdb", ours, None), command, count)
+
+
+def _seconds(graph, pattern, **options):
     started = time.perf_counter()
-    match(graph, pattern, count=True, unique=unique)
+    match(graph, pattern, count=True, **options)
     return time.perf_counter() - started
 
 

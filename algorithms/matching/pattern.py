@@ -24,6 +24,7 @@ class Edge(NamedTuple):
     target: int
     directed: bool
     forbidden: bool = False
+    name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Pattern:
     def relations(self, undirected: bool = False, induced: bool = False) -> np.ndarray:
         """The relation of each vertex to each other. On the diagonal, `JOINED` asks for a loop and `APART` for none."""
         relations = np.full((len(self), len(self)), ANY)
-        for source, target, directed, forbidden in self.edges:
+        for source, target, directed, forbidden, _ in self.edges:
             forward, backward = (OUT, IN) if directed and not undirected and source != target else (JOINED, JOINED)
             relations[source, target] &= ~forward if forbidden else forward
             relations[target, source] &= ~backward if forbidden else backward

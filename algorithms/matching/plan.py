@@ -5,7 +5,7 @@ is its parent set, intersected with the chosen vertex's neighbours. Levels that 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +35,8 @@ class Plan(NamedTuple):
     """By level and earlier level: whether both could choose the same vertex, which a match forbids."""
     anti_edges: np.ndarray
     """By level and earlier level: the set of vertices that a forbidden edge between them rules out, or `NO_SET`."""
+    tested: np.ndarray
+    """By level: whether its choices are held for a test of the condition. The last level's are tested as matches."""
     parents: np.ndarray
     """For each set, the set that it narrows. The fields below also have an entry for each set."""
     relations: np.ndarray
@@ -44,6 +46,8 @@ class Plan(NamedTuple):
     last_use: np.ndarray
     marked: np.ndarray
     """Whether membership is ever tested, for which the set needs a bitmap."""
+    counted: np.ndarray
+    """Whether only its size is ever used, so that its members need not be written."""
 
 
 class SetDefinition(NamedTuple):
@@ -53,21 +57,36 @@ class SetDefinition(NamedTuple):
     parent: int
     relation: int
     bounds: tuple[bool, ...] | None
+    tested_level: int | None = None
+    """A test removes members, so a tested level shares its choices with no other."""
+
+
+def overlaps(masks: np.ndarray, size: int) -> np.ndarray:
+    """For each two pattern vertices, how many of these masks have both."""
+    distinct, counts = np.unique(masks[masks != 0], return_counts=True)
+    holds = (distinct & BITS[:size, None] != 0).astype(float)  # which NumPy multiplies quickly
+    return (holds * counts @ holds.T).astype(np.int64)
 
 
 def make_plan(
-    relations: np.ndarray, labels: Sequence[str | None], possible: np.ndarray, unique: bool, counting: bool
+    relations: np.ndarray,
+    labels: Sequence[Hashable],
+    shared: np.ndarray,
+    tests: Callable[[np.ndarray], np.ndarray],
+    unique: bool,
+    counting: bool,
 ) -> tuple[Plan, np.ndarray]:
-    """The plan, and for each root the mask that selects its members from `possible`."""
+    """The plan, and for each root the mask that selects its members from the candidates.
+
+    `shared` is the `overlaps` of the whole graph's candidates, and `tests` says which levels of an order are tested.
+    """
     size = len(relations)
-    masks, counts = np.unique(possible[possible != 0], return_counts=True)
-    holds = masks & BITS[:size, None] != 0  # by pattern vertex and distinct mask
-    order = _order(adjacency(relations), holds @ counts)
-    relations, holds = relations[np.ix_(order, order)], holds[order]
+    order = _order(adjacency(relations), shared.diagonal())
+    relations, shared, tested = relations[np.ix_(order, order)], shared[np.ix_(order, order)], tests(order)
     joined = adjacency(relations)
     bounds = symmetry.orbits(relations, [labels[u] for u in order]) if unique else np.zeros_like(joined)
 
-    kinds = [row.tobytes() for row in holds]
+    kinds = [row.tobytes() for row in shared]  # equal only if the candidates are
     firsts = sorted({kinds.index(kind) for kind in kinds})
     roots = np.array([*BITS[order[firsts]], -1])
     choices = np.array([firsts.index(kinds.index(kind)) for kind in kinds])
@@ -84,9 +103,9 @@ def make_plan(
     for level, row in enumerate(relations.tolist()):
         for later in range(level + 1, size):
             if joined[level, later]:
-                definition = SetDefinition(
-                    level, int(choices[later]), row[later], tuple(bounds[later, : level + 1].tolist())
-                )
+                window = tuple(bounds[later, : level + 1].tolist())
+                private = later if tested[later] and not joined[level + 1 : later, later].any() else None
+                definition = SetDefinition(level, int(choices[later]), row[later], window, private)
                 choices[later] = set_for(definition, later)
             elif row[later] != ANY:
                 anti_edges[later, level] = set_for(SetDefinition(level, len(roots) - 1, JOINED & ~row[later], None), -1)
@@ -97,19 +116,26 @@ def make_plan(
     ).T.copy()
     last_use, marked = np.full(len(users), -1), np.zeros(len(users), bool)
     has_anti_edge = np.nonzero(anti_edges != NO_SET)
-    for tested, levels in (
+    for probed, levels in (
         (parents[len(roots) :], made_at[len(roots) :]),
         (anti_edges[has_anti_edge], has_anti_edge[0]),
     ):
-        marked[tested] = True
-        np.maximum.at(last_use, tested, levels)
+        marked[probed] = True
+        np.maximum.at(last_use, probed, levels)
     np.maximum.at(last_use, choices, np.arange(size))
 
-    may_collide = np.tril((holds @ holds.T) & ~joined & ~bounds, -1)
-    depth = _first_equivalent(choices, bounds, anti_edges) if counting else size
+    may_collide = np.tril((shared > 0) & ~joined & ~bounds, -1)
+    first_untested = int(np.flatnonzero(tested).max(initial=0)) + 1
+    depth = max(_first_equivalent(choices, bounds, anti_edges), first_untested) if counting else size
     # Going up keeps a clique's sets small. Otherwise it is better to mark the hub's neighbours and scan the others'.
     ascending = bool(joined.sum() == size * (size - 1))
-    by_level, by_set = (choices, bounds, may_collide, anti_edges), (parents, wanted, np.array(users), last_use, marked)
+    counted = np.zeros(len(users), bool)
+    if depth < size and made_at[choices[depth]] == depth - 1:
+        counted[choices[depth]] = not may_collide[depth].any() and (anti_edges[depth] == NO_SET).all()
+    elif depth < size:  # one set is counted many times, less the chosen vertices that are in it
+        marked[choices[depth]] |= may_collide[depth].any()
+    by_level = choices, bounds, may_collide, anti_edges, tested
+    by_set = parents, wanted, np.array(users), last_use, marked, counted
     return Plan(order, depth, ascending, np.array(first_set), *by_level, *by_set), roots
 
 

@@ -10,45 +10,45 @@ WORTHWHILE = 0.02
 """Pruning stops once a pass changes less than this share of the candidates. The search is right without it."""
 
 
-async def candidates(peer: bsp.Peer, graph: Ranked, relations: np.ndarray, by_label: np.ndarray) -> np.ndarray:
-    """For every vertex of the graph, by rank, a mask of the pattern vertices that it might stand for."""
-    loops, joined = relations.diagonal(), adjacency(relations)
-    masks = by_label & np.where(graph.looped, as_masks(loops & JOINED != 0), as_masks(loops & APART != 0))
-    possible = np.zeros(len(graph.numbers), np.int64)
-    ranks, masks = graph.own[masks != 0], masks[masks != 0]
-    changed = np.ones(len(ranks), bool)
+async def candidates(
+    peer: bsp.Peer, edges: bsp.Adjacency, graph: Ranked, relations: np.ndarray, allowed: np.ndarray
+) -> np.ndarray:
+    """For each rank, a mask of the pattern vertices that it might stand for. `allowed` has one for each vertex here."""
+    loops, needed = relations.diagonal(), as_masks(adjacency(relations))
+    # By pattern vertex and direction bits, the pattern vertices to which it may be joined in that way.
+    accepts = as_masks(relations[:, None, :] >> np.arange(4)[:, None] & 1)
+    masks = allowed & np.where(graph.looped, as_masks(loops & JOINED != 0), as_masks(loops & APART != 0))
+    possible, changed = np.empty(len(graph.keys), np.int64), np.count_nonzero(masks)
     while True:
-        reports = await peer.all_gather((ranks[changed], masks[changed]))
-        for their_ranks, their_masks in reports:
-            possible[their_ranks] = their_masks
-        if sum(len(their_ranks) for their_ranks, _ in reports) <= WORTHWHILE * np.count_nonzero(possible):
+        counts = changed, np.count_nonzero(masks)
+        reports = await peer.all_to_all([(masks[rows], *counts) for rows in edges.arrivals])
+        theirs, changes, remaining = zip(*reports, strict=True)
+        possible[graph.ranks] = np.concatenate(theirs)
+        if sum(changes) <= WORTHWHILE * sum(remaining):
             return possible
-        ranks = ranks[masks != 0]
-        masks = possible[ranks]
-        _refine(graph, relations, joined, possible, ranks, masks)
-        changed = masks != possible[ranks]
+        masks = _refined(graph, needed, accepts, possible)
+        changed = np.count_nonzero(masks != possible[graph.own])
 
 
 @bsp.kernel
-def _refine(
-    graph: Ranked, relations: np.ndarray, joined: np.ndarray, possible: np.ndarray, ranks: np.ndarray, masks: np.ndarray
-) -> None:
+def _refined(graph: Ranked, needed: np.ndarray, accepts: np.ndarray, possible: np.ndarray) -> np.ndarray:
     """Keep a pattern vertex in a mask only if the vertex has enough neighbours, and a fit one for each of its edges."""
-    offered = np.zeros(4, np.int64)  # by direction bits
-    for index, v in enumerate(ranks):
-        offered[1] = offered[2] = offered[3] = spare = 0
-        for edge in range(graph.offsets[v], graph.offsets[v + 1]):
-            mask = possible[graph.neighbors[edge]]
-            offered[graph.directions[edge]] |= mask
+    graph = bsp.unowned(graph)
+    masks = np.empty(len(graph.own), np.int64)
+    for index, v in enumerate(graph.own):
+        masks[index] = possible[v]
+        if not masks[index]:
+            continue
+        only_out = only_in = both_ways = spare = 0
+        for edge in range(np.uint64(graph.offsets[v]), np.uint64(graph.offsets[v + 1])):
+            mask, direction = possible[graph.neighbors[edge]], graph.directions[edge]
+            only_out |= mask * (direction == 1)
+            only_in |= mask * (direction == 2)
+            both_ways |= mask * (direction == 3)
             spare += mask != 0
-        for u in range(len(relations)):
+        for u in range(len(needed)):
             if masks[index] & BITS[u]:
-                needed, satisfied = 0, 0
-                for w in range(len(relations)):
-                    if joined[u, w]:
-                        fit = 0
-                        for state in range(1, 4):
-                            fit |= offered[state] >> w & relations[u, w] >> state & 1
-                        needed, satisfied = needed + 1, satisfied + fit
-                if min(satisfied, spare) < needed:
+                offered = only_out & accepts[u, 1] | only_in & accepts[u, 2] | both_ways & accepts[u, 3]
+                if needed[u] & ~offered or spare < bsp.count_ones(np.uint64(needed[u])):
                     masks[index] &= ~BITS[u]
+    return masks

@@ -1,4 +1,9 @@
-"""The graph as the search sees it: vertices renumbered by degree, so that a bound on ranks cuts off the hubs."""
+"""The graph as one peer's search sees it: its slots in order of degree, so that a bound cuts off the hubs.
+
+Between peers a vertex goes by its *key*, its degree followed by its number, which all order alike. Within a peer it
+goes by its *rank*, the position of its key among those of the peer's slots. So a peer stores nothing for a vertex that
+it neither owns nor has an edge to.
+"""
 
 from typing import NamedTuple
 
@@ -6,35 +11,39 @@ import numpy as np
 
 import bsp
 
+NUMBER = (1 << 32) - 1
+"""The bits of a key that are the vertex's number."""
+NO_SLOT = -1
+
 
 class Ranked(NamedTuple):
-    """Every peer knows each vertex's rank and owner, but has only its own vertices' edges."""
-
-    numbers: np.ndarray
-    """By rank, as are `owners`, `degrees` and `offsets`."""
+    keys: np.ndarray
+    """By rank, as are `owners` and `offsets`."""
     owners: np.ndarray
-    degrees: np.ndarray
     offsets: np.ndarray
     """The rows of other peers' vertices are empty."""
     neighbors: np.ndarray
     """Ranks, ascending in each row."""
     directions: np.ndarray
+    ranks: np.ndarray
+    """The rank of each slot."""
     own: np.ndarray
     """The rank of each vertex here."""
     looped: np.ndarray
     """Whether each vertex here has a loop."""
+    bounds: np.ndarray
+    """The partitions' bounds."""
 
 
-async def ranked(peer: bsp.Peer) -> Ranked:
-    """Built at the first call, and kept with the graph."""
+async def ranked(peer: bsp.Peer) -> tuple[bsp.Adjacency, Ranked]:
+    """The simple edges, and their ranking, which is built at the first call and kept with the graph."""
     edges = await peer.partition.simple_edges()
     kept = edges.derived(_shelf)
     if not all(await peer.all_gather(bool(kept))):  # after a failure, only some peers may have it
         if peer.partition.num_vertices >= 2**30:
             raise bsp.InputError("match takes graphs of fewer than 2^30 vertices")
-        degrees = np.concatenate(await peer.all_gather(edges.degrees.astype(np.int32)))
-        kept[:] = [_rank(peer.partition, edges, degrees)]
-    return kept[0]
+        kept[:] = [_rank(peer.partition, edges, await peer.partition.per_slot(edges, edges.degrees))]
+    return edges, kept[0]
 
 
 def _shelf(edges: bsp.Adjacency) -> list[Ranked]:
@@ -42,13 +51,17 @@ def _shelf(edges: bsp.Adjacency) -> list[Ranked]:
 
 
 def _rank(partition: bsp.Partition, edges: bsp.Adjacency, degrees: np.ndarray) -> Ranked:
-    numbers = np.argsort(degrees, kind="stable")
-    ranks = np.empty_like(numbers)
-    ranks[numbers] = np.arange(len(numbers))
-    own = ranks[partition.numbers]
-    keys = (own << 32).repeat(edges.degrees) | (ranks[edges.slot_numbers] << 2)[edges.slots] | edges.weights
+    keys = degrees << 32 | np.arange(len(degrees))  # slots are in order of number
     keys.sort()
-    offsets = np.zeros(len(numbers) + 1, np.int64)
+    slots, ranks = keys & NUMBER, np.empty(len(keys), np.uint32)
+    ranks[slots] = np.arange(len(keys))
+    numbers, own = edges.slot_numbers[slots], ranks[partition.own_slots(edges)]
+    keys += numbers - slots
+
+    ends = (own.astype(np.int64) << 32).repeat(edges.degrees) | (ranks << 2)[edges.slots] | edges.weights
+    ends.sort()
+    neighbors, directions = ends.astype(np.uint32) >> 2, ends.astype(np.uint8) & 3
+    offsets = np.zeros(len(keys) + 1, np.int64)
     offsets[own + 1] = edges.degrees
 
     out = partition.edges
@@ -57,5 +70,4 @@ def _rank(partition: bsp.Partition, edges: bsp.Adjacency, degrees: np.ndarray) -
     looped[sources[out.slots == sources + partition.own_slots(out).start]] = True
 
     owners = partition.owner(numbers).astype(np.int16)
-    neighbors, directions = keys.astype(np.uint32) >> 2, keys.astype(np.uint8) & 3
-    return Ranked(numbers, owners, degrees[numbers], offsets.cumsum(), neighbors, directions, own, looped)
+    return Ranked(keys, owners, offsets.cumsum(), neighbors, directions, ranks, own, looped, partition.bounds)

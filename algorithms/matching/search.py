@@ -1,25 +1,29 @@
 """The search across peers: rounds of bounded work, each ended by one barrier at which tasks move between peers.
 
 A peer first runs the tasks that have made most hops, and holds back those whose new tasks would join a full queue. A
-task makes fewer hops than the pattern has vertices, so the queues are bounded however many matches there are.
+task makes at most two hops at each level, one to its test and one to another peer.
+So the queues are bounded, however many matches there are.
 """
 
 import math
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 import bsp
-from bsp.algorithms.matching import pruning
-from bsp.algorithms.matching.pattern import BITS
-from bsp.algorithms.matching.plan import make_plan, symmetries
+from bsp.algorithms.matching import pruning, tasks
+from bsp.algorithms.matching.conditions import Having
+from bsp.algorithms.matching.filtering import Filter
+from bsp.algorithms.matching.plan import make_plan, overlaps, symmetries
 from bsp.algorithms.matching.ranking import Ranked, ranked
 from bsp.algorithms.matching.sets import make_sets
-from bsp.algorithms.matching.steps import Budget, SearchOutputs, run_tasks
+from bsp.algorithms.matching.steps import Budget, Workspace, run_tasks
+from bsp.algorithms.matching.tables import emptied
+from bsp.algorithms.matching.tasks import Batch
 
-ROUND = Budget(work=1 << 25, words=1 << 20, matches=1 << 16)
-FULL_QUEUE = 1 << 21
+ROUND = Budget(work=1 << 25, words=1 << 19, matches=1 << 16)
+FULL_QUEUE = 1 << 20
 """In words, for each peer and number of hops."""
 
 
@@ -28,50 +32,71 @@ class Query(NamedTuple):
     labels: tuple[str | None, ...]
     unique: bool
     counting: bool
+    """Whether the number of matches may be found without listing them."""
+    having: Having
+
+
+class Candidates(NamedTuple):
+    masks: np.ndarray
+    """By rank, the pattern vertices that it might stand for."""
+    overlaps: np.ndarray
+    """Over the whole graph, as is `most_neighbors`."""
+    most_neighbors: int
 
 
 class Search:
-    def __init__(self, peer: bsp.Peer, graph: Ranked, query: Query, possible: np.ndarray) -> None:
-        self._peer, self._graph, self._query = peer, graph, query
-        plan, roots = make_plan(query.relations, query.labels, possible, query.unique or query.counting, query.counting)
-        size, longest = len(plan.order), int(graph.degrees[possible != 0].max(initial=0))
-        seeds = np.flatnonzero((possible & BITS[plan.order[0]] != 0) & (graph.owners == peer.index))
-        self._plan, self._sets = plan, make_sets(plan, roots, possible, seeds, longest)
+    def __init__(
+        self, peer: bsp.Peer, edges: bsp.Adjacency, graph: Ranked, query: Query, tests: Filter, candidates: Candidates
+    ) -> None:
+        self._peer, self._edges, self._graph, self._query, self._tests = peer, edges, graph, query, tests
+        # A symmetry of the pattern need not be one of the condition, so what that mentions stays in its place.
+        mentioned = query.having.mentioned
+        labels = [u if u in mentioned else label for u, label in enumerate(query.labels)]
+        unique = query.unique or query.counting
+        plan, roots = make_plan(query.relations, labels, candidates.overlaps, tests.tested, unique, query.counting)
+        size, longest = len(plan.order), candidates.most_neighbors
+        self._plan, self._sets = plan, make_sets(plan, roots, graph, candidates.masks, longest)
 
         live = [np.count_nonzero(plan.last_use[len(roots) : plan.first_set[level]] >= level) for level in range(size)]
         one_task_of_each_level = size * (size + 2) + int(sum(live)) * (longest + 1)
         self._budget = ROUND._replace(words=max(ROUND.words // max(peer.count - 1, 1), 1))
-        self._out = SearchOutputs(
-            outbox=np.empty((peer.count, self._budget.words + one_task_of_each_level), np.uint32),
-            outbox_sizes=np.zeros(peer.count, np.int64),
+        self._out = Workspace(
+            outbox=np.empty((peer.count + 1, self._budget.words + one_task_of_each_level), np.int64),
+            outbox_sizes=np.zeros(peer.count + 1, np.int64),
             matches=np.empty((ROUND.matches, size), np.uint32),
             choice_counts=np.zeros(longest + 1, np.int64),
+            stack=np.zeros((4, size), np.int64),
+            wanted=np.zeros(peer.count, bool),
         )
-        self._queues: list[list[np.ndarray]] = [[] for _ in range(size + 1)]  # stacks of batches, by hops
-        self._queues[0].append(np.zeros(2, np.uint32))  # level 0, from rank 0
+        self._queues: list[list[Batch]] = [[] for _ in range(2 * size + 1)]  # stacks, by hops
+        self._enqueue(0, np.zeros(2, np.int64))  # level 0, from the least key
         self._listed = 0
 
     @classmethod
-    async def prepare(cls, peer: bsp.Peer, query: Query, by_label: Any) -> Self:
-        graph = await ranked(peer)
-        return cls(peer, graph, query, await pruning.candidates(peer, graph, query.relations, by_label.to_numpy()))
+    async def prepare(cls, peer: bsp.Peer, query: Query, by_label: Any, values: Mapping[str, Any]) -> Self:
+        """`values` are the columns of the vertices that the condition mentions."""
+        edges, graph = await ranked(peer)
+        tests = await Filter.prepare(peer, query.having, values)
+        masks = await pruning.candidates(peer, edges, graph, query.relations, by_label.to_numpy() & tests.allowed)
+        own = masks[graph.own]
+        reports = await peer.all_gather((overlaps(own, len(query.labels)), edges.degrees[own != 0].max(initial=0)))
+        shared, degrees = zip(*reports, strict=True)
+        return cls(peer, edges, graph, query, tests, Candidates(masks, np.sum(shared, axis=0), int(max(degrees))))
 
-    async def rounds(self) -> AsyncIterator[np.ndarray]:
-        """Each round's matches on this peer, as vertex numbers with a column for each pattern vertex."""
-        fewest_hops, busy = 0, True
-        while busy:
-            outgoing, matches = self._work(fewest_hops)
-            waiting = [sum(map(len, queue)) for queue in self._queues]
-            full = max((hops for hops, words in enumerate(waiting) if words > FULL_QUEUE), default=0)
-            unfinished = any(waiting) or any(outgoing)
-            reports = await self._peer.all_to_all([(full, unfinished, batches_of_one) for batches_of_one in outgoing])
-            fulls, unfinisheds, received = zip(*reports, strict=True)
-            for batches_of_one in received:
-                for hops, tasks in batches_of_one:
-                    self._queues[hops].append(tasks.copy())  # what arrives is read-only
-            fewest_hops, busy = max(fulls), any(unfinisheds)
-            self._listed += len(matches)
-            yield self._graph.numbers[matches[:, np.argsort(self._plan.order)]]
+    @property
+    def levels(self) -> list[int]:
+        """The level of each pattern vertex."""
+        return np.argsort(self._plan.order).tolist()
+
+    async def batches(self) -> AsyncIterator[tuple[np.ndarray, dict[str, Any]]]:
+        """This peer's matches, as vertex numbers with a column for each level, and any columns of edges.
+
+        All peers yield equally often.
+        """
+        async for matches in self._rounds():
+            async for passing, columns in self._tested(matches):
+                self._listed += len(passing)
+                yield passing, columns
 
     def count(self) -> int:
         """The matches that this peer has found so far. The number may need more than 64 bits."""
@@ -81,22 +106,62 @@ class Search:
         )
         return found if self._query.unique else found * symmetries(self._plan)
 
+    async def _rounds(self) -> AsyncIterator[np.ndarray]:
+        fewest_hops, busy = 0, True
+        while busy:
+            (*outgoing, held), matches = self._work(fewest_hops)
+            await self._release([words for _, words in held])
+            waiting = [sum(len(batch.words) for batch in queue) for queue in self._queues]
+            full = max((hops for hops, words in enumerate(waiting) if words > FULL_QUEUE), default=0)
+            unfinished = any(waiting) or any(outgoing)
+            reports = await self._peer.all_to_all([(full, unfinished, batches_of_one) for batches_of_one in outgoing])
+            fulls, unfinisheds, received = zip(*reports, strict=True)
+            for batches_of_one in received:
+                for hops, words in batches_of_one:
+                    self._enqueue(hops, words)
+            fewest_hops, busy = max(fulls), any(unfinisheds)
+            yield matches
+
     def _work(self, fewest_hops: int) -> tuple[list[list[tuple[int, np.ndarray]]], np.ndarray]:
-        """Spend one round's budget. Returns each peer's batches of tasks, with their hops, and the matches."""
+        """Spend one round's budget. Returns each row of the outbox, as batches with their hops, and the matches."""
         me, out, left = self._peer.index, self._out, self._budget
-        outgoing: list[list[tuple[int, np.ndarray]]] = [[] for _ in range(self._peer.count)]
+        outgoing: list[list[tuple[int, np.ndarray]]] = [[] for _ in out.outbox]
         matches = [out.matches[:0]]
         for hops in reversed(range(fewest_hops, len(self._queues))):
             queue = self._queues[hops]
             while queue and min(left) > 0:
-                tasks = queue.pop()
-                taken, work, found = run_tasks(self._plan, self._graph, self._sets, out, me, tasks, left)
-                batches = [row[:words].copy() for row, words in zip(out.outbox, out.outbox_sizes, strict=True)]
-                queue += [batch for batch in (tasks[taken:], batches[me]) if len(batch)]
+                batch = queue.pop()
+                taken, work, found = run_tasks(self._plan, self._graph, self._sets, out, me, batch, left)
+                if taken < len(batch.words):
+                    queue.append(Batch(batch.words[taken:], batch.slots[taken:]))
                 for to in np.flatnonzero(out.outbox_sizes):
-                    if to != me:
-                        outgoing[to].append((hops + 1, batches[to]))
+                    words = out.outbox[to, : out.outbox_sizes[to]].copy()
+                    self._enqueue(hops, words) if to == me else outgoing[to].append((hops + 1, words))
                 matches.append(out.matches[:found].copy())
                 left = Budget(left.work - work, left.words - int(out.outbox_sizes.max()), left.matches - found)
                 out.outbox_sizes[:] = 0
-        return outgoing, np.concatenate(matches)
+        return outgoing, np.concatenate(matches, dtype=np.int64)
+
+    def _enqueue(self, hops: int, words: np.ndarray) -> None:
+        if len(words):
+            self._queues[hops].append(tasks.batch_of(self._edges, words))
+
+    async def _release(self, held: list[np.ndarray]) -> None:
+        plan, words = self._plan, np.concatenate([np.empty(0, np.int64), *held])
+        for level in np.flatnonzero(plan.tested[:-1]).tolist():
+            passes = await self._tests.passing(plan.order, tasks.choices_of(plan, words, level))
+            self._enqueue(2 * level - 1, tasks.release(plan, words, level, passes))
+
+    async def _tested(self, matches: np.ndarray) -> AsyncIterator[tuple[np.ndarray, dict[str, Any]]]:
+        order = self._plan.order
+        if self._query.having.per_edge:
+            batches = await self._tests.with_edges(order, matches)
+            batch, columns = next(batches)  # there is always one
+            nothing = batch[:0], emptied(columns)
+            yield batch, columns
+            while any(await self._peer.all_gather((following := next(batches, None)) is not None)):
+                yield following or nothing
+        elif self._plan.tested[-1]:
+            yield matches.compress(await self._tests.passing(order, matches), axis=0), {}
+        else:
+            yield matches, {}

@@ -1,11 +1,8 @@
 """The depth-first search on one peer, compiled.
 
-A *task* is a partial match with the sets that it still needs, as words:
-
-    level, least rank to choose, the choices so far, then the size and members of each live set
-
 Only its owner can choose a vertex whose neighbours are needed, so a task goes once to each peer that owns some of the
-level's choices. When time or room runs out, the search posts what is left of it to itself, as tasks too.
+level's choices. When time or room runs out, the search posts what is left of it to itself, as tasks too. At a
+level that the condition tests, the task is held until the end of the round, and comes back with the choices that pass.
 """
 
 from typing import NamedTuple
@@ -14,22 +11,27 @@ import numpy as np
 
 import bsp
 from bsp.algorithms.matching.plan import NO_SET, Plan
-from bsp.algorithms.matching.ranking import Ranked
-from bsp.algorithms.matching.sets import Sets, holds, intersect, mark, seek, unmark
+from bsp.algorithms.matching.ranking import NUMBER, Ranked
+from bsp.algorithms.matching.sets import LEAST_KEY, NO_KEY, Sets, has_key, holds, intersect, mark, seek_key, unmark
+from bsp.algorithms.matching.tasks import ANY_OWNER, RELEASED, Batch, Chosen, choose, pack, unpack
 
 STEP_COST = 24
 """The work of one choice, where scanning one neighbour is 1."""
 
 
-class SearchOutputs(NamedTuple):
+class Workspace(NamedTuple):
     outbox: np.ndarray
-    """Tasks, in a row for each peer."""
+    """Tasks, in a row for each peer, and a last row for those that are held."""
     outbox_sizes: np.ndarray
     """How many words each row holds."""
     matches: np.ndarray
-    """A row of ranks for each."""
+    """A row of vertex numbers for each."""
     choice_counts: np.ndarray
     """When counting: how often the levels from `plan.depth` on had n vertices to choose from."""
+    stack: np.ndarray
+    """Four rows of scratch space, with an entry for each level."""
+    wanted: np.ndarray
+    """Scratch space, with a false entry for each peer."""
 
 
 class Budget(NamedTuple):
@@ -43,58 +45,61 @@ class Budget(NamedTuple):
 
 @bsp.kernel
 def run_tasks(
-    plan: Plan, graph: Ranked, sets: Sets, out: SearchOutputs, me: int, tasks: np.ndarray, budget: Budget
+    plan: Plan, graph: Ranked, sets: Sets, out: Workspace, me: int, tasks: Batch, budget: Budget
 ) -> tuple[int, int, int]:
     """Returns how many words of `tasks` were taken, the work done, and how many matches were written."""
-    plan, graph, sets, out = bsp.unowned((plan, graph, sets, out))
-    size = len(plan.order)
-    chosen, cursors, stops = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size, np.int64)
-    wanted = np.zeros(len(out.outbox_sizes), np.bool_)
+    size, held = len(plan.order), len(out.outbox) - 1
+    plan, graph, sets, out, tasks = bsp.unowned((plan, graph, sets, out, tasks))
+    chosen, cursors, stops = Chosen(out.stack[0], out.stack[1]), out.stack[2], out.stack[3]
     taken = work = words = found = 0
     level, base = -1, 0
     while work < budget.work and words < budget.words and found < budget.matches:
         if level < base:
-            if taken == len(tasks):
+            if taken == len(tasks.words):
                 break
-            level = base = tasks[taken]
-            end = _unpack(plan, sets, chosen, tasks, taken)
+            level = base = tasks.words[taken]
+            end, least = unpack(plan, graph, sets, chosen, tasks, taken), tasks.words[taken + 1]
             start, stops[level] = _options(plan, sets, chosen, level)
-            cursors[level] = seek(sets.members, start, stops[level], tasks[taken + 1])
+            cursors[level] = seek_key(sets, start, stops[level], least)
             taken, work = end, work + end - taken
+            if least == RELEASED:
+                words = max(words, _share(plan, sets, chosen, level, start, stops[level], out, me))
+                continue
         if cursors[level] == stops[level]:
             level -= 1
             continue
-        chosen[level] = v = sets.members[cursors[level]]
+        v = sets.members[cursors[level]]
         cursors[level] += 1
         work += 1
-        if (_needs_neighbors(plan, level) and graph.owners[v] != me) or not _is_free(plan, sets, chosen, level, v):
+        if (_needs_neighbors(plan, level) and sets.owners[v] != me) or not _is_free(plan, sets, chosen, level, v):
             continue
+        if level + 1 == size:
+            for column in range(level):
+                out.matches[found, column] = chosen.keys[column] & NUMBER
+            out.matches[found, level] = sets.keys[v] & NUMBER
+            found += 1
+            continue
+        choose(graph, chosen, level, sets.keys[v], v)
         viable, cost = _narrow(plan, graph, sets, chosen, level)
         work += cost + STEP_COST
         if not viable:
             continue
-        if level + 1 == size:
-            for column in range(size):
-                out.matches[found, column] = chosen[column]
-            found += 1
+        following = plan.choices[level + 1]
+        if level + 1 == plan.depth and plan.counted[following]:
+            out.choice_counts[sets.ends[following] - sets.starts[following]] += 1
             continue
         start, stop = _options(plan, sets, chosen, level + 1)
         if level + 1 == plan.depth:
             out.choice_counts[_count_free(plan, sets, chosen, level + 1, start, stop)] += 1
-            continue
-        level += 1
-        cursors[level], stops[level] = start, stop
-        if _needs_neighbors(plan, level) and len(wanted) > 1:
-            for at in range(start, stop):
-                wanted[graph.owners[sets.members[at]]] = True
-            for peer in range(len(wanted)):
-                if wanted[peer] and peer != me:
-                    _send_task(plan, sets, chosen, level, 0, out, peer)
-                    words = max(words, out.outbox_sizes[peer])
-                wanted[peer] = False
+        elif plan.tested[level + 1] and level + 2 < size:
+            words = max(words, _post(plan, sets, chosen, level + 1, LEAST_KEY, out, held))
+        else:
+            level += 1
+            cursors[level], stops[level] = start, stop
+            words = max(words, _share(plan, sets, chosen, level, start, stop, out, me))
     for unfinished in range(level, base - 1, -1):
         if cursors[unfinished] < stops[unfinished]:
-            _send_task(plan, sets, chosen, unfinished, sets.members[cursors[unfinished]], out, me)
+            _post(plan, sets, chosen, unfinished, sets.keys[sets.members[cursors[unfinished]]], out, me)
     return taken, work, found
 
 
@@ -103,33 +108,41 @@ def _needs_neighbors(plan: Plan, level: int) -> bool:
 
 
 def _window(plan: Plan, chosen: np.ndarray, level: int, known: int) -> tuple[int, int]:
-    """The ranks [low, high) that the first `known` choices leave to a level."""
-    low, high = 0, 2**31
+    """The greatest floor and the least ceiling that the first `known` choices, as keys or as ranks, give a level."""
+    floor, ceiling = -1, NO_KEY
     for earlier in range(known):
         if plan.bounds[level, earlier]:
             if plan.ascending:
-                low = max(low, chosen[earlier] + 1)
+                floor = max(floor, chosen[earlier])
             else:
-                high = min(high, chosen[earlier])
-    return low, high
+                ceiling = min(ceiling, chosen[earlier])
+    return floor, ceiling
 
 
-def _options(plan: Plan, sets: Sets, chosen: np.ndarray, level: int) -> tuple[int, int]:
+def _options(plan: Plan, sets: Sets, chosen: Chosen, level: int) -> tuple[int, int]:
     """The positions in `sets.members` that a level chooses from."""
-    s, (low, high) = plan.choices[level], _window(plan, chosen, level, level)
-    start = seek(sets.members, sets.starts[s], sets.ends[s], low)
-    return start, seek(sets.members, start, sets.ends[s], high)
+    s, (floor, ceiling) = plan.choices[level], _window(plan, chosen.keys, level, level)
+    start = seek_key(sets, sets.starts[s], sets.ends[s], floor + 1)
+    return start, seek_key(sets, start, sets.ends[s], ceiling)
 
 
-def _is_free(plan: Plan, sets: Sets, chosen: np.ndarray, level: int, v: int) -> bool:
+def _is_free(plan: Plan, sets: Sets, chosen: Chosen, level: int, v: int) -> bool:
     for earlier in range(level):
-        anti_edge = plan.anti_edges[level, earlier]
-        if chosen[earlier] == v or (anti_edge != NO_SET and holds(sets.bitmaps, anti_edge, v)):
+        if plan.may_collide[level, earlier] and chosen.keys[earlier] == sets.keys[v]:
             return False
+        s = plan.anti_edges[level, earlier]
+        if s != NO_SET:
+            is_guest = v >= sets.first_guest
+            if (
+                has_key(sets, sets.starts[s], sets.ends[s], sets.keys[v])
+                if is_guest
+                else holds(sets.bitmaps, s, v) != 0
+            ):
+                return False
     return True
 
 
-def _count_free(plan: Plan, sets: Sets, chosen: np.ndarray, level: int, start: int, stop: int) -> int:
+def _count_free(plan: Plan, sets: Sets, chosen: Chosen, level: int, start: int, stop: int) -> int:
     count = stop - start
     for earlier in range(level):
         if plan.anti_edges[level, earlier] != NO_SET:
@@ -137,21 +150,27 @@ def _count_free(plan: Plan, sets: Sets, chosen: np.ndarray, level: int, start: i
             for at in range(start, stop):
                 count += _is_free(plan, sets, chosen, level, sets.members[at])
             break
-        if plan.may_collide[level, earlier]:
-            at = seek(sets.members, start, stop, chosen[earlier])
-            count -= at < stop and sets.members[at] == chosen[earlier]
+        if plan.may_collide[level, earlier] and start < stop:
+            s, key, rank = plan.choices[level], chosen.keys[earlier], chosen.ranks[earlier]
+            is_whole_set = stop - start == sets.ends[s] - sets.starts[s]
+            if plan.marked[s] and is_whole_set and rank < sets.first_guest and sets.keys[rank] == key:
+                count -= bool(holds(sets.bitmaps, s, rank))
+            else:
+                count -= has_key(sets, start, stop, key)
     return count
 
 
-def _narrow(plan: Plan, graph: Ranked, sets: Sets, chosen: np.ndarray, level: int) -> tuple[bool, int]:
+def _narrow(plan: Plan, graph: Ranked, sets: Sets, chosen: Chosen, level: int) -> tuple[bool, int]:
     """Make a level's sets. Returns whether all later levels still have a choice, and the work that it took."""
     work = 0
     for s in range(plan.first_set[level], plan.first_set[level + 1]):
         user = plan.users[s]
-        low, high = _window(plan, chosen, user, level + 1 if user >= 0 else 0)
+        # A guest's rank is that of the next vertex, so the floor is let in. Only cliques have floors, and there no
+        # chosen vertex is in a later set.
+        low, high = _window(plan, chosen.ranks, user, level + 1 if user >= 0 else 0)
         if plan.marked[s]:
             unmark(sets, s)
-        work += intersect(plan, graph, sets, s, chosen[level], low, high)
+        work += intersect(plan, graph, sets, s, chosen.ranks[level], low, high)
         if user >= 0 and sets.starts[s] == sets.ends[s]:
             return False, work
         if plan.marked[s]:
@@ -159,41 +178,20 @@ def _narrow(plan: Plan, graph: Ranked, sets: Sets, chosen: np.ndarray, level: in
     return True, work
 
 
-def _send_task(
-    plan: Plan, sets: Sets, chosen: np.ndarray, level: int, least: int, out: SearchOutputs, peer: int
-) -> None:
-    outbox, first = out.outbox[peer], out.outbox_sizes[peer]
-    outbox[first], outbox[first + 1] = level, least
-    for earlier in range(level):
-        outbox[first + 2 + earlier] = chosen[earlier]
-    at = first + 2 + level
-    for s in range(plan.first_set[0], plan.first_set[level]):
-        if plan.last_use[s] >= level:
-            outbox[at] = count = sets.ends[s] - sets.starts[s]
-            _copy(sets.members, sets.starts[s], outbox, at + 1, count)
-            at += 1 + count
-    out.outbox_sizes[peer] = at
+def _share(plan: Plan, sets: Sets, chosen: Chosen, level: int, start: int, stop: int, out: Workspace, me: int) -> int:
+    """Send a task to the other peers that own some of its choices. Returns the size of the fullest of their rows."""
+    fullest = 0
+    if _needs_neighbors(plan, level) and len(out.wanted) > 1:
+        for at in range(np.uint64(start), np.uint64(stop)):
+            out.wanted[np.uint16(sets.owners[sets.members[at]])] = True
+        for peer in range(len(out.wanted)):
+            if out.wanted[peer] and peer != me:
+                fullest = max(fullest, _post(plan, sets, chosen, level, LEAST_KEY, out, peer))
+            out.wanted[peer] = False
+    return fullest
 
 
-def _unpack(plan: Plan, sets: Sets, chosen: np.ndarray, tasks: np.ndarray, first: int) -> int:
-    """Restore the choices and sets of the task at `first`. Returns where the next one starts."""
-    level = tasks[first]
-    for earlier in range(level):
-        chosen[earlier] = tasks[first + 2 + earlier]
-    at = first + 2 + level
-    for s in range(plan.first_set[0], plan.first_set[level]):
-        if plan.last_use[s] >= level:
-            count = tasks[at]
-            if plan.marked[s]:
-                unmark(sets, s)
-            _copy(tasks, at + 1, sets.members, sets.starts[s], count)
-            sets.ends[s] = sets.starts[s] + count
-            if plan.marked[s]:
-                mark(sets, s)
-            at += 1 + count
-    return at
-
-
-def _copy(source: np.ndarray, start: int, target: np.ndarray, to: int, count: int) -> None:
-    for offset in range(count):
-        target[np.uint64(to + offset)] = source[np.uint64(start + offset)]
+def _post(plan: Plan, sets: Sets, chosen: Chosen, level: int, least: int, out: Workspace, row: int) -> int:
+    owner = row if row < len(out.wanted) and _needs_neighbors(plan, level) else ANY_OWNER
+    out.outbox_sizes[row] = pack(plan, sets, chosen, level, least, owner, out.outbox[row], out.outbox_sizes[row])
+    return out.outbox_sizes[row]

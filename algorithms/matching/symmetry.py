@@ -4,12 +4,12 @@ Of the symmetric copies of a match, just one has each vertex ranked before the r
 by individualising and refining colours, so no automorphisms are listed: a 64-clique has 64! of them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 
-def orbits(relations: np.ndarray, labels: Sequence[str | None]) -> np.ndarray:
+def orbits(relations: np.ndarray, labels: Sequence[Hashable]) -> np.ndarray:
     """Entry (w, u), for w > u, says whether an automorphism that fixes all vertices before u takes u to w."""
     kinds = np.array([labels.index(label) for label in labels], np.uint64)
     weights, colours = _scrambled(relations.astype(np.uint64)), _scrambled(kinds)

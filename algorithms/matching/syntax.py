@@ -1,9 +1,10 @@
-"""Patterns as in Cypher.
+"""Patterns as in Cypher, or in GraphFrames' motifs.
 
-pattern = path {"," path}
+pattern = path {("," | ";") path}
 path    = vertex {arrow vertex}  |  "!" vertex arrow vertex
 vertex  = "(" [name] [":" label] ")"
-arrow   = "-->" | "<--" | "--"
+arrow   = "-" [edge] "->" | "<-" [edge] "-" | "-" [edge] "-"
+edge    = "[" [name] "]"
 """
 
 import re
@@ -14,7 +15,7 @@ from bsp.algorithms.matching.pattern import Edge, Pattern
 
 _BLANKS = re.compile(r"\s*")
 _WORD = r"""\w+|`[^`]+`|"[^"]+"|'[^']+'"""
-_ARROW = r"-->|<--|--"
+_ARROW_START = r"<?-(?=-|\s*\[)"
 
 
 def parse(text: str) -> Pattern:
@@ -28,11 +29,12 @@ class _Parser:
         self._names: list[str | None] = []
         self._labels: list[str | None] = []
         self._edges: list[Edge] = []
+        self._edge_names: set[str] = set()
 
     def pattern(self) -> Pattern:
         if self._text.strip():
             self._path()
-            while self._accept(","):
+            while self._accept("[,;]"):
                 self._path()
             self._expect(r"\Z", "'-->', '<--', '--' or ','")
         return Pattern(tuple(self._names), tuple(self._labels), tuple(self._edges))
@@ -40,18 +42,38 @@ class _Parser:
     def _path(self) -> None:
         forbidden = self._accept("!") is not None
         left = self._vertex()
-        arrow = self._expect(_ARROW, "'-->', '<--' or '--'") if forbidden else self._accept(_ARROW)
-        while arrow:
+        start = self._expect(_ARROW_START, "'-->', '<--' or '--'") if forbidden else self._accept(_ARROW_START)
+        while start:
+            name = self._edge_name(forbidden) if self._accept(r"\[") else None
+            end = self._expect("->?", "'->' or '-'")
+            if (start, end) == ("<-", "->"):
+                self._fail("an edge has one arrowhead: write -- for either direction, or two edges for both")
             right = self._vertex()
-            source, target = (right, left) if arrow == "<--" else (left, right)
-            self._edges.append(Edge(source, target, arrow != "--", forbidden))
-            left, arrow = right, self._accept(_ARROW)
-            if arrow and forbidden:
+            source, target = (right, left) if start == "<-" else (left, right)
+            self._edges.append(Edge(source, target, start + end != "--", forbidden, name))
+            left, start = right, self._accept(_ARROW_START)
+            if start and forbidden:
                 self._fail("'!' forbids one edge, so write each on its own")
+
+    def _edge_name(self, forbidden: bool) -> str | None:
+        if name := self._name():
+            if forbidden:
+                self._fail("a forbidden edge cannot have a name")
+            if name in self._names or name in self._edge_names:
+                self._fail(f"the name {name!r} is taken")
+            self._edge_names.add(name)
+        if self._accept(":"):
+            self._fail("an edge has no label: name it, and test one of its columns with --having")
+        self._expect(r"\]", "']'")
+        return name
+
+    def _name(self) -> str | None:
+        return _unquoted(word) if (word := self._accept(_WORD)) else None
 
     def _vertex(self) -> int:
         self._expect(r"\(", "'('")
-        name = _unquoted(word) if (word := self._accept(_WORD)) else None
+        if (name := self._name()) in self._edge_names:
+            self._fail(f"the name {name!r} is an edge's")
         if name is None or name not in self._names:
             self._names.append(name)
             self._labels.append(None)

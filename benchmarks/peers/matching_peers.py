@@ -1,7 +1,8 @@
 """matching_peers.py LIBRARY GRAPH PATTERN PATIENCE: prints a count of matches and the seconds that it took.
 
-PATTERN is a t/v/e file, whose matches are all counted, or a shape, whose symmetric copies count once. Loading and
-indexing are not timed. The process ends by SIGPROF once the query has had PATIENCE seconds of each core that it can
+PATTERN is a t/v/e file, whose matches are all counted, or a shape, whose symmetric copies count once. Those in
+`RISING` are directed, and take a Parquet file with times. Loading and indexing are not timed.
+The process ends by SIGPROF once the query has had PATIENCE seconds of each core that it can
 use, so a busy machine does not shorten them.
 """
 
@@ -32,6 +33,11 @@ QUERIES = {
         SELECT count(*) n FROM (SELECT unnest([a, a, b]) s, unnest([b, c, c]) t FROM ({TRIANGLES})) GROUP BY s, t)""",
     "4-clique": f"""WITH t AS MATERIALIZED ({TRIANGLES})
         SELECT count(*) FROM t x JOIN t y ON y.a = x.a AND y.b = x.b AND x.c < y.c JOIN up ON s = x.c AND up.t = y.c""",
+}
+RISING = {
+    "rising-path": "SELECT count(*) FROM e x JOIN e y ON y.s = x.t WHERE x.ts < y.ts AND x.s <> y.t",
+    "rising-triangle": """SELECT count(*) FROM e x JOIN e y ON y.s = x.t JOIN e z ON z.s = y.t AND z.t = x.s
+        WHERE x.ts < y.ts AND y.ts < z.ts""",
 }
 
 
@@ -84,6 +90,15 @@ def duckdb_joins(edges, labels, pattern):
     return lambda: database.execute(query).fetchone()[0]
 
 
+def duckdb_rising(path, pattern):
+    import duckdb
+
+    database = duckdb.connect()
+    rows = "SELECT source::INT s, target::INT t, ts FROM read_parquet(?) WHERE s <> t ORDER BY s, t"
+    database.execute(f"CREATE TABLE e AS {rows}", [path]).execute("ANALYZE")
+    return lambda: database.execute(RISING[pattern]).fetchone()[0]
+
+
 def labelled_query(edges, labels, frequencies):
     """A join for each edge: first those that close a cycle, then those with the rarest labels."""
     waiting, homes, joins = edges.tolist(), {}, []
@@ -104,7 +119,7 @@ def labelled_query(edges, labels, frequencies):
 
 def main(library, graph, pattern, patience):
     prepare = {"igraph": igraph_vf2, "igraph-lad": igraph_lad, "duckdb": duckdb_joins}[library]
-    query = prepare(*read(graph), pattern)
+    query = duckdb_rising(graph, pattern) if pattern in RISING else prepare(*read(graph), pattern)
     # igraph has one thread, so its CPU time is its wall time on an idle machine.
     clock, cores = (time.perf_counter, CORES) if library == "duckdb" else (time.process_time, 1)
     signal.setitimer(signal.ITIMER_PROF, float(patience) * cores)

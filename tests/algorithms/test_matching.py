@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import tracemalloc
 from collections import Counter
 
 import networkx as nx
@@ -153,13 +154,29 @@ def test_queues_stay_short_however_many_tasks_there_are(tiny_rounds, monkeypatch
     work, lengths = search.Search._work, []
 
     def watched(self, fewest_hops):
-        lengths.append(sum(len(batch) for queue in self._queues for batch in queue))
+        lengths.append(sum(len(batch.words) for queue in self._queues for batch in queue))
         return work(self, fewest_hops)
 
     monkeypatch.setattr(search.Search, "_work", watched)
     with read(nx.complete_graph(9), 3) as graph:
         assert match(graph, nx.cycle_graph(5), count=True) == math.perm(9, 5)
     assert max(lengths) < 500 < len(lengths)
+
+
+@pytest.mark.parametrize(("pattern", "copies"), [("(a)-->(b)-->(c)-->(d)", 1), (SQUARE, 0)])
+def test_more_partitions_take_no_more_memory_for_each_vertex(monkeypatch, pattern, copies):
+    monkeypatch.setattr(search, "ROUND", Budget(work=1 << 25, words=1 << 10, matches=1))
+    monkeypatch.setattr(squares, "EDGES_IN_FLIGHT", 1 << 14)
+    size, peaks = 200_000, []
+    ring = pa.table({"source": np.arange(size), "target": np.roll(np.arange(size), -1)})
+    for partitions in (2, 2, 16):  # the first run compiles
+        with read(ring, partitions) as graph:
+            if peaks:
+                tracemalloc.start()
+            assert match(graph, pattern, count=True) == copies * size
+            peaks.append(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+    assert peaks[2] < 1.5 * peaks[1]
 
 
 def test_labels_come_from_columns_tables_and_dicts():

@@ -1,0 +1,102 @@
+"""The values that a condition needs, which stay with their owners and are fetched for batches of partial matches.
+
+A vertex's row is found by `number << 32`, and an edge's by `source << 32 | target`, so one look-up serves both.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import bsp
+
+
+class Table(NamedTuple):
+    pairs: np.ndarray
+    """Ascending. Repeated edges have a row each."""
+    columns: Mapping[str, Any]
+
+    def taken(self, rows: np.ndarray) -> "Table":
+        return Table(self.pairs[rows], {name: take(column, rows) for name, column in self.columns.items()})
+
+
+class Fetched(NamedTuple):
+    """For each partial match, its range of rows in `columns`."""
+
+    starts: np.ndarray
+    counts: np.ndarray | None
+    """None if each has just one row."""
+    columns: Mapping[str, Any]
+
+
+def take(column: Any, rows: np.ndarray) -> Any:
+    return column.take(bsp.to_arrow(rows))
+
+
+def edge_values(edges: bsp.Adjacency) -> dict[str, Any]:
+    return {**({} if edges.weights is None else {"weight": bsp.to_arrow(edges.weights)}), **edges.columns}
+
+
+def decoded(column: Any) -> Any:
+    return column.dictionary_decode() if hasattr(column, "dictionary") else column
+
+
+def emptied(columns: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: decoded(column[:0]) for name, column in columns.items()}
+
+
+async def edge_table(partition: bsp.Partition, names: Sequence[str], directed: bool) -> Table:
+    """The edges that leave the vertices here; unless `directed`, also those that enter, reversed."""
+    import pyarrow as pa
+
+    sides = [partition.edges]
+    if not directed and not partition.undirected:
+        entering = await partition.in_edges()
+        sides.append(
+            entering.filtered(entering.slot_numbers[entering.slots] != partition.numbers.repeat(entering.degrees))
+        )
+    pairs = np.concatenate([(partition.numbers << 32).repeat(s.degrees) | s.slot_numbers[s.slots] for s in sides])
+    columns = {name: pa.concat_arrays([edge_values(side)[name] for side in sides]) for name in names}
+    return Table(pairs, columns).taken(np.argsort(pairs, kind="stable"))
+
+
+async def fetch(peer: bsp.Peer, tables: Sequence[Table], wanted: Sequence[np.ndarray]) -> list[Fetched]:
+    """Look up some pairs in each table. Partial matches share most of theirs, and each is asked for once."""
+    distinct, places = zip(*map(_distinct, wanted), strict=True)
+    cuts = peer.partition.bounds[1:-1] << 32
+    requests = await peer.all_to_all(list(zip(*(np.split(d, d.searchsorted(cuts)) for d in distinct), strict=True)))
+    answers = await peer.all_to_all([list(map(_answer, tables, request)) for request in requests])
+    return list(map(_assembled, tables, places, zip(*answers, strict=True)))
+
+
+def expanded(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The members of ranges, one range after another."""
+    ends = counts.cumsum()
+    return (starts - ends + counts).repeat(counts) + np.arange(ends[-1] if len(ends) else 0)
+
+
+def _distinct(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.unique` with the inverse, but it hashes first, and so sorts only the distinct values."""
+    coded = bsp.to_arrow(pairs).dictionary_encode()
+    distinct, places = np.unique(coded.dictionary.to_numpy(), return_inverse=True)
+    return distinct, places.take(coded.indices.to_numpy())
+
+
+def _answer(table: Table, pairs: np.ndarray) -> tuple[np.ndarray, list[Any]]:
+    starts = table.pairs.searchsorted(pairs)
+    counts = table.pairs.searchsorted(pairs, "right") - starts
+    rows = expanded(starts, counts)
+    # Every peer has the dictionary of an edge column, so only the codes travel.
+    return counts, [take(getattr(column, "indices", column), rows) for column in table.columns.values()]
+
+
+def _assembled(table: Table, places: np.ndarray, answers: Sequence[tuple[np.ndarray, list[Any]]]) -> Fetched:
+    import pyarrow as pa
+
+    counts, columns = np.concatenate([counts for counts, _ in answers]), {}
+    for position, (name, own) in enumerate(table.columns.items()):
+        values = pa.concat_arrays([pieces[position] for _, pieces in answers])
+        columns[name] = own.dictionary.take(values) if pa.types.is_dictionary(own.type) else values
+    if (counts == 1).all():
+        return Fetched(places, None, columns)
+    return Fetched((counts.cumsum() - counts)[places], counts[places], columns)
