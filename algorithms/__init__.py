@@ -13,6 +13,7 @@ from bsp.algorithms.leiden import leiden
 from bsp.algorithms.match import match
 from bsp.algorithms.modularity import modularity
 from bsp.algorithms.pagerank import pagerank
+from bsp.algorithms.route import route
 from bsp.algorithms.scc import scc
 from bsp.algorithms.simulate import simulate
 from bsp.algorithms.spanning_forest import spanning_forest
@@ -23,6 +24,6 @@ from bsp.algorithms.wcc import wcc
 
 __all__ = [
     "betweenness", "bfs", "bipartite_matching", "cdlp", "closeness", "degrees", "kcore", "largest_component", "lcc",
-    "leiden", "match", "modularity", "pagerank", "scc", "simulate", "spanning_forest", "sssp", "triangles", "walks",
-    "wcc",
+    "leiden", "match", "modularity", "pagerank", "route", "scc", "simulate", "spanning_forest", "sssp", "triangles",
+    "walks", "wcc",
 ]  # fmt: skip

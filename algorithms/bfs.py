@@ -1,44 +1,55 @@
-"""Breadth-first search. A vertex first hears from a neighbour in the superstep that equals its depth."""
+"""Breadth-first search: a vertex that learns of a smaller depth tells its neighbours.
 
+The program is `ordered`, so a partition goes through many depths between two barriers.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 import bsp
+from bsp.algorithms.paths import is_among, source_numbers, with_tree
 
-UNREACHED = -1
+UNREACHED = np.iinfo(np.int32).max
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BreadthFirstSearch(bsp.VertexProgram):
-    source: bsp.VertexId
+    sources: np.ndarray
 
-    state = bsp.State(depth=UNREACHED)
-    message = bsp.Or(bool)
+    state = bsp.State(depth=np.int32(UNREACHED))
+    message = bsp.Min(np.int32)
+    ordered = True
 
-    def compute(self, v: bsp.Vertex, incoming: bool) -> None:
-        if (incoming or v.number == self.source) and v.state.depth == UNREACHED:
-            v.state.depth = v.superstep
-            v.send_to_neighbors(True)
+    def compute(self, v: bsp.Vertex, incoming: int) -> None:
+        offer = 0 if v.superstep == 0 and is_among(v.number, self.sources) else incoming
+        if offer < v.state.depth:
+            v.state.depth = offer
+            v.send_to_neighbors(offer + 1)
         v.vote_to_halt()
 
     def output(self, state: Any) -> dict[str, Any]:
-        return {"depth": np.ma.masked_equal(state.depth, UNREACHED, copy=False)}
+        return {"depth": np.ma.masked_equal(state.depth.astype(np.int64), UNREACHED, copy=False)}
 
 
 @bsp.algorithm(weights=False)
-def bfs(graph: bsp.Graph, *, source: bsp.VertexId) -> bsp.Result:
+def bfs(graph: bsp.Graph, *, source: bsp.VertexId | Sequence[bsp.VertexId], parents: bool = False) -> bsp.Result:
     """Count the edges on a shortest path from a source to each vertex.
 
     Args:
-        source: The vertex to start from. A vertex that it cannot reach has no value.
+        source: The vertex to start from, or several. A vertex that none can reach has no value.
+        parents: Also give the vertex before each on such a path.
 
     Returns:
-        The column `depth`.
+        The column `depth`; for a list of sources, the `nearest` of them; and any `parent`.
 
     Example:
         >>> bfs(graph, source="d").to_dict()
         {'a': 2, 'b': 3, 'c': 1, 'd': 0}
+        >>> bfs(graph, source="d", parents=True).to_dict("parent")
+        {'a': 'c', 'b': 'a', 'c': 'd', 'd': None}
     """
-    return graph.run(BreadthFirstSearch(source))
+    sources = source_numbers(graph, source)
+    return with_tree(graph.run(BreadthFirstSearch(sources)), source, sources, parents, weighted=False)

@@ -1,23 +1,29 @@
-"""Single-source shortest paths, as in the Pregel paper: a vertex that finds a shorter path tells its neighbours."""
+"""Single-source shortest paths, as in the Pregel paper: a vertex that finds a shorter path tells its neighbours.
+
+The program is `ordered`, so the engine runs the nearest vertices first, and the work is close to that of Dijkstra's.
+"""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 import bsp
+from bsp.algorithms.paths import is_among, source_numbers, with_tree
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ShortestPaths(bsp.VertexProgram):
-    source: bsp.VertexId
+    sources: np.ndarray
 
     state = bsp.State(distance=math.inf)
     message = bsp.Min(float)
+    ordered = True
 
     def compute(self, v: bsp.Vertex, incoming: float) -> None:
-        offer = 0.0 if v.number == self.source else incoming
+        offer = 0.0 if v.superstep == 0 and is_among(v.number, self.sources) else incoming
         if offer < v.state.distance:
             v.state.distance = offer
             v.send_to_neighbors(offer)
@@ -31,20 +37,34 @@ class ShortestPaths(bsp.VertexProgram):
 
 
 @bsp.algorithm(weights=False)
-def sssp(graph: bsp.Graph, *, source: bsp.VertexId, weighted: bool | None = None) -> bsp.Result:
+def sssp(
+    graph: bsp.Graph,
+    *,
+    source: bsp.VertexId | Sequence[bsp.VertexId],
+    weighted: bool | None = None,
+    parents: bool = False,
+) -> bsp.Result:
     """Find the length of a shortest path from a source to each vertex.
 
     Args:
-        source: The vertex to start from. A vertex that it cannot reach has no value.
+        source: The vertex to start from, or several. A vertex that none can reach has no value.
         weighted: Whether an edge is as long as its weight, or as 1. By default, weights count if there are any.
+        parents: Also give the vertex before each on such a path.
 
     Returns:
-        The column `distance`.
+        The column `distance`; for a list of sources, the `nearest` of them; and any `parent`.
 
     Example:
         >>> sssp(graph, source="d").to_dict()
         {'a': 2.0, 'b': 3.0, 'c': 1.0, 'd': 0.0}
+        >>> sssp(graph, source=["d", "a"]).to_dict("nearest")
+        {'a': 'a', 'b': 'a', 'c': 'd', 'd': 'd'}
     """
-    if weighted or (weighted is None and graph.weighted):
-        graph.require_weights()
-    return graph.run(ShortestPaths(source), weighted=weighted is not False)
+    sources, weighted = source_numbers(graph, source), uses_weights(graph, weighted)
+    return with_tree(graph.run(ShortestPaths(sources), weighted=weighted), source, sources, parents, weighted)
+
+
+def uses_weights(graph: bsp.Graph, weighted: bool | None) -> bool:
+    if uses := weighted is None or bool(weighted):
+        graph.require_weights(optional=weighted is None)
+    return uses

@@ -1,0 +1,68 @@
+"""Each vertex's nearest source and its parent on a shortest path from there, given the lengths of those paths.
+
+This is a second search, over the edges that lie on shortest paths. It prefers the least source, then the fewest edges,
+then the least parent. Counting edges keeps the parents a tree where weights are zero. Carrying all this along in the
+first search would make it depend on the order of messages: a longer path can round to the same length one edge later.
+"""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import bsp
+from bsp.algorithms.paths.sources import Sources, is_among, is_single
+
+UNREACHED = -1
+
+
+class Path(NamedTuple):
+    distance: float
+    nearest: int
+    hops: int
+    parent: int
+
+
+@dataclass(frozen=True, eq=False)
+class ShortestPathTree(bsp.VertexProgram):
+    """Start it with `distance`."""
+
+    sources: np.ndarray
+    columns: tuple[str, ...]
+
+    state = bsp.State(distance=math.inf, nearest=bsp.VertexId, hops=UNREACHED, parent=bsp.VertexId)
+    message = bsp.Min(Path)
+    ordered = True
+
+    def compute(self, v: bsp.Vertex, incoming: Path) -> None:
+        is_source = v.superstep == 0 and is_among(v.number, self.sources)
+        offer = Path(0.0, v.number, 0, bsp.NO_VERTEX) if is_source else incoming
+        if offer.distance == v.state.distance < math.inf and self.is_better(offer, v.state):
+            v.state.nearest, v.state.hops, v.state.parent = offer.nearest, offer.hops, offer.parent
+            v.send_to_neighbors(Path(offer.distance, offer.nearest, offer.hops + 1, v.number))
+        v.vote_to_halt()
+
+    def is_better(self, offer: Path, known: Any) -> bool:
+        """A source is its own nearest, even if another is at no distance from it."""
+        is_less = (offer.nearest, offer.hops, offer.parent) < (known.nearest, known.hops, known.parent)
+        return known.hops == UNREACHED or (known.hops > 0 and is_less)
+
+    def along_edge(self, message: Path, weight: float) -> Path:
+        return Path(message.distance + weight, message.nearest, message.hops, message.parent)
+
+    def output(self, state: Any) -> dict[str, Any]:
+        offered = {"nearest": state.nearest, "parent": state.parent, "parent_number": state.parent}
+        return {name: offered[name] for name in self.columns}
+
+
+def with_tree(lengths: bsp.Result, source: Sources, numbers: np.ndarray, parents: bool, weighted: bool) -> bsp.Result:
+    """The result of a search, with `nearest` if it was given a list of sources, and `parent` on request."""
+    columns = ("nearest",) * (not is_single(source)) + ("parent",) * parents
+    if not columns:
+        return lengths
+    graph, name = lengths.graph, lengths.columns[1]
+    tree = graph.run(ShortestPathTree(numbers, columns), start={"distance": lengths[name]}, weighted=weighted)
+    table = graph.table(**{name: lengths[name]}, **{column: tree[column] for column in columns})
+    return dataclasses.replace(table, history=lengths.history, converged=lengths.converged and tree.converged)
