@@ -29,7 +29,7 @@ def betweenness_centrality(
     weights = arrays.weights(weight, "least")
     if k is not None and k != count:
         assert seed is not None  # NetworkX has made a generator of whatever was passed
-        sources = seed.sample(range(count), k)  # the draw that NetworkX makes
+        sources = list(map(int, seed.sample(range(count), k)))  # the draw that NetworkX makes
     with arrays.loaded(weights, passes=(k or count) // SEARCHES_PER_PASS) as graph:
         options = {"weighted": graph.weighted, "normalize": bool(normalized), "endpoints": bool(endpoints)}
         scores = arrays.by_node(values_of(algorithms.betweenness(graph, source=sources, **options)))

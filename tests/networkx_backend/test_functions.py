@@ -3,6 +3,7 @@
 import copy
 import math
 import pickle
+import random
 import subprocess
 import sys
 import threading
@@ -11,6 +12,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 import networkx as nx
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -108,6 +110,13 @@ def test_the_answer_or_exception_is_that_of_networkx(name, graph, one_peer_below
             assert list(found) == list(expected)
     else:
         assert found == expected
+
+
+@pytest.mark.parametrize("generator", [random.Random, np.random.default_rng, np.random.RandomState])
+def test_any_kind_of_seed_draws_the_sample_that_networkx_draws(generator):
+    graph = nx.karate_club_graph()
+    found = nx.betweenness_centrality(graph, k=5, seed=generator(2), backend="bsp")
+    assert found == pytest.approx(nx.betweenness_centrality(graph, k=5, seed=generator(2)))
 
 
 def test_integer_weights_give_integer_lengths():
