@@ -122,11 +122,11 @@ class Layout:
         return Exchanged(remaining, any(counts), notes, sent, arrived, values)
 
 
-def clear(table: np.ndarray, touched: list[np.ndarray], blank: float) -> None:
-    """Reset the rows of the cells that a batch has touched, in a time that follows how far its searches reached."""
-    if sum(map(len, touched)) > len(table) // 4:
+def clear(table: np.ndarray, touched: list[np.ndarray] | None, blank: float) -> None:
+    """Reset the rows of the cells that a batch has touched, or all. The time follows how far its searches reached."""
+    if touched is None or sum(map(len, touched)) > len(table) // 4:
         table.fill(blank)
-    else:
+    elif touched:
         table[np.concatenate(touched)] = blank
 
 

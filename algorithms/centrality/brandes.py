@@ -33,13 +33,14 @@ from bsp.algorithms.centrality.batch import (
     prefetch_edges,
     prefetch_lanes,
 )
-from bsp.algorithms.centrality.distances import find_distances
+from bsp.algorithms.centrality.tight import Tight, find_tight_edges
 
 MOST_PATHS = 1e300
 """Beyond this, a share would lose digits."""
 RUN = 1024
 """About how many edges are listed at a time."""
 AHEAD = 16
+"""How many edges ahead the table is prefetched."""
 
 
 class Onward(NamedTuple):
@@ -66,20 +67,11 @@ class Paths(NamedTuple):
     logarithms: bool
 
 
-class Tight(NamedTuple):
-    """With weights: which edges are on shortest paths."""
-
-    masks: np.ndarray
-    """Shape `(edges, words)`: the lanes in which the edge is."""
-    waiting: np.ndarray
-    """Shape `(cells, lanes)`: how many such edges, and other peers, have yet to bring their count."""
-
-
 class Frontier(NamedTuple):
     cells: np.ndarray
     masks: np.ndarray
     leads_on: np.ndarray
-    """Whether a cell may have successors. Most have none, which spares the way back their edges."""
+    """Whether a cell may have successors. Those that have none are not scanned again on the way back."""
 
 
 class Wave(NamedTuple):
@@ -97,39 +89,17 @@ async def dependencies(layout: Layout, weighted: bool, endpoints: bool) -> np.nd
     paths = Paths(np.zeros((layout.size, layout.width)), seen, ready, layout.cell_list(), onward, False)
     scores, waves = np.zeros(layout.size), list[Wave]()
     for starts in layout.batches():
-        if waves and not weighted:
-            clear(paths.table, [lanes.cells for w in waves for lanes in (w.frontier, *w.sent.values())], nothing(paths))
-        waves.clear()
-        while True:
-            tight = await find_tight_edges(layout, starts, paths) if weighted else None
-            if waves := await count_paths(layout, starts, paths, tight):
-                break
-            paths = paths._replace(logarithms=True)
-            seen[:], ready[:], paths.table[:] = 0, 0, nothing(paths)
+        touched = [wave.frontier.cells for wave in waves]
+        touched += [lanes.cells for wave in waves for lanes in wave.sent.values()]
+        waves = []
+        while not waves:
+            tight = await find_tight_edges(layout, starts, paths.table) if weighted else None
+            clear(paths.table, None if weighted or paths.logarithms else touched, nothing(paths))
+            waves = await count_paths(layout, starts, paths, tight)
+            if not waves:
+                paths, seen[:], ready[:] = paths._replace(logarithms=True), 0, 0
         await share_paths(layout, waves, paths, tight, endpoints, scores)
     return layout.by_vertex(scores)
-
-
-async def find_tight_edges(layout: Layout, starts: Lanes, paths: Paths) -> Tight:
-    """It borrows the table for the distances, and leaves it clear."""
-    partition, edges, words, distances = layout.peer.partition, layout.edges, layout.links.words, paths.table
-    await find_distances(layout, starts, distances)
-    by_slot = distances.reshape(-1, words * layout.width)
-    by_slot[:] = await partition.per_slot(edges, by_slot[partition.own_slots(edges)])
-    tight = Tight(np.empty((len(edges.slots), words), np.uint64), np.zeros(distances.shape, np.uint32))
-    awaited = np.zeros(layout.size, np.uint64)
-    if (edge := mark_tight(layout.links, edges.weights, distances, tight, awaited)) >= 0:
-        assert edges.weights is not None
-        vertex = partition.ids[int(edges.offsets.searchsorted(edge, "right")) - 1].as_py()
-        raise bsp.InputError(
-            f"an edge from {vertex!r} weighs {edges.weights[edge]:g}, which adds nothing to the length of a path. To"
-            " count shortest paths, each edge must lengthen them"
-        )
-    listed = np.flatnonzero(awaited).astype(np.uint32)
-    for lanes in (await layout.to_owners(listed, len(listed), awaited)).arrived.values():
-        await_peer(lanes, tight.waiting)
-    distances.fill(nothing(paths))
-    return tight
 
 
 async def count_paths(layout: Layout, starts: Lanes, paths: Paths, tight: Tight | None) -> list[Wave]:
@@ -295,33 +265,3 @@ def pull_shares(
             scores[cell] += score
     for index, cell in enumerate(frontier.cells):  # only now, or an edge within the wave would seem to lead onward
         paths.seen[cell] &= ~frontier.masks[index]
-
-
-@bsp.kernel
-def mark_tight(links: Links, weights: np.ndarray, distances: np.ndarray, tight: Tight, awaited: np.ndarray) -> Any:
-    """Fill `tight`, and `awaited` with each cell's lanes that have a tight edge.
-
-    Returns an edge that is tight between equal distances, which could close a cycle; or -1.
-    """
-    links = bsp.unowned(links)
-    for cell in range(links.first_own, links.end_own):
-        first, end, word = edges_at(links, cell)
-        for edge in range(first, end):
-            target, weight, mask = far_cell(links, edge, word), weights[edge], NONE
-            for lane in range(distances.shape[1]):
-                offer = distances[cell, lane] + weight
-                mask |= np.uint64((offer == distances[target, lane]) & (offer < np.inf)) << np.uint64(lane)
-            tight.masks[edge, word] = mask
-            awaited[target] |= mask
-            for found in lanes_in(mask):
-                tight.waiting[target, found] += 1
-                if distances[cell, found] == distances[target, found]:
-                    return np.int64(edge)
-    return -1
-
-
-@bsp.kernel
-def await_peer(announced: Lanes, waiting: np.ndarray) -> None:
-    for index, cell in enumerate(announced.cells):
-        for lane in lanes_in(announced.masks[index]):
-            waiting[cell, lane] += 1

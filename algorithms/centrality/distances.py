@@ -1,7 +1,7 @@
 """Weighted distances from a batch of sources, after the rho-stepping of Dong and others (2021).
 
 A lane of a cell is *pending* from when its distance falls until its edges are relaxed. Each round relaxes the nearest
-half of what is pending, so few edges are relaxed twice, whatever the scale or the spread of the weights.
+half of what is pending, which limits the edges that are relaxed twice and needs no width to suit the weights.
 """
 
 import math

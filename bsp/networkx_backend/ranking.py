@@ -10,7 +10,6 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
-import pyarrow as pa
 
 import bsp
 from bsp.networkx_backend.conversion import Arrays, Converted, values_of
@@ -66,8 +65,7 @@ def pagerank(
     }
     with arrays.loaded(arrays.weights(weight, "sum"), passes=USUAL_UPDATES) as graph:
         program = PowerIteration(float(alpha), float(tol))
-        joined = graph.join(pa.table({"id": np.arange(len(arrays.nodes)), **first}))
-        result = graph.run(program, start={name: joined[name] for name in first}, max_supersteps=max(max_iter, 0) + 1)
+        result = graph.run(program, start=first, max_supersteps=max(max_iter, 0) + 1)
         if not result.converged:
             raise nx.PowerIterationFailedConvergence(max_iter)
         return arrays.by_node(values_of(result))
