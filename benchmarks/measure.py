@@ -69,6 +69,27 @@ def peak_bytes(command):
     return peak
 
 
+def watched(command):
+    """Seconds, and the peak of anonymous and shared memory over a process and its descendants.
+
+    That leaves out the pages of files, which the system drops when it needs the room. It is cheap enough to be timed.
+    """
+    peak, started = 0, time.perf_counter()
+    with tempfile.TemporaryFile() as log:
+        process = psutil.Popen(list(map(str, command)), env=ENVIRONMENT, stdout=log, stderr=log)
+        members, turns = [process], 0
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error, OSError):
+                members, turns = members if turns % 50 else [process, *process.children(recursive=True)], turns + 1
+                status = "".join(Path(f"/proc/{member.pid}/status").read_text() for member in members)
+                peak = max(peak, 1024 * sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s+(\d+)", status))))
+            time.sleep(0.01)
+        if process.returncode:
+            log.seek(0)
+            raise SystemExit(log.read().decode()[-2000:])
+    return time.perf_counter() - started, peak
+
+
 def resident_peak(pid="self"):
     """The most bytes that a process has held, by the kernel's record; 0 once it has ended."""
     with contextlib.suppress(OSError):

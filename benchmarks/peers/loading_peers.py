@@ -14,9 +14,12 @@ import psutil
 
 @functools.cache
 def _actors():
+    from bsp.api.context import GraphContext, RunOptions
+    from bsp.io.inputs import Inputs
+    from bsp.io.reading.options import Options
     from bsp.runtime.group import Group
 
-    return Group()
+    return GraphContext(Group(), Inputs(), Options(), RunOptions())
 
 
 def with_bsp(path):

@@ -12,11 +12,14 @@ from bsp.graph.partition_data import PartitionData
 from bsp.io.writing.objects import OBJECTS, as_objects
 from bsp.runtime import codec
 
+_ROWS_AT_ONCE = 1 << 20
+
 
 def of_partition(data: PartitionData) -> int:
     edges = data.edges["out"]
     weights = [] if edges.weights is None else [edges.weights]
-    codes = edge_columns.codes(edges.columns).values()
+    starts = range(0, len(edges.slots), _ROWS_AT_ONCE)
+    codes = [column[at : at + _ROWS_AT_ONCE] for column in edge_columns.codes(edges.columns).values() for at in starts]
     return _of_arrays(
         [edges.offsets, edges.slots, edges.slot_numbers, *weights, data.ids, *data.columns.values(), *codes]
     )

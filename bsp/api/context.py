@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bsp.errors import InputError
+from bsp.graph.memory import MemoryOptions, parse_size
 from bsp.io.inputs import Inputs
 from bsp.io.reading.options import Options
 from bsp.io.writing.locations import Location, rehearse, require_shared
@@ -24,12 +25,19 @@ class RunOptions:
     checkpoint_dir: str | os.PathLike[str] | None = None
     checkpoint_every: int | None = None
     progress: Callable[[Superstep], None] | None = None
+    memory: str | int | None = None
+    spill_dir: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         require_positive("max_supersteps", self.max_supersteps)
         require_positive("checkpoint_every", self.checkpoint_every)
         if self.checkpoint_every and self.checkpoint_dir is None:
             raise InputError("--checkpoint-every needs --checkpoint-dir")
+        self.memory_options(on_ray=False)
+
+    def memory_options(self, on_ray: bool) -> MemoryOptions:
+        folder = None if self.spill_dir is None else os.path.abspath(os.path.expanduser(self.spill_dir))
+        return MemoryOptions(None if self.memory is None else parse_size(self.memory), folder, on_ray)
 
 
 def require_positive(name: str, count: int | None) -> None:
@@ -48,7 +56,7 @@ class GraphContext:
         """Those of runs that converged, which are deleted on closing."""
         self.on_default_cap: Callable[[Any], None] | None = None
         """Called in place of raising `NotConvergedError`. The command writes the partial result, and exits with 3."""
-        self.may_mention_weights = True
+        self.may_mention_weights, self.has_mentioned_spilling = True, False
         self.checkpoint_dir: Location | None = None
 
     def open_checkpoint_dir(self) -> None:

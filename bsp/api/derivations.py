@@ -43,6 +43,7 @@ async def simple(peer: GraphPeer, merge: Merge) -> Yielded:
     has_weights = edges.weights is not None or merge == "count"
     # The two directions of an undirected edge list its repeats in different orders, so one speaks for both.
     one_way = partition.undirected and (has_weights or bool(edges.columns))
+    partition.require_memory(16 * has_weights * len(edges.slots), "merging the weights")
     kept, merged_at = _flags(edges), np.empty(len(edges.slots), np.int64) if has_weights else None
     latest, own = np.full(len(edges.slot_numbers), -1), partition.own_slots(edges).start
     _first_copies(edges.offsets, edges.slots, own, one_way, latest, kept, merged_at)
@@ -75,6 +76,7 @@ async def both_ways(peer: GraphPeer) -> Yielded:
     own = partition.own_slots(edges)
     yield {"vertex": partition.numbers}
     yield edges
+    partition.require_memory(9 * len(edges.slots), "turning the edges around")
     is_no_loop = edges.slots != np.arange(own.start, own.stop, dtype=np.uint32).repeat(edges.degrees)
     yield _reversed(partition, edges if is_no_loop.all() else edges.filtered(is_no_loop))
 
@@ -87,6 +89,7 @@ def _reversed(partition: Partition, edges: Adjacency) -> Edges:
 
 async def contracted(peer: GraphPeer, labels: pa.Array) -> Yielded:
     partition, edges = peer.partition, peer.partition.edges
+    partition.require_memory((18 if partition.undirected else 12) * len(edges.slots), "contracting the graph")
     if await peer.total(labels.null_count):
         edges = await _between(partition, arrays.presence(labels))
     coded = (await partition.per_slot(edges, labels)).dictionary_encode()
@@ -119,14 +122,15 @@ async def _spared(peer: GraphPeer, removed: Partition) -> np.ndarray:
     sources = numbers.repeat(removed.edges.degrees)
     known = np.minimum(sources, targets) != NO_VERTEX
     sources, targets = await peer.exchange(partition.owner(sources[known]), sources[known], targets[known])
-    slots, kept = edges.slots_of(targets), np.ones(len(edges.slots), bool)
+    slots, kept = edges.slots_of(targets), _flags(edges, True)
     marks = np.full(len(edges.slot_numbers), -1, np.int32)
     _drop(edges.offsets, edges.slots, sources[slots >= 0] - partition.first, slots[slots >= 0], marks, kept)
     return kept
 
 
-def _flags(edges: Adjacency) -> np.ndarray:
-    return np.zeros(len(edges.slots), bool)
+def _flags(edges: Adjacency, value: bool = False) -> np.ndarray:
+    (flags := edges._storage.empty(len(edges.slots), bool))[:] = value
+    return flags
 
 
 @kernel

@@ -9,6 +9,7 @@ import pyarrow as pa
 from bsp.api.conditions import Condition
 from bsp.errors import InputError
 from bsp.graph import arrays, edge_columns
+from bsp.graph.derived_edges import edge_chunks
 from bsp.graph.partition import Partition
 
 _EDGES_AT_ONCE = 1 << 17
@@ -50,16 +51,13 @@ async def test_edges(partition: Partition, test: Test) -> np.ndarray:
     """Whether each edge passes; an undirected one, whether it does in either direction."""
     edges, ends = partition.edges, not {"source", "target"}.isdisjoint(test.names)
     slot_ids = await partition.per_slot(edges, partition.ids) if ends else None
-    kept = np.empty(len(edges.slots), bool)
-    for start in range(0, len(kept), _EDGES_AT_ONCE):
-        part = slice(start, min(start + _EDGES_AT_ONCE, len(kept)))
+    kept = edges._storage.empty(len(edges.slots), bool)
+    for part, rows in edge_chunks(edges, _EDGES_AT_ONCE):
         columns = {name: column[part] for name, column in edges.columns.items()}
         if edges.weights is not None:
             columns["weight"] = arrays.to_arrow(edges.weights[part])
         if slot_ids is not None and ("source" in test.names or partition.undirected):
-            low, high = np.searchsorted(edges.offsets, [part.start, part.stop - 1], "right") - 1
-            degrees = np.diff(edges.offsets[low : high + 2].clip(part.start, part.stop))
-            columns["source"] = _picked(partition.ids, np.arange(low, high + 1, dtype=np.uint32).repeat(degrees))
+            columns["source"] = _picked(partition.ids, rows())
         if slot_ids is not None and ("target" in test.names or partition.undirected):
             columns["target"] = _picked(slot_ids, edges.slots[part])
         kept[part] = test(columns)

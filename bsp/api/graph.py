@@ -71,6 +71,11 @@ class Graph:
         """Whether the input has weights that were left unread."""
         self.edge_columns: dict[str, pa.DataType] = {name: empty.type for name, empty in parts[0].edge_columns.items()}
         """The Arrow type of each edge column, by name."""
+        self.spilled: bool = any(part.spilled for part in parts)
+        """Whether its edges are kept on disk, because they do not fit in memory."""
+        if self.spilled and not context.has_mentioned_spilling:
+            context.has_mentioned_spilling = True
+            log.warning("%s", next(part.spilled for part in parts if part.spilled))
         self.description: str = traits.description
         """How the input was read."""
         self.load_seconds: float = time.perf_counter() - started
@@ -347,7 +352,7 @@ class Graph:
                 source = change_source(edges, context.reading, wanted, copy=not self.inline)
                 if not changes and source.traits.has_weights and not (self.weighted or self.ignores_weights):
                     raise InputError("the edges to add have weights, and the graph has none")
-                edges, _ = load(context.group, source)
+                edges, _ = load(context, source)
             changes.append(edges)
         return self.derive(derivations.changed, *changes, undirected=self.undirected)
 

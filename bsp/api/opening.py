@@ -55,6 +55,8 @@ def read(
     threads: int | None = None,
     cpus_per_partition: float = 0,
     inline: bool = False,
+    memory: str | int | None = None,
+    spill_dir: Path | None = None,
     interpreted: bool = False,
     max_supersteps: int | None = None,
     checkpoint_dir: Path | None = None,
@@ -96,6 +98,8 @@ def read(
         threads: The most peers in an actor: 8, or 1 if interpreted.
         cpus_per_partition: How many CPUs to reserve for each peer.
         inline: Run in this process, without Ray.
+        memory: The budget for each node, such as 4G, beyond which edges are kept on disk. By default, what is free.
+        spill_dir: A folder on each node for those edges. By default TMPDIR, or /var/tmp.
         interpreted: Run vertex programs as plain Python.
         max_supersteps: Stop each vertex program after this many supersteps.
         checkpoint_dir: Save checkpoints in this folder, and resume from them.
@@ -165,7 +169,7 @@ def _source(
 
 
 def _loaded(context: GraphContext, source: Source, started: float) -> Graph:
-    data, validation = sources.load(context.group, source)
+    data, validation = sources.load(context, source, context.inputs.least_edges())
     return Graph(context, data, source.traits, started, validation.negative_weight)
 
 

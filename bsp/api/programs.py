@@ -10,10 +10,13 @@ import pyarrow as pa
 from bsp.errors import InputError, ProgramError
 from bsp.graph import arrays, derivation, edge_columns, ingest, joining
 from bsp.graph.batches import Source, VertexBatch
+from bsp.graph.derived_edges import edge_chunks
 from bsp.graph.numbers import NO_VERTEX
 from bsp.graph.partition import GraphPeer, Partition
 from bsp.graph.partition_data import PartitionData, PartitionSummary, summarised
 from bsp.vertex.state import as_columns
+
+_COPIES_OF_A_ROW, _ROWS_IN_A_TURN = 4, 1 << 19
 
 
 class TableShape(NamedTuple):
@@ -155,16 +158,31 @@ async def degrees(peer: GraphPeer) -> dict[str, np.ndarray]:
 
 
 async def edge_rows(peer: GraphPeer) -> AsyncIterator[dict[str, pa.Array]]:
+    """All peers' at once if there is room. Otherwise one peer's after another's, in pieces, which keeps their order."""
     partition, edges = peer.partition, peer.partition.edges
-    own = partition.own_slots(edges)
-    if partition.undirected:
-        edges = edges.filtered(edges.slots >= np.arange(own.start, own.stop, dtype=np.uint32).repeat(edges.degrees))
-    yield {
-        "source": arrays.take(partition.ids, np.arange(partition.size).repeat(edges.degrees)),
-        "target": arrays.take(await partition.per_slot(edges, partition.ids), edges.slots),
-        **({} if edges.weights is None else {"weight": arrays.to_arrow(edges.weights)}),
-        **{name: edge_columns.decoded(column) for name, column in edges.columns.items()},
-    }
+    slot_ids, first_own_slot = await partition.per_slot(edges, partition.ids), partition.own_slots(edges).start
+
+    def table(part: slice, rows: np.ndarray) -> dict[str, pa.Array]:
+        values = {} if edges.weights is None else {"weight": arrays.to_arrow(edges.weights[part])}
+        values |= {name: edge_columns.decoded(column[part]) for name, column in edges.columns.items()}
+        whole = {
+            "source": arrays.take(partition.ids, rows),
+            "target": arrays.take(slot_ids, edges.slots[part]),
+            **values,
+        }
+        return (
+            dict(edge_columns.take(whole, np.flatnonzero(edges.slots[part] >= rows + first_own_slot)))
+            if partition.undirected
+            else whole
+        )
+
+    row_bytes = _COPIES_OF_A_ROW * (2 * slot_ids.nbytes / max(len(slot_ids), 1) + 8 * (1 + len(edges.columns)))
+    in_turns = any(await peer.all_gather(row_bytes * len(edges.slots) > edges._storage.budget.room))
+    pieces = list(edge_chunks(edges, _ROWS_IN_A_TURN if in_turns else max(len(edges.slots), 1)))
+    counts = await peer.all_gather(len(pieces) * in_turns)
+    for turn in range(-sum(counts[: peer.index]), max(sum(counts[peer.index :]), 1 - sum(counts))):
+        part, rows = pieces[turn] if 0 <= turn < len(pieces) else (slice(0, 0), lambda: np.empty(0, np.uint32))
+        yield table(part, rows())
 
 
 async def transformed_rows(
@@ -176,5 +194,6 @@ async def transformed_rows(
 
 async def with_links(peer: GraphPeer, columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
     edges = peer.partition.edges
+    peer.partition.require_memory(32 * len(edges.slots), "the lists of links")
     links = (await peer.partition.ids_of(edges.slot_numbers)).take(arrays.to_arrow(edges.slots))
     return {**columns, "links": pa.LargeListArray.from_arrays(arrays.to_arrow(edges.offsets), links)}

@@ -4,7 +4,7 @@ anew. `bsp.io.saved_graphs` has the format."""
 import functools
 import logging
 import posixpath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +16,11 @@ from bsp.api.runner import Runner
 from bsp.errors import BspError
 from bsp.graph import arrays, ingest
 from bsp.graph.adjacency import Adjacency
-from bsp.graph.batches import EdgeBatch, Traits, VertexBatch
+from bsp.graph.batches import EdgeBatch, VertexBatch
+from bsp.graph.memory import Budget, MemoryOptions
 from bsp.graph.partition_data import PartitionData, PartitionSummary, id_splitters, summarised
 from bsp.graph.renumbering import Numbered, renumber
+from bsp.graph.storage import Storage
 from bsp.io import saved_graphs
 from bsp.io.manifests import GRAPH_SUFFIX
 from bsp.io.saved_graphs import SavedGraph
@@ -53,19 +55,25 @@ async def _write_part(peer: Peer, data: PartitionData, staging: Location) -> Wri
     return WrittenPart(name, stream.content, 0)
 
 
-async def open_saved(peer: Peer, source: Any, traits: Traits) -> tuple[PartitionData, PartitionSummary]:
+async def open_saved(peer: Peer, source: SavedGraph, options: MemoryOptions) -> tuple[PartitionData, PartitionSummary]:
     can_map = len(source.files) == peer.count and source.reachable(peer.index, peer.count)
-    data = await (_mapped if all(await peer.all_gather(can_map)) else _cut_anew)(peer, source)
+    storage = Storage(await Budget.agree(peer, options))
+    data = await (_mapped if all(await peer.all_gather(can_map)) else _cut_anew)(peer, source, storage)
     return data, summarised(data)
 
 
-async def _mapped(peer: Peer, source: SavedGraph) -> PartitionData:
-    part, bounds, file = source.part(peer.index), np.array(source.header.bounds), source.files[peer.index]
+async def _mapped(peer: Peer, source: SavedGraph, storage: Storage) -> PartitionData:
+    bounds, file = np.array(source.header.bounds), source.files[peer.index]
+    part = source.part(peer.index, storage.beside(file.size))
+    edge_bytes = len(part.slots) * (4 if part.weights is None else 12)
+    await storage.plan(peer, len(part.ids), len(part.slot_numbers), edge_bytes)
     slot_bounds = np.searchsorted(part.slot_numbers, bounds)
     by_owner = zip(np.split(part.slot_numbers, slot_bounds[1:-1]), bounds, strict=False)
     wanted = [[np.subtract(numbers, first, dtype=np.uint32, casting="unsafe")] for numbers, first in by_owner]
-    arrivals = [rows for (rows,) in await exchange.transfer(peer, wanted)]
-    edges = Adjacency(part.offsets, part.slots, part.weights, part.slot_numbers, slot_bounds, arrivals, part.columns)
+    arrivals = [storage.kept(rows) for (rows,) in await exchange.transfer(peer, wanted)]
+    edges = Adjacency(
+        part.offsets, part.slots, part.weights, part.slot_numbers, slot_bounds, arrivals, part.columns, storage
+    )
     if file.is_local and file.listed and not source.weight_column:
         edges._stored = functools.partial(tile_cache.read, posixpath.dirname(file.path), peer.index, file.listed.crc32)
     splitters = id_splitters(await peer.all_gather(part.ids[:1]))
@@ -74,15 +82,15 @@ async def _mapped(peer: Peer, source: SavedGraph) -> PartitionData:
     )
 
 
-async def _cut_anew(peer: Peer, source: SavedGraph) -> PartitionData:
+async def _cut_anew(peer: Peer, source: SavedGraph, storage: Storage) -> PartitionData:
     edges: list[EdgeBatch] = []
     rows: list[VertexBatch] = []
     await ingest.receive(
-        peer, source, lambda batch: edges.append(batch) if isinstance(batch, EdgeBatch) else rows.append(batch)
+        peer, source, lambda batch: storage.add(edges, batch) if isinstance(batch, EdgeBatch) else rows.append(batch)
     )
     given = Numbered([edges[:]], arrays.joined([batch.ids for batch in rows]), rows)
     edges.clear()
-    return await renumber(peer, given, source.traits, _order(source))
+    return await renumber(peer, given, source.traits, _order(source), storage)
 
 
 def _order(source: SavedGraph) -> "TextOrder | None":

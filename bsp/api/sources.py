@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from bsp.api import checksums, saving
+from bsp.api.context import GraphContext
 from bsp.api.programs import vertex_batch
 from bsp.api.result import Result
 from bsp.errors import InputError
@@ -20,7 +21,6 @@ from bsp.io.reading import planning
 from bsp.io.reading.columns import NoColumnError
 from bsp.io.reading.listing import list_files
 from bsp.io.reading.options import NETWORKX_FORMATS, Options
-from bsp.runtime.group import Group
 from bsp.runtime.lineage import DistributedValue
 
 
@@ -55,14 +55,14 @@ def graph_source(graph: Any, vertices: Any, options: Options, copy: bool) -> tup
     return source, inputs
 
 
-def load(group: Group, source: Source) -> tuple[DistributedValue, Validation]:
+def load(context: GraphContext, source: Source, least_edges: int = 0) -> tuple[DistributedValue, Validation]:
     """The partitions of the graph that `source` holds."""
-    ingest = Ingest(source)
-    program = saving.open_saved if isinstance(source, saved_graphs.SavedGraph) else loading.load
-    arguments = ingest.shipped, source.traits
-    data = group.keep(
-        program, *arguments, checksum=checksums.of_partition, coordinator=ingest.coordinate, name="the graph"
-    )
+    ingest, memory = Ingest(source), context.options.memory_options(on_ray=not context.group.inline)
+    if isinstance(source, saved_graphs.SavedGraph):
+        call: tuple[Any, ...] = saving.open_saved, source, memory
+    else:
+        call = loading.load, ingest.shipped, source.traits, memory, least_edges
+    data = context.group.keep(*call, checksum=checksums.of_partition, coordinator=ingest.coordinate, name="the graph")
     return data, ingest.validation
 
 

@@ -9,8 +9,11 @@ from bsp.api import programs
 from bsp.api.programs import Call
 from bsp.api.runner import Runner
 from bsp.errors import InputError
+from bsp.graph import arrays
 from bsp.graph.partition import GraphPeer
 from bsp.io.networkx_files import networkx
+
+_NETWORKX_EDGE_BYTES = 400
 
 
 def to_networkx(runner: Runner, *values: pa.Table, as_document: bool = False) -> Any:
@@ -43,5 +46,6 @@ def _with_attributes(table: pa.Table, keys: int, as_document: bool) -> Iterator[
 
 
 async def _contents(peer: GraphPeer) -> tuple[bool, pa.Array, pa.RecordBatch]:
-    edges = programs.as_batch(await anext(programs.edge_rows(peer)))
+    peer.partition.require_memory(_NETWORKX_EDGE_BYTES * len(peer.partition.edges.slots), "a NetworkX graph")
+    edges = arrays.concatenated([programs.as_batch(rows) async for rows in programs.edge_rows(peer)])
     return peer.partition.undirected, peer.partition.ids, edges

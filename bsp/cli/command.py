@@ -25,6 +25,8 @@ _YIELDING = {
     "where",
     "simple",
     "largest_component",
+    "memory",
+    "spill_dir",
 }
 """A program's own field of one of these names takes the option's place."""
 

@@ -12,11 +12,11 @@ from bsp.cli.outputs import OutputOptions, Outputs
 from bsp.cli.progress import Progress
 from bsp.cli.signals import interrupt_on_termination
 from bsp.errors import InputError
-from bsp.runtime import session
+from bsp.runtime import inline, session
 
 NOT_CONVERGED = 3
 LARGEST_INLINE_BYTES = 256 << 20
-"""Less text than this is processed before Ray would have repaid the time that it takes to start."""
+"""Where Ray would use more cores than one process does, less text than this is done before that repays its start."""
 
 log = logging.getLogger(__name__)
 
@@ -78,11 +78,14 @@ def _load(
 ) -> bsp.Graph:
     progress.show("loading")
     has_chosen = session.is_provided() or any(map(options.get, ("inline", "address", "threads", "cpus_per_partition")))
-    limit = 0 if has_chosen else LARGEST_INLINE_BYTES
+    # Threads serve compiled code as well as actors do, so on one machine Ray would only add the time to start it.
+    gains_cores = options.get("interpreted") or inline.usable_cpus() > inline.MOST_DEFAULT_PARTITIONS
+    limit = LARGEST_INLINE_BYTES if gains_cores and not has_chosen else 0
+    options["inline"] = options.get("inline") or not (has_chosen or gains_cores)
     graph = bsp.read(inputs, **options, progress=progress.superstep, _outputs=outputs.files, _inline_below=limit)
     if not quiet:
         if graph.inline and not has_chosen:
-            log.info("the input is small, so it runs in this process (--address local starts Ray)")
+            log.info("no cluster is named, so it runs in this process (--address local starts Ray)")
         size = f"{graph.num_vertices:,} vertices, {graph.num_edges:,} edges"
         log.info("%s: %s%s", graph.description, size, "; its weights are ignored" * graph.ignores_weights)
     progress.show("computing")

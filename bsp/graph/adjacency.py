@@ -3,14 +3,16 @@
 import functools
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from bsp.errors import ProgramError
 from bsp.graph import edge_columns
-from bsp.graph.arrays import read_only
+from bsp.graph.arrays import gathered, read_only
+from bsp.graph.storage import IN_MEMORY, Storage
 from bsp.jit import kernel, prefetch
 from bsp.jit.description import Description, UndescribableError
 
@@ -48,6 +50,8 @@ class Adjacency:
     """For each peer, the rows here that it has slots for, in the order of those slots."""
     columns: dict[str, pa.Array] = field(default_factory=dict)
     """The edge columns, each of shape `(edges,)`. Text is coded, by one sorted dictionary on all peers."""
+    _storage: Storage = field(default=IN_MEMORY, repr=False)
+    """Where any further array with a value for each edge belongs."""
     _derived: dict[Any, Any] = field(default_factory=dict, repr=False, init=False)
     _stored: Callable[..., Any] | None = field(default=None, repr=False, init=False)
     """Called as `_stored(adjacency, build, *arguments)`, it may find on disk what `_cached` would build."""
@@ -71,7 +75,7 @@ class Adjacency:
     @functools.cached_property
     def targets(self) -> np.ndarray:
         """Shape `(edges,)`: the vertex number at each edge's far end. It takes twice the memory of `slots`."""
-        return read_only(self.slot_numbers[self.slots])
+        return read_only(gathered(self.slot_numbers, self.slots, self._storage.empty(len(self.slots), np.int64)))
 
     @functools.cached_property
     def total_weights(self) -> np.ndarray:
@@ -128,12 +132,17 @@ class Adjacency:
         Returns:
             Those edges, with the same rows and slots.
         """
-        offsets, slots = np.empty_like(self.offsets), np.empty(np.count_nonzero(kept) + 1, np.uint32)
-        weights = None if self.weights is None else np.empty(len(slots), self.weights.dtype)
+        if np.shape(kept) != self.slots.shape:
+            raise ProgramError(f"there are {len(self.slots)} edges, and the shape of their flags is {np.shape(kept)}")
+        storage = self._storage.beside(2 * self.slots.nbytes * (1 if self.weights is None else 3))
+        kept, empty = np.asarray(kept, bool), storage.empty
+        offsets, slots = empty(len(self.offsets), np.int64), empty(int(np.count_nonzero(kept)) + 1, np.uint32)
+        weights = None if self.weights is None else empty(len(slots), self.weights.dtype)
         _filter(self.offsets, self.slots, self.weights, kept, offsets, slots, weights)
-        weights = None if weights is None else weights[:-1]
-        columns = dict(edge_columns.select(self.columns, kept))
-        return Adjacency(offsets, slots[:-1], weights, self.slot_numbers, self.slot_bounds, self.arrivals, columns)
+        weights, columns = None if weights is None else weights[:-1], edge_columns.select(self.columns, kept, storage)
+        return replace(
+            self, offsets=offsets, slots=slots[:-1], weights=weights, columns=dict(columns), _storage=storage
+        )
 
     def by_slot(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """Group the edges by their far end, which transposes them.
@@ -141,6 +150,7 @@ class Adjacency:
         Returns:
             Offsets of shape `(slots + 1,)`; then each edge's row, ascending within a slot; then its weight, or None.
         """
+        self._require_memory(4 if self.weights is None else 12, "turning the edges around")
         return transposed(self.offsets, self.slots, self.weights, len(self.slot_numbers))
 
     def derived(self, build: Callable[..., T], *arguments: Any) -> T:
@@ -161,6 +171,10 @@ class Adjacency:
             value = build(self, *arguments)
             self._derived[key] = _Derived(value, (digest, _digest(build)), (build, *arguments), None not in key[1])
         return self._derived[key].value
+
+    def _require_memory(self, bytes_per_edge: float, purpose: str) -> None:
+        """For arrays that cannot be on disk, as they are used in no order."""
+        self._storage.require(bytes_per_edge * len(self.slots), purpose)
 
     def _cached(self, build: Callable[..., T], *arguments: Any) -> T:
         """`derived` for the engine's own functions, which never change, without the time that a digest takes."""

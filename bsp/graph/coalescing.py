@@ -5,6 +5,7 @@ import mmap
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from bsp.graph.batches import Batch, EdgeBatch
 
@@ -33,6 +34,18 @@ def coalesce(batches: Iterable[Batch]) -> Iterator[Batch]:
         yield _join(pending)
 
 
+def in_large_batches(batches: Iterable[EdgeBatch]) -> Iterator[EdgeBatch]:
+    """Join neighbouring batches whose ids are integers and whose columns are settled."""
+    pending, edges = [], 0
+    for batch in batches:
+        pending.append(batch)
+        if (edges := edges + len(batch.targets)) >= BATCH_EDGES // 2:
+            yield _join(pending) if len(pending) > 1 else batch
+            pending, edges = [], 0
+    if edges:
+        yield _join(pending)
+
+
 def _join(batches: list[EdgeBatch]) -> EdgeBatch:
     runs = [batch.runs for batch in batches if batch.runs is not None]
     weights = [batch.weights for batch in batches if batch.weights is not None]
@@ -43,6 +56,7 @@ def _join(batches: list[EdgeBatch]) -> EdgeBatch:
         _joined([batch.targets for batch in batches]),
         _joined(weights) if weights else None,
         np.concatenate(runs) if keep_runs else None,
+        {name: pa.concat_arrays([batch.columns[name] for batch in batches]) for name in batches[0].columns},
     )
 
 

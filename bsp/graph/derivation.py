@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import InputError, ProgramError
-from bsp.graph import arrays, assembly, edge_columns, loading
+from bsp.graph import arrays, edge_columns, loading
 from bsp.graph.adjacency import Adjacency
 from bsp.graph.batches import Columns, EdgeBatch, Traits, VertexBatch
 from bsp.graph.coalescing import BATCH_EDGES, mapped_empty
@@ -21,7 +21,9 @@ from bsp.graph.numbers import NO_VERTEX
 from bsp.graph.partition import GraphPeer, Partition
 from bsp.graph.partition_data import PartitionData
 from bsp.graph.renumbering import Numbered, renumber
+from bsp.graph.shuffling import drain
 from bsp.graph.splitters import TOLERATED_SHARE, VERTEX_COST
+from bsp.graph.storage import IN_MEMORY, Storage
 from bsp.jit import kernel
 
 
@@ -92,12 +94,12 @@ async def _in_place(peer: GraphPeer, data: PartitionData, items: list[Any], undi
     partition, (*vertices, edges) = peer.partition, sorted(items or [None], key=lambda item: type(item) is Adjacency)
     fits = type(edges) is Adjacency and [type(getattr(ends, "table", None)) for ends in vertices] == [np.ndarray]
     fits = fits and np.array_equal(vertices[0].table, partition.numbers)
-    fits = fits and _has_columns_of(edges, partition.edges)
+    fits = fits and edges._storage is not IN_MEMORY and _has_columns_of(edges, partition.edges)
     own = fits, fits and edges.weights is None, fits and len(edges.slots) + VERTEX_COST * partition.size
     all_fit, unweighted, work = zip(*await peer.all_gather(own), strict=True)
     if not all(all_fit) or len(set(unweighted)) > 1 or max(work) > TOLERATED_SHARE * sum(work) / peer.count:
         return None
-    used = np.zeros(len(edges.slot_numbers), bool)
+    storage, used = edges._storage, np.zeros(len(edges.slot_numbers), bool)
     used[partition.own_slots(edges)] = True
     _mark(edges.slots, used)
     wanted = await peer.all_to_all(np.split(used, edges.slot_bounds[1:-1]))
@@ -105,8 +107,10 @@ async def _in_place(peer: GraphPeer, data: PartitionData, items: list[Any], undi
     slots, numbers, bounds = edges.slots, edges.slot_numbers, edges.slot_bounds
     if not used.all():
         np.cumsum(used, out=(before := np.zeros(len(used) + 1, np.uint32))[1:])
-        slots, numbers, bounds = arrays.gathered(before, slots), numbers[used], before[bounds].astype(np.int64)
-    out = Adjacency(edges.offsets, slots, edges.weights, numbers, bounds, arrivals, edges.columns)
+        slots = arrays.gathered(before, slots, storage.empty(len(slots), np.uint32))
+        numbers, bounds = storage.kept(numbers[used]), before[bounds].astype(np.int64)
+    out = Adjacency(edges.offsets, slots, edges.weights, numbers, bounds, arrivals, edges.columns, storage)
+    storage.close_file()
     return dataclasses.replace(data, undirected=undirected, edges={"out": out})
 
 
@@ -124,7 +128,7 @@ async def _assembled(
     vertices = [item for item in items if isinstance(item, Ends)]
     edges = [
         Edges.of(item, peer.partition.numbers, item.slot_numbers) if isinstance(item, Adjacency) else item
-        for item in assembly.drain(items)
+        for item in drain(items)
         if not isinstance(item, Ends)
     ]
     base = await _number(peer, data, [*vertices, *(ends for some in edges for ends in some[:2])], renamed)
@@ -133,11 +137,14 @@ async def _assembled(
     counts, weights, names = zip(*await peer.all_gather(own), strict=True)
     columns = tuple(dict.fromkeys(name for some in names for name in some))
     traits = Traits("derived", undirected=undirected, weighted=any(weights), edge_columns=columns)
-    groups = [list(some.batches(traits.weighted)) for some in assembly.drain(edges)]
-    groups += [[] for _ in range(max(counts) - len(groups))]
+    storage = data.edges["out"]._storage.beside(0)
+    groups: list[list[EdgeBatch]] = [[] for _ in range(max(counts))]
+    for group in groups[: len(edges)]:
+        for batch in edges.pop(0).batches(traits.weighted):
+            storage.add(group, batch)
     rows = VertexBatch(np.arange(*base.bounds[peer.index : peer.index + 2]), {"id": base.ids, **base.columns})
     given = Numbered(groups, arrays.joined([ends.part(slice(None)) for ends in vertices]), [rows])
-    return await renumber(peer, given, traits, base.text_order, base.bounds[1:-1])
+    return await renumber(peer, given, traits, base.text_order, storage, base.bounds[1:-1])
 
 
 def _taken(partition: Partition, item: Any) -> Ends | Edges | Adjacency:
@@ -180,7 +187,8 @@ def _ends(partition: Partition, item: Mapping[str, Any], role: str) -> Ends:
 def _weights(given: Any, copy: bool) -> np.ndarray | None:
     if given is None:
         return None
-    if not np.isfinite(weights := (np.array if copy else np.asarray)(given, np.float64)).all():
+    weights = (np.array if copy else np.asarray)(given, np.float64)
+    if not np.isfinite([weights.min(initial=0), weights.max(initial=0)]).all():
         raise InputError(f"an edge of the new graph would weigh {weights[~np.isfinite(weights)][0]}")
     return weights
 
@@ -218,7 +226,7 @@ async def _number(peer: GraphPeer, data: PartitionData, all_ends: list[Ends], re
 
 async def _with_vertices(peer: GraphPeer, data: PartitionData | None, new_ids: Any) -> PartitionData:
     """A graph without edges. Where the old ids are integers, text that spells one stands for it."""
-    share = loading.Share()
+    share = loading.Share(Storage(peer.partition.edges._storage.budget))
     if data:
         converted, possible = data.comparable(new_ids)
         new_ids = arrays.as_ids(converted) if all(await peer.all_gather(bool(possible.all()))) else new_ids

@@ -1,11 +1,15 @@
 """Edge batches from which a partition builds its other adjacencies: the in-edges, and the simple undirected graph."""
 
+import functools
+from collections.abc import Callable, Iterator
+
 import numpy as np
 
 from bsp.graph import edge_columns
 from bsp.graph.adjacency import Adjacency, transposed
-from bsp.graph.arrays import read_only
+from bsp.graph.arrays import gathered, read_only
 from bsp.graph.batches import Columns, EdgeBatch
+from bsp.graph.coalescing import BATCH_EDGES
 from bsp.jit import kernel, prefetch
 
 OUT, IN = 1, 2
@@ -16,6 +20,7 @@ def transposed_with(edges: Adjacency, columns: Columns) -> tuple[np.ndarray, np.
     """`edges.by_slot()`, and the columns in that order."""
     if not columns:
         return *edges.by_slot(), {}
+    edges._require_memory(28 + sum(map(edge_columns.width, columns.values())), "turning the edges around")
     starts, rows, order = transposed(edges.offsets, edges.slots, np.arange(len(edges.slots)), len(edges.slot_numbers))
     assert order is not None
     return starts, rows, None if edges.weights is None else edges.weights[order], edge_columns.take(columns, order)
@@ -35,6 +40,37 @@ def reversed_batches(first: int, edges: Adjacency, number_type: type) -> list[Ed
         values = {name: column[rows] for name, column in columns.items()}
         batches.append(EdgeBatch(heads, sources[rows], None if weights is None else weights[rows], runs, values))
     return batches
+
+
+def mirrored_batches(first: int, edges: Adjacency, number_type: type) -> Iterator[EdgeBatch]:
+    """The reverse of each edge, in the order of the rows, so that a file is read once from end to end."""
+    numbers: np.ndarray = edges.slot_numbers.astype(number_type)
+    columns = edge_columns.codes(edges.columns)
+    for part, rows in edge_chunks(edges, BATCH_EDGES):
+        weights, values = (
+            None if edges.weights is None else edges.weights[part],
+            {n: c[part] for n, c in columns.items()},
+        )
+        yield EdgeBatch(
+            gathered(numbers, edges.slots[part]),
+            np.add(rows(), first, dtype=number_type, casting="unsafe"),
+            weights,
+            None,
+            values,
+        )
+
+
+def edge_chunks(edges: Adjacency, size: int) -> Iterator[tuple[slice, Callable[[], np.ndarray]]]:
+    """Ranges of at most `size` edges, each with a function that gives the row of each of its edges."""
+    for start in range(0, len(edges.slots), size):
+        yield (part := slice(start, min(start + size, len(edges.slots)))), functools.partial(_rows, edges.offsets, part)
+
+
+def _rows(offsets: np.ndarray, part: slice) -> np.ndarray:
+    low, high = np.searchsorted(offsets, [part.start, part.stop - 1], "right") - 1
+    return np.arange(low, high + 1, dtype=np.uint32).repeat(
+        np.diff(offsets[low : high + 2].clip(part.start, part.stop))
+    )
 
 
 def simple_batch(first: int, out: Adjacency, into: Adjacency, number_type: type) -> EdgeBatch:

@@ -5,6 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from bsp.errors import InputError
+from bsp.graph.memory import SLOT_BYTES, Budget
 from bsp.jit import count_ones, kernel, prefetch, trailing_zeros
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -28,9 +29,10 @@ class IdIndex(Protocol):
         """The uint32 position of each id, which must be a member. Overwrites `ids` if that saves memory."""
 
 
-def index_for(lowest: int, highest: int, additions: int) -> IdIndex:
+def index_for(lowest: int, highest: int, additions: int, budget: Budget) -> IdIndex:
     """A bitmap if that is smaller than the ids to be added, so that memory never depends on how large an id is."""
-    return _Bitmap(lowest, highest) if highest - lowest < 16 * additions + (1 << 20) else _HashTable()
+    is_dense = highest - lowest < min(16 * additions, budget.room) + (1 << 20)
+    return _Bitmap(lowest, highest, budget) if is_dense else _HashTable(budget)
 
 
 def _room_for_positions(ids: np.ndarray) -> np.ndarray:
@@ -43,8 +45,8 @@ def _require_32_bits(count: int) -> None:
 
 
 class _Bitmap:
-    def __init__(self, lowest: int, highest: int) -> None:
-        self._lowest = lowest
+    def __init__(self, lowest: int, highest: int, budget: Budget) -> None:
+        self._lowest, self._budget = lowest, budget
         self._words = np.zeros((highest - lowest) // 64 + 1, np.uint64)
 
     def add(self, ids: np.ndarray) -> None:
@@ -53,6 +55,7 @@ class _Bitmap:
     def sort(self) -> np.ndarray:
         self._before = np.empty(len(self._words), np.uint32)
         _require_32_bits(total := _count_bits(self._words, self._before))
+        self._budget.require(SLOT_BYTES * total, "the vertices alone")
         members = np.empty(total, np.int64)
         _list_bits(self._words, self._lowest, members)
         return members
@@ -100,7 +103,8 @@ def _rank_bits(words: np.ndarray, before: np.ndarray, lowest: int, ids: np.ndarr
 class _HashTable:
     """Open addressing. A slot holds a place in `_members`, which are in order after `sort`."""
 
-    def __init__(self) -> None:
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
         self._members, self._count = np.empty(0, np.int64), 0
         self._scratch = np.empty(_CHUNK, np.uint32)
         self._grow(2 * _CHUNK)
@@ -109,6 +113,7 @@ class _HashTable:
         for start in range(0, len(ids), _CHUNK):
             if self._count + _CHUNK > len(self._members):
                 _require_32_bits(self._count)
+                self._budget.require(2 * (self._members.nbytes + self._slots.nbytes), "the vertices alone")
                 self._grow(2 * len(self._members))
             self._probe(ids[start : start + _CHUNK], self._scratch)
 

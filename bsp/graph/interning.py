@@ -42,6 +42,10 @@ class Interner:
     def __len__(self) -> int:
         return self._count
 
+    @property
+    def nbytes(self) -> int:
+        return self._table.slots.nbytes + 8 * self._arena_end
+
     def encode(self, texts: pa.Array) -> np.ndarray:
         """The int32 code of each text, in a string, large string or dictionary array without nulls."""
         if len(texts) == 0:

@@ -9,22 +9,30 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from bsp.graph import arrays, assembly, edge_columns, ingest, joining
+from bsp.graph import arrays, assembly, edge_columns, ingest, joining, shuffling
 from bsp.graph.arrays import joined
 from bsp.graph.batches import Batch, EdgeBatch, Ids, Source, Traits, VertexBatch
 from bsp.graph.interning import Interner
+from bsp.graph.memory import Budget, MemoryOptions
 from bsp.graph.partition import GraphPeer, Partition
 from bsp.graph.partition_data import PartitionData, PartitionSummary, id_splitters, summarised
 from bsp.graph.splitters import choose_splitters, owners
+from bsp.graph.storage import Storage
 
 if TYPE_CHECKING:
     from bsp.graph.text_ids import Numbering
+
+_COPIES_WHILE_SORTING = 2.5
+_LEAST_EDGE_BYTES = 8
+"""Its target in a batch, and its slot."""
 
 
 class Share:
     """The batches that one peer has read. Once it meets text, their ids are all codes for text."""
 
-    def __init__(self) -> None:
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
+        self._value_bytes = 0
         self.edges: list[EdgeBatch] = []
         self.vertices: list[VertexBatch] = []
         self.interner: Interner | None = None
@@ -44,7 +52,14 @@ class Share:
         else:
             self.unsigned |= any(some.dtype == np.uint64 for some in ids)
             self.extremes += [int(extreme) for some in ids if len(some) for extreme in (some.min(), some.max())]
-        (self.edges if isinstance(batch, EdgeBatch) else self.vertices).append(type(batch)(*ids, *batch[len(ids) :]))  # type: ignore[arg-type]
+        if isinstance(batch, EdgeBatch):
+            self.storage.add(self.edges, batch._replace(sources=ids[0], targets=ids[1]))
+            self._value_bytes += sum(c.dictionary.nbytes for c in batch.columns.values() if hasattr(c, "dictionary"))
+        else:
+            self.vertices.append(batch._replace(ids=ids[0]))
+            self._value_bytes += sum(column.nbytes for column in (ids[0], *batch.columns.values()))
+        held = self._value_bytes + (self.interner.nbytes if self.interner else 0)
+        self.storage.require(_COPIES_WHILE_SORTING * held, "the vertices' ids and values alone")
 
     def turn_to_text(self) -> Interner:
         if self.interner is None:
@@ -53,10 +68,10 @@ class Share:
         return self.interner
 
     def translate(self, translation: Any) -> None:
+        self.storage.close_file()
         for position, batch in enumerate(self.edges):
-            self.edges[position] = batch._replace(
-                sources=translation(batch.sources), targets=translation(batch.targets)
-            )
+            sources, targets = (self.storage.kept(translation(ids)) for ids in batch[:2])
+            self.edges[position] = batch._replace(sources=sources, targets=targets)
         self.vertices = [batch._replace(ids=translation(batch.ids)) for batch in self.vertices]
 
     def _encode(self, ids: Ids) -> np.ndarray:
@@ -64,8 +79,14 @@ class Share:
         return self.interner.encode(arrays.to_arrow(ids).cast(pa.string()) if isinstance(ids, np.ndarray) else ids)
 
 
-async def load(peer: GraphPeer, source: Source | None, traits: Traits) -> tuple[PartitionData, PartitionSummary]:
-    share = Share()
+async def load(
+    peer: GraphPeer, source: Source | None, traits: Traits, options: MemoryOptions, least_edges: int
+) -> tuple[PartitionData, PartitionSummary]:
+    """`least_edges` is what the input is thought to hold, so that a disk that is too small is found before reading."""
+    share = Share(storage := Storage(await Budget.agree(peer, options)))
+    if (least := _LEAST_EDGE_BYTES * least_edges * (1 + traits.undirected) / peer.count) > storage.budget.room:
+        storage.spills = True
+        storage.require_disk(least)
     await ingest.receive(peer, source, share.accept)
     data = await build(peer, share, traits)
     return data, summarised(data)
@@ -88,7 +109,9 @@ async def build(peer: GraphPeer, share: Share, traits: Traits) -> PartitionData:
         share.translate(lambda ids: (ids.astype(np.uint64) - np.uint64(shift)).view(np.int64))
         extent = assembly.Extent(extent.lowest - shift, extent.highest - shift)
 
-    ids, bounds, edges = await _assemble(peer, share, extent, sum(sizes), traits)
+    ids, bounds, edges = await _assemble(
+        peer, share, extent, sum(sizes), traits, numbering.held.nbytes if numbering else 0
+    )
 
     def as_given(shifted: np.ndarray) -> np.ndarray:
         return shifted.view(np.uint64) + np.uint64(shift) if shift else shifted
@@ -122,15 +145,17 @@ async def _number_texts(peer: GraphPeer, share: Share) -> "Numbering":
 
 
 async def _assemble(
-    peer: GraphPeer, share: Share, extent: assembly.Extent, total: int, traits: Traits
+    peer: GraphPeer, share: Share, extent: assembly.Extent, total: int, traits: Traits, id_bytes: int
 ) -> assembly.Assembled:
-    examples = await edge_columns.settle(peer, share.edges, traits.edge_columns)
-    mirrors = [assembly.mirrored(batch) for batch in share.edges] if traits.undirected else []
+    storage, mirrors = share.storage, list[EdgeBatch]()
+    examples = await edge_columns.settle(peer, share.edges, traits.edge_columns, storage)
+    for batch in share.edges if traits.undirected else ():
+        storage.add(mirrors, shuffling.mirrored(batch))
     declared = joined([batch.ids for batch in share.vertices])
     splitters = await choose_splitters(peer, share.edges + mirrors, [declared], total)
-    batches = await assembly.send_to_owners(peer, share.edges, splitters)
+    batches = await shuffling.send_to_owners(peer, share.edges, splitters, storage)
     if traits.undirected:  # apart, so that the order of a vertex's edges does not depend on who read them
-        batches += await assembly.send_to_owners(peer, mirrors, splitters)
+        batches += await shuffling.send_to_owners(peer, mirrors, splitters, storage)
     vertices = await peer.exchange(owners(splitters, declared), declared)
     weight_type = np.float64 if traits.weighted else None
-    return await assembly.assemble(peer, batches, vertices, splitters, extent, weight_type, examples)
+    return await assembly.assemble(peer, batches, vertices, splitters, extent, weight_type, examples, storage, id_bytes)

@@ -8,14 +8,18 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import ProgramError
-from bsp.graph import arrays, assembly, derived_edges, splitters
+from bsp.graph import arrays, assembly, derived_edges, memory, shuffling, splitters
 from bsp.graph.adjacency import Adjacency
 from bsp.graph.arrays import read_only
 from bsp.graph.batches import Columns, EdgeBatch, Ids
 from bsp.graph.numbers import NO_VERTEX
-from bsp.graph.partition_data import PartitionData
+from bsp.graph.partition_data import PartitionData, held_bytes
+from bsp.graph.storage import Storage
 from bsp.runtime import exchange
 from bsp.runtime.peer import Peer
+
+_SIMPLE_EDGE_BYTES = 24
+"""At the peak of building them, for each out-edge."""
 
 
 class Partition:
@@ -83,6 +87,16 @@ class Partition:
             wrong = numbers[(numbers < 0) | (numbers >= self.num_vertices)][0]
             raise ProgramError(f"there is no vertex number {wrong}: the graph has {self.num_vertices} vertices")
 
+    def require_memory(self, size: float, purpose: str) -> None:
+        """Refuse to go on, with a `BspError` that gives the figures, unless this peer's share of the budget has room.
+
+        Args:
+            size: How many bytes the program is about to allocate, besides a few arrays with a value for each vertex.
+            purpose: What they are for, as the subject of "would need".
+        """
+        run = memory.VERTEX_BYTES * self.size + memory.SLOT_BYTES * len(self.edges.slot_numbers)
+        self.edges._storage.require(run / 2 + size, purpose)
+
     async def in_edges(self) -> Adjacency:
         """Get the edges that enter the vertices here. They are built at the first call.
 
@@ -91,8 +105,10 @@ class Partition:
         """
         if not self.undirected and "in" not in self._data.edges:
             weight_type = None if self.edges.weights is None else np.float64
-            batches = derived_edges.reversed_batches(self.first, self.edges, self._number_type)
-            await self._build("in", batches, weight_type, self.edges.columns)
+            storage = self.edges._storage.beside(self.edges.slots.nbytes * (2 if weight_type is None else 6))
+            reverse = derived_edges.mirrored_batches if storage.spills else derived_edges.reversed_batches
+            batches = list(map(storage.kept_batch, reverse(self.first, self.edges, self._number_type)))
+            await self._build("in", batches, weight_type, self.edges.columns, storage)
         return self._data.edges.get("in", self.edges)
 
     async def simple_edges(self) -> Adjacency:
@@ -103,11 +119,12 @@ class Partition:
             one comes from it.
         """
         if "simple" not in self._data.edges:
+            self.require_memory(_SIMPLE_EDGE_BYTES * len(self.edges.slots), "each vertex's distinct neighbours")
             had_in_edges = "in" in self._data.edges
             batches = [derived_edges.simple_batch(self.first, self.edges, await self.in_edges(), self._number_type)]
             if not had_in_edges:
                 self._data.edges.pop("in", None)
-            await self._build("simple", batches, np.uint8, {})
+            await self._build("simple", batches, np.uint8, {}, self.edges._storage.beside(0))
         return self._data.edges["simple"]
 
     def own_slots(self, edges: Adjacency) -> slice:
@@ -230,13 +247,18 @@ class Partition:
     def _number_type(self) -> type:
         return np.int32 if self.num_vertices < 2**31 else np.int64
 
-    async def _build(self, name: str, batches: list[EdgeBatch], weight_type: type | None, columns: Columns) -> None:
+    async def _build(
+        self, name: str, batches: list[EdgeBatch], weight_type: type | None, columns: Columns, storage: Storage
+    ) -> None:
         # If only some peers finished, a later run would have the others wait at barriers that those never reach.
         self._peer._on_failure(functools.partial(self._data.edges.pop, name, None))
         cuts, extent = self.bounds[1:-1], assembly.Extent(0, self.num_vertices)
-        batches = await assembly.send_to_owners(self._peer, batches, cuts)
-        assembled = await assembly.assemble(self._peer, batches, [self.numbers], cuts, extent, weight_type, columns)
+        batches = await shuffling.send_to_owners(self._peer, batches, cuts, storage)
+        assembled = await assembly.assemble(
+            self._peer, batches, [self.numbers], cuts, extent, weight_type, columns, storage
+        )
         self._data.edges[name] = assembled.edges
+        storage.budget.held[assembled.edges] = held_bytes(assembled.edges)
 
 
 GraphPeer = Peer[Partition]

@@ -11,6 +11,7 @@ import pyarrow as pa
 from bsp.graph import arrays, edge_columns
 from bsp.graph.adjacency import Adjacency
 from bsp.graph.batches import Ids
+from bsp.graph.memory import spelled
 from bsp.graph.numbers import NO_VERTEX
 
 if TYPE_CHECKING:
@@ -82,20 +83,31 @@ class PartitionSummary(NamedTuple):
     edge_columns: dict[str, pa.Array]
     """Also without rows."""
     negative_weight: str | None
-    """Names the first edge here that has one."""
+    """Names the edge here that has the least, if that is negative."""
+    spilled: str | None
+    """If the edges are on disk, a sentence that says why and where."""
 
 
 def summarised(data: PartitionData) -> PartitionSummary:
     edges, negative = data.edges["out"], None
     if edges.weights is not None and edges.weights.min(initial=0) < 0:
-        edge = int((edges.weights < 0).argmax())
+        edge = int(edges.weights.argmin())
         source = data.ids[int(np.searchsorted(edges.offsets, edge, "right")) - 1].as_py()
         negative = f"an edge from {source!r} has the negative weight {edges.weights[edge]}"
     columns = {name: pa.nulls(0, edge_columns.plain_type(column)) for name, column in edges.columns.items()}
     sizes = len(data.ids), len(edges.slots)
-    return PartitionSummary(
-        *sizes, pa.nulls(0, data.ids.type), data.undirected, edges.weights is not None, columns, negative
-    )
+    storage, spilled = edges._storage, None
+    storage.budget.held[data] = held_bytes(edges) + sum(column.nbytes for column in (data.ids, *data.columns.values()))
+    if storage.spills:
+        budget, folder = spelled(storage.budget.total), storage.budget.spill_dir
+        spilled = f"the graph does not fit in {budget} of memory, so its edges are kept on disk, in {folder}"
+    weighted = edges.weights is not None
+    return PartitionSummary(*sizes, pa.nulls(0, data.ids.type), data.undirected, weighted, columns, negative, spilled)
+
+
+def held_bytes(edges: Adjacency) -> int:
+    parts = [edges.offsets, edges.slots, edges.weights, edges.slot_numbers, *edges.arrivals, *edges.columns.values()]
+    return 0 if edges._storage.spills else sum(part.nbytes for part in parts if part is not None)
 
 
 def id_splitters(first_ids: Sequence[pa.Array]) -> pa.Array:

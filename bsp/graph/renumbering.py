@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bsp.graph import assembly, edge_columns
+from bsp.graph import assembly, edge_columns, shuffling
 from bsp.graph.batches import EdgeBatch, Traits, VertexBatch
 from bsp.graph.partition_data import PartitionData, id_splitters
 from bsp.graph.splitters import choose_splitters, owners
+from bsp.graph.storage import Storage
 from bsp.runtime.peer import Peer
 
 if TYPE_CHECKING:
@@ -31,22 +32,30 @@ class Numbered(NamedTuple):
 
 
 async def renumber(
-    peer: Peer, given: Numbered, traits: Traits, order: "TextOrder | None", current: np.ndarray | None = None
+    peer: Peer,
+    given: Numbered,
+    traits: Traits,
+    order: "TextOrder | None",
+    storage: Storage,
+    current: np.ndarray | None = None,
 ) -> PartitionData:
     """`current` are the splitters by which most of the edges are placed now."""
     sizes = [len(group) for group in given.edges]
-    batches = [batch for group in assembly.drain(given.edges) for batch in group]
-    examples = await edge_columns.settle(peer, batches, traits.edge_columns)
+    batches = [batch for group in shuffling.drain(given.edges) for batch in group]
+    examples = await edge_columns.settle(peer, batches, traits.edge_columns, storage)
     work = sum(len(batch.targets) for batch in batches) + len(given.kept)
     total, count = (await peer.total(np.array([work, sum(len(rows.ids) for rows in given.rows)]))).tolist()
     splitters = await choose_splitters(peer, batches, [given.kept], total, current)
-    placed, unsent = [], assembly.drain(batches)
+    placed, unsent = [], shuffling.drain(batches)
     for size in sizes:
-        placed += await assembly.send_to_owners(peer, [next(unsent) for _ in range(size)], splitters)
+        placed += await shuffling.send_to_owners(peer, [next(unsent) for _ in range(size)], splitters, storage)
     del unsent
     kept = await peer.exchange(owners(splitters, given.kept), given.kept)
+    id_bytes = sum(column.nbytes for rows in given.rows for column in rows.columns.values())
     weight_type, extent = np.float64 if traits.weighted else None, assembly.Extent(0, count)
-    old_numbers, bounds, edges = await assembly.assemble(peer, placed, kept, splitters, extent, weight_type, examples)
+    old_numbers, bounds, edges = await assembly.assemble(
+        peer, placed, kept, splitters, extent, weight_type, examples, storage, id_bytes
+    )
     columns = await _follow(peer, given.rows, splitters, old_numbers)
     ids = columns.pop("id")
     first_ids = await peer.all_gather(ids[:1])

@@ -11,7 +11,7 @@ from bsp.jit import kernel
 from bsp.jit.primitives import borrow
 from bsp.runtime.peer import Peer
 
-SAMPLES_PER_PEER = 4096
+SAMPLES_PER_PEER, _SAMPLES_PER_RANGE = 4096, 256
 VERTEX_COST = 4
 """A vertex takes about as long in a superstep as this many edges."""
 TOLERATED_SHARE = 1.15
@@ -41,6 +41,19 @@ async def choose_splitters(
         if shares.max() <= TOLERATED_SHARE * len(work) / peer.count:
             return current
     return work[len(work) * np.arange(1, peer.count) // peer.count] if len(work) else np.zeros(peer.count - 1, np.int64)
+
+
+async def source_quantiles(peer: Peer, edges: list[EdgeBatch], total: int, count: int) -> np.ndarray:
+    """Ids that cut the `total` edges of all peers into `count` ranges of sources of about one size."""
+    stride = max(total // (_SAMPLES_PER_RANGE * count), 1)
+    sample = np.sort(
+        joined(
+            await peer.all_gather(
+                joined([_every_nth_source(batch, min(stride, len(batch.targets) + 1)) for batch in edges])
+            )
+        )
+    )
+    return sample[len(sample) * np.arange(1, count) // count] if len(sample) else sample
 
 
 def owners(splitters: np.ndarray, ids: np.ndarray) -> np.ndarray:

@@ -28,6 +28,13 @@ class Inputs(NamedTuple):
         sampled = [(file.size, _text_bytes(file, enough)) for file in files[:_SAMPLED_FILES]]
         return sum(text for _, text in sampled) * stored / sum(size for size, _ in sampled)
 
+    def least_edges(self) -> int:
+        """An estimate of their rows, from the largest. It is 0 for files that any memory holds."""
+        if (stored := sum(file.size for file in self.files)) < _SAMPLED_BYTES << 4:
+            return 0
+        largest = max(self.files, key=lambda file: file.size)
+        return int(_rows_per_byte(largest) * stored)
+
     def refuse_inside(self, output: Location) -> None:
         """An output may replace the whole input, or a file that was named outright."""
         resolve = os.path.realpath if output.is_local else str
@@ -43,6 +50,19 @@ class Inputs(NamedTuple):
                     f"{output.name} is inside the input {without_credentials(given)}, so the next run would read"
                     " it as part of the graph; write it elsewhere"
                 )
+
+
+def _rows_per_byte(file: InputFile) -> float:
+    if file.is_parquet:
+        import pyarrow.parquet as pq
+
+        with file.open_raw() as stored:
+            return pq.read_metadata(stored).num_rows / file.size
+    if not file.is_seekable:
+        return 0
+    with file.open_raw() as stored:  # sorted ids are shortest at the start and longest at the end
+        sample = stored.read_at(_SAMPLED_BYTES >> 4, max(file.size - (_SAMPLED_BYTES >> 4), 0))
+    return sample.count(b"\n") / len(sample)
 
 
 def _text_bytes(file: InputFile, enough: int) -> float:

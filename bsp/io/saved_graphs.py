@@ -21,6 +21,7 @@ from bsp.graph import arrays, edge_columns
 from bsp.graph.batches import Batch, Traits, Validation, VertexBatch
 from bsp.graph.derivation import Edges, Ends
 from bsp.graph.partition_data import PartitionData
+from bsp.graph.storage import IN_MEMORY, Storage
 from bsp.io.manifests import GRAPH_SUFFIX, PART, SUCCESS
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.options import Options
@@ -29,6 +30,7 @@ from bsp.messages import listing, printable, quote
 
 VERSION = 1
 _KEY = b"bsp"
+_REQUEST_BYTES = 32 << 20
 _VERTEX, _EDGE = "vertex:", "edge:"
 _NAME = re.compile(rf"{PART}[0-9]+{re.escape(GRAPH_SUFFIX)}")
 _TYPES = {"offsets": pa.int64(), "slots": pa.uint32(), "slot_numbers": pa.int64(), "weights": pa.float64()}
@@ -140,12 +142,18 @@ class SavedGraph:
     def conclude(self, tallies: list[Any]) -> Validation:
         return Validation()
 
-    def part(self, index: int) -> SavedPart:
+    def part(self, index: int, storage: Storage = IN_MEMORY) -> SavedPart:
         """Mapped if the file is local, and checked."""
         file = self.files[index]
         folder, name = _Folder(posixpath.dirname(file.name) or "."), posixpath.basename(file.path)
         with file.open_raw() as stream:
-            content = (pa.memory_map(file.path) if file.is_local else stream).read_buffer()
+            if file.is_local:
+                content = pa.memory_map(file.path).read_buffer()
+            else:
+                copy = storage.empty(file.size, np.uint8)
+                for start in range(0, file.size, _REQUEST_BYTES):
+                    stream.readinto(copy[start : start + _REQUEST_BYTES].data)
+                content = pa.py_buffer(copy)
         if (len(content), zlib.crc32(content)) != file.listed:
             raise folder.damaged(f"{name} does not have the checksum that it was saved with")
         try:

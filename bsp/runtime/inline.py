@@ -12,9 +12,12 @@ MOST_DEFAULT_PARTITIONS = 32
 """The Python between kernels holds the GIL, and its time grows with the square of the partitions."""
 
 
+def usable_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def cpu_count() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(usable, MOST_DEFAULT_PARTITIONS)
+    return min(usable_cpus(), MOST_DEFAULT_PARTITIONS)
 
 
 class InlineHosts:

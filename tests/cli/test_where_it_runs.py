@@ -32,10 +32,11 @@ def test_a_small_input_runs_in_the_process_unless_ray_is_asked_for(
     assert (done.stdout, "runs in this process" in done.stderr) == (f"{expected}\n", expected == "inline")
 
 
-def test_a_small_archive_of_much_text_runs_on_ray(command, tmp_path):
+def test_a_small_archive_of_much_text_runs_on_ray_only_if_that_gains_cores(command, tmp_path):
     (tmp_path / "probe.py").write_text(WHERE)
     (tmp_path / "g.gz").write_bytes(gzip.compress((b"1 2" + b" " * 1000 + b"\n") * 1000) * 300)
-    assert command("probe:where", "g.gz").stdout == "Ray\n"
+    assert command("probe:where", "g.gz", "--interpreted").stdout == "Ray\n"
+    assert command("probe:where", "g.gz").stdout == "inline\n"
 
 
 @pytest.mark.parametrize("kind", ["plain", "gzip", "zstd", "parquet"])

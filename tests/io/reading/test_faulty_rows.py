@@ -102,7 +102,7 @@ def test_late_fields_that_span_lines_may_span_shares(write, shares):
 
 
 def test_declared_vertices_must_fit_under_the_processs_own_cap(write, monkeypatch):
-    monkeypatch.setattr(limits.resource, "getrlimit", lambda kind: (2**30, 2**30))
+    monkeypatch.setattr("resource.getrlimit", lambda kind: (2**30, 2**30))
     with pytest.raises(InputError, match="memory holds at most 16,777,216"):
         plan([write(MTX + f"{10**8} {10**8} 0\n")])
 

@@ -1,0 +1,118 @@
+"""The memory budget: how much a node has, what a graph needs of it, and the refusal when that is too much.
+
+Needs are estimated from counts and not read from the process, which may hold much else. The constants are fitted to
+the peaks of `bsp pagerank` on the benchmarks' graphs.
+"""
+
+import contextlib
+import math
+import os
+import re
+import resource
+import socket
+import weakref
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bsp.errors import BspError, InputError
+from bsp.runtime.peer import Peer
+
+PROCESS_BYTES, RAY_BYTES, PEER_BYTES = 150 << 20, 400 << 20, 48 << 20
+"""Python and its libraries; Ray's own processes and the driver; and a peer's buffers."""
+VERTEX_BYTES, SLOT_BYTES = 46, 16
+"""What a run holds in memory in any case."""
+ROW_BYTES, ROUTE_BYTES = 16, 12
+"""For a vertex and for a slot, what goes to disk along with the edges."""
+_USABLE_SHARE = 0.9
+_UNITS = "", "K", "M", "G", "T"
+_SIZE = re.compile(r"(?i)\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*(?:([KMGT])i?)?B?\s*")
+_CGROUP_LIMITS = {"": "{}/memory.max", "memory": "memory{}/memory.limit_in_bytes"}
+
+
+class MemoryOptions(NamedTuple):
+    limit: int | None = None
+    """For each node. None is what it has free."""
+    spill_dir: str | None = None
+    on_ray: bool = False
+
+
+def parse_size(given: str | int) -> int:
+    found = _SIZE.fullmatch(str(given))
+    if not found or (size := int(float(found[1]) * 1024 ** _UNITS.index((found[2] or "").upper()))) < 1:
+        raise InputError(f"--memory takes a size such as 512M or 4G, not {given!r:.60}")
+    return size
+
+
+def spelled(size: float) -> str:
+    """As `--memory` takes it."""
+    power = min(int(math.log2(max(size, 1))) // 10, len(_UNITS) - 1)
+    return f"{size / 1024**power:.{3 if size < 1000 * 1024**power else 4}g}{_UNITS[power]}"
+
+
+def memory_limit() -> int:
+    """The least of the machine's memory and the caps on this container and this process."""
+    caps = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    caps += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    for _, controller, group in (line.split(":", 2) for line in _text_of("/proc/self/cgroup").splitlines()):
+        for level in (Path(group), *Path(group).parents) if controller in _CGROUP_LIMITS else ():
+            if (limit := _text_of(f"/sys/fs/cgroup/{_CGROUP_LIMITS[controller].format(level)}").strip()).isdecimal():
+                caps.append(int(limit))
+    return min(cap for cap in caps if cap != resource.RLIM_INFINITY)
+
+
+def _default_budget() -> int:
+    available = re.search(r"MemAvailable:\s+([0-9]+) kB", _text_of("/proc/meminfo"))
+    return int(_USABLE_SHARE * min(memory_limit(), 1024 * int(available[1]) + PROCESS_BYTES if available else math.inf))
+
+
+def _text_of(path: str) -> str:
+    with contextlib.suppress(OSError):
+        return Path(path).read_text()
+    return ""
+
+
+def too_little(purpose: str, needed: float, budget: int) -> BspError:
+    return BspError(
+        f"{purpose} would need about {spelled(needed)} of memory on a node, and the budget is {spelled(budget)}."
+        " Raise --memory if the node has more, or run on more or larger nodes"
+    )
+
+
+class Budget:
+    """One peer's share of its node's memory. A graph and those that are derived from it draw on the same one."""
+
+    def __init__(self, options: MemoryOptions, total: int, neighbors: list[int], processes: int) -> None:
+        self.total, self.neighbors = total, neighbors
+        """The node's bytes, and the peers that run on it."""
+        self.spill_dir = options.spill_dir or os.environ.get("TMPDIR") or "/var/tmp"  # /tmp is often in memory
+        self._overhead = (
+            PROCESS_BYTES * processes
+            + RAY_BYTES * options.on_ray
+            + PEER_BYTES * min(len(neighbors), os.cpu_count() or 1)
+        )
+        self.held: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+        """The bytes that each graph here holds between runs."""
+
+    @classmethod
+    async def agree(cls, peer: Peer, options: MemoryOptions) -> "Budget":
+        places = await peer.all_gather((node := socket.gethostname(), os.getpid(), options.limit or _default_budget()))
+        neighbors = [index for index, place in enumerate(places) if place[0] == node]
+        budget = cls(options, places[neighbors[0]][2], neighbors, len({places[index][1] for index in neighbors}))
+        budget.require(0, "bsp itself")
+        if options.spill_dir and not (os.path.isdir(options.spill_dir) and os.access(options.spill_dir, os.W_OK)):
+            raise InputError(f"--spill-dir {options.spill_dir} is not a folder that can be written in on {node}")
+        return budget
+
+    @property
+    def room(self) -> float:
+        return (self.total - self._overhead) / len(self.neighbors) - sum(self.held.values())
+
+    def require(self, size: float, purpose: str) -> None:
+        """Refuse unless this peer can take `size` more bytes."""
+        if size > self.room:
+            raise too_little(purpose, self.total + (size - self.room) * len(self.neighbors), self.total)
+
+    async def mean(self, peer: Peer, *sizes: float) -> list[float]:
+        """Of each size, over the peers on this node, which need not be even."""
+        gathered = await peer.all_gather(sizes)
+        return [sum(column) / len(column) for column in zip(*(gathered[at] for at in self.neighbors), strict=True)]
