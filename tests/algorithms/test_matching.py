@@ -158,8 +158,8 @@ def test_queues_stay_short_however_many_tasks_there_are(tiny_rounds, monkeypatch
         return work(self, fewest_hops)
 
     monkeypatch.setattr(search.Search, "_work", watched)
-    with read(nx.complete_graph(9), 3) as graph:
-        assert match(graph, nx.cycle_graph(5), count=True) == math.perm(9, 5)
+    with read(nx.complete_graph(10), 3) as graph:
+        assert match(graph, nx.cycle_graph(5), count=True) == math.perm(10, 5)
     assert max(lengths) < 500 < len(lengths)
 
 
