@@ -31,7 +31,7 @@ SAVED = {
     "core_number": Cost(0.8, 0.15),
     "louvain_communities": Cost(20, 2),
     "number_strongly_connected_components": Cost(1.3, 0.17),
-    "pagerank": Cost(0.4, 0.28),
+    "pagerank": Cost(0.6, 0.33),
     "strongly_connected_components": Cost(1.3, 0.17),
     "transitivity": Cost(1.8, 0.7),
     "triangles": Cost(1, 0.3),
