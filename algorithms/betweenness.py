@@ -11,7 +11,7 @@ import numpy as np
 
 import bsp
 from bsp.algorithms.centrality.batch import Layout
-from bsp.algorithms.centrality.brandes import dependencies
+from bsp.algorithms.centrality.brandes import dependencies, footprint
 from bsp.algorithms.centrality.sources import Sources, check_sampling, choose_sources
 
 
@@ -55,9 +55,11 @@ def betweenness(
 async def scores(peer: bsp.Peer, sources: Sources, weighted: bool, endpoints: bool, divisor: int) -> dict[str, Any]:
     partition, edges = peer.partition, peer.partition.edges
     first_own, slots = partition.own_slots(edges).start, len(edges.slot_numbers)
+    partition.require_memory(len(edges.slots) + 8 * slots, "finding the repeated edges")
     kept = lightest_copies(edges.offsets, edges.slots, edges.weights if weighted else None, first_own, slots)
     edges = edges if kept.all() else edges.filtered(kept)
-    layout = await Layout.plan(peer, edges, sources, 12 * slots + len(edges.slots) / 8 if weighted else 8 * slots)
+    del kept
+    layout = await Layout.plan(peer, edges, sources, footprint(edges, weighted))
     scale = partition.num_vertices / max(sources.total, 1) if endpoints else sources.scale(partition)
     return {"betweenness": await dependencies(layout, weighted, endpoints) * scale / divisor}
 

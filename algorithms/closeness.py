@@ -16,11 +16,12 @@ import numpy as np
 import bsp
 from bsp.algorithms.centrality.batch import (
     NONE,
+    Footprint,
     Lanes,
     Layout,
     Links,
+    Touched,
     add_lanes,
-    clear,
     edges_at,
     far_cell,
     prefetch_edges,
@@ -75,7 +76,9 @@ async def scores(
     peer: bsp.Peer, sources: Sources, weighted: bool, harmonic: bool, wasserman_faust: bool
 ) -> dict[str, Any]:
     partition, edges = peer.partition, peer.partition.edges
-    layout = await Layout.plan(peer, edges, sources, len(edges.slot_numbers) * (8 if weighted else 0.5))
+    slots = len(edges.slot_numbers)
+    footprint = Footprint(8 * slots, 8 * slots + 16 * (slots - partition.size)) if weighted else Footprint(slots / 2, 0)
+    layout = await Layout.plan(peer, edges, sources, footprint)
     sums = Sums(np.zeros(layout.size), np.zeros(layout.size), harmonic)
     await (by_weight if weighted else by_levels)(layout, sums)
     reached, terms = layout.by_vertex(sums.reached), layout.by_vertex(sums.terms)
@@ -90,19 +93,20 @@ async def scores(
 async def by_levels(layout: Layout, sums: Sums) -> None:
     listed = layout.cell_list()
     seen, found = np.zeros((2, layout.size), np.uint64)
+    touched = Touched(seen)
     for starts in layout.batches():
-        count, depth, touched = discover(starts, seen, found, listed, 0), 0, []
+        touched.clear()
+        count, depth = discover(starts, seen, found, listed, 0), 0
         while True:
-            touched.append(frontier := np.sort(listed[:count]))
+            frontier = np.sort(listed[:count])
             count = expand(layout.links, frontier, depth, seen, found, listed, sums)
             exchanged = await layout.to_owners(listed, count, found)
+            touched.add(frontier, exchanged.sent)
             if not exchanged.anywhere:
                 break
-            touched += [lanes.cells for lanes in exchanged.sent.values()]
             count, depth = exchanged.remaining, depth + 1
             for lanes in exchanged.arrived.values():
                 count = discover(lanes, seen, found, listed, count)
-        clear(seen, touched, 0)
 
 
 async def by_weight(layout: Layout, sums: Sums) -> None:

@@ -19,6 +19,9 @@ CACHED_BYTES = 16 << 20
 MOST_BYTES = 256 << 20
 """A word has fewer than 64 lanes if a peer's tables would be larger than this."""
 FEWEST_LANES = 8
+"""Unless the memory budget allows no more."""
+WORD_BYTES = 64
+"""For each cell: its masks, its sums, and its places in lists and messages."""
 NONE, ONE = np.uint64(0), np.uint64(1)
 
 
@@ -55,6 +58,17 @@ class Exchanged(NamedTuple):
     values: dict[int, np.ndarray]
 
 
+class Footprint(NamedTuple):
+    """The bytes that searches take on one peer."""
+
+    table: float
+    """For each search, in the table that it reads at random."""
+    search: float
+    """For each search, in all, if it shares nothing with the others."""
+    word: float = 0
+    """For each word, besides `WORD_BYTES`."""
+
+
 class Layout:
     """The cells of one peer, which serve each batch in turn."""
 
@@ -70,14 +84,23 @@ class Layout:
         self._arrivals = {p: by_row[rows].ravel() for p, rows in enumerate(edges.arrivals) if p != peer.index}
 
     @classmethod
-    async def plan(cls, peer: bsp.Peer, edges: bsp.Adjacency, sources: Sources, bytes_per_lane: float) -> "Layout":
-        """The widest layout that suits every peer. `bytes_per_lane` is what one search takes on this one."""
-        most = max(max(await peer.all_gather(bytes_per_lane)), 1)
-        width = 64
-        while width > FEWEST_LANES and (width * most > MOST_BYTES or width >= 2 * sources.total):
-            width //= 2
-        words = min(int(CACHED_BYTES // (width * most)), -(-sources.total // width))
-        return cls(peer, edges, sources, max(words, 1), width)
+    async def plan(cls, peer: bsp.Peer, edges: bsp.Adjacency, sources: Sources, footprint: Footprint) -> "Layout":
+        """The widest layout that suits every peer, and its memory budget."""
+        table, word = max(footprint.table, 1), footprint.word + WORD_BYTES * len(edges.slot_numbers)
+        searches = 64 * max(min(int(CACHED_BYTES // (64 * table)), -(-sources.total // 64)), 1)
+        while 64 >= searches > FEWEST_LANES and (searches * table > MOST_BYTES or searches >= 2 * sources.total):
+            searches //= 2
+        while True:
+            try:
+                size = searches * footprint.search + max(searches // 64, 1) * word
+                peer.partition.require_memory(size, "even one search at a time")
+                break
+            except bsp.BspError:
+                if searches == 1:
+                    raise
+                searches = searches // 128 * 64 or searches // 2
+        searches = min(await peer.all_gather(searches))
+        return cls(peer, edges, sources, max(searches // 64, 1), min(searches, 64))
 
     def batches(self) -> Iterator[Lanes]:
         """For each batch, the lanes that start at vertices here. It reports the progress."""
@@ -122,12 +145,27 @@ class Layout:
         return Exchanged(remaining, any(counts), notes, sent, arrived, values)
 
 
-def clear(table: np.ndarray, touched: list[np.ndarray] | None, blank: float) -> None:
-    """Reset the rows of the cells that a batch has touched, or all. The time follows how far its searches reached."""
-    if touched is None or sum(map(len, touched)) > len(table) // 4:
-        table.fill(blank)
-    elif touched:
-        table[np.concatenate(touched)] = blank
+class Touched:
+    """The cells that a batch has written, so that clearing a table takes a time that follows how far it reached."""
+
+    def __init__(self, table: np.ndarray) -> None:
+        self._table, self._lists, self._count = table, list[np.ndarray](), 0
+
+    def add(self, own: np.ndarray, sent: dict[int, Lanes]) -> None:
+        for cells in (own, *(lanes.cells for lanes in sent.values())):
+            self._count += len(cells)
+            if self._are_few():
+                self._lists.append(cells)
+
+    def clear(self) -> None:
+        if not self._are_few():
+            self._table.fill(0)
+        elif self._lists:
+            self._table[np.concatenate(self._lists)] = 0
+        self._lists, self._count = [], 0
+
+    def _are_few(self) -> bool:
+        return self._count <= len(self._table) // 4
 
 
 def lanes_in(mask: np.uint64) -> Iterator[np.uint64]:

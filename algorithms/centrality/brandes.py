@@ -21,11 +21,12 @@ import bsp
 from bsp.algorithms.centrality.batch import (
     NONE,
     ONE,
+    Footprint,
     Lanes,
     Layout,
     Links,
+    Touched,
     add_lanes,
-    clear,
     count_lanes,
     edges_at,
     far_cell,
@@ -81,28 +82,38 @@ class Wave(NamedTuple):
     arrived: dict[int, Lanes]
 
 
+def footprint(edges: bsp.Adjacency, weighted: bool) -> Footprint:
+    """A vertex here has a place in a wave; another peer's has one at each end of a message, and a value in flight."""
+    slots, rows = len(edges.slot_numbers), len(edges.degrees)
+    waves = 13 * rows + 36 * (slots - rows)
+    if weighted:
+        return Footprint(12 * slots + len(edges.slots) / 8, 28 * slots + waves, 8 * len(edges.slots))
+    return Footprint(8 * slots, 8 * slots + waves)
+
+
 async def dependencies(layout: Layout, weighted: bool, endpoints: bool) -> np.ndarray:
     """For each vertex here, the sum of the sources' dependencies on it."""
     room = int(layout.edges.degrees.max(initial=0)) + RUN + AHEAD
     onward = Onward(np.zeros(RUN + 1, np.int64), np.zeros(room, np.uint64), np.zeros(room, np.uint64))
     seen, ready = np.zeros((2, layout.size), np.uint64)
     paths = Paths(np.zeros((layout.size, layout.width)), seen, ready, layout.cell_list(), onward, False)
-    scores, waves = np.zeros(layout.size), list[Wave]()
+    scores, touched = np.zeros(layout.size), Touched(paths.table)
     for starts in layout.batches():
-        touched = [wave.frontier.cells for wave in waves]
-        touched += [lanes.cells for wave in waves for lanes in wave.sent.values()]
-        waves = []
+        waves = list[Wave]()
         while not waves:
             tight = await find_tight_edges(layout, starts, paths.table) if weighted else None
-            clear(paths.table, None if weighted or paths.logarithms else touched, nothing(paths))
-            waves = await count_paths(layout, starts, paths, tight)
-            if not waves:
+            if weighted or paths.logarithms:
+                paths.table.fill(nothing(paths))
+            else:
+                touched.clear()
+            if not (waves := await count_paths(layout, starts, paths, tight, touched)):
                 paths, seen[:], ready[:] = paths._replace(logarithms=True), 0, 0
         await share_paths(layout, waves, paths, tight, endpoints, scores)
+        del tight
     return layout.by_vertex(scores)
 
 
-async def count_paths(layout: Layout, starts: Lanes, paths: Paths, tight: Tight | None) -> list[Wave]:
+async def count_paths(layout: Layout, starts: Lanes, paths: Paths, tight: Tight | None, touched: Touched) -> list[Wave]:
     """The way out. Returns its waves, or none if a count grew too large."""
     waves = []
     count = receive(starts, np.full(len(starts.cells), 0.0 if paths.logarithms else 1.0), paths, None, 0)
@@ -114,6 +125,7 @@ async def count_paths(layout: Layout, starts: Lanes, paths: Paths, tight: Tight 
         if max(exchanged.notes) >= MOST_PATHS and not paths.logarithms:
             return []
         waves.append(Wave(frontier, exchanged.sent, exchanged.arrived))
+        touched.add(cells, exchanged.sent)
         if not exchanged.anywhere:
             return waves
         for lanes in exchanged.sent.values():

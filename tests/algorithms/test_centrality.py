@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import bsp
 from bsp.algorithms import betweenness, closeness
 from bsp.algorithms.centrality import batch, brandes, distances, sources
+from bsp.graph import memory
 from tests.graphs import PARTITION_COUNTS, TEN_PAGES, Multigraph, multigraphs, table
 
 
@@ -89,6 +90,33 @@ def test_any_size_of_batch(partitions, limits, weight, monkeypatch):
             assert betweenness(loaded, weighted=bool(name)).to_dict() == close(expected)
             expected = nx.closeness_centrality(graph.networkx(), distance=name)
             assert closeness(loaded, weighted=bool(name)).to_dict() == close(expected)
+
+
+@pytest.mark.parametrize("algorithm", [betweenness, closeness])
+def test_a_batch_narrows_to_the_memory_budget_or_is_refused(algorithm, monkeypatch):
+    with random_multigraph(100, 300, lambda draw: draw.randint(1, 3)).read(2) as graph:
+        expected, batches = algorithm(graph, weighted=True).to_dict(), []
+        for room in (10**7, 50_000, 25_000):
+            monkeypatch.setattr(memory.Budget, "room", room)
+            result = algorithm(graph, weighted=True)
+            assert result.to_dict() == close(expected)
+            batches.append(len({step.done for step in result.history} - {None}))
+        assert 1 == batches[0] < batches[1] < batches[2]
+        monkeypatch.setattr(memory.Budget, "room", 5_000)
+        with pytest.raises(bsp.BspError, match="even one search at a time would need about"):
+            algorithm(graph, weighted=True)
+
+
+def test_searches_that_reach_little_leave_nothing_for_the_next_batch(monkeypatch):
+    monkeypatch.setattr(batch, "CACHED_BYTES", 0)
+    graph = random_multigraph(2000, 1300, lambda _: 1.0)
+    peer = graph.networkx(nx.DiGraph)
+    between = {}
+    for component in nx.weakly_connected_components(peer):
+        between |= nx.betweenness_centrality(peer.subgraph(component).copy(), normalized=False)
+    with graph.read(2, weighted=False) as loaded:
+        assert betweenness(loaded).to_dict() == close(between)
+        assert closeness(loaded).to_dict() == close(nx.closeness_centrality(peer))
 
 
 def test_against_igraph_between_actors(ray):
