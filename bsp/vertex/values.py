@@ -152,7 +152,7 @@ class ArrayType(ValueType):
         return read_only(np.ascontiguousarray(value, self.dtype))
 
     def wrong_shape(self, label: str) -> str:
-        return f"{label} is an array of {self.dtype} with shape {self.shape}"
+        return f"{label} must be an array with shape {self.shape}"
 
 
 def _fits(integer: int, dtype: np.dtype) -> bool:

@@ -222,7 +222,11 @@ class EdgeView:
     __slots__ = ("_at", "_edges")
 
     def __init__(self, edges: ProgramEdges, at: slice | int) -> None:
-        self._edges, self._at = edges, at
+        object.__setattr__(self, "_edges", edges)
+        object.__setattr__(self, "_at", at)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"{name!r} cannot be assigned: edge state is written as v.out_edges.NAME[i]")
 
     def __getattr__(self, name: str) -> Any:
         if name not in self._edges.columns:

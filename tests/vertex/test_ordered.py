@@ -186,6 +186,17 @@ def test_an_aggregator_ends_a_search_soon_after_it_finds_its_target():
         assert result.aggregated["reached"] < 1.5 * sum(distance <= expected[target] for distance in expected)
 
 
+def test_vertices_that_stay_awake_do_not_hold_up_the_others():
+    class Watched(Distances):
+        def compute(self, v, incoming):
+            if v.number < 10 or v.aggregated.found < math.inf:
+                Distances.compute(self, v, incoming)
+
+    edges = [(i, i + 1, 1.0) for i in range(9)]
+    with bsp.read(edges, vertices=list(range(50)), inline=True, partitions=2) as graph, paced(MOST_WORK=5):
+        assert graph.run(Watched(0, target=9), max_supersteps=30).converged
+
+
 def test_hosts_exchange_what_leaves_them(ray):
     edges, expected = grid(60, shuffled=True)
     with bsp.read(edges, partitions=3) as graph:

@@ -12,5 +12,10 @@ With a combiner:
 `v.send`, a vertex's second message to its neighbours, and all messages without a combiner go to the `outbox` instead,
 and are sorted by owner after the loop. Without a combiner, `gather` does that faster when many edges carry one.
 
-`program` prepares the user's code for all these kernels. `fused` runs many small supersteps in one call.
+Messages that are arrays take the same ways, through the kernels of `array_messages`, which build on `array_values`.
+Edges that a program has changed have no slots, so what crosses them goes to the outbox.
+
+`program` prepares the user's code for all these kernels, and `columns` its edge columns. `runner` holds the loop's
+arrays, and `lists` the memory that grows as it runs. `fused` runs many small supersteps in one call. `ordered` is the
+worker of programs that declare ordered work.
 """

@@ -46,7 +46,7 @@ class Direction(NamedTuple):
     values: Any
     senders: Any
     outgoing: Any
-    """The one value that each sender gives all its neighbours."""
+    """The one value that each sender gives all its neighbours: by vertex, or in ordered work by place in `senders`."""
 
 
 class Broadcasts(NamedTuple):
@@ -203,6 +203,7 @@ def is_compensated(combiner: Combiner) -> bool:
 
 def _sending(compiled: CompiledProgram) -> dict[str, Any]:
     combined, may_change = compiled.combiner is not None, compiled.usage.changes_graph
+    ordered = compiled.ordered
     as_message, as_entry, keep = _array_handling(compiled.array) if compiled.array else _value_handling(compiled.empty)
 
     def send(v: Any, target: int, message: Any) -> None:
@@ -216,7 +217,7 @@ def _sending(compiled: CompiledProgram) -> dict[str, Any]:
         degree = _degree(side, index)
         if combined and not counts.by_this_vertex[0] and not (may_change and side.is_changed):
             counts.by_this_vertex[0] = True
-            keep(side.outgoing, index, message)
+            keep(side.outgoing, counts.senders[0] if ordered else index, message)
             side.senders[counts.senders[0]] = index
             counts.senders[0] += degree > 0
             counts.edges[0] += degree

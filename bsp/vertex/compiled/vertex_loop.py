@@ -80,7 +80,7 @@ def vertex_loop(compiled: CompiledProgram) -> Kernel:
         prefetch(side.starts, index)
         if is_in_place:
             prefetch(messages, index)
-            prefetch(side.outgoing, index)
+            prefetch(frame.present, index) if ordered else prefetch(side.outgoing, index)
         if has_state:
             prefetch(frame.state[0], index)
 

@@ -16,6 +16,7 @@ MOST_BUCKETS = 64
 class BucketQueue(NamedTuple):
     keys: Any
     items: Any
+    capacity: int
     starts: Any
     """Where each bucket begins."""
     pivots: Any
@@ -27,7 +28,7 @@ class BucketQueue(NamedTuple):
     @classmethod
     def of(cls, capacity: int) -> "BucketQueue":
         buckets = np.zeros(MOST_BUCKETS, np.int64), np.full(MOST_BUCKETS, np.inf)
-        return cls(np.empty(capacity), np.empty(capacity, np.int64), *buckets, *np.zeros((2, 1), np.int64))
+        return cls(np.empty(capacity), np.empty(capacity, np.int64), capacity, *buckets, *np.zeros((2, 1), np.int64))
 
 
 def insert(queue: BucketQueue, key: float, item: int) -> None:

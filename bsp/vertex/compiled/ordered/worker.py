@@ -22,10 +22,11 @@ from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.compiled import combining
 from bsp.vertex.compiled.channel import SCAN_SHARE, by_owner
 from bsp.vertex.compiled.combining import PeerMessages
+from bsp.vertex.compiled.handle import CURRENT_SUPERSTEP
 from bsp.vertex.compiled.inboxes import Delivery, filled
-from bsp.vertex.compiled.ordered import search
+from bsp.vertex.compiled.ordered import offers, search, shards
 from bsp.vertex.compiled.ordered.queue import BucketQueue
-from bsp.vertex.compiled.ordered.search import BATCH, REPEATS, TOUCHED, WAITING
+from bsp.vertex.compiled.ordered.shards import BATCH, REPEATS, TOUCHED, WAITING
 from bsp.vertex.compiled.program import IN, OUT, CompiledProgram
 from bsp.vertex.compiled.runner import Senders, VertexRunner, broadcast_edges
 from bsp.vertex.pacing import Backlog, Window
@@ -46,21 +47,21 @@ class _SearchPartition:
             direction, edges = next(iter(self.edges.items()))
             self.best = slots[direction].best.view(compiled.dtype)[job.partition.own_slots(edges)]
         indices, batch = np.empty((2, self.size + 1), np.uint32)
-        self.waiting = search.Waiting(
-            raw_bytes(self.best), np.zeros(self.size, bool), indices, batch, np.zeros(search.COUNTS, np.int64)
+        self.waiting = shards.Waiting(
+            raw_bytes(self.best), np.zeros(self.size, bool), indices, batch, np.zeros(shards.COUNTS, np.int64)
         )
         senders = {direction: Senders.of(self.size, compiled.dtype) for direction in self.edges}
         self.runner = VertexRunner(job, compiled, self.waiting.present, np.zeros(0, np.int64), senders)
-        self.shard = search.Shard(self.waiting, self.runner.frame, (slots[OUT], slots[IN]))
+        self.shard = shards.Shard(self.waiting, self.runner.frame, (slots[OUT], slots[IN]))
         self.edge_count = sum(len(edges.slots) for edges in self.edges.values() or [job.partition.edges])
         self.any_awake = True
 
-    def _slots(self, direction: int, job: Job, compiled: CompiledProgram) -> search.Slots:
+    def _slots(self, direction: int, job: Job, compiled: CompiledProgram) -> shards.Slots:
         edges = self.edges.get(direction, job.partition.edges)
         count = len(edges.slot_numbers) if direction in self.edges else 0
         weights = edges.weights if job.out_edges.weights is not None and compiled.has_edge_function else None
         (unsent, marked), touched = np.zeros((2, count), bool), np.empty(count + 1, np.uint32)
-        return search.Slots(
+        return shards.Slots(
             raw_bytes(filled(count, compiled)), unsent, touched, marked, count, edges.slot_bounds, weights
         )
 
@@ -101,11 +102,19 @@ class _SearchTeam:
         self.members, first = members, members[0].peer_index
         table = np.empty(len(members) * _words(members[0].shard), np.int64)
         for position, member in enumerate(members):
-            search.enter(table, position, member.shard)
+            shards.enter(table, position, member.shard)
         size = sum(member.size for member in members)
-        buffers = np.empty(search.BUFFER, np.uint32), raw_bytes(np.empty(search.BUFFER, compiled.dtype))
+        buffers = np.empty(shards.BUFFER, np.uint32), raw_bytes(np.empty(shards.BUFFER, compiled.dtype))
         queue = BucketQueue.of(2 * size + 1)
-        self.arrays = search.Team(table, first, len(members), bounds[first : first + len(members) + 1], queue, *buffers)
+        self.arrays = shards.Team(
+            table,
+            first,
+            len(members),
+            bounds[first : first + len(members) + 1],
+            queue,
+            *buffers,
+            np.empty(shards.BUFFER, np.int64),
+        )
         self.work = size + sum(member.edge_count for member in members)
         """Its vertices and edges."""
         self.degree = max(self.work, 1) / max(size, 1)
@@ -138,7 +147,7 @@ class OrderedWorker:
         self._host.members[peer.index] = self._own = own = _SearchPartition(peer.index, job, compiled)
         self._alone = _SearchTeam([own], compiled, job.partition.bounds)
         self._search = search.search_kernel(compiled, own.runner.run_vertices)
-        self._accept = search.accepting_kernel(compiled)
+        self._accept = offers.accepting_kernel(compiled)
         self._combining = combining.Combining(compiled, job.partition.bounds)
         self._outgoing: list[tuple[int, Delivery]] = []
 
@@ -155,7 +164,7 @@ class OrderedWorker:
         limits = search.Limits(math.inf if is_alone else window.bound, budget, most_queued)
         runners = [member.runner for member in team.members]
         for runner in runners:
-            runner.frame.fault[0] = command.superstep
+            runner.frame.fault[CURRENT_SUPERSTEP] = command.superstep
         with self._own.runner.explained(*runners):
             constants = self._own.runner.constants(command)
             counts = self._search(team.arrays, self._own.shard, limits, command.superstep, constants)
