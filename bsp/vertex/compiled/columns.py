@@ -25,7 +25,7 @@ class EdgeValues(NamedTuple):
     """For each column, what its codes stand for."""
 
 
-class EdgeColumns:
+class CompiledColumns:
     def __init__(self, job: Job) -> None:
         self._out = edges = job.out_edges
         self.crossing = tuple(name for name in edges.columns if name in job.usage.edge_function_names)

@@ -16,7 +16,7 @@ from bsp.jit import Struct, kernel
 from bsp.jit.primitives import by_field, convert
 from bsp.vertex import parameters
 from bsp.vertex.combiners import Combiner, FieldwiseCombiner
-from bsp.vertex.compiled.columns import EdgeColumns
+from bsp.vertex.compiled.columns import CompiledColumns
 from bsp.vertex.program import VertexProgram, edge_fields, is_ordered, overrides, takes_edge
 from bsp.vertex.values import ArrayType
 from bsp.vertex.worker import Job
@@ -60,7 +60,7 @@ class CompiledProgram:
         methods = {OUT: "send_to_neighbors", IN: "send_to_in_neighbors"}
         self.directions = tuple(d for d, method in methods.items() if {method, "send_to_all_neighbors"} & self.names)
         """Those in which it may send to its neighbours."""
-        self.columns = EdgeColumns(job)
+        self.columns = CompiledColumns(job)
         if self.columns.reads_state and IN in self.directions:
             raise ProgramError("along_edge reads edge_state, which in-edges do not have: send along out-edges only")
 
