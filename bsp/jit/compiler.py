@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from numba.core import compiler, errors, registry, sigutils
+from numba.core import compiler, errors, registry, sigutils, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import builtin_registry
 from numba.np.ufunc.dufunc import DUFunc
@@ -30,6 +30,7 @@ from bsp.jit.rejections import CompileError, SourceLine, rejection
 _linked: dict[tuple[str, str], Any] = {}
 """Dispatchers by role and digest."""
 _code_by_digest: dict[str, CodeType] = {}
+_CONSTANT_NUMBERS = types.IntegerLiteral, types.BooleanLiteral
 _OPTIONS_THAT_CHANGE_ANSWERS = "error_model", "fastmath"
 
 
@@ -137,7 +138,7 @@ class _Linker:
         options = {**_options(checks), "no_cpython_wrapper": True, "forceinline": True}
         options |= {name: declared[name] for name in _OPTIONS_THAT_CHANGE_ANSWERS if name in declared}
         copy = _copy(function, checks, digest)
-        dispatcher = registry.CPUDispatcher(copy, getattr(original, "locals", {}), options, _Pipeline)
+        dispatcher = _Callee(copy, getattr(original, "locals", {}), options, _Pipeline)
         # Registered before its globals are linked, which may lead back to it.
         _linked[key] = self._callees[original, checks] = dispatcher
         self.fill(copy, function)
@@ -185,6 +186,29 @@ class _Pipeline(lowering.Compiler):
             if lowering.checks_of(function):
                 self.rejections.append(rejection(error, function.__code__))
             raise
+
+
+class _Callee(registry.CPUDispatcher):
+    """A function called from compiled code."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """Numba compiles a function again for each constant argument, and for `at = 0` before it sees `at += 1`.
+
+        The function is inlined, so LLVM finds the constants anyway. Only one whose types depend on them needs that.
+        """
+        general = tuple(types.unliteral(kind) if isinstance(kind, _CONSTANT_NUMBERS) else kind for kind in args)
+        if general != tuple(args) and (general, tuple(kws.items())) not in self._needs_constants:
+            earlier = len(_Pipeline.rejections)
+            try:
+                return super().get_call_template(general, kws)
+            except errors.NumbaError:
+                del _Pipeline.rejections[earlier:]
+                self._needs_constants.add((general, tuple(kws.items())))
+        return super().get_call_template(args, kws)
+
+    @functools.cached_property
+    def _needs_constants(self) -> set[Any]:
+        return set()
 
 
 class _Entry(registry.CPUDispatcher):
