@@ -44,7 +44,8 @@ def _content(column: pa.Array) -> Iterator[np.ndarray]:
     """Bytes that depend on the values alone, and not on what lies under an empty cell."""
     if column.null_count:
         yield (present := arrays.presence(column))
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+    item = column.type.value_type if pa.types.is_fixed_size_list(column.type) else column.type
+    if pa.types.is_integer(item) or pa.types.is_floating(item):
         yield arrays.to_numpy(column)[present] if column.null_count else arrays.to_numpy(column)
     elif column.type == OBJECTS:
         yield np.frombuffer(codec.dumps(_without_sets(as_objects(column))), np.uint8)

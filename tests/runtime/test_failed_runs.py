@@ -56,7 +56,7 @@ def test_edges_that_only_some_peers_finished_building_are_built_again(method):
 
     async def last_peer_fails(peer, *arguments):
         assembled = await original(peer, *arguments)
-        if peer.index == 1 and (arguments[-1] is np.uint8 or method == "in_edges"):
+        if peer.index == 1 and (arguments[4] is np.uint8 or method == "in_edges"):
             raise MemoryError
         return assembled
 
