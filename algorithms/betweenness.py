@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import bsp
-from bsp.algorithms.centrality.batch import Layout
+from bsp.algorithms.centrality.batch import CellLayout
 from bsp.algorithms.centrality.brandes import dependencies, footprint
 from bsp.algorithms.centrality.sources import Sources, check_sampling, choose_sources
 
@@ -59,7 +59,7 @@ async def scores(peer: bsp.Peer, sources: Sources, weighted: bool, endpoints: bo
     kept = lightest_copies(edges.offsets, edges.slots, edges.weights if weighted else None, first_own, slots)
     edges = edges if kept.all() else edges.filtered(kept)
     del kept
-    layout = await Layout.plan(peer, edges, sources, footprint(edges, weighted))
+    layout = await CellLayout.plan(peer, edges, sources, footprint(edges, weighted))
     scale = partition.num_vertices / max(sources.total, 1) if endpoints else sources.scale(partition)
     return {"betweenness": await dependencies(layout, weighted, endpoints) * scale / divisor}
 

@@ -16,9 +16,9 @@ import numpy as np
 import bsp
 from bsp.algorithms.centrality.batch import (
     NONE,
+    CellLayout,
     Footprint,
     Lanes,
-    Layout,
     Links,
     Touched,
     add_lanes,
@@ -78,7 +78,7 @@ async def scores(
     partition, edges = peer.partition, peer.partition.edges
     slots = len(edges.slot_numbers)
     footprint = Footprint(8 * slots, 8 * slots + 16 * (slots - partition.size)) if weighted else Footprint(slots / 2, 0)
-    layout = await Layout.plan(peer, edges, sources, footprint)
+    layout = await CellLayout.plan(peer, edges, sources, footprint)
     sums = Sums(np.zeros(layout.size), np.zeros(layout.size), harmonic)
     await (by_weight if weighted else by_levels)(layout, sums)
     reached, terms = layout.by_vertex(sums.reached), layout.by_vertex(sums.terms)
@@ -90,7 +90,7 @@ async def scores(
     return {"closeness": nearness * fraction if wasserman_faust else nearness}
 
 
-async def by_levels(layout: Layout, sums: Sums) -> None:
+async def by_levels(layout: CellLayout, sums: Sums) -> None:
     listed = layout.cell_list()
     seen, found = np.zeros((2, layout.size), np.uint64)
     touched = Touched(seen)
@@ -109,7 +109,7 @@ async def by_levels(layout: Layout, sums: Sums) -> None:
                 count = discover(lanes, seen, found, listed, count)
 
 
-async def by_weight(layout: Layout, sums: Sums) -> None:
+async def by_weight(layout: CellLayout, sums: Sums) -> None:
     distances = np.empty((layout.size, layout.width))
     for starts in layout.batches():
         await find_distances(layout, starts, distances)

@@ -44,7 +44,7 @@ class Lanes(NamedTuple):
 
 
 class Exchanged(NamedTuple):
-    """The outcome of `Layout.to_owners` on one peer."""
+    """The outcome of `CellLayout.to_owners` on one peer."""
 
     remaining: int
     """How many cells are still listed: those of the vertices here."""
@@ -69,7 +69,7 @@ class Footprint(NamedTuple):
     """For each word, besides `WORD_BYTES`."""
 
 
-class Layout:
+class CellLayout:
     """The cells of one peer, which serve each batch in turn."""
 
     def __init__(self, peer: bsp.Peer, edges: bsp.Adjacency, sources: Sources, words: int, width: int) -> None:
@@ -84,7 +84,7 @@ class Layout:
         self._arrivals = {p: by_row[rows].ravel() for p, rows in enumerate(edges.arrivals) if p != peer.index}
 
     @classmethod
-    async def plan(cls, peer: bsp.Peer, edges: bsp.Adjacency, sources: Sources, footprint: Footprint) -> "Layout":
+    async def plan(cls, peer: bsp.Peer, edges: bsp.Adjacency, sources: Sources, footprint: Footprint) -> "CellLayout":
         """The widest layout that suits every peer, and its memory budget."""
         table, word = max(footprint.table, 1), footprint.word + WORD_BYTES * len(edges.slot_numbers)
         searches = 64 * max(min(int(CACHED_BYTES // (64 * table)), -(-sources.total // 64)), 1)

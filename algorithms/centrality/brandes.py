@@ -21,9 +21,9 @@ import bsp
 from bsp.algorithms.centrality.batch import (
     NONE,
     ONE,
+    CellLayout,
     Footprint,
     Lanes,
-    Layout,
     Links,
     Touched,
     add_lanes,
@@ -91,7 +91,7 @@ def footprint(edges: bsp.Adjacency, weighted: bool) -> Footprint:
     return Footprint(8 * slots, 8 * slots + waves)
 
 
-async def dependencies(layout: Layout, weighted: bool, endpoints: bool) -> np.ndarray:
+async def dependencies(layout: CellLayout, weighted: bool, endpoints: bool) -> np.ndarray:
     """For each vertex here, the sum of the sources' dependencies on it."""
     room = int(layout.edges.degrees.max(initial=0)) + RUN + AHEAD
     onward = Onward(np.zeros(RUN + 1, np.int64), np.zeros(room, np.uint64), np.zeros(room, np.uint64))
@@ -113,7 +113,9 @@ async def dependencies(layout: Layout, weighted: bool, endpoints: bool) -> np.nd
     return layout.by_vertex(scores)
 
 
-async def count_paths(layout: Layout, starts: Lanes, paths: Paths, tight: Tight | None, touched: Touched) -> list[Wave]:
+async def count_paths(
+    layout: CellLayout, starts: Lanes, paths: Paths, tight: Tight | None, touched: Touched
+) -> list[Wave]:
     """The way out. Returns its waves, or none if a count grew too large."""
     waves = []
     count = receive(starts, np.full(len(starts.cells), 0.0 if paths.logarithms else 1.0), paths, None, 0)
@@ -136,7 +138,7 @@ async def count_paths(layout: Layout, starts: Lanes, paths: Paths, tight: Tight 
 
 
 async def share_paths(
-    layout: Layout, waves: list[Wave], paths: Paths, tight: Tight | None, endpoints: bool, scores: np.ndarray
+    layout: CellLayout, waves: list[Wave], paths: Paths, tight: Tight | None, endpoints: bool, scores: np.ndarray
 ) -> None:
     peer = layout.peer
     for number, (frontier, sent, arrived) in reversed(list(enumerate(waves))):

@@ -12,8 +12,8 @@ import bsp
 from bsp.algorithms.centrality.batch import (
     NONE,
     ONE,
+    CellLayout,
     Lanes,
-    Layout,
     Links,
     add_lanes,
     count_lanes,
@@ -30,7 +30,7 @@ SAMPLE_SIZE = 256
 AHEAD = np.uint64(8)
 
 
-async def find_distances(layout: Layout, starts: Lanes, distances: np.ndarray) -> None:
+async def find_distances(layout: CellLayout, starts: Lanes, distances: np.ndarray) -> None:
     """Fill the rows of the vertices here. Those of other slots get the least distance that this peer offered."""
     weights = layout.edges.weights
     assert weights is not None

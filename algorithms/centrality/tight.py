@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import bsp
-from bsp.algorithms.centrality.batch import NONE, Lanes, Layout, Links, edges_at, far_cell, lanes_in
+from bsp.algorithms.centrality.batch import NONE, CellLayout, Lanes, Links, edges_at, far_cell, lanes_in
 from bsp.algorithms.centrality.distances import find_distances
 
 
@@ -20,7 +20,7 @@ class Tight(NamedTuple):
     """Shape `(cells, lanes)`: how many such edges, and other peers, have yet to bring their count."""
 
 
-async def find_tight_edges(layout: Layout, starts: Lanes, distances: np.ndarray) -> Tight:
+async def find_tight_edges(layout: CellLayout, starts: Lanes, distances: np.ndarray) -> Tight:
     """`distances` is room for a table of them."""
     partition, edges, words = layout.peer.partition, layout.edges, layout.links.words
     await find_distances(layout, starts, distances)
