@@ -14,13 +14,13 @@ import bsp
 from bsp.algorithms.matching import tables
 from bsp.algorithms.matching.conditions import Conjunct, Having, Variable
 from bsp.algorithms.matching.pattern import BITS
-from bsp.algorithms.matching.tables import Fetched, Table
+from bsp.algorithms.matching.tables import Fetched, PairTable
 
 CHUNK = 1 << 16
 """About how many choices of edges are held at once, for each variable."""
 
 
-class Choices(NamedTuple):
+class Combinations(NamedTuple):
     """Ways to satisfy the condition."""
 
     matches: np.ndarray
@@ -28,12 +28,12 @@ class Choices(NamedTuple):
     rows: dict[str, np.ndarray]
     """For each variable so far, the row of its fetched values."""
 
-    def taken(self, positions: np.ndarray) -> "Choices":
-        return Choices(self.matches[positions], {name: rows[positions] for name, rows in self.rows.items()})
+    def taken(self, positions: np.ndarray) -> "Combinations":
+        return Combinations(self.matches[positions], {name: rows[positions] for name, rows in self.rows.items()})
 
 
 class Filter:
-    def __init__(self, peer: bsp.Peer, having: Having, own: dict[str, Table], allowed: np.ndarray) -> None:
+    def __init__(self, peer: bsp.Peer, having: Having, own: dict[str, PairTable], allowed: np.ndarray) -> None:
         self._peer, self._having, self._tables = peer, having, own
         self._joint = [conjunct for conjunct in having.conjuncts if len(conjunct.variables) > 1]
         self.allowed = allowed
@@ -43,14 +43,14 @@ class Filter:
     async def prepare(cls, peer: bsp.Peer, having: Having, of_vertices: Mapping[str, Any]) -> Self:
         partition, variables = peer.partition, having.variables.values()
         plain = {name: tables.decoded(column) for name, column in of_vertices.items()}
-        whole: dict[bool | None, Table] = {None: Table(partition.numbers << 32, plain)}
+        whole: dict[bool | None, PairTable] = {None: PairTable(partition.numbers << 32, plain)}
         for directed in sorted({variable.directed for variable in variables if variable.is_edge}):
             whole[directed] = await tables.edge_table(partition, having.columns(of_edges=True), directed)
 
         own, allowed = {}, np.full(partition.size, -1)
         for variable in variables:
             pairs, columns = whole[variable.directed if variable.is_edge else None]
-            table = Table(pairs, {name: columns[column] for name, column in variable.columns.items()})
+            table = PairTable(pairs, {name: columns[column] for name, column in variable.columns.items()})
             alone = [conjunct.condition for conjunct in having.conjuncts if conjunct.variables == {variable.name}]
             for condition in alone:
                 table = table.taken(np.flatnonzero(condition.evaluate(table.columns)))
@@ -110,7 +110,7 @@ class Filter:
         return dict(zip(names, await tables.fetch(self._peer, [self._tables[n] for n in names], wanted), strict=True))
 
 
-async def _at_ends(partition: bsp.Partition, variable: Variable, table: Table) -> tuple[np.ndarray, np.ndarray]:
+async def _at_ends(partition: bsp.Partition, variable: Variable, table: PairTable) -> tuple[np.ndarray, np.ndarray]:
     """Whether each vertex here is the first of a pair in some peer's table, and whether it is the second."""
     is_first = np.zeros(partition.size, bool)
     is_first[(table.pairs >> 32) - partition.first] = True
@@ -122,11 +122,11 @@ async def _at_ends(partition: bsp.Partition, variable: Variable, table: Table) -
     return is_first, await partition.sum_slots(edges, is_second)
 
 
-def _join(size: int, fetched: Mapping[str, Fetched], conjuncts: Sequence[Conjunct]) -> Iterator[Choices]:
+def _join(size: int, fetched: Mapping[str, Fetched], conjuncts: Sequence[Conjunct]) -> Iterator[Combinations]:
     """Choose a row for one variable after another, and test each conjunct once its variables have theirs."""
     names = list(fetched)
 
-    def extended(choices: Choices) -> Iterator[Choices]:
+    def extended(choices: Combinations) -> Iterator[Combinations]:
         if len(choices.rows) == len(names):
             yield choices
             return
@@ -137,22 +137,22 @@ def _join(size: int, fetched: Mapping[str, Fetched], conjuncts: Sequence[Conjunc
                     part = part.taken(np.flatnonzero(condition.evaluate(_values(fetched, part, condition.names))))
             yield from extended(part)
 
-    return extended(Choices(np.arange(size), {}))
+    return extended(Combinations(np.arange(size), {}))
 
 
-def _with_each_row(choices: Choices, name: str, values: Fetched) -> Iterator[Choices]:
+def _with_each_row(choices: Combinations, name: str, values: Fetched) -> Iterator[Combinations]:
     starts = values.starts[choices.matches]
     if values.counts is None or not len(starts):
-        yield Choices(choices.matches, {**choices.rows, name: starts})
+        yield Combinations(choices.matches, {**choices.rows, name: starts})
         return
     counts = values.counts[choices.matches]
     ends = counts.cumsum()
     for part in np.split(np.arange(len(counts)), np.unique(ends.searchsorted(np.arange(CHUNK, ends[-1], CHUNK)))):
         matches, rows = choices.taken(part.repeat(counts[part]))
-        yield Choices(matches, {**rows, name: tables.expanded(starts[part], counts[part])})
+        yield Combinations(matches, {**rows, name: tables.expanded(starts[part], counts[part])})
 
 
-def _values(fetched: Mapping[str, Fetched], choices: Choices, names: Any) -> dict[str, Any]:
+def _values(fetched: Mapping[str, Fetched], choices: Combinations, names: Any) -> dict[str, Any]:
     return {
         name: tables.take(column, choices.rows[variable])
         for variable, values in fetched.items()

@@ -18,11 +18,11 @@ from bsp.algorithms.matching.filtering import Filter
 from bsp.algorithms.matching.plan import make_plan, overlaps, symmetries
 from bsp.algorithms.matching.ranking import Ranked, ranked
 from bsp.algorithms.matching.sets import make_sets
-from bsp.algorithms.matching.steps import Budget, Workspace, run_tasks
+from bsp.algorithms.matching.steps import RoundLimits, Workspace, run_tasks
 from bsp.algorithms.matching.tables import emptied
 from bsp.algorithms.matching.tasks import Batch
 
-ROUND = Budget(work=1 << 25, words=1 << 19, matches=1 << 16)
+ROUND = RoundLimits(work=1 << 25, words=1 << 19, matches=1 << 16)
 FULL_QUEUE = 1 << 20
 """In words, for each peer and number of hops."""
 
@@ -138,7 +138,7 @@ class Search:
                     words = out.outbox[to, : out.outbox_sizes[to]].copy()
                     self._enqueue(hops, words) if to == me else outgoing[to].append((hops + 1, words))
                 matches.append(out.matches[:found].copy())
-                left = Budget(left.work - work, left.words - int(out.outbox_sizes.max()), left.matches - found)
+                left = RoundLimits(left.work - work, left.words - int(out.outbox_sizes.max()), left.matches - found)
                 out.outbox_sizes[:] = 0
         return outgoing, np.concatenate(matches, dtype=np.int64)
 

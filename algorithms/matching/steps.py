@@ -34,7 +34,7 @@ class Workspace(NamedTuple):
     """Scratch space, with a false entry for each peer."""
 
 
-class Budget(NamedTuple):
+class RoundLimits(NamedTuple):
     """What may still be spent before the next barrier."""
 
     work: int
@@ -45,7 +45,7 @@ class Budget(NamedTuple):
 
 @bsp.kernel
 def run_tasks(
-    plan: Plan, graph: Ranked, sets: Sets, out: Workspace, me: int, tasks: Batch, budget: Budget
+    plan: Plan, graph: Ranked, sets: Sets, out: Workspace, me: int, tasks: Batch, budget: RoundLimits
 ) -> tuple[int, int, int]:
     """Returns how many words of `tasks` were taken, the work done, and how many matches were written."""
     size, held = len(plan.order), len(out.outbox) - 1

@@ -11,13 +11,13 @@ import numpy as np
 import bsp
 
 
-class Table(NamedTuple):
+class PairTable(NamedTuple):
     pairs: np.ndarray
     """Ascending. Repeated edges have a row each."""
     columns: Mapping[str, Any]
 
-    def taken(self, rows: np.ndarray) -> "Table":
-        return Table(self.pairs[rows], {name: take(column, rows) for name, column in self.columns.items()})
+    def taken(self, rows: np.ndarray) -> "PairTable":
+        return PairTable(self.pairs[rows], {name: take(column, rows) for name, column in self.columns.items()})
 
 
 class Fetched(NamedTuple):
@@ -45,7 +45,7 @@ def emptied(columns: Mapping[str, Any]) -> dict[str, Any]:
     return {name: decoded(column[:0]) for name, column in columns.items()}
 
 
-async def edge_table(partition: bsp.Partition, names: Sequence[str], directed: bool) -> Table:
+async def edge_table(partition: bsp.Partition, names: Sequence[str], directed: bool) -> PairTable:
     """The edges that leave the vertices here; unless `directed`, also those that enter, reversed."""
     import pyarrow as pa
 
@@ -57,10 +57,10 @@ async def edge_table(partition: bsp.Partition, names: Sequence[str], directed: b
         )
     pairs = np.concatenate([(partition.numbers << 32).repeat(s.degrees) | s.slot_numbers[s.slots] for s in sides])
     columns = {name: pa.concat_arrays([edge_values(side)[name] for side in sides]) for name in names}
-    return Table(pairs, columns).taken(np.argsort(pairs, kind="stable"))
+    return PairTable(pairs, columns).taken(np.argsort(pairs, kind="stable"))
 
 
-async def fetch(peer: bsp.Peer, tables: Sequence[Table], wanted: Sequence[np.ndarray]) -> list[Fetched]:
+async def fetch(peer: bsp.Peer, tables: Sequence[PairTable], wanted: Sequence[np.ndarray]) -> list[Fetched]:
     """Look up some pairs in each table. Partial matches share most of theirs, and each is asked for once."""
     distinct, places = zip(*map(_distinct, wanted), strict=True)
     cuts = peer.partition.bounds[1:-1] << 32
@@ -82,7 +82,7 @@ def _distinct(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return distinct, places.take(coded.indices.to_numpy())
 
 
-def _answer(table: Table, pairs: np.ndarray) -> tuple[np.ndarray, list[Any]]:
+def _answer(table: PairTable, pairs: np.ndarray) -> tuple[np.ndarray, list[Any]]:
     starts = table.pairs.searchsorted(pairs)
     counts = table.pairs.searchsorted(pairs, "right") - starts
     rows = expanded(starts, counts)
@@ -90,7 +90,7 @@ def _answer(table: Table, pairs: np.ndarray) -> tuple[np.ndarray, list[Any]]:
     return counts, [take(getattr(column, "indices", column), rows) for column in table.columns.values()]
 
 
-def _assembled(table: Table, places: np.ndarray, answers: Sequence[tuple[np.ndarray, list[Any]]]) -> Fetched:
+def _assembled(table: PairTable, places: np.ndarray, answers: Sequence[tuple[np.ndarray, list[Any]]]) -> Fetched:
     import pyarrow as pa
 
     counts, columns = np.concatenate([counts for counts, _ in answers]), {}

@@ -1,14 +1,11 @@
 """Compiled code on disk, keyed by all that went into it. Numba's own key covers one source file only."""
 
-import contextlib
 import functools
 import hashlib
 import os
 import pickle
 import re
-import stat
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -16,44 +13,14 @@ from typing import Any
 import llvmlite.binding
 import numba
 import numpy as np
-import platformdirs
 from numba.core import caching, compiler, runtime, serialize, types
 from numba.core.registry import cpu_target
 
-from bsp.errors import InputError
+from bsp.jit.cache_folder import directory as directory
+from bsp.jit.cache_folder import is_private
 
 _ENTRY = re.compile(r"[0-9a-f]{32}(\.\w+)?")
 _KEPT_SECONDS = 30 * 24 * 3600
-
-
-@functools.cache
-def directory() -> Path | None:
-    """Where compiled code is kept, or None if no folder is writable. Entries are executed, so it must be private."""
-    chosen = os.environ.get("BSP_CACHE_DIR")
-    folder = Path(chosen or platformdirs.user_cache_dir("bsp"))
-    if _is_writable(folder):
-        if not _is_private(folder):
-            raise InputError(
-                f"other users can write to {folder}, so compiled code in it cannot be trusted. Delete it, or set"
-                " BSP_CACHE_DIR to a folder that only you can write to"
-            )
-        return folder
-    with contextlib.suppress(OSError):  # containers often have no home folder
-        if not chosen and _is_writable(folder := Path(tempfile.gettempdir(), f"bsp-{os.getuid()}")):
-            return folder if _is_private(folder) else None
-    return None
-
-
-def _is_writable(folder: Path) -> bool:
-    with contextlib.suppress(OSError):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return os.path.isdir(folder) and os.access(folder, os.W_OK)
-
-
-def _is_private(path: Path) -> bool:
-    """Whether only this user can change it. The owner of a link could point it elsewhere."""
-    status = path.stat()
-    return path.lstat().st_uid == status.st_uid == os.getuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
 @functools.cache
@@ -83,7 +50,7 @@ class DiskCache(caching.NullCache):
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         try:
-            if not _is_private(path := self.path(signature)):  # from a time when the folder was open to others
+            if not is_private(path := self.path(signature)):  # from a time when the folder was open to others
                 return None
             needs_all_of_numba, payload = pickle.loads(path.read_bytes())
         except Exception:  # absent, cut short or naming a class that is gone: compile it again

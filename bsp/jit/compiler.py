@@ -188,7 +188,19 @@ class _Pipeline(lowering.Compiler):
             raise
 
 
-class _Callee(registry.CPUDispatcher):
+class _Dispatcher(registry.CPUDispatcher):
+    @global_compiler_lock
+    def compile(self, signature: Any) -> Any:
+        """After a failure, Numba raises the same error again without compiling. So the error keeps its rejections."""
+        rejections, earlier = _Pipeline.rejections, len(_Pipeline.rejections)
+        try:
+            return super().compile(signature)
+        except Exception as error:
+            rejections[earlier:] = vars(error).setdefault("rejections", rejections[earlier:])
+            raise
+
+
+class _Callee(_Dispatcher):
     """A function called from compiled code."""
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
@@ -197,21 +209,16 @@ class _Callee(registry.CPUDispatcher):
         The function is inlined, so LLVM finds the constants anyway. Only one whose types depend on them needs that.
         """
         general = tuple(types.unliteral(kind) if isinstance(kind, _CONSTANT_NUMBERS) else kind for kind in args)
-        if general != tuple(args) and (general, tuple(kws.items())) not in self._needs_constants:
+        if general != tuple(args):
             earlier = len(_Pipeline.rejections)
             try:
                 return super().get_call_template(general, kws)
             except errors.NumbaError:
                 del _Pipeline.rejections[earlier:]
-                self._needs_constants.add((general, tuple(kws.items())))
         return super().get_call_template(args, kws)
 
-    @functools.cached_property
-    def _needs_constants(self) -> set[Any]:
-        return set()
 
-
-class _Entry(registry.CPUDispatcher):
+class _Entry(_Dispatcher):
     """A kernel called from Python."""
 
     @global_compiler_lock

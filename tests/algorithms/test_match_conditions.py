@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import bsp
 from bsp.algorithms import bfs, match
 from bsp.algorithms.matching import filtering, read_pattern, search
-from bsp.algorithms.matching.steps import Budget
+from bsp.algorithms.matching.steps import RoundLimits
 from tests.graphs import PARTITION_COUNTS
 
 # Each condition means the same in Python, which is the oracle.
@@ -83,7 +83,7 @@ def test_matches_are_the_tuples_that_satisfy_the_condition(
     per_edge, once = every_way(vertices, edges, undirected, pattern, having)
     with read(vertices, edges, partitions, undirected=undirected) as graph, pytest.MonkeyPatch.context() as patch:
         if in_small_steps and partitions < 7:
-            patch.setattr(search, "ROUND", Budget(work=900, words=40, matches=30))
+            patch.setattr(search, "ROUND", RoundLimits(work=900, words=40, matches=30))
             patch.setattr(search, "FULL_QUEUE", 20)
             patch.setattr(filtering, "CHUNK", 25)
         assert rows(match(graph, pattern, having=having)) == once

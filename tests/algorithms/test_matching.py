@@ -17,7 +17,7 @@ from networkx.algorithms import isomorphism
 import bsp
 from bsp.algorithms import bipartite_matching, match, simulate
 from bsp.algorithms.matching import search, squares
-from bsp.algorithms.matching.steps import Budget
+from bsp.algorithms.matching.steps import RoundLimits
 from tests.graphs import PARTITION_COUNTS, multigraphs
 
 SQUARE = "(a)--(b)--(c)--(d)--(a)"
@@ -62,7 +62,7 @@ def embeddings(network, pattern, induced, node_match=labels_agree):
 @pytest.fixture
 def tiny_rounds(monkeypatch):
     """Makes the search pause and hold tasks back at every turn."""
-    monkeypatch.setattr(search, "ROUND", Budget(work=150, words=12, matches=3))
+    monkeypatch.setattr(search, "ROUND", RoundLimits(work=150, words=12, matches=3))
     monkeypatch.setattr(search, "FULL_QUEUE", 10)
     monkeypatch.setattr(squares, "EDGES_IN_FLIGHT", 10)
 
@@ -165,7 +165,7 @@ def test_queues_stay_short_however_many_tasks_there_are(tiny_rounds, monkeypatch
 
 @pytest.mark.parametrize(("pattern", "copies"), [("(a)-->(b)-->(c)-->(d)", 1), (SQUARE, 0)])
 def test_more_partitions_take_no_more_memory_for_each_vertex(monkeypatch, pattern, copies):
-    monkeypatch.setattr(search, "ROUND", Budget(work=1 << 25, words=1 << 10, matches=1))
+    monkeypatch.setattr(search, "ROUND", RoundLimits(work=1 << 25, words=1 << 10, matches=1))
     monkeypatch.setattr(squares, "EDGES_IN_FLIGHT", 1 << 14)
     size, peaks = 200_000, []
     ring = pa.table({"source": np.arange(size), "target": np.roll(np.arange(size), -1)})

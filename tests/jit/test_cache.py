@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import bsp
-from bsp.jit import cache
+from bsp.jit.cache_folder import directory
 
 PROGRAM = """
 import dataclasses, bsp, edited_rules
@@ -58,9 +58,9 @@ def test_a_new_field_value_compiles_nothing(tmp_path, command):
     (tmp_path / "g.txt").write_text("1 2\n")
     write_sources(tmp_path, 0, 5, "+")
     command("edited:Program", "g.txt", "--inline")
-    before = set(cache.directory().iterdir())
+    before = set(directory().iterdir())
     assert command("edited:Program", "g.txt", "--inline", "--factor", "3").stdout.splitlines()[1] == "1\t21"
-    assert set(cache.directory().iterdir()) == before
+    assert set(directory().iterdir()) == before
 
 
 def test_code_from_the_cache_runs_without_all_of_numba_and_survives_damage(tmp_path):
@@ -149,3 +149,10 @@ def test_the_default_cache_is_private_and_runs_no_entry_that_others_could_have_w
     entry.write_bytes(b"cbuiltins\nprint\n(S'planted'\ntR.")
     entry.chmod(0o666)
     assert run_a_kernel(HOME=str(tmp_path)).stdout == "7\n"
+
+
+def test_a_called_function_gets_constants_only_if_its_types_depend_on_them():
+    def item(values, position):
+        return values[position]
+
+    assert bsp.kernel(lambda mixed, same: (item(mixed, 1), item(same, 0) + item(same, 1)))((1, "a"), (2, 3)) == ("a", 5)

@@ -255,3 +255,8 @@ class Reduces(Program):
 def test_generator_expressions_and_keys_can_use_the_vertex_and_the_program(interpreted):
     with bsp.read([(0, 2), (1, 2), (2, 0), (2, 1), (2, 3), (3, 2)], inline=True, interpreted=interpreted) as graph:
         assert graph.run(Reduces()).to_dict() == {0: 0, 1: 0, 2: 12, 3: 20}
+
+
+def test_a_program_that_does_not_compile_is_explained_each_time():
+    first, second = (fault_of(UnknownField(), inline=True) for _ in range(2))
+    assert (first.reason, first.place) == (second.reason, second.place)
