@@ -16,11 +16,15 @@ import bsp
 from bsp.algorithms.communities.levels import Level, contracted, first_level
 from bsp.algorithms.communities.moves import Mover
 from bsp.algorithms.grouping import Groups, joins_equals
-from bsp.algorithms.modularity import check_resolution, modularity
+from bsp.algorithms.modularity import check_resolution, modularity_of
 from bsp.algorithms.wcc import least_connected
 
 EDGES_THAT_FIT = 1 << 20
 """One peer finishes a contracted graph of up to this many edges and vertices, which saves the barriers."""
+BYTES_PER_END = 20
+"""The most that contraction takes for each end of an edge: what a peer merges, what it receives, and the new level."""
+
+log = logging.getLogger(__name__)
 
 
 def check_arguments(resolution: float, iterations: int) -> None:
@@ -51,27 +55,34 @@ def leiden(
     """
     if weighted:
         graph.require_weights()
-    result = graph.compute(
+    elif graph.weighted:
+        log.warning("the graph has weights, and this run ignores them")
+    found = graph.compute(
         communities, float(resolution), (int(seed) + 2**63) % 2**64 - 2**63, weighted, iterations, EDGES_THAT_FIT
     )
-    score = modularity(graph, result["community"], resolution=resolution, weighted=weighted)
-    logging.getLogger(__name__).info("modularity %.6f", score)
-    return dataclasses.replace(result, aggregated={"modularity": score})
+    score = modularity_of(graph, found["number"], resolution, weighted)
+    log.info("modularity %.6f", score)
+    result = graph.table(community=found["community"])
+    return dataclasses.replace(result, history=found.history, aggregated={"modularity": score})
 
 
 async def communities(
     peer: bsp.Peer, resolution: float, seed: int, weighted: bool, iterations: int, edges_that_fit: int
 ) -> dict[str, Any]:
-    partition, level = peer.partition, await first_level(peer, weighted)
+    partition = peer.partition
+    ends = len(partition.edges.slots) * (1 if partition.undirected else 2)
+    partition.require_memory(ends * (BYTES_PER_END + 4 * weighted + 4 * (not partition.undirected)), "Leiden's levels")
+    level = await first_level(peer, weighted)
     total, labels = await peer.total(level.strengths.sum()), level.numbers
-    mover = Mover(resolution / (total or 1), seed)
+    mover = Mover(resolution, total or 1.0, seed)
     for _ in range(iterations):
         labels = await iterate(mover, level, labels, edges_that_fit)
     labels, edges = (await mover.move(level, labels))[level.own], partition.edges
     del level
     labels = await partition.per_slot(edges, labels)
     inside = edges.filtered(joins_equals(edges.offsets, edges.slots, partition.own_slots(edges).start, labels))
-    return {"community": await partition.ids_of(await least_connected(peer, inside))}
+    least = await least_connected(peer, inside)
+    return {"community": await partition.ids_of(least), "number": least}
 
 
 async def iterate(mover: Mover, level: Level, labels: np.ndarray, edges_that_fit: int) -> np.ndarray:

@@ -44,7 +44,11 @@ def modularity(graph: bsp.Graph, column: str | Path | Any, *, resolution: float 
         graph.require_weights()
     elif graph.weighted:
         logging.getLogger(__name__).warning("the graph has weights, and this run ignores them")
-    numbers = labels_of(graph, column).group_numbers()
+    return modularity_of(graph, labels_of(graph, column).group_numbers(), resolution, weighted)
+
+
+def modularity_of(graph: bsp.Graph, numbers: bsp.Column, resolution: float, weighted: bool) -> float:
+    """For labels that are integers from 0, and below the vertex count."""
     inner, total, squares = np.sum(graph.run_peers(sums, numbers, weighted), axis=0).tolist()
     return inner / total - resolution * squares / total**2 if total else math.nan
 

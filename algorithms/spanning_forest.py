@@ -40,6 +40,7 @@ async def forest(peer: bsp.Peer, weighted: bool) -> AsyncIterator[dict[str, Any]
     edges = bsp.Adjacency(
         out.offsets, out.slots, out.weights if weighted else None, out.slot_numbers, out.slot_bounds, []
     )
+    partition.require_memory(len(out.slots) * (8 if weighted else 4) + 60 * len(out.slot_numbers), "a spanning forest")
     trees, chosen = Groups(peer, partition.bounds, out.slot_numbers.astype(kind)), []
     tree_of_slot, parents = trees.of, partition.numbers
     while True:

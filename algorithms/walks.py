@@ -16,11 +16,12 @@ import pyarrow as pa
 
 import bsp
 from bsp.algorithms.grouping import number_type, rank_in_place
-from bsp.algorithms.walking.choices import Choices, choices_of
+from bsp.algorithms.walking.choices import Choices, bytes_to_build, choices_of
 from bsp.algorithms.walking.steps import PLACE, WALK, Rules, advance, grouped, new_walkers
 
-VISITS_IN_BATCH = 1 << 22
+VISITS_IN_BATCH = 1 << 21
 """About how many a peer writes at a time. A walk is never split."""
+BYTES_PER_VISIT = 32
 GREATEST_BIAS = 1000
 
 
@@ -80,6 +81,8 @@ async def walk_batches(
     partition, vertices = peer.partition, peer.partition.num_vertices
     yield as_rows(partition.ids[:0], np.zeros(1, np.int64))
     kind = number_type(max(vertices, visits_in_batch * peer.count))
+    batch_bytes = BYTES_PER_VISIT * min(max(visits_in_batch, rules.length), count * (rules.length + 1) // peer.count)
+    partition.require_memory(bytes_to_build(partition.edges, weighted) + batch_bytes, "a batch of walks")
     choices, stride = partition.edges.derived(choices_of, weighted, kind), scattering_stride(vertices)
     first, share = 0, max(visits_in_batch // (rules.length + 1), 1)
     while first < count:

@@ -15,13 +15,13 @@ TAKING_TURNS = "bsp", "scipy"
 """These run in every round. The others take minutes to load a graph, and run once."""
 
 
-def compare(setup):
+def compare(setup, repeats=0, default_graphs=GRAPHS):
     _run(setup, "bsp", graphs.provide("kron12", setup.scratch), (*ALGORITHMS, UNLIKE))  # compiles
     ratios = []
-    for name in setup.graphs or GRAPHS:
+    for name in setup.graphs or default_graphs:
         # A road network is reported apart: thousands of barriers decide its searches.
         algorithms = ("bfs", "sssp") if name.startswith("road") else ALGORITHMS
-        rows = list(_on_graph(setup, name, (*algorithms, *[UNLIKE] * (name == "kron20"))))
+        rows = list(_on_graph(setup, name, (*algorithms, *[UNLIKE] * (name == "kron20")), repeats))
         ratios += [
             row.theirs / row.ours for row in rows if algorithms == ALGORITHMS and not row.work.startswith(UNLIKE)
         ]
@@ -36,7 +36,7 @@ def compare(setup):
         )
 
 
-def _on_graph(setup, name, algorithms):
+def _on_graph(setup, name, algorithms, repeats):
     path = graphs.provide(name, setup.folder)
     times = {
         library: []
@@ -45,7 +45,7 @@ def _on_graph(setup, name, algorithms):
     }
     for turn in range(setup.rounds):
         for library in times.keys() if not turn else [library for library in times if library in TAKING_TURNS]:
-            times[library].append(_run(setup, library, path, algorithms))
+            times[library].append(_run(setup, library, path, algorithms, repeats))
     answers = {library: np.load(setup.scratch / f"{library}.npz") for library in times}
     for algorithm in algorithms:
         medians = {
@@ -62,7 +62,7 @@ def _on_graph(setup, name, algorithms):
             yield Row(f"{algorithm}, {name}", fastest, ours, medians[fastest])
 
 
-def _run(setup, library, path, algorithms):
+def _run(setup, library, path, algorithms, repeats=0):
     return measure.reported(
-        measure.peer("algorithm_peers", library, path, setup.scratch / f"{library}.npz", *algorithms)
+        measure.peer("algorithm_peers", library, path, setup.scratch / f"{library}.npz", repeats, *algorithms)
     )

@@ -20,6 +20,8 @@ TOLERANCE = 0.001
 GROWTH = 2.0
 """After the first sweep, no community may outgrow the largest by more than this factor in one sweep. Otherwise one
 that has formed around hubs takes in whole regions before they have formed their own, which no later move undoes."""
+HARMLESS_SHARE = 0.01
+"""Up to this share of all strength, a community may grow freely."""
 BLOCKS, LARGEST_BLOCK = 4096, 256
 """Vertices are shuffled in blocks, since in a wholly random order the rows of a large graph take twice as long."""
 
@@ -41,7 +43,9 @@ class Visit(NamedTuple):
 class Mover:
     """The state of one peer's search, across levels."""
 
-    price: float
+    resolution: float
+    total: float
+    """The sum of all strengths."""
     seed: int
     shuffles: int = 0
     gained: float = 0.0
@@ -61,7 +65,7 @@ class Mover:
             for visit in turns:
                 groups, totals = await _groups_and_totals(level, labels)
                 if sweep and visit is turns[0]:
-                    limit = GROWTH * totals.max(initial=0)
+                    limit = max(GROWTH * totals.max(initial=0), HARMLESS_SHARE * self.total)
                 gain += move_vertices(visit, groups.of, totals, limit, margins)
                 labels = await level.share(groups.labels.take(groups.of[level.own]), margins)
             self.gained += (gain := await level.peer.total(gain))
@@ -100,7 +104,7 @@ class Mover:
         """They are shuffled too, or two peers with one vertex each would always move them together."""
         turns, touched = np.array_split(order, count), np.empty(level.edges.degrees.max(initial=0) + 1, np.uint32)
         return [
-            Visit(level.rows, level.own.start, level.strengths, turns[turn], self.price, touched)
+            Visit(level.rows, level.own.start, level.strengths, turns[turn], self.resolution / self.total, touched)
             for turn in self._permutation(level, count)
         ]
 

@@ -14,15 +14,16 @@ from bsp.algorithms.grouping import edges_at
 
 class Choices(NamedTuple):
     offsets: np.ndarray
-    targets: np.ndarray
-    """Vertex numbers."""
+    slots: np.ndarray
+    numbers: np.ndarray
+    """Of the slots."""
     reach: np.ndarray
     """Where each edge's stretch ends, in units of its row's greatest weight. Empty if every edge weighs 1."""
 
 
 def choices_of(edges: bsp.Adjacency, weighted: bool, kind: type) -> Choices:
     slots, weights = edges.slots, edges.weights if weighted else None
-    if not np.isin(np.flatnonzero(slots[1:] < slots[:-1])[: len(edges.offsets) + 1] + 1, edges.offsets).all():
+    if not edges.derived(rows_ascend):
         keys = np.repeat(np.arange(len(edges.degrees)) << 32, edges.degrees)
         keys |= slots
         if weights is None:
@@ -30,8 +31,19 @@ def choices_of(edges: bsp.Adjacency, weighted: bool, kind: type) -> Choices:
         else:
             keys, weights = keys[order := np.argsort(keys)], weights[order]
         slots = keys.astype(np.uint32)
+        slots.flags.writeable = False
     reach = np.empty(0) if weights is None else accumulated(edges.offsets, weights.copy())
-    return Choices(edges.offsets, edges.slot_numbers.astype(kind)[slots], reach)
+    return Choices(edges.offsets, slots, edges.slot_numbers.astype(kind), reach)
+
+
+def bytes_to_build(edges: bsp.Adjacency, weighted: bool) -> int:
+    return len(edges.slots) * (8 * weighted if edges.derived(rows_ascend) else 32 if weighted else 12)
+
+
+def rows_ascend(edges: bsp.Adjacency) -> bool:
+    descends = np.append(False, edges.slots[1:] < edges.slots[:-1])
+    descends[edges.offsets[edges.offsets < len(descends)]] = False
+    return not descends.any()
 
 
 @bsp.kernel
@@ -46,12 +58,19 @@ def accumulated(offsets: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return weights
 
 
-def first_above(values: np.ndarray, low: int, high: int, value: Any) -> int:
-    """The first place in `low:high` with a greater value, or else `high`."""
+def edges_to(choices: Choices, start: int, end: int, target: int) -> tuple[int, int]:
+    """The range of a row's edges that lead to `target`, or else the empty range where they would be."""
+    low, high = start, end
     while low < high:
         middle = (low + high) >> 1
-        low, high = (low, middle) if values[np.uint64(middle)] > value else (middle + 1, high)
-    return low
+        low, high = (middle + 1, high) if target_of(choices, middle) < target else (low, middle)
+    while high < end and target_of(choices, high) == target:
+        high += 1
+    return low, high
+
+
+def target_of(choices: Choices, edge: int) -> Any:
+    return choices.numbers[choices.slots[np.uint64(edge)]]
 
 
 def weight_before(choices: Choices, start: int, edge: int) -> float:
@@ -66,4 +85,8 @@ def edge_at(choices: Choices, start: int, low: int, high: int, fraction: float) 
     if not len(choices.reach):
         return low + int(fraction * (high - low))
     before, end = weight_before(choices, start, low), choices.reach[high - 1]
-    return first_above(choices.reach, low, high, min(before + fraction * (end - before), np.nextafter(end, 0.0)))
+    point = min(before + fraction * (end - before), np.nextafter(end, 0.0))
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (low, middle) if choices.reach[np.uint64(middle)] > point else (middle + 1, high)
+    return low

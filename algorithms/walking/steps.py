@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 import bsp
-from bsp.algorithms.walking.choices import Choices, edge_at, first_above, weight_before
+from bsp.algorithms.walking.choices import Choices, edge_at, edges_to, target_of, weight_before
 
 WALK, PLACE, STEP, PREVIOUS, CURRENT, PROPOSAL, TRIAL = range(7)
 """The fields of a walker. It is handled by the owner of PLACE. Only node2vec's have the fields from PREVIOUS on.
@@ -107,8 +107,8 @@ def first_order_steps(choices: Choices, first: int, rules: Rules, walkers: np.nd
         else:
             edges[at] = edge_at(choices, start, start, end, draw(rules, walkers[at], 0))
     for at, edge in enumerate(edges):
-        bsp.prefetch(choices.targets, edges[np.uint64(min(at + 32, len(edges) - 1))])
-        walkers[at, PLACE] = ENDED if edge == ENDED else choices.targets[np.uint64(edge)]
+        bsp.prefetch(choices.slots, edges[np.uint64(min(at + 32, len(edges) - 1))])
+        walkers[at, PLACE] = ENDED if edge == ENDED else target_of(choices, edge)
         walkers[at, STEP] += 1
     return len(walkers)
 
@@ -119,7 +119,7 @@ def second_order_steps(choices: Choices, first: int, rules: Rules, walkers: np.n
     for at in range(len(walkers)):
         bsp.prefetch(choices.offsets, walkers[min(at + 16, len(walkers) - 1), PLACE] - first)
         start, end = row_of(choices, first, walkers[min(at + 8, len(walkers) - 1)])
-        bsp.prefetch(choices.targets, (start + end) >> 1)
+        bsp.prefetch(choices.slots, (start + end) >> 1)
         visits[logged, WALK], visits[logged, PLACE] = walkers[at, WALK], walkers[at, PLACE]
         if walkers[at, PROPOSAL] == bsp.NO_VERTEX:
             logged += walkers[at, TRIAL] == 0
@@ -140,9 +140,7 @@ def propose(choices: Choices, first: int, rules: Rules, walker: np.ndarray) -> N
     total = weight_before(choices, start, end)
     if walker[STEP] == rules.length or total == 0:
         return accept(walker, ENDED)
-    low = high = first_above(choices.targets, start, end, previous - 1)
-    if low < end and choices.targets[low] == previous:
-        high = first_above(choices.targets, low, end, previous)
+    low, high = edges_to(choices, start, end, previous)
     before, through = weight_before(choices, start, low), weight_before(choices, start, high)
     ceiling, after = max(1.0, 1 / rules.q), total - through
     back = (through - before) / (rules.p * ceiling)
@@ -150,7 +148,7 @@ def propose(choices: Choices, first: int, rules: Rules, walker: np.ndarray) -> N
     if point >= before + after:
         return accept(walker, previous)
     low, high = (start, low) if point < before else (high, end)
-    proposal = choices.targets[edge_at(choices, start, low, high, draw(rules, walker, which + 1))]
+    proposal = target_of(choices, edge_at(choices, start, low, high, draw(rules, walker, which + 1)))
     if walker[STEP] == 0 or draw(rules, walker, which + 2) * ceiling < min(1.0, 1 / rules.q):
         return accept(walker, proposal)
     walker[PLACE], walker[PROPOSAL] = previous, proposal
@@ -160,8 +158,8 @@ def judge(choices: Choices, first: int, rules: Rules, walker: np.ndarray) -> Non
     """At the previous vertex. A proposal that comes this far stands only if it is of the kind that q favours."""
     start, end = row_of(choices, first, walker)
     proposal, walker[PROPOSAL] = walker[PROPOSAL], bsp.NO_VERTEX
-    above = first_above(choices.targets, start, end, proposal)
-    if (above > start and choices.targets[above - 1] == proposal) == (rules.q > 1):
+    low, high = edges_to(choices, start, end, proposal)
+    if (low < high) == (rules.q > 1):
         return accept(walker, proposal)
     walker[PLACE] = walker[CURRENT]
     walker[TRIAL] += 1

@@ -1,6 +1,7 @@
-"""The first run of each algorithm on a loaded graph: algorithm_peers.py LIBRARY GRAPH ANSWERS.npz ALGORITHM...
+"""Algorithms on a loaded graph: algorithm_peers.py LIBRARY GRAPH ANSWERS.npz REPEATS ALGORITHM...
 
-Prints each one's seconds, derived structures included. Putting answers into a common form is not timed.
+Prints each one's seconds, derived structures included. With REPEATS, it prints instead the median of so many further
+runs, for which every library keeps its derived structures. Putting answers into a common form is not timed.
 """
 
 import functools
@@ -25,6 +26,8 @@ def record(name, work, to_common_form=np.asarray, derived=None):
         *structure, building = derived() if derived else (0,)
         answer, running = timed(lambda: work(*structure))
         seconds[name], answers[name] = building + running, to_common_form(answer)
+        if int(repeats):
+            seconds[name] = np.median([timed(lambda: work(*structure))[1] for _ in range(int(repeats))])
 
 
 def least_members(labels):
@@ -131,7 +134,7 @@ def with_networkit():
 
 
 if __name__ == "__main__":
-    library, path, answers_path, *wanted = sys.argv[1:]
+    library, path, answers_path, repeats, *wanted = sys.argv[1:]
     sources, targets, count = read_edges(path)
     weights = np.random.default_rng(1).integers(1, 256, len(sources)).astype(float)
     start = int(np.bincount(sources).argmax())
