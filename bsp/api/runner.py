@@ -1,6 +1,7 @@
 """Runs peer programs on a loaded graph. `Graph` and `Result` both work through this."""
 
 import contextlib
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -64,9 +65,9 @@ class Runner:
 
         def record(metrics: list[PeerMetrics]) -> None:
             nonlocal last
-            messages, sizes, seconds, fractions = zip(*metrics, strict=True)
+            messages, sizes, seconds, fractions, elapsed = zip(*metrics, strict=True)
             done = min((fraction for fraction in fractions if fraction is not None), default=None)
-            started, last = last, time.perf_counter()
+            started, last = last, min(last + (elapsed[0] or math.inf), time.perf_counter())
             history.append(
                 Superstep(len(history), 0, 0, sum(messages), sum(sizes), last - started, list(seconds), {}, done)
             )

@@ -7,6 +7,7 @@ actor to actor, and a report only names the hosts that were sent some. Ray's fai
 import contextlib
 import sys
 import time
+from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
@@ -31,6 +32,8 @@ class RayHosts:
         self._checks: list[Any] = []
         self._runs: dict[int, tuple[int, dict[int, list[int]]]] = {}
         """Each run's next barrier; and for each host that takes part in it, the hosts that have sent it a batch."""
+        self._unreported: dict[int, deque[dict[int, PeerStop]]] = {}
+        """For each run, the barriers that a lone actor has reached and the caller has not yet been given."""
         with self._ending_on_failure(is_first=not restarting):
             self._actors += map(pool.take, self._nodes)
             calls = [actor.listen.remote(settings, self._layout, host) for host, actor in enumerate(self._actors)]
@@ -49,6 +52,8 @@ class RayHosts:
         return self._barrier(serving.START, run, {})
 
     def resume(self, run: int, replies: Mapping[int, Payload]) -> dict[int, PeerStop]:
+        if run in self._unreported:
+            return self._next_unreported(run)
         return self._barrier(serving.RESUME, run, replies)
 
     def export(self, number: int) -> list[Any]:
@@ -61,6 +66,7 @@ class RayHosts:
 
     def forget(self, numbers: Collection[int]) -> None:
         self._runs = {run: state for run, state in self._runs.items() if run not in numbers}
+        self._unreported = {run: stops for run, stops in self._unreported.items() if run not in numbers}
         for host in range(len(self._actors)):
             self._transport.send(host, [serving.FORGET, list(numbers)])
 
@@ -105,12 +111,23 @@ class RayHosts:
                         deadline = deadline or time.monotonic() + FAILURE_GRACE_SECONDS
             if not failures:
                 self._runs |= {run: (barrier + 1, following)} if following else {}
-                return stops
+                passed = (
+                    {index: PeerStop(SYNCING, None, PeerMetrics(*each)) for index, each in enumerate(metrics)}
+                    for metrics in answer.passed
+                )
+                self._unreported[run] = deque([*passed, stops])
+                return self._next_unreported(run)
             first = min(failures)
             error = serving.restored(failures[first].peer, *ray.get(self._actors[first].exception.remote()))
         if waiting or any(failure.left_running for failure in failures.values()):
             self.close(reusable=False)
         raise error
+
+    def _next_unreported(self, run: int) -> dict[int, PeerStop]:
+        stops = self._unreported[run].popleft()
+        if not self._unreported[run]:
+            del self._unreported[run]
+        return stops
 
     def _receive(self) -> tuple[Any, list[Payload]] | None:
         """While nothing comes, Ray is asked whether the actors are alive and their links whole."""

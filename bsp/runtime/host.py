@@ -41,6 +41,8 @@ class PeerMetrics(NamedTuple):
     seconds: float = 0.0
     done: float | None = None
     """What it last gave `report_progress`."""
+    elapsed: float | None = None
+    """The time from barrier to barrier, if the driver was not there to see it."""
 
 
 class HostLayout(NamedTuple):

@@ -2,6 +2,7 @@
 
 Ray's calls bring what must be pickled, which is programs, and fetch exceptions. Barriers are served by a thread of
 their own, so those calls are answered meanwhile. The driver's command names the hosts whose batches are on their way.
+An actor that has all the peers passes barriers by itself, and tells the driver of them afterwards.
 """
 
 import contextlib
@@ -10,6 +11,7 @@ import io
 import pickle
 import signal
 import threading
+import time
 import traceback
 from typing import Any, NamedTuple
 
@@ -18,11 +20,13 @@ import ray
 
 from bsp.errors import BspError, InputError
 from bsp.runtime import shipping
-from bsp.runtime.host import Host, HostBatch, HostLayout, PeerMetrics, PeerStop, Routed
+from bsp.runtime.host import SYNCING, Host, HostBatch, HostLayout, PeerMetrics, PeerStop, Routed
 from bsp.runtime.payload import Payload
 from bsp.runtime.transport import DRIVER, LinkSettings, Transport
 
 START, RESUME, FORGET, STOP, BATCH = range(5)
+REPORT_SECONDS = 0.05
+"""How long an actor goes on passing barriers by itself."""
 _PRINTED = io.StringIO(), io.StringIO()
 """Standard output and error. They last as long as the actor, since a logging handler may hold on to one."""
 
@@ -53,6 +57,8 @@ class HostReport(NamedTuple):
     receivers: list[int]
     printed: list[str]
     failure: Failure | None
+    passed: list[list[PeerMetrics]]
+    """The earlier barriers that the driver has not heard of."""
 
 
 class PeerTraceback(Exception):
@@ -128,6 +134,8 @@ class _Server(threading.Thread):
             return
         stops: dict[int, PeerStop] = {}
         batches: dict[int, HostBatch] = {}
+        passed: list[list[PeerMetrics]] = []
+        began = last = time.perf_counter()
         # Prints travel with the barrier. Ray's log forwarding drops repeated lines, and the last ones of a short run.
         host, failure, (out, err) = self.host, None, _PRINTED
         try:
@@ -140,6 +148,9 @@ class _Server(threading.Thread):
                     stops, batches = host.resume(
                         run, [item for key in keys for item in self._batches.pop(key)], replies
                     )
+                while self._needs_nobody(stops) and (now := time.perf_counter()) < began + REPORT_SECONDS:
+                    passed.append([stop.metrics._replace(elapsed=now - last) for stop in stops.values()])
+                    (stops, batches), last = host.resume(run, [], {}), now
         except BaseException as error:
             self.exception = b"", traceback.format_exc()
             with contextlib.suppress(Exception):
@@ -150,8 +161,11 @@ class _Server(threading.Thread):
             origins, receivers, contents = zip(*batch, strict=True)
             self.transport.send(to, (BATCH, run, barrier, host.number, origins, receivers), contents)
         statuses = [(index, stop.status, stop.metrics) for index, stop in stops.items()]
-        answer = HostReport(host.number, statuses, list(batches), list(map(_drained, _PRINTED)), failure)
+        answer = HostReport(host.number, statuses, list(batches), list(map(_drained, _PRINTED)), failure, passed)
         self.transport.send(DRIVER, answer, [stop.report for stop in stops.values() if stop.report])
+
+    def _needs_nobody(self, stops: dict[int, PeerStop]) -> bool:
+        return [stop.status for stop in stops.values()] == [SYNCING] * self.host.layout.bounds[-1]
 
 
 @ray.remote(num_cpus=0)

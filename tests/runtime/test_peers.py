@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import bsp
 from bsp.runtime import codec, exchange
+from bsp.runtime.actors import RayHosts
 from bsp.runtime.group import Group
 
 
@@ -171,3 +172,20 @@ def test_a_kept_value_is_freed_with_its_handle():
     del kept
     group.run(process_id)
     assert group._hosts._host.kept == {}
+
+
+def test_an_actor_with_all_the_peers_passes_barriers_alone_and_each_is_recorded(ray, monkeypatch):
+    async def pauses(peer):
+        for barrier in range(200):
+            time.sleep(0.02 * (barrier == 3))
+            await peer.all_gather(np.zeros(barrier, np.uint8))
+        return {"zero": np.zeros(peer.partition.size)}
+
+    commands, send = [], RayHosts._barrier
+    with bsp.read([(1, 2), (3, 4)], partitions=2, threads=2) as graph:
+        monkeypatch.setattr(RayHosts, "_barrier", lambda *arguments: commands.append(1) or send(*arguments))
+        history = graph.compute(pauses).history
+    assert len(commands) < 100
+    assert [step.superstep for step in history] == list(range(200))
+    assert history[3].seconds >= 0.02
+    assert history[100].bytes - history[99].bytes == 2
