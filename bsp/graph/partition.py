@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import ProgramError
-from bsp.graph import arrays, assembly, derived_edges, memory, shuffling, splitters
+from bsp.graph import arrays, assembly, derived_edges, id_index, memory, shuffling, splitters
 from bsp.graph.adjacency import Adjacency
 from bsp.graph.arrays import read_only
 from bsp.graph.batches import Columns, EdgeBatch, Ids
@@ -202,16 +202,14 @@ class Partition:
             Shape `(n,)`, with null for `NO_VERTEX`.
         """
         present = numbers != NO_VERTEX
-        if self._data.text_order is None:
-            found = np.zeros(len(numbers), arrays.to_numpy(self.ids).dtype)
-            found[present] = await self.fetch(arrays.to_numpy(self.ids), numbers[present])
-            return arrays.to_arrow(found, present)
-        distinct, places = np.unique(numbers[present], return_inverse=True)
-        requests, _ = await self._request(distinct)
-        texts = await self._peer.all_to_all([arrays.take(self.ids, wanted) for wanted in requests])
-        indices = np.zeros(len(numbers), np.int64)
-        indices[present] = places
-        return pa.concat_arrays(texts).take(arrays.to_arrow(indices, present))
+        wanted = np.asarray(numbers if present.all() else numbers[present])
+        self.require_numbers(wanted)
+        # Each distinct number is asked for once: a column of labels has few.
+        index = id_index.index_for(0, self.num_vertices, len(wanted), self.edges._storage.budget)
+        index.add(wanted := wanted.astype(self._number_type))
+        requests, _ = await self._request(index.sort())
+        ids = await self._peer.all_to_all([arrays.take(self.ids, rows) for rows in requests])
+        return arrays.scattered(arrays.take(pa.concat_arrays(ids), index.positions(wanted)), present)
 
     async def numbers_of(self, ids: "Ids | Sequence[int | str]") -> np.ndarray:
         """Translate the ids of any vertices to their numbers. An integer and its spelling are the same id.
