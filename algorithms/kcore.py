@@ -4,11 +4,15 @@ For k = 0, 1, ... remove vertices with at most k neighbours left until there are
 as far as they stay in its partition, and tells the others which of their vertices lost a neighbour.
 """
 
+import itertools
 from typing import Any
 
 import numpy as np
 
 import bsp
+from bsp.algorithms.grouping import edges_at
+
+NONE_LEFT = 2**31 - 1
 
 
 @bsp.algorithm(weights=False)
@@ -35,23 +39,37 @@ async def core_numbers(peer: bsp.Peer) -> dict[str, Any]:
     degrees = counts[own]
     degrees[:] = edges.degrees
     queue, touched = np.empty(partition.size, np.int64), np.empty(len(counts), np.int64)
-    remaining, k = np.arange(partition.size), -1
+    remaining, k, removed = np.arange(partition.size), -1, np.empty(0, np.int64)
     while True:
-        remaining = remaining[degrees[remaining] > k]
-        k = min(await peer.all_gather(int(degrees[remaining].min(initial=2**31 - 1))))
-        if k == 2**31 - 1:
+        slots = np.sort(peel(edges.offsets, edges.slots, own.start, own.stop, k, counts, removed, queue, touched))
+        # If no peer has anything to tell, k is done with; so each says at once what the next could be.
+        remaining, least = (remaining, k) if len(slots) else survivors(remaining, degrees, k)
+        cuts, numbers, losses = np.searchsorted(slots, edges.slot_bounds), edges.slot_numbers[slots], counts[slots]
+        counts[slots] = 0
+        reports = [
+            (least, numbers[low:high], losses[low:high]) if low < high else [least]
+            for low, high in itertools.pairwise(cuts.tolist())
+        ]
+        reports = await peer.all_to_all(reports)
+        if (least := min(report[0] for report in reports)) == NONE_LEFT:
             return {"core": degrees.astype(np.int64)}
-        removed, anyone_told = remaining[degrees[remaining] == k], True
-        while anyone_told:
-            slots = np.sort(peel(edges.offsets, edges.slots, own.start, own.stop, k, counts, removed, queue, touched))
-            pieces = np.split(slots, np.searchsorted(slots, edges.slot_bounds[1:-1]))
-            reports = await peer.all_to_all(
-                [(len(slots), edges.slot_numbers[piece], counts[piece]) for piece in pieces]
-            )
-            counts[slots] = 0
-            told, numbers, losses = zip(*reports, strict=True)
-            removed = lose(degrees, k, np.concatenate(numbers) - partition.first, np.concatenate(losses))
-            anyone_told = any(told)
+        if least > k:
+            k, removed = least, remaining[degrees[remaining] == least]
+        elif told := [report[1:] for report in reports if len(report) > 1]:
+            numbers, losses = map(np.concatenate, zip(*told, strict=True))
+            removed = lose(degrees, k, numbers - partition.first, losses)
+        else:
+            removed = removed[:0]
+
+
+@bsp.kernel
+def survivors(indices: np.ndarray, degrees: np.ndarray, k: int) -> tuple[np.ndarray, int]:
+    """Those with more than k neighbours, in place of `indices`; and the least of their degrees."""
+    count, least = 0, NONE_LEFT
+    for index in indices:
+        degree, indices[count] = degrees[np.uint64(index)], index
+        count, least = count + (degree > k), min(least, degree if degree > k else NONE_LEFT)
+    return indices[:count], least
 
 
 @bsp.kernel
@@ -71,7 +89,8 @@ def peel(
         queue[position] = index
     head, tail, touches = 0, len(removed), 0
     while head < tail:
-        for slot in slots[offsets[queue[head]] : offsets[queue[head] + 1]]:
+        for edge in edges_at(offsets, queue[head]):
+            slot = slots[edge]
             if not first_own <= slot < end_own:
                 touched[touches] = slot
                 touches += counts[slot] == 0

@@ -10,14 +10,19 @@ Each step leaves rules (vertex, a, b): the vertex is in a's component if b is to
 Reversing all edges changes no component, so the steps reverse them freely.
 """
 
+import itertools
 from typing import Any
 
 import numpy as np
 
 import bsp
+from bsp.algorithms.grouping import Groups, edges_at, number_type
 
 ALWAYS_FITS = 1 << 20
 """One peer finishes a graph of up to this many edges, even if that is more than its share."""
+EDGES_AT_ONCE = 1 << 22
+BYTES_PER_EDGE = 64
+"""While edges between components are sorted and exchanged."""
 SHUFFLE, UNSHUFFLE = np.uint64(0x9E3779B97F4A7C15), np.uint64(pow(0x9E3779B97F4A7C15, -1, 2**64))
 
 Edges = tuple[np.ndarray, np.ndarray]
@@ -40,26 +45,45 @@ def scc(graph: bsp.Graph) -> bsp.Result:
 
 async def components(peer: bsp.Peer, edges_that_fit: int) -> dict[str, Any]:
     partition, graph = peer.partition, peer.partition.edges
+    partition.require_memory(24 * partition.size, "a depth-first search")
     local = tarjan(graph.offsets, graph.slots, partition.own_slots(graph).start)
-    labels = await partition.per_slot(graph, np.where(graph.degrees > 0, local + partition.first, bsp.NO_VERTEX))
-    edges = condensed(graph.offsets, graph.slots, local + partition.first, labels)
+    edges = await between_components(partition, local + partition.first)
     rules: Rules = []
     sizes = [np.inf, np.inf, await peer.total(len(edges[0]))]
     while sizes[-1] > edges_that_fit:
         stalled = sizes[-1] > 0.9 * sizes[-3]
         edges = await (separate if stalled else bypass)(peer, await by_source(peer, *edges), rules, len(rules))
         sizes += [np.inf] * 2 * stalled + [await peer.total(len(edges[0]))]
-    await finish(peer, await by_source(peer, *edges), rules)
+    partition.require_memory(BYTES_PER_EDGE * sizes[-1] * (peer.index == 0), "the edges between components")
+    labels = await finish(peer, await by_source(peer, *edges))
+    if rules:
+        labels = await least_members(peer, await apply(partition, rules, labels))
+    return {"component": await partition.ids_of(labels[local])}
 
-    labels = partition.numbers
+
+async def between_components(partition: bsp.Partition, labels: np.ndarray) -> Edges:
+    """They are found a range of rows at a time, since it is not known beforehand whether they will fit."""
+    graph, pieces, count = partition.edges, [], 0
+    known: np.ndarray = np.where(graph.degrees > 0, labels, bsp.NO_VERTEX).astype(number_type(partition.num_vertices))
+    slot_labels = await partition.per_slot(graph, known)
+    cuts = np.searchsorted(graph.offsets, range(EDGES_AT_ONCE, len(graph.slots), EDGES_AT_ONCE))
+    for low, high in itertools.pairwise([0, *cuts, partition.size]):
+        pieces.append(condensed(graph.offsets[low : high + 1], graph.slots, labels[low:high], slot_labels))
+        partition.require_memory(BYTES_PER_EDGE * (count := count + len(pieces[-1][0])), "the edges between components")
+    sources, targets = map(np.concatenate, zip(*pieces, strict=True))
+    return sources, targets
+
+
+async def apply(partition: bsp.Partition, rules: Rules, labels: np.ndarray) -> np.ndarray:
     for vertices, a, b in reversed(rules):
         with_a, with_b = await partition.fetch(labels, a), await partition.fetch(labels, b)
         labels[vertices[with_a == with_b] - partition.first] = with_a[with_a == with_b]
-    least, joined = partition.numbers, np.flatnonzero(labels != partition.numbers)
-    heads, members = await peer.exchange(partition.owner(labels[joined]), labels[joined], joined + partition.first)
-    np.minimum.at(least, heads - partition.first, members)
-    least[joined] = await partition.fetch(least, labels[joined])
-    return {"component": await partition.ids_of(least[local])}
+    return labels
+
+
+async def least_members(peer: bsp.Peer, labels: np.ndarray) -> np.ndarray:
+    groups = Groups(peer, peer.partition.bounds, labels.astype(number_type(peer.partition.num_vertices)))
+    return (await groups.least(groups.of, peer.partition.numbers))[groups.of]
 
 
 async def by_source(peer: bsp.Peer, sources: np.ndarray, targets: np.ndarray) -> Edges:
@@ -117,7 +141,8 @@ async def least_ancestors(peer: bsp.Peer, edges: Edges, seed: int) -> np.ndarray
     return unshuffled(least, seed)
 
 
-async def finish(peer: bsp.Peer, edges: Edges, rules: Rules) -> None:
+async def finish(peer: bsp.Peer, edges: Edges) -> np.ndarray:
+    """For each vertex here, the least one in its component of these edges."""
     sources, targets = await peer.exchange(np.zeros(len(edges[0]), int), *edges)
     vertices = distinct(sources)  # a vertex that is no source is on no cycle
     offsets = np.append(np.searchsorted(sources, vertices), len(sources))
@@ -125,7 +150,9 @@ async def finish(peer: bsp.Peer, edges: Edges, rules: Rules) -> None:
     places[vertices[places.clip(max=len(vertices) - 1)] != targets] = len(vertices)
     heads = vertices[tarjan(offsets, places.astype(np.uint32), 0)]
     vertices, heads = await peer.exchange(peer.partition.owner(vertices), vertices, heads)
-    rules.append((vertices, heads, heads))
+    labels = peer.partition.numbers
+    labels[vertices - peer.partition.first] = heads
+    return labels
 
 
 def shuffled(numbers: np.ndarray, seed: int) -> np.ndarray:
@@ -189,11 +216,14 @@ def tarjan(offsets: np.ndarray, slots: np.ndarray, first_slot: int) -> np.ndarra
 @bsp.kernel
 def condensed(offsets: np.ndarray, slots: np.ndarray, row_labels: np.ndarray, slot_labels: np.ndarray) -> Edges:
     """The edges between different labels. A small cache drops most repeats."""
-    sources, targets, count = np.empty(len(slots), np.int64), np.empty(len(slots), np.int64), 0
+    room = offsets[-1] - offsets[0]
+    sources, targets, count = np.empty(room, np.int64), np.empty(room, np.int64), 0
     recent = np.full((1 << 15, 2), -1)
+    last = np.uint64(len(slots) - 1)
     for row, source in enumerate(row_labels):
-        for slot in slots[offsets[row] : offsets[row + 1]]:
-            target = slot_labels[slot]
+        for edge in edges_at(offsets, row):
+            bsp.prefetch(slot_labels, slots[min(edge + np.uint64(32), last)])
+            target = slot_labels[slots[edge]]
             line = np.uint64((source * 40_503 + target) & (len(recent) - 1))
             if recent[line, 0] != source or recent[line, 1] != target:
                 sources[count] = recent[line, 0] = source

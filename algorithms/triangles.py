@@ -37,6 +37,7 @@ async def edges_among_neighbors(peer: bsp.Peer, directed: bool) -> np.ndarray:
     """For each vertex here, the pairs of its neighbours that are joined; if `directed`, twice when both ways."""
     partition = peer.partition
     simple = await partition.simple_edges()
+    partition.require_memory(4 * len(simple.slots) + 24 * len(simple.slot_numbers), "counting triangles")
     first_own = partition.own_slots(simple).start
     degrees = await partition.per_slot(simple, simple.degrees.astype(np.int32))
     edges = simple.filtered(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import bsp
+from bsp.algorithms.grouping import edges_at, number_type
 
 
 @bsp.algorithm(weights=False)
@@ -33,10 +34,20 @@ async def components(peer: bsp.Peer) -> dict[str, Any]:
 async def least_connected(peer: bsp.Peer, edges: bsp.Adjacency) -> np.ndarray:
     """For each vertex here, the least one that `edges` connect it with."""
     partition = peer.partition
-    first, own = partition.first, partition.own_slots(edges)
-    links = union_find(edges.offsets, edges.slots, own.start, np.arange(len(edges.slot_numbers), dtype=np.uint32))
-    parents = partition.numbers
-    high, low = hook(first, parents, edges.slot_numbers, edges.slot_numbers[links])
+    first, own, kind = partition.first, partition.own_slots(edges), number_type(partition.num_vertices)
+    links = union_find(edges.offsets, edges.slots, own.start, np.arange(len(edges.slot_numbers), dtype=kind))
+    parents = numbered(links, edges.slot_numbers)[own].copy()
+    # The link from another peer's vertex is for that peer to hook.
+    outgoing = np.split(links, edges.slot_bounds[1:-1])
+    outgoing[peer.index] = links[:0]
+    received = await peer.all_to_all(outgoing)
+    del links, outgoing
+    unhooked = [
+        hook(first, parents, rows[: len(ends)].astype(kind) + kind(first), ends.copy())
+        for rows, ends in zip(edges.arrivals, received, strict=True)
+    ]
+    high, low = map(np.concatenate, zip(*unhooked, strict=True))
+    del received, unhooked
 
     # A boundary root is a vertex whose parent is on another peer. It is final once that parent is a root.
     while True:
@@ -67,9 +78,12 @@ def find(first: int, parents: np.ndarray, vertex: Any) -> Any:
 @bsp.kernel
 def union_find(offsets: np.ndarray, slots: np.ndarray, first_own_slot: int, parents: np.ndarray) -> np.ndarray:
     """For each slot, a link to another that keeps its component connected. Few links leave the slots here."""
+    last = np.uint64(len(slots) - 1)
     for index in range(len(offsets) - 1):
         root = find(0, parents, first_own_slot + index)
-        for slot in slots[offsets[index] : offsets[index + 1]]:
+        for edge in edges_at(offsets, index):
+            bsp.prefetch(parents, slots[min(edge + np.uint64(32), last)])
+            slot = slots[edge]
             if parents[slot] != root:
                 other = find(0, parents, np.int64(slot))
                 parents[max(root, other)] = parents[slot] = root = min(root, other)
@@ -84,9 +98,20 @@ def union_find(offsets: np.ndarray, slots: np.ndarray, first_own_slot: int, pare
 
 
 @bsp.kernel
+def numbered(slots: np.ndarray, slot_numbers: np.ndarray) -> np.ndarray:
+    """Turn slots into vertex numbers, in place."""
+    for at, slot in enumerate(slots):
+        slots[at] = slot_numbers[np.uint64(slot)]
+    return slots
+
+
+@bsp.kernel
 def hook(first: int, parents: np.ndarray, ends: np.ndarray, other_ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Join the trees at the ends of each link. Returns the links whose greater end is for another peer to hook."""
-    highs, lows, count = np.empty_like(ends), np.empty_like(ends), 0
+    """Join the trees at the ends of each link. Returns the links whose greater end is for another peer to hook.
+
+    They are written over the given ones.
+    """
+    highs, lows, count = ends, other_ends, 0
     for link in range(len(ends)):
         one, other = find(first, parents, ends[link]), find(first, parents, other_ends[link])
         high, low = max(one, other), min(one, other)
@@ -95,7 +120,7 @@ def hook(first: int, parents: np.ndarray, ends: np.ndarray, other_ends: np.ndarr
         elif high != low and not (count and highs[count - 1] == high and lows[count - 1] == low):
             highs[count], lows[count] = high, low
             count += 1
-    return highs[:count], lows[:count]
+    return highs[:count].copy(), lows[:count].copy()
 
 
 @bsp.kernel

@@ -69,7 +69,7 @@ def edges_to(choices: Choices, start: int, end: int, target: int) -> tuple[int, 
     return low, high
 
 
-def target_of(choices: Choices, edge: int) -> Any:
+def target_of(choices: Choices, edge: Any) -> Any:
     return choices.numbers[choices.slots[np.uint64(edge)]]
 
 

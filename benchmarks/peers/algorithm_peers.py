@@ -82,9 +82,14 @@ def with_scipy():
 def with_igraph():
     import igraph
 
+    def undirected():
+        collapsed = graph.as_undirected(mode="collapse")
+        return collapsed.simplify(multiple=False) if has_loops else collapsed
+
     graph = igraph.Graph.Read_Edgelist(path)
-    simple = functools.cache(lambda: timed(lambda: graph.as_undirected(mode="collapse")))
-    record("wcc", lambda: igraph.GraphBase.connected_components(graph, "weak"), least_members)
+    simple = functools.cache(lambda: timed(undirected))
+    if not int(repeats):  # it remembers that a graph is connected, and does not look again
+        record("wcc", lambda: igraph.GraphBase.connected_components(graph, "weak"), least_members)
     record("scc", lambda: igraph.GraphBase.connected_components(graph, "strong"), least_members)
     record("bfs", lambda: graph.distances(start)[0])
     if "sssp" in wanted:
@@ -105,6 +110,7 @@ def with_networkit():
     def undirected():
         """Not `toUndirected` and `removeMultiEdges`: the quick clustering coefficient crashes on what they leave."""
         pairs = np.minimum(*ends) << np.uint64(32) | np.maximum(*ends)
+        pairs = pairs[sources != targets] if has_loops else pairs
         pairs.sort()
         pairs = pairs[np.append(True, pairs[1:] != pairs[:-1])]
         return nk.GraphFromCoo((pairs >> np.uint64(32), pairs & np.uint64(2**32 - 1)), count, directed=False)
@@ -137,7 +143,7 @@ if __name__ == "__main__":
     library, path, answers_path, repeats, *wanted = sys.argv[1:]
     sources, targets, count = read_edges(path)
     weights = np.random.default_rng(1).integers(1, 256, len(sources)).astype(float)
-    start = int(np.bincount(sources).argmax())
+    start, has_loops = int(np.bincount(sources).argmax()), (sources == targets).any()
     globals()[f"with_{library}"]()
     np.savez(answers_path, **answers)
     print(json.dumps(seconds))
