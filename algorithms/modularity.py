@@ -8,6 +8,7 @@ one pass, and each community's strength is totalled on one peer.
 
 import logging
 import math
+from collections.abc import Set
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ def modularity(graph: bsp.Graph, column: str | Path | Any, *, resolution: float 
 
     Args:
         column: A label for every vertex: the name of a column of --vertices, or a file of ids and labels. In Python,
-            also a result or one of its columns, a table, or a dict by id.
+            also a result or one of its columns, a table, a dict by id, or a list of sets of ids.
         resolution: The weight of the expected edges against the actual ones.
         weighted: Whether an edge counts as its weight, or as 1.
 
@@ -56,6 +57,10 @@ def modularity_of(graph: bsp.Graph, numbers: bsp.Column, resolution: float, weig
 def labels_of(graph: bsp.Graph, column: Any) -> bsp.Column:
     if isinstance(column, bsp.Column):
         return graph.join(column.result)[column.name]
+    if isinstance(column, list | tuple) and all(isinstance(members, Set) for members in column):
+        sizes, column = map(len, column), {vertex: at for at, members in enumerate(column) for vertex in members}
+        if sum(sizes) > len(column):
+            raise bsp.InputError("a vertex is in more than one of the communities")
     if isinstance(column, str) and column in graph.vertices:
         return graph.vertices[column]
     if isinstance(column, str) and column.isidentifier() and not Path(column).exists():

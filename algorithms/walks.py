@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 import bsp
-from bsp.algorithms.grouping import number_type, rank_in_place
+from bsp.algorithms.grouping import number_type
 from bsp.algorithms.walking.choices import Choices, bytes_to_build, choices_of
 from bsp.algorithms.walking.steps import PLACE, WALK, Rules, advance, grouped, new_walkers
 
@@ -92,9 +92,8 @@ async def walk_batches(
         starts = ((first + int(bounds[peer.index])) * stride % vertices + np.arange(len(own)) * stride) % vertices
         walkers = new_walkers(rules, own, starts, kind)
         offsets, numbers = await walk(peer, choices, rules._replace(first_walk=first), walkers, bounds)
-        distinct, places = rank_in_place(numbers, vertices)
         peer.report_progress((first + size) / count)
-        yield as_rows((await partition.ids_of(distinct)).take(bsp.to_arrow(places)), offsets)
+        yield as_rows(await partition.ids_of(numbers), offsets)
         # Where walks end early, more of them fit.
         first, share = first + size, max(min(visits_in_batch * size // await peer.total(len(numbers)), 8 * share), 1)
 

@@ -140,6 +140,8 @@ def propose(choices: Choices, first: int, rules: Rules, walker: np.ndarray) -> N
     total = weight_before(choices, start, end)
     if walker[STEP] == rules.length or total == 0:
         return accept(walker, ENDED)
+    if target_of(choices, start) == target_of(choices, end - 1):
+        return accept(walker, target_of(choices, start))
     low, high = edges_to(choices, start, end, previous)
     before, through = weight_before(choices, start, low), weight_before(choices, start, high)
     ceiling, after = max(1.0, 1 / rules.q), total - through

@@ -51,6 +51,8 @@ def test_modularity_is_networkx_s(graph, partitions, undirected, weighted, resol
     labels = {vertex: data.draw(st.sampled_from(pool)) for vertex in graph.vertices}
     with graph.read(partitions, undirected=undirected) as loaded:
         found = modularity(loaded, labels, weighted=weighted, resolution=resolution)
+        as_sets = modularity(loaded, list(members(labels).values()), weighted=weighted, resolution=resolution)
+    assert as_sets == pytest.approx(found, nan_ok=True)
     assert found == networkx_modularity(graph.networkx(nx.MultiGraph), labels, weighted, resolution)
 
 
@@ -140,6 +142,7 @@ def test_the_commands_agree(command, tmp_path):
         (lambda graph: leiden(graph, iterations=0), "iterations must be at least 1"),
         (lambda graph: leiden(graph, weighted=True), "negative"),
         (lambda graph: modularity(graph, {"a": 1, "b": 1}), "the vertex 'c' has no label"),
+        (lambda graph: modularity(graph, [{"a", "b"}, {"b", "c"}]), "more than one of the communities"),
         (lambda graph: modularity(graph, "team"), "'team' is neither a file nor a column"),
         (lambda graph: modularity(graph, pa.table({"id": ["a"], "x": [1], "y": [2]})), "one column beside the ids"),
     ],

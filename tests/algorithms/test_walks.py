@@ -89,6 +89,12 @@ def test_a_walk_longer_than_a_log_is_whole():
             assert walk == [(walk[0] + step) % 3 for step in range(50_001)]
 
 
+def test_a_step_without_a_choice_takes_no_trials():
+    with bsp.read([(vertex, vertex * 7 % 31) for vertex in range(1, 31)], inline=True, partitions=3) as graph:
+        assert len(result := walks(graph, length=5, q=1000)) == 30
+    assert result.supersteps < 20
+
+
 def test_weights_whose_sum_overflows_are_still_fair():
     with bsp.read([(0, 1, 1.5e308), (0, 2, 0.5e308)], inline=True, partitions=1) as graph:
         ends = Counter(walk[-1] for walk in listed(graph, per_vertex=4000, weighted=True) if walk[0] == 0)
