@@ -47,6 +47,9 @@ def _content(column: pa.Array) -> Iterator[np.ndarray]:
     item = column.type.value_type if pa.types.is_fixed_size_list(column.type) else column.type
     if pa.types.is_integer(item) or pa.types.is_floating(item):
         yield arrays.to_numpy(column)[present] if column.null_count else arrays.to_numpy(column)
+    elif pa.types.is_large_list(column.type) and not column.null_count:
+        yield np.diff(arrays.to_numpy(column.offsets))
+        yield from _content(column.flatten())
     elif column.type == OBJECTS:
         yield np.frombuffer(codec.dumps(_without_sets(as_objects(column))), np.uint8)
     else:

@@ -246,8 +246,9 @@ class Graph:
         """Keep some vertices, and the edges between them.
 
         Args:
-            vertices: A list of ids, each of which must be known; or the rows of a result, a table or a file with an
-                id column, whose other ids are left out.
+            vertices: A list, array or series of ids, each of which must be known; or the rows of a result, a table or
+                a file with an id column, whose other ids are left out. Rows of edges give both their ends. A row
+                with empty cells counts too, so what a search reached is `bfs(...).drop_nulls()`.
 
         Returns:
             A new graph.
@@ -256,10 +257,12 @@ class Graph:
             >>> graph.subgraph(graph.degrees.filter("in_degree > 0")).edges.to_dict()
             {'a': 'b', 'b': 'c', 'c': 'a'}
         """
-        members = self._joined(vertices, only_ids=True)["member"]
-        is_listed = isinstance(vertices, list | tuple | set | range)
-        if is_listed and members.summary().count < len(set(vertices)):
-            self.numbers_of(vertices)
+        from bsp.io.adapters import listed_ids
+
+        listed = listed_ids(vertices)
+        members = self._joined(vertices if listed is None else listed, only_ids=True)["member"]
+        if listed is not None and members.summary().count < len(listed):
+            self.numbers_of(listed.tolist() if isinstance(listed, np.ndarray) else listed)
         return self.derive(derivations.induced, members, undirected=self.undirected)
 
     @checked_arguments
@@ -304,15 +307,14 @@ class Graph:
         """
         return self.derive(derivations.reverse if self.undirected else derivations.both_ways, undirected=True)
 
-    @checked_arguments
-    def contract(self, column: Column) -> "Graph":
+    def contract(self, column: Any) -> "Graph":
         """Merge the vertices that have the same value into one, whose id is that value.
 
         Every edge stays, so those within a group become loops; `simple` drops them and merges the repeats. The new
         vertices have no values. A vertex with an empty cell is dropped, with its edges.
 
         Args:
-            column: Integers or text, such as each vertex's component.
+            column: Integers or text, such as each vertex's component, given as for `table`.
 
         Returns:
             A new graph.
@@ -321,6 +323,7 @@ class Graph:
             >>> graph.contract(bsp.algorithms.scc(graph)["component"]).simple().edges.to_dict()
             {'d': 'a'}
         """
+        column = self._column(column, "the column")
         if not (
             pa.types.is_integer(kind := column.result._rows.schema.field(column.name).type) or arrays.is_text(kind)
         ):
@@ -387,8 +390,9 @@ class Graph:
         """Put columns side by side, on the peers.
 
         Args:
-            columns: By their new names: each a `Column`, or anything that `join` takes and that has one column of
-                values. They may come from other graphs, and are matched by id.
+            columns: By their new names: each a `Column`, a NumPy array with a row for each vertex in order of id, or
+                anything that `join` takes and that has one column of values.
+                They may come from other graphs, and are matched by id.
 
         Returns:
             A row for each vertex.
@@ -398,11 +402,7 @@ class Graph:
             >>> graph.table(depth=depths["depth"], links=graph.degrees["in_degree"]).head(1).to_arrow().to_pylist()
             [{'id': 'a', 'depth': 0, 'links': 1}]
         """
-        for name, values in columns.items():
-            if not isinstance(values, Column):
-                if len(names := (joined := self.join(values)).columns[1:]) != 1:
-                    raise InputError(f"{name} must be one column, such as result['rank'], and it has {listing(names)}")
-                columns[name] = joined[names[0]]
+        columns = {name: self._column(values, name) for name, values in columns.items()}
         return self._result(self._runner.keep_per_vertex(*self._call(programs.as_given, (columns,))))
 
     def to_networkx(self, result: GraphResult | None = None) -> Any:
@@ -551,6 +551,16 @@ class Graph:
         ingest = Ingest(vertex_source(values, self._joining, copy=not self.inline))
         call = Call(programs.joined, (ingest.shipped, only_ids))
         return self._result(self._runner.keep_per_vertex(call, (), ingest.coordinate))
+
+    def _column(self, values: Any, name: str) -> Column:
+        if isinstance(values, Column):
+            return values
+        if isinstance(values, np.ndarray) and values.shape[:1] == (self.num_vertices,) and not values.dtype.names:
+            return self._result(self._runner.keep_per_vertex(Call(programs.own_rows, (values.copy(),))))["value"]
+        if len(names := (joined := self.join(values)).columns[1:]) != 1:
+            has = f"the columns {listing(names)}" if names else "only ids"
+            raise InputError(f"{name} must be one column, such as result['rank'] or a dict by id, and it has {has}")
+        return joined[names[0]]
 
     def _filtered(self, condition: Any, keep_weights: bool) -> "Graph":
         weight = {"weight": pa.float64()} if self.weighted else {}

@@ -131,8 +131,12 @@ async def joined(peer: GraphPeer, given: Source | pa.RecordBatch | None, only_id
     batches: list[VertexBatch] = []
     if isinstance(given, pa.RecordBatch):
         batches.append(vertex_batch(given))
+        if only_ids and given.schema.names[:2] == ["source", "target"]:
+            batches.append(vertex_batch(given.select([1])))
     else:
         await ingest.receive(peer, given, batches.append)  # type: ignore[arg-type]
+        if only_ids and any("target" in batch.columns for batch in batches):
+            raise InputError("these rows are edges: give the ids of the vertices, or use filter_edges or with_edges")
     if only_ids:
         batches = [VertexBatch(ids, {"member": arrays.to_arrow(np.ones(len(ids), bool))}) for ids, _ in batches]
         batches.append(VertexBatch(np.empty(0, np.int64), {"member": pa.nulls(0, pa.bool_())}))
@@ -146,6 +150,10 @@ def vertex_batch(rows: pa.RecordBatch) -> VertexBatch:
     if ids.null_count or not (pa.types.is_integer(ids.type) or arrays.is_text(ids.type)):
         raise InputError(f"the first column, {rows.schema.names[0]!r}, must hold an id in every row")
     return VertexBatch(arrays.as_ids(ids), dict(zip(rows.schema.names[1:], columns, strict=True)))
+
+
+async def own_rows(peer: GraphPeer, values: np.ndarray) -> dict[str, np.ndarray]:
+    return {"value": values[peer.partition.first :][: peer.partition.size]}
 
 
 async def as_given(peer: GraphPeer, columns: dict[str, pa.Array]) -> dict[str, pa.Array]:

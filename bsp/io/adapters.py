@@ -1,7 +1,7 @@
 """Other libraries' tables and graphs, as Arrow. None of those libraries is imported unless its object is given."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,8 +31,8 @@ def adapt_graph(given: Any, options: Options) -> Adapted:
         return _from_matrix(given)
     if _is(given, "torch", "Tensor") or (isinstance(given, np.ndarray) and not given.dtype.names):
         return Adapted(_from_array(np.asarray(given)))
-    if isinstance(given, list | tuple):
-        return Adapted(_from_rows(given, options))
+    if isinstance(given, list | tuple | Set):
+        return Adapted(_from_rows(list(given), options))
     if isinstance(given, Mapping) and not options.columns and not names_an_edge(list(map(str, given)), ()):
         raise InputError(
             "the dict may hold columns or each vertex's links. For columns, name them source and target, or pass"
@@ -46,9 +46,17 @@ def adapt_graph(given: Any, options: Options) -> Adapted:
 def adapt_vertices(given: Any) -> Blocks:
     if isinstance(given, Mapping):
         return _blocks({"id": _ids(list(given)), "value": _column(list(given.values()), "the values")})
-    if isinstance(given, list | tuple | range | set) or (isinstance(given, np.ndarray) and not given.dtype.names):
-        return _blocks({"id": _ids(given if isinstance(given, np.ndarray) else list(given))})
-    return _table(given)
+    return _blocks({"id": _ids(ids)}) if (ids := listed_ids(given)) is not None else _table(given)
+
+
+def listed_ids(given: Any) -> Any:
+    """A list or an array, if `given` is one column of ids. None for anything else, such as a table."""
+    if isinstance(given, list | tuple | range | Set | Iterator):
+        return list(given)
+    if isinstance(given, np.ndarray):
+        return None if given.dtype.names else given
+    is_series = _is(given, "pandas", "Series") or _is(given, "pandas", "Index") or _is(given, "polars", "Series")
+    return np.asarray(given) if is_series or isinstance(given, pa.Array | pa.ChunkedArray) else None
 
 
 def _is(given: Any, module: str, name: str) -> bool:
@@ -129,8 +137,10 @@ def _from_rows(rows: Sequence[Any], options: Options) -> Blocks:
     further = [name for name in options.edge_columns if not name.isdecimal()]
     widths = {len(row) if isinstance(row, list | tuple) else 0 for row in rows}
     width = max(widths, default=2 + bool(options.weighted) + len(further))
+    rest = "".join(f", {name}" for name in further)
+    if options.weighted and widths == {2 + len(further)}:
+        raise InputError(f"the list has no weights: each edge must be (source, target, weight{rest})")
     if len(widths) > 1 or width - len(further) not in (2, 3):
-        rest = "".join(f", {name}" for name in further)
         raise InputError(f"the edges must all be (source, target{rest}), or all (source, target, weight{rest})")
     sources, targets, *values = zip(*rows, strict=True) if rows else [()] * width
     names = [*_EDGE_NAMES[2 : width - len(further)], *further]

@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 
 import networkx as nx
 import numpy as np
+import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -245,7 +247,8 @@ async def no_edges(peer):
 @pytest.mark.parametrize(
     ("action", "message"),
     [
-        (lambda graph: graph.subgraph([1, 9]), "no vertex 9"),
+        (lambda graph: graph.subgraph(graph.edges.to_arrow()), "these rows are edges"),
+        (lambda graph: graph.simple("count").with_edges(add=[(1, 2)]), r"must be \(source, target, weight\)"),
         (lambda graph: graph.with_edges(add=[(1, 2, 0.5)]), "have weights, and the graph has none"),
         (lambda graph: graph.contract(pagerank(graph)["rank"]), "ids are integers or text"),
         (lambda graph: graph.simple("median"), "weights must be 'sum'"),
@@ -261,6 +264,25 @@ def test_mistakes(action, message):
         with pytest.raises(bsp.BspError, match=message):
             action(graph)
         assert len(scc(graph)) == 3
+
+
+@pytest.mark.parametrize(
+    "kind", [list, iter, np.array, pa.array, pd.Series, pl.Series, lambda ids: dict.fromkeys(ids).keys()]
+)
+@pytest.mark.parametrize("ids", [[1, 2, 3, 9], ["a", "b", "c", "z"]])
+def test_a_subgraph_of_any_list_of_ids(kind, ids):
+    first, second, third, unknown = ids
+    with bsp.read({(first, second), (second, third)}, inline=True, partitions=2) as graph:
+        assert graph.subgraph(kind([first, second])).edges.to_dict() == {first: second}
+        assert graph.subgraph(graph.edges.filter(f"source == {second!r}")).edges.to_dict() == {second: third}
+        with pytest.raises(bsp.InputError, match=f"no vertex {unknown!r}"):
+            graph.subgraph(kind([first, unknown]))
+
+
+def test_a_column_may_be_an_array_a_dict_or_a_result():
+    with bsp.read([(1, 2), (3, 4)], inline=True, partitions=2) as graph:
+        for labels in np.array([1, 1, 3, 3]), {1: 1, 2: 1, 3: 3, 4: 3}, wcc(graph):
+            assert graph.contract(labels).edges.to_dict() == {1: 1, 3: 3}
 
 
 def test_a_graph_without_vertices():

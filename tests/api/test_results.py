@@ -62,7 +62,7 @@ def test_cdlp_says_when_labels_are_still_changing(caplog):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda graph: sssp(graph, source=1.5), r"source must be a vertex id \(an integer or text\) or a list, not 1.5"),
+        (lambda graph: sssp(graph, source=1.5), r"source must be a vertex id \(.*\) or a list, not 1.5"),
         (lambda graph: bfs(graph, source=[]), "give at least one source"),
         (lambda graph: bfs(graph, source=None), "source must be a vertex id"),
         (lambda graph: pagerank(graph, damping="0.5"), "damping must be a number"),
