@@ -1,5 +1,6 @@
 """Installs one top-level name, `bsp`, with the checkout's folder `algorithms/` as `bsp.algorithms`."""
 
+import compileall
 from pathlib import Path
 from typing import Any
 
@@ -16,3 +17,6 @@ class OnePackageHook(BuildHookInterface):
         link.parent.mkdir(exist_ok=True)
         if not link.is_symlink():
             link.symlink_to("../bsp")
+        # As pip does for a wheel. Where Python writes no bytecode, as in many containers, each start would compile it.
+        for folder in "bsp", "algorithms":
+            compileall.compile_dir(Path(self.root, folder), quiet=2)

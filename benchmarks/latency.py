@@ -1,6 +1,8 @@
 """What a small graph waits for: Ray, imports and the compiler."""
 
+import statistics
 import sys
+import tempfile
 from pathlib import Path
 
 from benchmarks import measure
@@ -42,6 +44,8 @@ def compare(setup):
     seconds = measure.in_turns(commands, 3 * setup.rounds)
     yield Row("ten pages on Ray", "starting and stopping the same Ray", seconds["ray"], seconds["idle"])
     yield Row("ten pages inline", "networkx", seconds["inline"], seconds["networkx"])
+    first = statistics.median(_with_an_empty_cache(commands["inline"], setup.scratch) for _ in range(setup.rounds))
+    yield "first command after installing", "", f"{first:.2f} s", "", ""
     yield (
         "first compilation of a new program",
         "",
@@ -49,3 +53,8 @@ def compare(setup):
         "",
         "",
     )
+
+
+def _with_an_empty_cache(command, scratch):
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        return measure.run(["env", f"BSP_CACHE_DIR={folder}", *command])[0]

@@ -60,6 +60,14 @@ class Filter:
             own[variable.name] = table
         return cls(peer, having, own, allowed)
 
+    @property
+    def nbytes(self) -> int:
+        """Variables without a condition of their own share their arrays."""
+        arrays = {
+            id(array): array for table in self._tables.values() for array in (table.pairs, *table.columns.values())
+        }
+        return sum(array.nbytes for array in arrays.values())
+
     def tested(self, order: np.ndarray) -> np.ndarray:
         """Whether each level of a search in this order has something to test."""
         tested = np.zeros(len(order), bool)

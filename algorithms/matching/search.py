@@ -55,6 +55,11 @@ class Search:
         unique = query.unique or query.counting
         plan, roots = make_plan(query.relations, labels, candidates.overlaps, tests.tested, unique, query.counting)
         size, longest = len(plan.order), candidates.most_neighbors
+        # For a slot, a mask, a key, an owner and a bit in each set; for a member, a rank, a key and an owner.
+        sets = len(graph.keys) * (18 + np.count_nonzero(plan.marked) / 8) + 14 * len(plan.parents) * longest
+        # One queue fills at a time, and only if tasks are many. A word has a slot, and a copy on its way.
+        queues = 20 * min(FULL_QUEUE + ROUND.words, size * len(graph.neighbors)) * (peer.count > 1)
+        peer.partition.require_memory(graph.nbytes + tests.nbytes + sets + queues, "the search for matches")
         self._plan, self._sets = plan, make_sets(plan, roots, graph, candidates.masks, longest)
 
         live = [np.count_nonzero(plan.last_use[len(roots) : plan.first_set[level]] >= level) for level in range(size)]

@@ -26,6 +26,9 @@ def is_square(relations: np.ndarray) -> bool:
 async def count_squares(peer: bsp.Peer) -> int:
     """The cycles whose corner opposite the top one is here."""
     edges, graph = await ranked(peer)
+    in_flight = 4 * EDGES_IN_FLIGHT // peer.count + 20 * min(EDGES_IN_FLIGHT, peer.count * len(edges.slots) // 2)
+    transposed = 4 * len(edges.slots) + 32 * len(graph.keys)
+    peer.partition.require_memory(graph.nbytes + transposed + in_flight, "counting 4-cycles")
     spans, ends = _transposed(graph)
 
     share, count = max(EDGES_IN_FLIGHT // peer.count, 1), 0

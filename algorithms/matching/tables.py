@@ -55,6 +55,8 @@ async def edge_table(partition: bsp.Partition, names: Sequence[str], directed: b
         sides.append(
             entering.filtered(entering.slot_numbers[entering.slots] != partition.numbers.repeat(entering.degrees))
         )
+    # The pairs and the values, before and after they are sorted, and the order.
+    partition.require_memory((24 + 16 * len(names)) * sum(len(side.slots) for side in sides), "sorting the named edges")
     pairs = np.concatenate([(partition.numbers << 32).repeat(s.degrees) | s.slot_numbers[s.slots] for s in sides])
     columns = {name: pa.concat_arrays([edge_values(side)[name] for side in sides]) for name in names}
     return PairTable(pairs, columns).taken(np.argsort(pairs, kind="stable"))

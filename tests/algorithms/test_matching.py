@@ -179,6 +179,34 @@ def test_more_partitions_take_no_more_memory_for_each_vertex(monkeypatch, patter
     assert peaks[2] < 1.5 * peaks[1]
 
 
+@pytest.mark.parametrize(
+    ("pattern", "having", "purpose"),
+    [
+        ("(a)-->(b)-->(c)-->(a)", None, "the search for matches"),
+        (SQUARE, None, "counting 4-cycles"),
+        ("(a)-[x]->(b)-->(c)-->(a)", "x.weight < 0.01", "sorting the named edges"),
+    ],
+)
+def test_the_memory_that_is_announced_is_about_what_is_taken(monkeypatch, pattern, having, purpose):
+    random, announced = np.random.default_rng(0), Counter()
+    edges = {name: random.integers(0, 50_000, 500_000) for name in ("source", "target")}
+    monkeypatch.setattr(bsp.Partition, "require_memory", lambda _, size, what: announced.update({what: size}))
+    for is_measured in (False, True):  # the first run compiles
+        with read(pa.table(edges | {"weight": random.random(500_000)}), 1) as graph:
+            graph.run_peers(simple_edges)
+            announced.clear()
+            if is_measured:
+                tracemalloc.start()
+            match(graph, pattern, having=having, count=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert announced[purpose] and 0.7 < max(announced.values()) / peak < 1.5
+
+
+async def simple_edges(peer):
+    await peer.partition.simple_edges()
+
+
 def test_labels_come_from_columns_tables_and_dicts():
     kinds = pa.table({"id": [1, 2, 3], "kind": ["x", "y", "y"], "age": [7, 7, 8]})
     with read([(1, 2), (1, 3), (3, 4)], vertices=kinds) as graph:
