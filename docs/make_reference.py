@@ -10,6 +10,7 @@ from typing import get_args
 
 import bsp
 from bsp import algorithms
+from bsp.api.derivations import Merge
 from bsp.io.reading import options
 
 SECTIONS = {
@@ -64,6 +65,7 @@ def signature(name, node):
     parameters = re.sub(r"(: [^=]+?)=", r"\1 = ", parameters)
     for alias in "FormatName", "Whether", "IdKind":
         parameters = parameters.replace(alias, " | ".join(map(repr, get_args(getattr(options, alias)))))
+    parameters = parameters.replace("Merge", " | ".join(map(repr, get_args(Merge))))
     opening = f"{'await ' * isinstance(node, ast.AsyncFunctionDef)}{name}("
     if len(opening + parameters + returns) > 100:
         parameters = "".join(f"\n    {one}," for one in re.split(r", (?=\w+: |[*/])", parameters)) + "\n"
@@ -74,7 +76,7 @@ def entry(name, node, docstring, level, source=None):
     """Markdown for one name. An attribute gets a single line."""
     if not docstring:
         raise SystemExit(f"{name} has no docstring")
-    shown = re.sub(r"Graph(Result)|(Partition)Type|(Graph)Type", r"\1\2\3", signature(name, source or node))
+    shown = re.sub(r"(Result)\[Self]|(Partition)Type|(Graph)Type", r"\1\2\3", signature(name, source or node))
     summary, *sections = re.split(r"\n\n(Args|Returns|Example):\n", docstring)
     if level > 3 and "(" not in shown:
         return f"- `{shown}`: {' '.join(summary.split())}"
@@ -98,9 +100,12 @@ def entries(name):
     )
     yield entry(f"bsp.{name}", node, docstring, 3, constructor)
     if isinstance(node, ast.ClassDef) and not constructor:
+        inherited = [base for base in value.__mro__[:0:-1] if base.__module__.startswith("bsp.api.")]
+        bases = [*(ast.parse(inspect.getsource(base)).body[0] for base in inherited), node]
         members = [
             entry(f"{own}.{member}", child, text, 4)
-            for member, child, text in definitions(node.body)
+            for base in bases
+            for member, child, text in definitions(base.body)
             if not member.startswith("_") and (text or isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef))
         ]
         yield "\n".join(member for member in members if member.startswith("-"))
