@@ -8,6 +8,7 @@ from typing import Any
 
 import bsp
 from bsp.cli.catalog import Algorithm
+from bsp.cli.compiling_ahead import compiling_ahead
 from bsp.cli.outputs import OutputOptions, Outputs
 from bsp.cli.progress import Progress
 from bsp.cli.signals import interrupt_on_termination
@@ -48,7 +49,11 @@ def run_job(
     )
     options["weighted"] = None if outputs.writes_the_graph and weighted is False else weighted
 
-    with Progress(algorithm.module) as progress, _load(inputs, options, outputs, progress, name == "info") as graph:
+    with (
+        compiling_ahead(name, algorithm, arguments, options),
+        Progress(algorithm.module) as progress,
+        _load(inputs, options, outputs, progress, name == "info") as graph,
+    ):
         cut_short: list[bsp.Result] = []
         graph._runner.context.on_default_cap = cut_short.append
         result = algorithm.function(graph, **arguments)

@@ -16,7 +16,6 @@ import numpy as np
 from numba.core import caching, compiler, runtime, serialize, types
 from numba.core.registry import cpu_target
 
-from bsp.jit.cache_folder import directory as directory
 from bsp.jit.cache_folder import is_private
 
 _ENTRY = re.compile(r"[0-9a-f]{32}(\.\w+)?")

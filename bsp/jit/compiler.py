@@ -11,7 +11,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import builtin_registry
 from numba.np.ufunc.dufunc import DUFunc
 
-from bsp.jit import cache, intrinsics, lowering, structs
+from bsp.jit import cache, cache_folder, intrinsics, lowering, structs
 from bsp.jit.declarations import KernelSource, RowView, Struct, Switch
 from bsp.jit.dependencies import (
     Dependencies,
@@ -46,7 +46,7 @@ def entry_point(kernel: KernelSource) -> Callable[..., Any]:
         if (
             dependencies.complete
             and not any(map(_is_overloaded, dependencies.functions))
-            and (folder := cache.directory())
+            and (folder := cache_folder.directory())
         ):
             dispatcher._cache = cache.DiskCache(folder, dependencies.digest)
     return _linked[key]

@@ -8,7 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bsp.jit import cache
+from bsp.jit import cache_folder
 from tests.cluster.hosts import Network, address
 from tests.graphs import ROOT
 
@@ -54,7 +54,7 @@ class Cluster:
 
     def _start_ray(self, host):
         host.shell(f"mount -t tmpfs none {self.local}; mount -t tmpfs none /dev/shm")
-        host.shell(f"mount --bind {cache.directory()} {self._folder / 'compiled'}")
+        host.shell(f"mount --bind {cache_folder.directory()} {self._folder / 'compiled'}")
         for package in PACKAGES:
             host.shell(f"mount -t tmpfs none {ROOT / package}")
         role = [f"--address={address(1)}:6379"] if self.nodes else ["--head", "--dashboard-host=127.0.0.1"]
