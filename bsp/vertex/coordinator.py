@@ -108,7 +108,9 @@ class SuperstepCoordinator:
         steps, aggregated = furthest.supersteps, self._merge([stats.contributions for stats in all_stats])
         seconds, by_peer = (time.perf_counter() - started) / steps, [stats.seconds / steps for stats in all_stats]
         for step, (active, voted, messages) in enumerate(zip(*furthest.earlier_steps, strict=True), command.superstep):
-            self.history.append(Superstep(step, active, voted, messages, 0, seconds, by_peer, aggregated))
+            self.history.append(
+                Superstep(step, active, voted, messages, 0, seconds, by_peer, aggregated, None, ("local",))
+            )
         last = Superstep(
             superstep=command.superstep + steps - 1,
             active=sum(stats.active for stats in all_stats),
@@ -118,6 +120,7 @@ class SuperstepCoordinator:
             seconds=seconds,
             partition_seconds=by_peer,
             aggregated=aggregated,
+            delivery=tuple(sorted({path for stats in all_stats for path in stats.paths})),
         )
         self.history.append(last)
         if self._progress:

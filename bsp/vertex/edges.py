@@ -18,6 +18,9 @@ from bsp.vertex.fields import Field
 
 ADDED = -1
 """The origin of an edge that the program added."""
+_CHUNK = 1 << 20
+CHANGED_EDGE_BYTES = 80
+"""At the most: its target, weight and origin, twice while they are packed, and the indices to do that with."""
 
 
 class EdgeColumn(NamedTuple):
@@ -43,7 +46,7 @@ class ProgramEdges:
         """`names` are those of the graph's edge columns that the program may read."""
         self.adjacency, self.is_changed, self.state = adjacency, False, state
         self.starts, self.stops = adjacency.offsets[:-1], adjacency.offsets[1:]
-        self.graph_columns: dict[str, EdgeColumn] = {name: adjacency._cached(_column, name) for name in names}
+        self.graph_columns: dict[str, EdgeColumn] = {name: column_of(adjacency, name) for name in names}
         self.columns = {name: column.values for name, column in self.graph_columns.items()}
         """The graph's, and then the state."""
         self.columns |= {name: field.filled(len(adjacency.slots)) for name, field in state.items()}
@@ -195,6 +198,10 @@ def _row_sums(weights: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     return sums
 
 
+def column_of(edges: Adjacency, name: str) -> EdgeColumn:
+    return edges._cached(_column, name)
+
+
 def _column(edges: Adjacency, name: str) -> EdgeColumn:
     column, texts, refusal = edges.columns[name], None, None
     blank: object = 0
@@ -202,10 +209,13 @@ def _column(edges: Adjacency, name: str) -> EdgeColumn:
         texts, column = read_only(np.array([*column.dictionary.to_pylist(), ""])), column.indices
         blank = len(texts) - 1
     elif pa.types.is_floating(column.type) or pa.types.is_null(column.type):
-        column, blank = column.cast(pa.float64()), np.nan
+        column, blank = column.cast(pa.float64()) if pa.types.is_null(column.type) else column, np.nan
     elif column.null_count:
         refusal = f"the edge column {name!r} has empty cells, which {column.type} cannot show: filter those edges out"
     values = arrays.to_numpy(column.view(pa.int64()) if pa.types.is_timestamp(column.type) else column)
     if column.null_count:
-        values = np.where(arrays.presence(column), values, np.array(blank, values.dtype))
+        given, values = values, edges._storage.empty(len(values), values.dtype)
+        for start in range(0, len(values), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            values[rows] = np.where(arrays.presence(column[rows]), given[rows], np.array(blank, values.dtype))
     return EdgeColumn(read_only(values), blank, texts, refusal)

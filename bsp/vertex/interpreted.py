@@ -27,6 +27,9 @@ from bsp.vertex.values import ArrayType
 from bsp.vertex.vertex import EdgeView, Vertex
 from bsp.vertex.worker import Job, PendingMessages, Snapshot
 
+_MESSAGE_BYTES = 160
+"""As Python objects, at the sender and at the receiver."""
+
 
 class InterpretedWorker:
     def __init__(self, peer: Peer, job: Job) -> None:
@@ -37,6 +40,7 @@ class InterpretedWorker:
         self._awake = set(range(job.partition.size))
         self._inbox: dict[int, list[Any]] = defaultdict(list)
         self._sent: list[tuple[int, Any]] = []
+        self._announced = 1000
         self._takes_edge = takes_edge(job.program)
         self._crossings: list[tuple[int, tuple[Any, ...]]] = []
         """Messages that wait for `compute` to return, as it may yet write the edge state that `along_edge` reads."""
@@ -69,6 +73,9 @@ class InterpretedWorker:
                 for position, arguments in self._crossings:
                     self._sent[position] = self._sent[position][0], self._packed(program.along_edge(*arguments))
                 self._crossings.clear()
+                if len(self._sent) > self._announced:
+                    self._announced = len(self._sent) * 5 // 4 + 1000
+                    self.partition.require_memory(_MESSAGE_BYTES * self._announced, "the interpreted messages")
                 if not vertex._voted:
                     self._awake.add(index)
         contributions = {name: held[0] for name, held in self._contributions.items()}
@@ -119,6 +126,7 @@ class InterpretedWorker:
 
     def send_messages(self) -> set[int]:
         sent, self._sent = self._sent, []
+        self.paths = ["interpreted"] if sent else []
         targets, messages, _ = self._as_arrays(sent)
         owners = self.job.partition.owner(targets)
         for owner in (receivers := set(owners.tolist())):

@@ -25,6 +25,8 @@ class PeerStats(NamedTuple):
     """The `StepCounts` of the supersteps that this peer ran before this one without a barrier."""
     backlog: Sequence[Any] = ()
     """In ordered work, the `Backlog` that is left."""
+    paths: Sequence[str] = ()
+    """How its messages were delivered."""
     bytes: int = 0
     seconds: float = 0.0
     """Since the last barrier."""
@@ -54,3 +56,6 @@ class Superstep:
     aggregated: dict[str, Any]
     done: float | None = None
     """The fraction of the run that is finished, if a peer program reports it."""
+    delivery: tuple[str, ...] = ()
+    """The ways in which any peer delivered a vertex program's messages: `push`, `pull`, `gather`, `outbox`, `ordered`
+    or `interpreted`; or `local`, for a superstep that one peer ran without a barrier."""

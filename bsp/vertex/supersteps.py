@@ -5,6 +5,7 @@ where it gets the next command and the other peers' messages, and the worker del
 change the graph, a second barrier follows, at which the changes are made.
 """
 
+import math
 import time
 import typing
 from typing import Any, NamedTuple
@@ -12,11 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bsp.graph.partition import GraphPeer
+from bsp.graph.partition import GraphPeer, Partition
 from bsp.io.writing.locations import Location
 from bsp.vertex import changes, checkpoints, state
+from bsp.vertex.combiners import Combiner
 from bsp.vertex.commands import SuperstepCommand
-from bsp.vertex.edges import ProgramEdges
+from bsp.vertex.edges import CHANGED_EDGE_BYTES, ProgramEdges
 from bsp.vertex.interpreted import InterpretedWorker
 from bsp.vertex.outcomes import FinalEdges, final_edges
 from bsp.vertex.program import VertexProgram, edge_fields, is_ordered
@@ -24,6 +26,7 @@ from bsp.vertex.stats import PeerStats, StepCounts
 from bsp.vertex.usage import Usage
 from bsp.vertex.worker import ChangingWorker, Job, Worker
 
+_INTERPRETED_VERTEX_BYTES = 200
 _HEARTBEAT_SECONDS = 0.2
 """A peer that skips barriers still reports this often, so that progress is shown."""
 
@@ -54,10 +57,29 @@ async def _job(peer: GraphPeer, program: VertexProgram, mode: Mode, start: dict[
     names = [
         name for name in partition.edges.columns if usage.reads_columns and (name in usage.names or mode.interpreted)
     ]
+    _require_memory(partition, program, usage, mode.interpreted)
     out_edges = ProgramEdges(partition.edges, mode.weighted, names, edge_fields(program))
     in_edges = ProgramEdges(await partition.in_edges(), mode.weighted, names, {}) if usage.needs_in_edges else None
     removed = np.zeros(partition.num_vertices * usage.changes_graph, bool)
     return Job(program, partition, usage, out_edges, in_edges, await state.initial(partition, program, start), removed)
+
+
+def _require_memory(partition: Partition, program: VertexProgram, usage: Usage, interpreted: bool) -> None:
+    """For what a run holds throughout, beyond a few numbers for each vertex. Listed messages are counted when sent."""
+    edges, kind = len(partition.edges.slots), program.message.type
+    fields = program.state.fields.values(), edge_fields(program).values()
+    state, edge_state = (sum(field.type.dtype.itemsize * math.prod(field.shape) for field in some) for some in fields)
+    combined = isinstance(program.message, Combiner) * kind.dtype.itemsize * abs(getattr(kind, "size", 1))
+    needs = {
+        "the vertices' state": max(state - 16, 0) * partition.size,
+        "the messages": max(combined - 8, 0) * (partition.size + 2 * len(partition.edges.slot_numbers)),
+        # The table that comes back has each edge's ends, weight and origin too.
+        "the edge state": (edge_state + 40) * edges * bool(edge_state),
+        "changing the graph": CHANGED_EDGE_BYTES * edges * usage.changes_graph * (1 + usage.needs_in_edges / 2),
+        "running interpreted": _INTERPRETED_VERTEX_BYTES * partition.size * interpreted,
+    }
+    if any(needs.values()):
+        partition.require_memory(sum(needs.values()), max(needs, key=lambda purpose: needs[purpose]))
 
 
 async def _run(
@@ -112,7 +134,14 @@ def _advance(peer: GraphPeer, worker: Worker, command: SuperstepCommand) -> Peer
         steps, seconds = stats.supersteps, time.perf_counter() - started
         if steps > command.max_local_steps or busy != {peer.index} or peer.bytes_posted or seconds > _HEARTBEAT_SECONDS:
             return PeerStats(
-                *counts, stats.contributions, earlier, stats.backlog, peer.bytes_posted, seconds, list(busy)
+                *counts,
+                stats.contributions,
+                earlier,
+                stats.backlog,
+                worker.paths,
+                peer.bytes_posted,
+                seconds,
+                list(busy),
             )
         for column, count in zip(earlier, counts, strict=True):
             column.append(count)

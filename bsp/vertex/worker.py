@@ -53,6 +53,11 @@ class Job(NamedTuple):
     """If the program may change the graph, whether each of the whole graph's vertices has been removed."""
 
     @property
+    def room(self) -> float:
+        """The bytes that the memory budget leaves this peer."""
+        return max(self.partition.edges._storage.budget.room, 0)
+
+    @property
     def removed_here(self) -> np.ndarray:
         return self.removed[self.partition.first : self.partition.first + self.partition.size]
 
@@ -61,6 +66,9 @@ class Job(NamedTuple):
 
 
 class Worker(Protocol):
+    paths: list[str]
+    """The ways in which the latest superstep's messages were sent, as in `Superstep.delivery`."""
+
     def compute(self, command: SuperstepCommand) -> PeerStats:
         """Run the active vertices, which consumes their messages."""
 

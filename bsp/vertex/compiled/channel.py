@@ -17,7 +17,7 @@ from bsp.vertex.compiled.inboxes import aligned, filled
 from bsp.vertex.compiled.program import CompiledProgram
 from bsp.vertex.compiled.pull import pull_kernel
 from bsp.vertex.compiled.push import push_arrays, push_kernel
-from bsp.vertex.edges import ProgramEdges
+from bsp.vertex.edges import ProgramEdges, column_of
 from bsp.vertex.program import Halting
 
 PULL_SHARE = 0.7
@@ -44,7 +44,7 @@ class Channel:
         # at once: pull and push round differently, and a resumed run must make the same choice without that count.
         always = compiled.program.halting is Halting.UNANIMOUS or compiled.combiner.rounds
         self._dense_pushes_left = 0 if always else DENSE_PUSHES
-        self._columns, self._stale = seen.columns, list[slice]()
+        self._stale: list[slice] = []
         columns = compiled.columns.values(seen.columns)
         self.pushing = push_arrays(edges, self._weighted, columns, self.outgoing, self.values, self.present)
         self.push, self._pull = self._kernels()
@@ -61,7 +61,8 @@ class Channel:
         senders, dense = self.senders[:sender_count], self._is_dense(edge_count)
         stale, self._stale = self._stale, []
         self._dense_pushes_left -= dense
-        if dense and self._dense_pushes_left < 0:
+        self.path = "pull" if dense and self._dense_pushes_left < 0 else "push"
+        if self.path == "pull":
             return self._pulled(None if edge_count == len(self.edges.slots) and self._empty_is_neutral else senders)
         for slots in stale:
             self.values[slots] = self._empty
@@ -85,8 +86,8 @@ class Channel:
     def _tiled_columns(self) -> tuple[EdgeValues, ...]:
         """The columns that `along_edge` reads, in the order of the tiles and of the hubs."""
         columns = self._compiled.columns
-        orders = self.edges._cached(tiles.origins) if columns.crossing else (None, None)
-        return tuple(columns.values({name: self._columns[name][at] for name in columns.crossing}) for at in orders)
+        both = {name: self.edges._cached(_tiled_column, name) for name in columns.crossing}
+        return tuple(columns.values({name: pair[side] for name, pair in both.items()}) for side in (0, 1))
 
     @property
     def reached(self) -> np.ndarray:
@@ -123,7 +124,13 @@ class ArrayChannel(Channel):
 
     def _is_dense(self, edge_count: int) -> bool:
         self._dense_pushes_left = 0  # the lists cost less than one dense push
-        return edge_count > PULL_SHARE / 2 * len(self.edges.slots)
+        return edge_count > PULL_SHARE / 2 * len(self.edges.slots) and self._lists_fit
+
+    @functools.cached_property
+    def _lists_fit(self) -> bool:
+        """They are filled in no order, so they cannot be on disk. A push gives the same bits."""
+        size = len(self.edges.slots) * (28 if self._compiled.has_edge_function else 4)
+        return not self.edges._storage.beside(size).spills
 
     def _pull_from(self, sent: np.ndarray | None) -> None:
         flags, blank = np.empty(0, bool) if sent is None else sent, raw_bytes(self._empty)
@@ -136,6 +143,10 @@ class ArrayChannel(Channel):
     @property
     def _lists(self) -> array_messages.SlotSenders:
         return self.edges._cached(array_messages.slot_senders, self._weighted, bool(self._compiled.columns.crossing))
+
+
+def _tiled_column(edges: Adjacency, name: str) -> tuple[np.ndarray, np.ndarray]:
+    return tiles.reordered(edges, column_of(edges, name).values)
 
 
 def by_owner(edges: Adjacency, slots: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

@@ -42,9 +42,13 @@ class Gather:
 
     def by_owner(self, outbox: Outbox) -> Iterator[tuple[int, Delivery]] | None:
         """Each owner's messages, or None unless the entries are many, all to neighbours, and in order of sender."""
-        if outbox.messages <= GATHER_SHARE * sum(len(edges.slots) for edges in self._edges.values()):
+        edge_count = sum(len(edges.slots) for edges in self._edges.values())
+        if outbox.messages <= GATHER_SHARE * edge_count:
             return None
         any_edges = next(iter(self._edges.values()))
+        # The lists are filled in no order, so they cannot be on disk. Without them the result is the same.
+        if any_edges._storage.beside(edge_count * (25 if self._weighted else 9)).spills:
+            return None
         sent = np.zeros(2 * len(any_edges.degrees), bool)
         outgoing = raw_bytes(np.empty(len(sent), self._compiled.dtype))
         if not self._read_broadcasts(outbox.header, outbox.entries, sent, outgoing):

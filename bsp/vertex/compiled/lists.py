@@ -8,14 +8,20 @@ import numpy as np
 
 from bsp.jit.primitives import advance, pointer_like, reallocate
 
-USED, ADDRESS, CAPACITY = range(3)
+USED, ADDRESS, CAPACITY, LIMIT, HEADER_SIZE = range(5)
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
+
+
+class ListFullError(Exception):
+    """A list would outgrow the memory budget."""
 
 
 def extend(header: Any, count: int, like: Any) -> Any:
     """Add room for `count` values of the type of `like`, and return a pointer to it. Earlier pointers become void."""
     if header[USED] + count > header[CAPACITY]:
-        capacity = 2 * header[CAPACITY] + count + 1024
+        if header[USED] + count > header[LIMIT]:
+            raise ListFullError
+        capacity = min(2 * header[CAPACITY] + count + 1024, header[LIMIT])
         memory = reallocate(header[ADDRESS], capacity, like)
         if memory == 0:
             raise MemoryError
@@ -25,8 +31,10 @@ def extend(header: Any, count: int, like: Any) -> Any:
 
 
 class RawList:
-    def __init__(self, header: np.ndarray | None = None) -> None:
-        self.header = np.zeros(3, np.int64) if header is None else header
+    def __init__(self, limit: float = 2**62, header: np.ndarray | None = None) -> None:
+        """`limit` is the most values that it may hold."""
+        self.header = np.zeros(HEADER_SIZE, np.int64) if header is None else header
+        self.header[LIMIT] = limit
         weakref.finalize(self, _release, self.header)
 
     def take(self, dtype: np.dtype) -> np.ndarray:
@@ -43,4 +51,4 @@ class RawList:
 
 def _release(header: np.ndarray) -> None:
     _free(int(header[ADDRESS]))
-    header[:] = 0
+    header[:LIMIT] = 0

@@ -19,8 +19,9 @@ from bsp.vertex.compiled import array_messages
 from bsp.vertex.compiled.inboxes import Delivery
 from bsp.vertex.compiled.lists import ADDRESS, USED, RawList, extend
 from bsp.vertex.compiled.program import CompiledProgram
+from bsp.vertex.worker import Job
 
-ENTRIES, MESSAGES, _FRONT, _FRONT_CAPACITY, _OVERFLOW, ITEMS, _END = 0, 1, 2, 3, 4, 7, 10
+ENTRIES, MESSAGES, _FRONT, _FRONT_CAPACITY, _OVERFLOW, ITEMS, _END = 0, 1, 2, 3, 4, 8, 12
 """Positions in the header. `_OVERFLOW` and `ITEMS` each begin that of a `RawList`."""
 
 
@@ -42,11 +43,13 @@ def address_of(header: Any, position: int, like: Any) -> Any:
 
 
 class Outbox:
-    def __init__(self, compiled: CompiledProgram, bounds: np.ndarray) -> None:
+    def __init__(self, compiled: CompiledProgram, job: Job) -> None:
         self.header = np.zeros(_END, np.int64)
-        self._compiled, self._bounds = compiled, bounds
+        self._compiled, self._partition, self._bounds = compiled, job.partition, job.partition.bounds
+        self._entry = np.dtype([("address", np.int64), ("message", compiled.listed_dtype)], align=True)
         self._sort_by_owner = _sorting_kernel(compiled)
-        self._overflow, self._items = RawList(self.header[_OVERFLOW:ITEMS]), RawList(self.header[ITEMS:])
+        self._overflow = RawList(job.room / self._entry.itemsize, self.header[_OVERFLOW:ITEMS])
+        self._items = RawList(job.room / compiled.program.message.type.dtype.itemsize, self.header[ITEMS:])
         self._pack = compiled.array and array_messages.Packer(compiled)
 
     @property
@@ -56,6 +59,15 @@ class Outbox:
     @property
     def messages(self) -> int:
         return int(self.header[MESSAGES])
+
+    def require_memory(self) -> None:
+        """For the entries, and for each message both sorted by owner and in an inbox."""
+        array, copies = self._compiled.array, 1 if self._compiled.combiner else 2
+        size = self._compiled.listed_dtype.itemsize + (
+            array.size * array.dtype.itemsize if array and not array.is_ragged else 0
+        )
+        needed = self.entries * self._entry.itemsize + self.messages * (4 + copies * size)
+        self._partition.require_memory(needed, "the messages that are not combined by their sender")
 
     def by_owner(self, sides: tuple[Any, Any]) -> Iterator[tuple[int, Delivery]]:
         """Each owner's messages, in the order sent."""
@@ -73,8 +85,7 @@ class Outbox:
                 yield owner, Delivery(indices[rows], messages[rows])
 
     def clear(self) -> None:
-        entry = np.dtype([("address", np.int64), ("message", self._compiled.listed_dtype)], align=True)
-        self._front = np.empty(self.entries, entry)  # takes no memory until it is written
+        self._front = np.empty(self.entries, self._entry)  # takes no memory until it is written
         self._overflow.clear()
         self._items.clear()
         self.header[:_OVERFLOW] = 0, 0, self._front.ctypes.data, len(self._front)

@@ -8,12 +8,13 @@ import numpy as np
 
 from bsp.errors import BspError, ProgramError
 from bsp.graph.arrays import read_only
+from bsp.graph.memory import spelled
 from bsp.jit import compiler
 from bsp.runtime.codec import raw_bytes
 from bsp.vertex import changes, faults
 from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.compiled import handle
-from bsp.vertex.compiled.lists import RawList
+from bsp.vertex.compiled.lists import ListFullError, RawList
 from bsp.vertex.compiled.outbox import Outbox
 from bsp.vertex.compiled.program import IN, INTERPRET_HINT, OUT, CompiledProgram, as_argument
 from bsp.vertex.compiled.vertex_loop import Frame, vertex_loop
@@ -49,12 +50,12 @@ class VertexRunner:
     ) -> None:
         self.job, self._compiled, self._senders = job, compiled, senders
         self.run_vertices = vertex_loop(compiled)
-        self.outbox = Outbox(compiled, job.partition.bounds)
+        self.outbox = Outbox(compiled, job)
         fields = job.program.aggregators.fields
         numbers = [(name, bool if field.shape else field.type.dtype) for name, field in fields.items()]
         initial = (*(False if field.shape else field.initial for field in fields.values()), False)
         self._no_totals = np.array([initial] * 2, np.dtype([*numbers, ("", bool)], align=True))
-        self._totals, self.changes = self._no_totals.copy(), RawList()
+        self._totals, self.changes = self._no_totals.copy(), RawList(job.room / (4 * changes.CHANGE.itemsize))
         self._array_totals = {name: field.filled(3) for name, field in fields.items() if field.shape}
         self.frame = Frame(
             first=job.partition.first,
@@ -103,6 +104,11 @@ class VertexRunner:
             yield
         except (BspError, MemoryError):
             raise
+        except ListFullError:
+            raise BspError(
+                f"the messages or changes of one superstep would need more than the {spelled(self.job.room)} that the"
+                " memory budget leaves a partition. Raise --memory if the node has more, or run on more or larger nodes"
+            ) from None
         except Exception as error:
             culprit = next((other for other in others if other.frame.fault[handle.CURRENT_VERTEX] >= 0), self)
             raise culprit._fault(error) from error

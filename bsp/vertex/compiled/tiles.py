@@ -9,7 +9,6 @@ The edges into hubs are kept apart, as rows. Added one after another, millions o
 an iteration from converging, so these are combined in pairs.
 """
 
-import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,6 +52,17 @@ class TiledEdges(NamedTuple):
 
 
 def tile(edges: Adjacency, weighted: bool) -> TiledEdges:
+    return _tiled(edges, edges.weights if weighted else None)
+
+
+def reordered(edges: Adjacency, values: np.ndarray) -> tuple[Any, Any]:
+    """A value for each edge, in the order of the tiles and of the hubs."""
+    layout = _tiled(edges, values)
+    return layout.tiles.weights, layout.hubs.weights
+
+
+def _tiled(edges: Adjacency, weights: np.ndarray | None) -> TiledEdges:
+    kind = None if weights is None else weights.dtype
     degrees = np.zeros(len(edges.slot_numbers), counter_type(edges.slots))
     source_blocks = -(-(len(edges.offsets) - 1) // BLOCK)
     blocks = [degrees[start : start + BLOCK] for start in range(0, len(degrees), BLOCK)]
@@ -65,25 +75,18 @@ def tile(edges: Adjacency, weighted: bool) -> TiledEdges:
         ranks[number * BLOCK :][order] = np.arange(len(order))
         hub_sizes.append(block[order[: np.count_nonzero(block > HUB_EDGES)]])
     tiles, hubs = (
-        _allocate(tile_sizes.T.ravel(), weighted),
-        _allocate(np.concatenate(hub_sizes, dtype=np.int64), weighted),
+        _allocate(edges, tile_sizes.T.ravel(), kind),
+        _allocate(edges, np.concatenate(hub_sizes, dtype=np.int64), kind),
     )
     layout = TiledEdges(tiles, hubs, np.cumsum(list(map(len, hub_sizes))), ranks, degrees > 0, source_blocks)
-    _fill(edges.offsets, edges.slots, edges.weights if weighted else None, layout)
+    _fill(edges.offsets, edges.slots, weights, layout)
     return layout
 
 
-def origins(edges: Adjacency) -> tuple[np.ndarray, ...]:
-    """For each edge of the tiles, and of the hubs, its position among the rows."""
-    layout = tile(dataclasses.replace(edges, weights=np.arange(len(edges.slots), dtype=np.float64)), True)
-    with np.errstate(invalid="ignore"):  # the gaps between runs hold anything, and are never read
-        positions = [np.asarray(runs.weights, counter_type(edges.slots)) for runs in (layout.tiles, layout.hubs)]
-    return tuple(some.clip(max=max(len(edges.slots) - 1, 0)) for some in positions)
-
-
-def _allocate(sizes: np.ndarray, weighted: bool) -> EdgeRuns:
-    starts, total = np.cumsum(sizes) - sizes, sizes.sum()
-    return EdgeRuns(starts, starts.copy(), np.empty(total + PADDING, np.uint32), np.empty(total) if weighted else None)
+def _allocate(edges: Adjacency, sizes: np.ndarray, weight_type: np.dtype | None) -> EdgeRuns:
+    starts, total, empty = np.cumsum(sizes) - sizes, sizes.sum(), edges._storage.empty
+    weights = None if weight_type is None else empty(total, weight_type)
+    return EdgeRuns(starts, starts.copy(), empty(total + PADDING, np.uint32), weights)
 
 
 @kernel

@@ -50,6 +50,7 @@ class CompiledWorker:
         self._candidates: list[np.ndarray] | None = None
         """Lists that hold every vertex to run next, or None if the flags must be scanned."""
         self._own_deliveries: list[Delivery] = []
+        self.paths: list[str] = []
 
     def compute(self, command: SuperstepCommand) -> PeerStats:
         program, frame = self._job.program, self._frame
@@ -70,15 +71,19 @@ class CompiledWorker:
 
     def send_messages(self) -> set[int]:
         self._receivers: set[int] = set()
+        self.paths = []
         for direction, channel in self._channels.items():
             sender_count, edge_count = self._outcome.broadcasts(direction)
             if sender_count:
                 with self._explained():
                     slots = channel.combine_into_slots(sender_count, edge_count)
+                self.paths.append(channel.path)
                 self._send_all_slots(direction, channel) if slots is None else self._send_slots(channel, slots)
         if self._outbox.entries:
+            self._outbox.require_memory()
             with self._explained():
                 gathered = self._gather and self._gather.by_owner(self._outbox)
+                self.paths.append("gather" if gathered else "outbox")
                 for owner, delivery in gathered or self._outbox.by_owner((self._frame.out_side, self._frame.in_side)):
                     self._send(owner, *delivery)
             self._outbox.clear()

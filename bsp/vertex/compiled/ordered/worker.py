@@ -87,6 +87,7 @@ class _SearchPartition:
                     slots.unsent[own] = False
                     yield owner, Delivery(indices, slots.best.view(self._dtype)[own])
         if (outbox := self.runner.outbox).entries:
+            outbox.require_memory()
             yield from outbox.by_owner((self.runner.frame.out_side, self.runner.frame.in_side))
             outbox.clear()
 
@@ -150,9 +151,10 @@ class OrderedWorker:
         self._accept = offers.accepting_kernel(compiled)
         self._combining = combining.Combining(compiled, job.partition.bounds)
         self._outgoing: list[tuple[int, Delivery]] = []
+        self.paths: list[str] = []
 
     def compute(self, command: SuperstepCommand) -> PeerStats:
-        window = Window(*command.window)
+        window, self.paths = Window(*command.window), []
         self._own.prepare(command.wake_all)
         if window.together and not self._host.arrives_last():
             return PeerStats(0, 0, 0, {}, backlog=list(Backlog()))
@@ -174,6 +176,7 @@ class OrderedWorker:
             contributions = self._contributions(runners)
         for member in team.members:
             member.any_awake = outcome.unfinished > 0
+        self.paths = ["ordered"] if messages else []
         backlog = list(self._backlog(team, outcome, is_alone))
         return PeerStats(outcome.active, outcome.active - outcome.unfinished, messages, contributions, backlog=backlog)
 
