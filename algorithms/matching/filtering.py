@@ -5,6 +5,7 @@ Any other is tested at the first level by which its vertices are chosen, on batc
 edges are repeated, that is a join: one choice of edges has to satisfy all the conjuncts together.
 """
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -85,7 +86,7 @@ class Filter:
             or (self._level(conjunct, order) == level and conjunct in self._joint)
         ]
         names = [name for name in self._tables if any(name in conjunct.variables for conjunct in due)]
-        for choices in _join(len(chosen), await self._fetch(names, order, chosen), due):
+        for choices in _join(passes, await self._fetch(names, order, chosen), due):
             passes[choices.matches] = True
         return passes
 
@@ -98,7 +99,7 @@ class Filter:
                 chosen.take(choices.matches, axis=0),
                 _values(edges, choices, [name for e in edges.values() for name in e.columns]),
             )
-            for choices in _join(len(chosen), fetched, self._joint)
+            for choices in _join(np.zeros(len(chosen), bool), fetched, self._joint)
         )
 
     def _has_edge(self, conjunct: Conjunct) -> bool:
@@ -130,8 +131,11 @@ async def _at_ends(partition: bsp.Partition, variable: Variable, table: PairTabl
     return is_first, await partition.sum_slots(edges, is_second)
 
 
-def _join(size: int, fetched: Mapping[str, Fetched], conjuncts: Sequence[Conjunct]) -> Iterator[Combinations]:
-    """Choose a row for one variable after another, and test each conjunct once its variables have theirs."""
+def _join(settled: np.ndarray, fetched: Mapping[str, Fetched], conjuncts: Sequence[Conjunct]) -> Iterator[Combinations]:
+    """Choose a row for one variable after another, and test each conjunct once its variables have theirs.
+
+    `settled` has a flag for each match, which the caller sets once it needs no more combinations of that one.
+    """
     names = list(fetched)
 
     def extended(choices: Combinations) -> Iterator[Combinations]:
@@ -139,23 +143,26 @@ def _join(size: int, fetched: Mapping[str, Fetched], conjuncts: Sequence[Conjunc
             yield choices
             return
         name = names[len(choices.rows)]
-        for part in _with_each_row(choices, name, fetched[name]):
+        for part in _with_each_row(choices, name, fetched[name], settled):
             for condition, variables in conjuncts:
                 if len(variables) > 1 and name in variables and variables <= part.rows.keys():
                     part = part.taken(np.flatnonzero(condition.evaluate(_values(fetched, part, condition.names))))
             yield from extended(part)
 
-    return extended(Combinations(np.arange(size), {}))
+    return extended(Combinations(np.arange(len(settled)), {}))
 
 
-def _with_each_row(choices: Combinations, name: str, values: Fetched) -> Iterator[Combinations]:
+def _with_each_row(choices: Combinations, name: str, values: Fetched, settled: np.ndarray) -> Iterator[Combinations]:
     starts = values.starts[choices.matches]
     if values.counts is None or not len(starts):
         yield Combinations(choices.matches, {**choices.rows, name: starts})
         return
     counts = values.counts[choices.matches]
     ends = counts.cumsum()
-    for part in np.split(np.arange(len(counts)), np.unique(ends.searchsorted(np.arange(CHUNK, ends[-1], CHUNK)))):
+    cuts = np.unique(ends.searchsorted(np.arange(CHUNK, ends[-1], CHUNK))).tolist()
+    for start, stop in itertools.pairwise([0, *cuts, len(counts)]):
+        if not len(part := start + np.flatnonzero(~settled[choices.matches[start:stop]])):
+            continue
         matches, rows = choices.taken(part.repeat(counts[part]))
         yield Combinations(matches, {**rows, name: tables.expanded(starts[part], counts[part])})
 

@@ -125,6 +125,14 @@ def test_a_condition_cuts_the_search_short():
     assert count == 2 * sum(30 - 8 * step for step in (1, 2, 3))
 
 
+def test_the_first_choice_that_passes_settles_a_match():
+    """Each of the three has 10^12 choices."""
+    sources = np.arange(30_000) % 3
+    edges = pa.table({"source": sources, "target": (sources + 1) % 3, "ts": np.arange(30_000), "kind": ["k"] * 30_000})
+    with read(None, edges) as graph:
+        assert match(graph, "(a)-[x]->(b)-[y]->(c)-[z]->(a)", having="x.ts < y.ts < z.ts", count=True) == 3
+
+
 def test_both_spellings_give_one_pattern():
     cypher = read_pattern("(a)-->(b)<--(), (b)--(c), !(a)-->(c)")
     assert read_pattern("(a)-[]->(b)<-[ ]-(); (b) -[]- (c); !(a)-[]->(c)") == cypher
