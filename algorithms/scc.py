@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 import bsp
-from bsp.algorithms.grouping import Groups, edges_at, number_type
+from bsp.algorithms.grouping import Groups, edges_at, number_type, rank_in_place
 
 ALWAYS_FITS = 1 << 20
 """One peer finishes a graph of up to this many edges, even if that is more than its share."""
@@ -144,11 +144,11 @@ async def least_ancestors(peer: bsp.Peer, edges: Edges, seed: int) -> np.ndarray
 async def finish(peer: bsp.Peer, edges: Edges) -> np.ndarray:
     """For each vertex here, the least one in its component of these edges."""
     sources, targets = await peer.exchange(np.zeros(len(edges[0]), int), *edges)
-    vertices = distinct(sources)  # a vertex that is no source is on no cycle
-    offsets = np.append(np.searchsorted(sources, vertices), len(sources))
-    places = np.searchsorted(vertices, targets)
-    places[vertices[places.clip(max=len(vertices) - 1)] != targets] = len(vertices)
-    heads = vertices[tarjan(offsets, places.astype(np.uint32), 0)]
+    count = peer.partition.num_vertices
+    vertices, places = rank_in_place(np.concatenate([sources, targets], dtype=number_type(count)), count)
+    offsets = np.append(0, np.cumsum(np.bincount(places[: len(sources)], minlength=len(vertices))))
+    heads = vertices[tarjan(offsets, places[len(sources) :], 0)]
+    vertices, heads = vertices[joined := heads != vertices], heads[joined]
     vertices, heads = await peer.exchange(peer.partition.owner(vertices), vertices, heads)
     labels = peer.partition.numbers
     labels[vertices - peer.partition.first] = heads
@@ -209,6 +209,7 @@ def tarjan(offsets: np.ndarray, slots: np.ndarray, first_slot: int) -> np.ndarra
                 opened = bottom
             if depth:
                 depth -= 1
+                bsp.prefetch(slots, path[max(depth - 4, 0), 1])
                 row, edge, low = path[depth, 0], path[depth, 1], min(low, path[depth, 2])
     return heads
 

@@ -103,6 +103,7 @@ def test_triangles_lcc_and_kcore(graph, partitions, undirected, in_flight):
     clustering = {v: joined[v] / max(degree * (degree - 1), 1) for v, degree in simple.degree}
     with graph.read(partitions, undirected=undirected) as loaded, pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys.modules["bsp.algorithms.triangles"], "EDGES_IN_FLIGHT", in_flight)
+        patch.setattr(sys.modules["bsp.algorithms.kcore"], "EDGES_THAT_FIT", in_flight - 1)
         assert triangles(loaded).to_dict() == nx.triangles(simple)
         assert lcc(loaded).to_dict() == pytest.approx(nx.clustering(simple) if undirected else clustering)
         assert kcore(loaded).to_dict() == nx.core_number(simple)
