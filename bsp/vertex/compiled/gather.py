@@ -53,7 +53,9 @@ class Gather:
         outgoing = raw_bytes(np.empty(len(sent), self._compiled.dtype))
         if not self._read_broadcasts(outbox.header, outbox.entries, sent, outgoing):
             return None
-        lists = any_edges._cached(_make_lists, tuple(self._edges.items()), self._weighted)
+        # An adjacency in its own cache's key would outlive its graph, until the next garbage collection.
+        others = tuple((direction, None if edges is any_edges else edges) for direction, edges in self._edges.items())
+        lists = any_edges._cached(_make_lists, others, self._weighted)
         messages = np.empty(outbox.messages, self._compiled.dtype)
         counts = np.empty(len(lists.targets), counter_type(lists.senders))
         self._gather(
@@ -74,7 +76,8 @@ class Gather:
                 yield owner, Delivery((targets[low:high] - self._bounds[owner]).astype(np.uint32), own, runs[low:high])
 
 
-def _make_lists(any_edges: Adjacency, directions: tuple[tuple[int, Adjacency], ...], weighted: bool) -> SenderLists:
+def _make_lists(any_edges: Adjacency, others: tuple[tuple[int, Adjacency | None], ...], weighted: bool) -> SenderLists:
+    directions = [(direction, edges or any_edges) for direction, edges in others]
     targets = distinct(joined([edges.slot_numbers for _, edges in directions]))
     degrees = np.zeros((len(any_edges.degrees), 2), np.int64)
     for direction, edges in directions:
