@@ -3,6 +3,7 @@
 Numba's own inliner refuses any function that has a generator expression in it, so `reductions` cannot use that.
 """
 
+import inspect
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -55,6 +56,23 @@ def local_function(caller: ir.FunctionIR, definition: ir.Expr) -> ir.FunctionIR:
     cells = dict(zip(outer.__code__.co_freevars, outer.__closure__ or (), strict=True))
     closure = tuple(cells.get(name, CellType(None)) for name in definition.code.co_freevars)
     return translated(FunctionType(definition.code, outer.__globals__, closure=closure))
+
+
+def bound_arguments(definition: ir.Expr, call: ir.Expr) -> list[Any] | None:
+    """A value for each parameter of a local function, from the call or the defaults. None if the call does not fit."""
+    code, keywords, defaults = definition.code, dict(call.kws), definition.defaults
+    later = code.co_varnames[len(call.args) : code.co_argcount]
+    is_plain = not code.co_kwonlyargcount and not code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+    fits = len(call.args) <= code.co_argcount and keywords.keys() <= set(later)
+    if not (is_plain and fits and (defaults or len(keywords) == len(later))):
+        return None
+    return [
+        *call.args,
+        *(
+            keywords.get(name) or ir.Expr.static_getitem(defaults, at, None, call.loc)
+            for at, name in enumerate(later, -len(later))
+        ),
+    ]
 
 
 def adopt(caller: ir.FunctionIR, callee: ir.FunctionIR, arguments: list[Any], prefix: str = "") -> Blocks:

@@ -133,13 +133,13 @@ def _expand_call(function: ir.FunctionIR, call: Statement) -> bool:
         return _expand_builtin(function, call, called.value)
     if not is_expression(called, "make_function") or inspect.CO_GENERATOR & called.code.co_flags:
         return False
-    if expression.kws or len(expression.args) != called.code.co_argcount:
+    if (arguments := inlining.bound_arguments(called, expression)) is None:
         return False
     # A lambda, a local function or a comprehension is left to Numba, unless that would refuse it or lose its stores.
     callee = inlining.local_function(function, called)
     if not _expand(callee) and not any(any(block.find_insts(ir.SetItem)) for block in callee.blocks.values()):
         return False
-    inlining.connect(function, call, inlining.adopt(function, callee, expression.args))
+    inlining.connect(function, call, inlining.adopt(function, callee, arguments))
     return True
 
 

@@ -56,15 +56,17 @@ def collections(xs, k):
 def stores_through_views(xs, k):
     table = np.zeros((2, 2))
 
-    def add_to_all(amount):
+    def add_to_all(amount, factor=2, extra=0.5):
         for row in table:
-            row[0] += amount
+            row[0] += amount * factor + extra
 
     for row in table:
         row[0] = len([x for x in xs if x])
     for row in table.T:
         row[1] += max(range(k), key=lambda i: i % 2)
-    add_to_all(10)
+    add_to_all(10, 1, 0.0)
+    add_to_all(100)
+    add_to_all(extra=0.25, amount=1000)
     return table[0, 0], table[1, 0], table[1, 1]
 
 
