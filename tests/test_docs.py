@@ -66,7 +66,8 @@ def test_the_references_examples_run(reference, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = "\n".join(blocks(ROOT / "docs" / "api.md", "pycon"))
     with bsp.read(reference["EXAMPLE_EDGES"], inline=True) as graph:
-        scope = {"bsp": bsp, "np": np, "Path": Path, "graph": graph, **vars(algorithms), "__name__": "__main__"}
+        scope = {"bsp": bsp, "np": np, "Path": Path, "graph": graph, "__name__": "__main__"}
+        scope |= {name: getattr(algorithms, name) for name in algorithms.__all__}
         failed, tried = doctest.DocTestRunner().run(
             doctest.DocTestParser().get_doctest(examples, scope, "api", None, 0)
         )

@@ -79,8 +79,8 @@ def _is_sound(layout: TiledEdges, edges: Adjacency) -> bool:
     rows, slots, first_hubs = len(edges.offsets) - 1, len(edges.slot_numbers), layout.first_hubs
     for runs in layout.tiles, layout.hubs:
         size = len(runs.edges) - PADDING
-        bounds = np.concatenate([[0], np.stack([runs.starts, runs.ends], 1).ravel(), [size]])
-        if (np.diff(bounds) < 0).any() or (runs.weights is not None and len(runs.weights) != size):
+        is_inside = ((runs.starts >= 0) & (runs.starts <= runs.ends) & (runs.ends <= size)).all()
+        if not is_inside or (runs.weights is not None and len(runs.weights) != size):
             return False
     last = np.s_[layout.source_blocks - 1 :: layout.source_blocks]  # the only tiles that may name a row past the end
     ends = zip(layout.tiles.starts[last], layout.tiles.ends[last], strict=True)

@@ -4,7 +4,7 @@ import functools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -55,11 +55,25 @@ class Adjacency:
     _derived: dict[Any, Any] = field(default_factory=dict, repr=False, init=False)
     _stored: Callable[..., Any] | None = field(default=None, repr=False, init=False)
     """Called as `_stored(adjacency, build, *arguments)`, it may find on disk what `_cached` would build."""
+    _rebuild_slots: Callable[[], np.ndarray] | None = field(default=None, repr=False, init=False)
 
     def __post_init__(self) -> None:
         for array in (self.offsets, self.slots, self.weights, self.slot_numbers, self.slot_bounds, *self.arrivals):
             if array is not None:
                 array.flags.writeable = False
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name != "slots" or not self._rebuild_slots:
+                raise AttributeError(f"'Adjacency' object has no attribute {name!r}")
+            self.slots = read_only(self._rebuild_slots())
+            return self.slots
+
+    @property
+    def count(self) -> int:
+        """How many edges there are."""
+        return int(self.offsets[-1])
 
     @functools.cached_property
     def degrees(self) -> np.ndarray:
@@ -172,9 +186,14 @@ class Adjacency:
             self._derived[key] = _Derived(value, (digest, _digest(build)), (build, *arguments), None not in key[1])
         return self._derived[key].value
 
+    def _give_up_slots(self, rebuild: Callable[[], np.ndarray]) -> None:
+        """Drop `slots`, since another layout holds the edges. They are made again when they are next asked for."""
+        self._rebuild_slots = rebuild
+        del self.slots
+
     def _require_memory(self, bytes_per_edge: float, purpose: str) -> None:
         """For arrays that cannot be on disk, as they are used in no order."""
-        self._storage.require(bytes_per_edge * len(self.slots), purpose)
+        self._storage.require(bytes_per_edge * self.count, purpose)
 
     def _cached(self, build: Callable[..., T], *arguments: Any) -> T:
         """`derived` for the engine's own functions, which never change, without the time that a digest takes."""

@@ -92,7 +92,7 @@ def _side(edges: Adjacency, number_type: type) -> tuple[np.ndarray, ...]:
 
 
 def _sorted_rows(edges: Adjacency) -> np.ndarray:
-    if _rows_ascend(edges.offsets, edges.slots):
+    if rows_ascend(edges.offsets, edges.slots):
         return edges.slots
     keys = np.repeat(np.arange(len(edges.degrees), dtype=np.uint64) << np.uint64(32), edges.degrees)
     keys |= edges.slots
@@ -101,7 +101,7 @@ def _sorted_rows(edges: Adjacency) -> np.ndarray:
 
 
 @kernel
-def _rows_ascend(offsets: np.ndarray, slots: np.ndarray) -> bool:
+def rows_ascend(offsets: np.ndarray, slots: np.ndarray) -> bool:
     """Whether every descent in `slots` is at the start of a row."""
     descents = 0
     for edge in range(1, len(slots)):

@@ -66,7 +66,7 @@ async def _job(peer: GraphPeer, program: VertexProgram, mode: Mode, start: dict[
 
 def _require_memory(partition: Partition, program: VertexProgram, usage: Usage, interpreted: bool) -> None:
     """For what a run holds throughout, beyond a few numbers for each vertex. Listed messages are counted when sent."""
-    edges, kind = len(partition.edges.slots), program.message.type
+    edges, kind = partition.edges.count, program.message.type
     fields = program.state.fields.values(), edge_fields(program).values()
     state, edge_state = (sum(field.type.dtype.itemsize * math.prod(field.shape) for field in some) for some in fields)
     combined = isinstance(program.message, Combiner) * kind.dtype.itemsize * abs(getattr(kind, "size", 1))

@@ -11,12 +11,12 @@ import numpy as np
 from bsp.graph.adjacency import Adjacency
 from bsp.jit import Kernel
 from bsp.runtime.codec import raw_bytes
-from bsp.vertex.compiled import array_messages, tiles
+from bsp.vertex.compiled import array_messages, single_layout, tiles
 from bsp.vertex.compiled.columns import EdgeValues
 from bsp.vertex.compiled.inboxes import aligned, filled
 from bsp.vertex.compiled.program import CompiledProgram
 from bsp.vertex.compiled.pull import pull_kernel
-from bsp.vertex.compiled.push import push_arrays, push_kernel
+from bsp.vertex.compiled.push import PushArrays, push_arrays, push_kernel
 from bsp.vertex.edges import ProgramEdges, column_of
 from bsp.vertex.program import Halting
 
@@ -45,16 +45,19 @@ class Channel:
         always = compiled.program.halting is Halting.UNANIMOUS or compiled.combiner.rounds
         self._dense_pushes_left = 0 if always else DENSE_PUSHES
         self._stale: list[slice] = []
-        columns = compiled.columns.values(seen.columns)
-        self.pushing = push_arrays(edges, self._weighted, columns, self.outgoing, self.values, self.present)
+        self._columns = compiled.columns.values(seen.columns)
         self.push, self._pull = self._kernels()
+
+    @functools.cached_property
+    def pushing(self) -> PushArrays:
+        return push_arrays(self.edges, self._weighted, self._columns, self.outgoing, self.values, self.present)
 
     def _kernels(self) -> tuple[Kernel, Kernel]:
         return push_kernel(self._compiled), pull_kernel(self._compiled)
 
     def _is_dense(self, edge_count: int) -> bool:
         """Edge state that `along_edge` reads would have to be put in the tiles' order in each superstep."""
-        return edge_count > PULL_SHARE * len(self.edges.slots) and not self._compiled.columns.reads_state
+        return edge_count > PULL_SHARE * self.edges.count and not self._compiled.columns.reads_state
 
     def combine_into_slots(self, sender_count: int, edge_count: int) -> np.ndarray | None:
         """Combine the messages into their slots. Returns those slots in order, or None for all that are `reached`."""
@@ -63,7 +66,7 @@ class Channel:
         self._dense_pushes_left -= dense
         self.path = "pull" if dense and self._dense_pushes_left < 0 else "push"
         if self.path == "pull":
-            return self._pulled(None if edge_count == len(self.edges.slots) and self._empty_is_neutral else senders)
+            return self._pulled(None if edge_count == self.edges.count and self._empty_is_neutral else senders)
         for slots in stale:
             self.values[slots] = self._empty
         listing = edge_count <= SCAN_SHARE * len(self.present)
@@ -79,7 +82,7 @@ class Channel:
         return None if sent is None else np.flatnonzero(self.present)
 
     def _pull_from(self, sent: np.ndarray | None) -> None:
-        arrays = self.pushing.outgoing, self.pushing.values, self.present, self._scratch
+        arrays = raw_bytes(self.outgoing), raw_bytes(self.values), self.present, self._scratch
         self._pull(self._layout, sent, *arrays, self._compiled.parameters, self._tiled_columns)
 
     @functools.cached_property
@@ -94,8 +97,10 @@ class Channel:
         """Whether each slot has any edge."""
         return self._layout.reached
 
-    @property
+    @functools.cached_property
     def _layout(self) -> tiles.TiledEdges:
+        if not self._compiled.reads_rows and "pushing" not in vars(self):
+            return single_layout.tiles_in_place_of_rows(self.edges, self._weighted)
         return self.edges._cached(tiles.tile, self._weighted)
 
     @functools.cached_property
@@ -124,12 +129,12 @@ class ArrayChannel(Channel):
 
     def _is_dense(self, edge_count: int) -> bool:
         self._dense_pushes_left = 0  # the lists cost less than one dense push
-        return edge_count > PULL_SHARE / 2 * len(self.edges.slots) and self._lists_fit
+        return edge_count > PULL_SHARE / 2 * self.edges.count and self._lists_fit
 
     @functools.cached_property
     def _lists_fit(self) -> bool:
         """They are filled in no order, so they cannot be on disk. A push gives the same bits."""
-        size = len(self.edges.slots) * (28 if self._compiled.has_edge_function else 4)
+        size = self.edges.count * (28 if self._compiled.has_edge_function else 4)
         return not self.edges._storage.beside(size).spills
 
     def _pull_from(self, sent: np.ndarray | None) -> None:

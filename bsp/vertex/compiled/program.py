@@ -17,7 +17,7 @@ from bsp.jit.primitives import by_field, convert
 from bsp.vertex import parameters
 from bsp.vertex.combiners import Combiner, FieldwiseCombiner
 from bsp.vertex.compiled.columns import CompiledColumns
-from bsp.vertex.program import VertexProgram, edge_fields, is_ordered, overrides, takes_edge
+from bsp.vertex.program import Halting, VertexProgram, edge_fields, is_ordered, overrides, takes_edge
 from bsp.vertex.values import ArrayType
 from bsp.vertex.worker import Job
 
@@ -67,6 +67,9 @@ class CompiledProgram:
         kind = program.message.type
         self.array = kind if isinstance(kind, ArrayType) else None
         """The type of the messages, if they are arrays."""
+        may_be_sparse = program.halting is not Halting.UNANIMOUS or self.ordered
+        self.reads_rows = not self.combiner or bool(self.array) or job.usage.changes_graph or may_be_sparse
+        """False if it is likely only to pull, and nothing but a push would then read each edge's slot."""
         self.empty = (0, 0, 0) if self.array else kind.exact(program.message.empty)
         self.listed_dtype = EXTENT if self.array else kind.dtype
         """Of a message in the outbox, whose type in compiled code is that of `empty`."""

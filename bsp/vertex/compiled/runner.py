@@ -132,7 +132,7 @@ class VertexRunner:
             starts=read_only(seen.starts),
             stops=read_only(seen.stops),
             is_changed=seen.is_changed,
-            slots=edges.slots,
+            slots=edges.slots if self._compiled.reads_rows else read_only(np.empty(0, np.uint32)),
             slot_numbers=edges.slot_numbers,
             weighted=weighted,
             weights=weights,

@@ -62,7 +62,13 @@ def reordered(edges: Adjacency, values: np.ndarray) -> tuple[Any, Any]:
 
 
 def _tiled(edges: Adjacency, weights: np.ndarray | None) -> TiledEdges:
-    kind = None if weights is None else weights.dtype
+    layout = empty_layout(edges, None if weights is None else weights.dtype, by_source=False)
+    fill(edges.offsets, edges.slots, weights, layout, np.array([len(edges.offsets) - 1]), 0)
+    return layout
+
+
+def empty_layout(edges: Adjacency, weight_type: np.dtype | None, by_source: bool) -> TiledEdges:
+    """With `by_source`, the tiles lie in the order in which they are filled, and not that in which they are read."""
     degrees = np.zeros(len(edges.slot_numbers), counter_type(edges.slots))
     source_blocks = -(-(len(edges.offsets) - 1) // BLOCK)
     blocks = [degrees[start : start + BLOCK] for start in range(0, len(degrees), BLOCK)]
@@ -74,19 +80,16 @@ def _tiled(edges: Adjacency, weights: np.ndarray | None) -> TiledEdges:
         order = np.argsort(~block.clip(max=HUB_EDGES + 1).astype(np.uint16), kind="stable")
         ranks[number * BLOCK :][order] = np.arange(len(order))
         hub_sizes.append(block[order[: np.count_nonzero(block > HUB_EDGES)]])
-    tiles, hubs = (
-        _allocate(edges, tile_sizes.T.ravel(), kind),
-        _allocate(edges, np.concatenate(hub_sizes, dtype=np.int64), kind),
-    )
-    layout = TiledEdges(tiles, hubs, np.cumsum(list(map(len, hub_sizes))), ranks, degrees > 0, source_blocks)
-    _fill(edges.offsets, edges.slots, weights, layout)
-    return layout
+    tile_ends = np.cumsum(tile_sizes).reshape(tile_sizes.shape).T.ravel() if by_source else np.cumsum(tile_sizes.T)
+    hub_ends = np.cumsum(np.concatenate(hub_sizes, dtype=np.int64))
+    tiles, hubs = (_allocate(edges, ends, weight_type) for ends in (tile_ends, hub_ends))
+    return TiledEdges(tiles, hubs, np.cumsum(list(map(len, hub_sizes))), ranks, degrees > 0, source_blocks)
 
 
-def _allocate(edges: Adjacency, sizes: np.ndarray, weight_type: np.dtype | None) -> EdgeRuns:
-    starts, total, empty = np.cumsum(sizes) - sizes, sizes.sum(), edges._storage.empty
+def _allocate(edges: Adjacency, ends: np.ndarray, weight_type: np.dtype | None) -> EdgeRuns:
+    total, empty = ends.max(initial=0), edges._storage.empty
     weights = None if weight_type is None else empty(total, weight_type)
-    return EdgeRuns(starts, starts.copy(), empty(total + PADDING, np.uint32), weights)
+    return EdgeRuns(ends.copy(), ends, empty(total + PADDING, np.uint32), weights)
 
 
 @kernel
@@ -101,25 +104,28 @@ def _count(offsets: np.ndarray, all_slots: np.ndarray, tile_sizes: np.ndarray, s
             degrees[slot] += 1
 
 
-def _append(rows: Any, row: int, edge: int, weights: Any, position: int) -> None:
-    end = rows.ends[row]
-    rows.ends[row], rows.edges[end] = end + 1, edge
-    prefetch(rows.edges, end + 32)
+def _prepend(runs: Any, run: int, edge: int, weights: Any, position: int) -> None:
+    start = runs.starts[run] - 1
+    runs.starts[run], runs.edges[start] = start, edge
+    prefetch(runs.edges, start - 32)
     if weights is not None:
-        rows.weights[end] = weights[position]
+        runs.weights[start] = weights[position]
 
 
 @kernel
-def _fill(offsets: np.ndarray, all_slots: np.ndarray, all_weights: Any, empty_layout: TiledEdges) -> None:
-    slots, weights, layout = borrow((all_slots, all_weights, empty_layout))
-    last = len(all_slots) - 1
-    for source in range(len(offsets) - 1):
-        for edge in range(offsets[source], offsets[source + 1]):
-            prefetch(layout.ranks, slots[min(edge + 64, last)])
+def fill(
+    offsets: np.ndarray, all_slots: np.ndarray, all_weights: Any, unfilled: TiledEdges, rows_left: np.ndarray, stop: int
+) -> None:
+    """Copy the rows from `rows_left[0]` down to `stop`, and note that. The last go first, so they can be freed."""
+    slots, weights, layout = borrow((all_slots, all_weights, unfilled))
+    for source in range(rows_left[0] - 1, stop - 1, -1):
+        for edge in range(offsets[source + 1] - 1, offsets[source] - 1, -1):
+            prefetch(layout.ranks, slots[max(edge - 64, 0)])
             block, rank = np.int64(slots[edge] >> BITS), layout.ranks[slots[edge]]
             hub = layout.first_hubs[block] + rank
             if hub < layout.first_hubs[block + 1]:
-                _append(layout.hubs, hub, source, weights, edge)
+                _prepend(layout.hubs, hub, source, weights, edge)
             else:
                 tile = block * layout.source_blocks + (source >> BITS)
-                _append(layout.tiles, tile, (source % BLOCK) << BITS | rank, weights, edge)
+                _prepend(layout.tiles, tile, (source % BLOCK) << BITS | rank, weights, edge)
+    rows_left[0] = stop
