@@ -54,6 +54,6 @@ class PeerLostError(BspError):
 
 def out_of_memory(cause: str) -> BspError:
     return BspError(
-        f"out of memory: {cause}. Run on more or larger nodes; `bsp info` estimates what a graph needs."
-        " If one node fills before the others, raise --partitions"
+        f"out of memory: {cause}. Lower --memory to keep the edges on disk, or run on more or larger nodes;"
+        " `bsp info` estimates what a graph needs. If one node fills before the others, raise --partitions"
     )

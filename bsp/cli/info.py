@@ -7,9 +7,7 @@ import bsp
 if TYPE_CHECKING:
     from bsp.api.graph_stats import GraphStats
 
-# Fitted to the peak memory of `bsp pagerank` on the benchmarks' graphs, over all its processes.
-_INLINE_BYTES, _RAY_BYTES, _ACTOR_BYTES = 230e6, 500e6, 110e6
-_EDGE_BYTES, _WEIGHT_BYTES, _VERTEX_BYTES, _SLOT_BYTES, _COPIES_OF_TEXT = 9.5, 19, 46, 22, 4
+_COPIES_OF_TEXT = 4
 
 
 @bsp.algorithm(weights=False)
@@ -44,16 +42,14 @@ def info(graph: bsp.Graph) -> str:
 
 
 def _memory(graph: bsp.Graph, stats: "GraphStats", has_weights: bool) -> str:
+    from bsp.graph import memory
     from bsp.messages import counted
     from bsp.runtime.group import DEFAULT_THREADS
 
-    peak = (
-        (_INLINE_BYTES if graph.inline else _RAY_BYTES + _ACTOR_BYTES * -(-graph.partitions // DEFAULT_THREADS))
-        + _EDGE_BYTES * graph.num_edges
-        + _VERTEX_BYTES * graph.num_vertices
-        + _SLOT_BYTES * stats.slots
-        + _COPIES_OF_TEXT * stats.text_bytes
-    )
+    processes = -(-graph.partitions // DEFAULT_THREADS) if not graph.inline else 1
+    least, rest = memory.needs(graph.num_vertices, stats.slots, 4 * graph.num_edges)
+    least += memory.overhead(processes, graph.partitions, not graph.inline) + _COPIES_OF_TEXT * stats.text_bytes
     where = f"{counted(graph.partitions, 'partition')} {'inline' if graph.inline else 'on Ray'}"
-    weighted = f"; {(peak + _WEIGHT_BYTES * graph.num_edges) / 1e9:,.1f} GB with weights" * has_weights
-    return f"about {peak / 1e9:,.1f} GB in all, for PageRank in {where}{weighted}"
+    weighted = f"; {(least + rest + 16 * graph.num_edges) / 1e9:,.1f} GB with weights" * has_weights
+    spilled = f"{least / 1e9:,.1f} GB with its edges on disk"
+    return f"about {(least + rest) / 1e9:,.1f} GB in all, or {spilled}, for PageRank in {where}{weighted}"

@@ -71,6 +71,16 @@ def _text_of(path: str) -> str:
     return ""
 
 
+def overhead(processes: int, peers: int, on_ray: bool) -> int:
+    """What a node needs without a graph."""
+    return PROCESS_BYTES * processes + RAY_BYTES * on_ray + PEER_BYTES * min(peers, os.cpu_count() or 1)
+
+
+def needs(vertices: int, slots: int, edge_bytes: int) -> tuple[int, int]:
+    """What a run must hold in memory, and what more may be on disk: the rows, and a second layout of their edges."""
+    return VERTEX_BYTES * vertices + SLOT_BYTES * slots, ROW_BYTES * vertices + ROUTE_BYTES * slots + 2 * edge_bytes
+
+
 def too_little(purpose: str, needed: float, budget: int) -> BspError:
     return BspError(
         f"{purpose} would need about {spelled(needed)} of memory on a node, and the budget is {spelled(budget)}."
@@ -85,11 +95,7 @@ class Budget:
         self.total, self.neighbors = total, neighbors
         """The node's bytes, and the peers that run on it."""
         self.spill_dir = options.spill_dir or os.environ.get("TMPDIR") or "/var/tmp"  # /tmp is often in memory
-        self._overhead = (
-            PROCESS_BYTES * processes
-            + RAY_BYTES * options.on_ray
-            + PEER_BYTES * min(len(neighbors), os.cpu_count() or 1)
-        )
+        self._overhead = overhead(processes, len(neighbors), options.on_ray)
         self.held: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
         """The bytes that each graph here holds between runs."""
 

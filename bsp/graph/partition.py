@@ -94,7 +94,7 @@ class Partition:
             size: How many bytes the program is about to allocate, besides a few arrays with a value for each vertex.
             purpose: What they are for, as the subject of "would need".
         """
-        run = memory.VERTEX_BYTES * self.size + memory.SLOT_BYTES * len(self.edges.slot_numbers)
+        run = memory.needs(self.size, len(self.edges.slot_numbers), 0)[0]
         self.edges._storage.require(run / 2 + size, purpose)
 
     async def in_edges(self) -> Adjacency:

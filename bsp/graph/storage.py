@@ -91,15 +91,10 @@ class Storage:
 
     async def plan(self, peer: Peer, vertices: int, slots: int, edge_bytes: int, id_bytes: int = 0) -> None:
         """Decide where a graph goes, together with all peers. `edge_bytes` is the size of its rows' edges."""
-        least = memory.VERTEX_BYTES * vertices + memory.SLOT_BYTES * slots + id_bytes
-        # A run builds a second layout of the edges, and until they are placed the batches take as much.
-        rest = (
-            memory.ROW_BYTES * vertices
-            + memory.ROUTE_BYTES * slots
-            + edge_bytes
-            + max(edge_bytes, self._batch_bytes * (not self.spills))
-        )
-        least, rest, room = await self.budget.mean(peer, least, rest, self.budget.room)  # type: ignore[assignment]
+        needed, optional = memory.needs(vertices, slots, edge_bytes)
+        # Until the edges are placed, their batches are held where the second layout will be.
+        optional += 0 if self.spills else max(self._batch_bytes - edge_bytes, 0)
+        least, rest, room = await self.budget.mean(peer, needed + id_bytes, optional, self.budget.room)
         self.budget.require(least + self.budget.room - room, "the vertices alone")
         self.spills = any(await peer.all_gather(least + rest > room))
 

@@ -26,7 +26,7 @@ def test_the_command_describes_a_file(command, tmp_path):
     ]
     counts = "vertices", "edges", "dangling", "isolated", "self loops", "duplicates"
     assert [int(shown[name].split()[0]) for name in counts] == [4, 4, 2, 1, 1, 1]
-    assert shown["memory"].endswith("in 3 partitions inline; 0.2 GB with weights")
+    assert re.search(r"in 3 partitions inline; 0\.[23] GB with weights$", shown["memory"])
     assert shown["in-degree"] == "least 0, median 0, mean 1.0, 99% up to 3, most 3 (vertex b)"
 
 
