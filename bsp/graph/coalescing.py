@@ -34,16 +34,30 @@ def coalesce(batches: Iterable[Batch]) -> Iterator[Batch]:
         yield _join(pending)
 
 
-def in_large_batches(batches: Iterable[EdgeBatch]) -> Iterator[EdgeBatch]:
-    """Join neighbouring batches whose ids are integers and whose columns are settled."""
+def in_even_batches(batches: Iterable[EdgeBatch]) -> Iterator[EdgeBatch]:
+    """Join or cut batches, whose ids are integers and whose columns are settled, to about one size in bytes."""
     pending, edges = [], 0
-    for batch in batches:
-        pending.append(batch)
-        if (edges := edges + len(batch.targets)) >= BATCH_EDGES // 2:
-            yield _join(pending) if len(pending) > 1 else batch
-            pending, edges = [], 0
+    for whole in batches:
+        size = max(BATCH_EDGES // (1 + len(whole.columns) + (whole.weights is not None)), 2)
+        for batch in _cut(whole, size):
+            pending.append(batch)
+            if (edges := edges + len(batch.targets)) >= size // 2:
+                yield _join(pending) if len(pending) > 1 else batch
+                pending, edges = [], 0
     if edges:
         yield _join(pending)
+
+
+def _cut(batch: EdgeBatch, size: int) -> Iterator[EdgeBatch]:
+    if len(batch.targets) < 1.5 * size:
+        yield batch
+        return
+    sources = batch.sources if batch.runs is None else np.repeat(batch.sources, batch.runs)
+    for part in (slice(start, start + size) for start in range(0, len(sources), size)):
+        weights = None if batch.weights is None else batch.weights[part]
+        yield EdgeBatch(
+            sources[part], batch.targets[part], weights, None, {n: c[part] for n, c in batch.columns.items()}
+        )
 
 
 def _join(batches: list[EdgeBatch]) -> EdgeBatch:

@@ -82,8 +82,10 @@ def needs(vertices: int, slots: int, edge_bytes: int) -> tuple[int, int]:
 
 
 def too_little(purpose: str, needed: float, budget: int) -> BspError:
+    """A need that is checked as it grows is only just past the budget, so its figure would say nothing."""
+    size = f"about {spelled(needed)} of" if needed > 1.02 * budget else "more"
     return BspError(
-        f"{purpose} would need about {spelled(needed)} of memory on a node, and the budget is {spelled(budget)}."
+        f"{purpose} would need {size} memory on a node, and the budget is {spelled(budget)}."
         " Raise --memory if the node has more, or run on more or larger nodes"
     )
 

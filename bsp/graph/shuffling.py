@@ -13,7 +13,7 @@ import numpy as np
 from bsp.graph import edge_columns
 from bsp.graph.arrays import distinct
 from bsp.graph.batches import EdgeBatch
-from bsp.graph.coalescing import in_large_batches
+from bsp.graph.coalescing import in_even_batches
 from bsp.graph.splitters import owners, source_quantiles
 from bsp.graph.storage import Storage
 from bsp.runtime import codec, exchange
@@ -43,7 +43,7 @@ async def send_to_owners(
         storage.close_file()
         count = min(sum(sizes) // RANGE_EDGES + 1, _MOST_RANGES)
         cuts = distinct(np.append(splitters, await source_quantiles(peer, batches, sum(sizes), count)))
-        unsent = in_large_batches(unsent)
+        unsent = in_even_batches(unsent)
     range_owners = np.append(0, np.searchsorted(splitters, cuts, "right")) if storage.spills else range(peer.count)
     arrived: list[tuple[int, int, EdgeBatch]] = []
     while True:
