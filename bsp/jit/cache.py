@@ -36,6 +36,11 @@ def _spelled_out(kind: Any) -> Any:
     return str(kind)
 
 
+def _is_needed(environment: Any) -> bool:
+    """Loading one imports its module. Numba's NumPy functions use no Python objects, and their module loads SciPy."""
+    return bool(environment.consts) or not environment.globals["__name__"].startswith("numba.np.")
+
+
 class DiskCache(caching.NullCache):
     """One file per signature of one function."""
 
@@ -64,7 +69,8 @@ class DiskCache(caching.NullCache):
             return
         # Loading Numba's registries takes longer than a small run. Linking needs them for its hash secret alone.
         hashes = any("hashsecret" in variable.name for variable in result.library._final_module.global_variables)
-        (name, kind, (object_code, _)), *rest = result._reduce()
+        (name, kind, (object_code, _)), *rest, environments = result._reduce()
+        rest.append(tuple(filter(_is_needed, environments)))
         # Numba reads the bitcode only to list its symbols, which is slow. Python calls just the one.
         outline = f'define void @"{result.fndesc.llvm_cpython_wrapper_name}"() {{ ret void }}'
         payload = (name, kind, (object_code, llvmlite.binding.parse_assembly(outline).as_bitcode())), *rest

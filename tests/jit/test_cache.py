@@ -156,3 +156,15 @@ def test_a_called_function_gets_constants_only_if_its_types_depend_on_them():
         return values[position]
 
     assert bsp.kernel(lambda mixed, same: (item(mixed, 1), item(same, 0) + item(same, 1)))((1, "a"), (2, 3)) == ("a", 5)
+
+
+def test_a_cached_kernel_that_uses_numpy_does_not_load_scipy(tmp_path):
+    script = (
+        "import sys, bsp, numpy as np\n"
+        "find = bsp.kernel(lambda values: np.searchsorted(values, 2.5) + values.argmax())\n"
+        "print(find(np.arange(5.0)), 'scipy.linalg' in sys.modules)"
+    )
+    (tmp_path / "cache").mkdir(0o700)
+    environment = os.environ | {"BSP_CACHE_DIR": str(tmp_path / "cache")}
+    _, second = (subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) for _ in "12")
+    assert second == "7 False\n"
