@@ -18,7 +18,7 @@ COLUMNS = {
     "hash": pa.array([2**64 - 1, 1, 2, 3], pa.uint64()),
     "x.at": pa.array([dt.datetime(2024, 1, day) for day in (1, 2, 3, 4)], pa.timestamp("s")),
     "zoned": pa.array(
-        [dt.datetime(2024, 1, 1, hour, tzinfo=dt.UTC) for hour in range(4)], pa.timestamp("ms", "+01:00")
+        [dt.datetime(2024, 1, 1, hour, tzinfo=dt.UTC) for hour in range(4)], pa.timestamp("ms", "Etc/GMT-1")
     ),
 }
 
