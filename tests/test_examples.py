@@ -16,6 +16,7 @@ from tests.graphs import ROOT, TEN_PAGES
 
 EDGES = [(int(row[0]), int(link)) for row in map(str.split, TEN_PAGES.read_text().splitlines()[1:]) for link in row[2:]]
 WEB = nx.DiGraph(EDGES)
+PYTHONS_OWN = "_replace", "_fields", "_asdict", "__class__", "__setattr__"
 
 
 @pytest.fixture
@@ -95,5 +96,5 @@ def test_only_public_names_are_used(path):
             assert not any(re.match(r"bsp\.(?!algorithms)", module) for module in modules)
         if isinstance(node, ast.Attribute):
             owner = getattr(node.value, "id", None)
-            assert owner == "self" or not node.attr.startswith("_") or node.attr in ("_replace", "_fields", "_asdict")
+            assert owner == "self" or not node.attr.startswith("_") or node.attr in PYTHONS_OWN
             assert owner != "bsp" or node.attr in bsp.__all__

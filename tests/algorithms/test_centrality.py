@@ -103,7 +103,7 @@ def test_a_batch_narrows_to_the_memory_budget_or_is_refused(algorithm, monkeypat
             batches.append(len({step.done for step in result.history} - {None}))
         assert 1 == batches[0] < batches[1] < batches[2]
         monkeypatch.setattr(memory.Budget, "room", 5_000)
-        with pytest.raises(bsp.BspError, match="even one search at a time would need about"):
+        with pytest.raises(bsp.BspError, match="even one search at a time would need more memory on a node"):
             algorithm(graph, weighted=True)
 
 
