@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from bsp.errors import ProgramError
 from bsp.graph import edge_columns
-from bsp.graph.arrays import gathered, read_only
+from bsp.graph.arrays import gathered, ranges, read_only
 from bsp.graph.storage import IN_MEMORY, Storage
 from bsp.jit import kernel, prefetch
 from bsp.jit.description import Description, UndescribableError
@@ -133,9 +133,7 @@ class Adjacency:
         Returns:
             The positions of all their edges in `slots` and `weights`, row after row.
         """
-        degrees = self.degrees[indices]
-        ends = np.cumsum(degrees)
-        return np.repeat(self.offsets[indices] - (ends - degrees), degrees) + np.arange(ends[-1] if len(ends) else 0)
+        return ranges(self.offsets[indices], self.degrees[indices])
 
     def filtered(self, kept: np.ndarray) -> "Adjacency":
         """Keep some of the edges.

@@ -152,6 +152,11 @@ def joined_ids(pieces: Sequence[np.ndarray | pa.Array]) -> np.ndarray | pa.Array
     return pa.concat_arrays([(to_arrow(p) if isinstance(p, np.ndarray) else p).cast(pa.large_string()) for p in pieces])
 
 
+def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """`range(start, start + count)` for each pair, end to end."""
+    return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+
+
 def distinct(values: np.ndarray) -> np.ndarray:
     """`np.unique`, which hashes before it sorts and is several times slower for it."""
     values = np.sort(values)

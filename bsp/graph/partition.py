@@ -1,6 +1,7 @@
 """A peer program's view of its part of the graph, and the collective operations over all the parts."""
 
 import functools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -150,13 +151,10 @@ class Partition:
         Returns:
             Shape `(slots, ...)`, in the same library: a row for each slot of `edges`.
         """
-        if isinstance(values, pa.Array):
-            wanted = [
-                values if p == self._peer.index else arrays.take(values, at) for p, at in enumerate(edges.arrivals)
-            ]
-            return pa.concat_arrays(await self._peer.all_to_all(wanted))
-        wanted = [values if p == self._peer.index else values[indices] for p, indices in enumerate(edges.arrivals)]
-        return np.concatenate(await self._peer.all_to_all(wanted))
+        is_arrow = isinstance(values, pa.Array)
+        take, join = (arrays.take, pa.concat_arrays) if is_arrow else (operator.getitem, np.concatenate)
+        wanted = [values if p == self._peer.index else take(values, rows) for p, rows in enumerate(edges.arrivals)]
+        return join(await self._peer.all_to_all(wanted))
 
     async def sum_slots(self, edges: Adjacency, values: np.ndarray) -> np.ndarray:
         """Add up, at each vertex's owner, what every peer has for that vertex. It is the reverse of `per_slot`.

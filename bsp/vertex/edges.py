@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from bsp.graph import arrays
 from bsp.graph.adjacency import Adjacency
-from bsp.graph.arrays import read_only
+from bsp.graph.arrays import ranges, read_only
 from bsp.vertex.fields import Field
 
 ADDED = -1
@@ -179,11 +179,6 @@ class PackedEdges(NamedTuple):
         degrees, *named = zip(*parts, strict=True)
         own, columns = ({name: np.concatenate([one[name] for one in some]) for name in some[0]} for some in named)
         return cls(np.concatenate(degrees), own, columns)
-
-
-def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """`range(start, start + count)` for each pair, end to end."""
-    return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
 
 
 def _greatest_degree(edges: Adjacency) -> int:
