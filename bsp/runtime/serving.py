@@ -81,9 +81,11 @@ def _drained(stream: io.StringIO) -> str:
     return text
 
 
-class _Server(threading.Thread):
+class _Server:
+    """It has a thread and is not one, since each release of Python may add private attributes to `Thread`."""
+
     def __init__(self, transport: Transport, host: Host) -> None:
-        super().__init__(daemon=True)
+        self.thread = threading.Thread(target=self._serve, daemon=True)
         self.transport, self.host, self.is_running = transport, host, True
         self.launches: dict[int, tuple[bytes, list[Any]]] = {}
         self.exception = b"", ""
@@ -91,11 +93,11 @@ class _Server(threading.Thread):
         self._batches: dict[tuple[int, int, int], HostBatch] = {}
         """By run, barrier and sending host. A quick host's next batch may come before this one's command."""
 
-    def run(self) -> None:
+    def _serve(self) -> None:
         try:
             while self.is_running:
                 if command := self._receive():
-                    self._handle(*command)
+                    self._obey(*command)
         except BaseException as error:
             self.crash = error
         self.host.close()
@@ -110,7 +112,7 @@ class _Server(threading.Thread):
             self._batches[run, barrier, host] = list(map(Routed, senders, receivers, payloads))
         return None
 
-    def _handle(self, command: list[Any], payloads: list[Payload]) -> None:
+    def _obey(self, command: list[Any], payloads: list[Payload]) -> None:
         if command[0] == STOP:
             self.is_running = False
         elif command[0] == FORGET:
@@ -186,7 +188,7 @@ class Actor:
     def connect(self, endpoints: dict[int, str]) -> None:
         own = self._server.host.number
         self._server.transport.connect(own, {host: endpoint for host, endpoint in endpoints.items() if host != own})
-        self._server.start()
+        self._server.thread.start()
 
     def prepare(self, run: int, launch: bytes, references: list[Any]) -> None:
         self.check()
@@ -207,7 +209,7 @@ class Actor:
     def release(self) -> None:
         """Drop the graph, and hand its memory back to the system."""
         self._server.is_running = False
-        self._server.join()
+        self._server.thread.join()
         del self._server
         gc.collect()
         gc.freeze()  # what is left is the libraries, which the next collection need not scan again
