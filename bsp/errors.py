@@ -6,9 +6,18 @@ import os
 import traceback
 from typing import Any
 
+from bsp.keywords import with_keywords
+
 
 class BspError(Exception):
     """A run could not finish. It is the base of the others. A peer program's own exception is not wrapped."""
+
+    def __str__(self) -> str:
+        return with_keywords(self._for_command())
+
+    def _for_command(self) -> str:
+        """The message as it was written, with options as flags."""
+        return super().__str__()
 
     def _render_traceback_(self) -> list[str]:
         """What IPython and Jupyter show: the caller's own frames and the message, without the frames of the engine."""
@@ -25,18 +34,25 @@ class InputError(BspError, ValueError):
 class ProgramError(BspError):
     """A vertex or peer program is malformed, does not compile, or raised an exception."""
 
-    def __init__(self, reason: str, place: tuple[str, int] | None = None) -> None:
-        super().__init__(reason, place)
-        self.reason = reason
+    def __init__(self, reason: str, place: tuple[str, int] | None = None, advice: str = "") -> None:
+        super().__init__(reason, place, advice)
+        self.reason, self._advice = reason, advice
         self.place = place
         """The file and line of the user's code that is at fault, if known."""
 
     def __str__(self) -> str:
+        # The reason may hold the text of the user's own exception, so it is never respelled.
+        return self._at_place(self.reason + with_keywords(self._advice))
+
+    def _for_command(self) -> str:
+        return self._at_place(self.reason + self._advice)
+
+    def _at_place(self, message: str) -> str:
         if self.place is None:
-            return self.reason
+            return message
         # Read when shown: only the driver has the source of a script or a notebook.
         file, line = self.place
-        return f"{file}, line {line}: {self.reason}\n    {linecache.getline(file, line).strip()}".rstrip()
+        return f"{file}, line {line}: {message}\n    {linecache.getline(file, line).strip()}".rstrip()
 
 
 class NotConvergedError(BspError):

@@ -10,10 +10,11 @@ import pyarrow as pa
 
 from bsp.api import checksums, derivations, filtering, programs
 from bsp.api.arguments import checked_arguments
+from bsp.api.change_sources import change_source
 from bsp.api.derivations import Merge
 from bsp.api.graph_tables import GraphTables
 from bsp.api.result import Result
-from bsp.api.sources import change_source, load
+from bsp.api.sources import load
 from bsp.errors import InputError
 from bsp.graph import arrays
 from bsp.runtime.lineage import DistributedValue

@@ -267,7 +267,7 @@ class LoadedGraph:
         if used and not self.weighted and (names := self._traits.unused_numbers):
             raise InputError(
                 f"the run reads weights and the input has none, but it has numbers in {listing(names)}. Pass --weight"
-                " NAME to use them, or --no-weighted to count each edge as 1 (in Python, weight= or weighted=False)"
+                " NAME to use them, or --no-weighted to count each edge as 1"
             )
         if not used and self.weighted and self._runner.context.may_mention_weights:
             self._runner.context.may_mention_weights = False

@@ -164,7 +164,7 @@ def _source(
         return sources.graph_source(graph, vertices, reading, copy)
     except NoColumnError as error:
         if condition and error.column in further:
-            raise condition._error_about(error.column, str(error)) from None
+            raise condition._error_about(error.column, error._for_command()) from None
         raise
 
 

@@ -1,6 +1,5 @@
 """Chooses the source for whatever a user passes as a graph or as vertex values, and loads it."""
 
-import contextlib
 import dataclasses
 import os
 from collections.abc import Generator
@@ -18,7 +17,6 @@ from bsp.graph.ingest import Ingest
 from bsp.io import networkx_files, saved_graphs
 from bsp.io.inputs import Inputs
 from bsp.io.reading import planning
-from bsp.io.reading.columns import NoColumnError
 from bsp.io.reading.listing import list_files
 from bsp.io.reading.options import NETWORKX_FORMATS, Options
 from bsp.runtime.lineage import DistributedValue
@@ -26,7 +24,7 @@ from bsp.runtime.lineage import DistributedValue
 
 def graph_source(graph: Any, vertices: Any, options: Options, copy: bool) -> tuple[Source, Inputs]:
     """With `copy`, a table is read from a copy, so that recovery does not see the caller's later edits."""
-    paths, vertex_paths = _paths(graph), _paths(vertices, several=False)
+    paths, vertex_paths = paths_in(graph), paths_in(vertices, several=False)
     if [*paths, *vertex_paths].count("-") > 1:
         raise InputError("standard input can be read only once")
     spools: list[IO[bytes]] = []
@@ -66,19 +64,6 @@ def load(context: GraphContext, source: Source, least_edges: int = 0) -> tuple[D
     return data, ingest.validation
 
 
-def change_source(edges: Any, reading: Options, wanted: Options, copy: bool) -> Source:
-    """Edges to add or remove. Their columns are those that the graph's own input was read by, if they have them."""
-    is_file = bool(_paths(edges))
-    by_name = not any(name.isdecimal() for name in (*reading.columns, reading.weight or ""))
-    if is_file:
-        wanted = dataclasses.replace(wanted, encoding=reading.encoding, directed=reading.directed)
-    if is_file or by_name:
-        with contextlib.suppress(NoColumnError):
-            alike = dataclasses.replace(wanted, columns=reading.columns, weight=reading.weight)
-            return graph_source(edges, None, alike, copy)[0]
-    return graph_source(edges, None, wanted, copy)[0]
-
-
 def _table_source(graph: Any, options: Options, copy: bool, description: str = "") -> Source:
     from bsp.io import adapters, tables
 
@@ -88,7 +73,7 @@ def _table_source(graph: Any, options: Options, copy: bool, description: str = "
 
 
 def vertex_source(values: Any, options: Options, copy: bool) -> Source:
-    if paths := _paths(values, several=False):
+    if paths := paths_in(values, several=False):
         return planning.plan_vertices(paths[0], options, [])
     if isinstance(values, Result):
         return _ResultSource(values)
@@ -98,7 +83,7 @@ def vertex_source(values: Any, options: Options, copy: bool) -> Source:
     return tables.TableSource(blocks.copied() if copy else blocks, options)
 
 
-def _paths(given: Any, several: bool = True) -> list[str]:
+def paths_in(given: Any, several: bool = True) -> list[str]:
     items = given if several and isinstance(given, list | tuple) else [given]
     return [os.fspath(item) for item in items] if all(isinstance(item, str | os.PathLike) for item in items) else []
 

@@ -45,11 +45,11 @@ def main() -> NoReturn:
     except click.UsageError as error:
         status = _fail(error.format_message(), BAD_INPUT)
     except InputError as error:
-        status = _fail(str(error), BAD_INPUT)
+        status = _fail(error._for_command(), BAD_INPUT)
     except BspError as error:
-        status = _fail(str(error), FAILED)
+        status = _fail(error._for_command(), FAILED)
     except MemoryError as error:
-        status = _fail(str(out_of_memory(str(error) or "an allocation failed")), FAILED)
+        status = _fail(out_of_memory(str(error) or "an allocation failed")._for_command(), FAILED)
     except (click.Abort, KeyboardInterrupt):
         cause = "interrupted" if signals.received.name == "SIGINT" else f"ended by {signals.received.name}"
         status = _fail(cause, 128 + signals.received)

@@ -108,7 +108,7 @@ class Budget:
         budget = cls(options, places[neighbors[0]][2], neighbors, len({places[index][1] for index in neighbors}))
         budget.require(0, "bsp itself")
         if options.spill_dir and not (os.path.isdir(options.spill_dir) and os.access(options.spill_dir, os.W_OK)):
-            raise InputError(f"--spill-dir {options.spill_dir} is not a folder that can be written in on {node}")
+            raise InputError(f"--spill-dir names {options.spill_dir}, which is not a writable folder on {node}")
         return budget
 
     @property

@@ -144,7 +144,7 @@ def test_both_spellings_give_one_pattern():
         ("(a)-[x]->(b)-[x]->(c)", {}, "column 15: the name 'x' is taken"),
         ("(a)-[x]->(x)", {}, "column 11: the name 'x' is an edge's"),
         ("(a)--(b), !(a)-[x]->(b)", {}, "a forbidden edge cannot have a name"),
-        ("(a)-[x:KNOWS]->(b)", {}, "test one of its columns with --having"),
+        ("(a)-[x:KNOWS]->(b)", {}, "test one of its columns with having="),
         ("(a)<-[]->(b)", {}, "one arrowhead"),
         ("(a)-[x->(b)", {}, "column 7: expected ']'"),
         ("(a)-->(b)", {"per_edge": True}, "needs a named edge"),

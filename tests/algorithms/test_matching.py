@@ -234,7 +234,7 @@ def test_labels_come_from_columns_tables_and_dicts():
         ("!(a)--(b)", "disconnected"),
         ("(a)-->(b), !(a)--(b)", "both demands and forbids"),
         (nx.path_graph(65), "65 vertices"),
-        (None, "either --pattern or --pattern-file"),
+        (None, "either pattern= or pattern_file="),
     ],
 )
 @pytest.mark.parametrize("algorithm", [match, simulate])

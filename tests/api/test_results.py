@@ -46,7 +46,7 @@ def test_a_summary_shows_a_nan_in_any_partition(graph, at):
 
 
 def test_weighted_links_are_refused_since_they_would_lose_the_weights(graph):
-    with pytest.raises(bsp.InputError, match="--links writes no weights"):
+    with pytest.raises(bsp.InputError, match="links=True writes no weights"):
         pagerank(graph, weighted=True, links=True)
 
 

@@ -29,7 +29,7 @@ def roads(request, tmp_path):
 def test_a_column_of_numbers_is_not_passed_over_by_a_run_that_reads_weights(roads):
     with bsp.read(roads, inline=True) as graph:
         assert bfs(graph, source="a").to_dict() == {"a": 0, "b": 1, "c": 1}
-        with pytest.raises(bsp.InputError, match=r"'length'.*--weight.*--no-weighted"):
+        with pytest.raises(bsp.InputError, match=r"'length'.*weight=NAME.*weighted=False"):
             sssp(graph, source="a")
     with bsp.read(roads, inline=True, weight="length") as graph:
         assert sssp(graph, source="a").to_dict() == nx.single_source_dijkstra_path_length(NETWORK, "a", weight="length")

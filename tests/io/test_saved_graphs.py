@@ -78,7 +78,7 @@ def test_options(saved):
     for options, message in [
         ({"where": "knd == 1"}, "no column 'knd'; its edge columns are 'kind'"),
         ({"weight": "kind"}, "cannot be a weight"),
-        ({"columns": ["1", "2"]}, "--columns does not apply"),
+        ({"columns": ["1", "2"]}, "columns= does not apply"),
     ]:
         with pytest.raises(bsp.InputError, match=message):
             opened(saved, **options)
@@ -133,7 +133,7 @@ def test_it_is_written_whole_or_not_at_all(saved, monkeypatch):
 
     before, write = opened(saved), saved_graphs.write_part
     with bsp.read([(1, 2), (2, 3), (3, 4), (4, 1)], partitions=2, inline=True) as graph:
-        with pytest.raises(bsp.InputError, match="--overwrite"):
+        with pytest.raises(bsp.InputError, match="overwrite=True"):
             graph.save(saved)
         monkeypatch.setattr(saving.saved_graphs, "write_part", fail_on_the_second)
         for path in saved, saved.with_name("new.bsp"):

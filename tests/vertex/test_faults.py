@@ -196,7 +196,7 @@ class Imports(Program):
 def test_code_that_numba_rejects_names_the_interpreted_mode(program):
     fault = fault_of(program, inline=True)
     assert fault.place == (__file__, marked_line(type(program)))
-    assert "--interpreted" in str(fault)
+    assert "interpreted=True" in str(fault)
     assert len(str(fault).splitlines()) == 2
 
 

@@ -128,7 +128,7 @@ def _choose(origin: Origin, names: Sequence[str], choice: str) -> int:
         return int(choice) - 1
     there_are = f"its columns are {listing(names)}" if names else "it has no header with that name"
     error = origin.error(f"has no column {quote(choice)}; {there_are}, and positions count from 1")
-    raise NoColumnError(str(error), choice)
+    raise NoColumnError(error._for_command(), choice)
 
 
 def _mirror(batch: EdgeBatch, undirected: np.ndarray) -> EdgeBatch:

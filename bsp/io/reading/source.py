@@ -89,7 +89,7 @@ def require_alike(file: InputFile, own: Traits, first: Traits, weighted: bool) -
 def with_options(origin: Any, traits: Traits, options: Options) -> Traits:
     """What the input says of itself, as the options overrule it."""
     if (options.weighted or options.weight) and not traits.has_weights:
-        advice = "name their column with --weight NAME (weight= in Python), or do not ask for weights"
+        advice = "name their column with --weight NAME, or do not ask for weights"
         raise origin.error(f"has no weights ({traits.description}); {advice}")
     for name in (name for name in options.edge_columns if name not in traits.edge_columns):
         raise origin.error(f"has no column {quote(name)}, nor any other that has a name ({traits.description})")

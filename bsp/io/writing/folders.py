@@ -57,7 +57,7 @@ class Folder:
                 yield staging
         except BaseException as error:
             if self._is_committing and isinstance(error, BspError):
-                raise BspError(f"{error}. {note}") from error
+                raise BspError(f"{error._for_command()}. {note}") from error
             if self._is_committing:
                 log.warning("%s is half replaced. %s", self.location.name, note)
             raise

@@ -21,7 +21,7 @@ from bsp.vertex.program import Halting, VertexProgram, edge_fields, is_ordered, 
 from bsp.vertex.values import ArrayType
 from bsp.vertex.worker import Job
 
-INTERPRET_HINT = "run it interpreted (--interpreted, or interpreted=True)"
+INTERPRET_HINT = "run it with --interpreted"
 OUT, IN = 0, 1
 """The directions in which a vertex sends to its neighbours."""
 EXTENT = np.dtype([("start", np.int64), ("length", np.int64), ("edge", np.int64)])
@@ -172,5 +172,5 @@ def _refuse_objects(program: VertexProgram) -> None:
     for label, kind in kinds.items():
         if kind.is_object:
             raise ProgramError(
-                f"{type(program).__name__} cannot be compiled, as {label} is an object: {INTERPRET_HINT}"
+                f"{type(program).__name__} cannot be compiled, as {label} is an object: ", advice=INTERPRET_HINT
             )

@@ -146,7 +146,7 @@ class VertexRunner:
     def _fault(self, error: Exception) -> ProgramError:
         if isinstance(error, compiler.CompileError):
             name = type(self.job.program).__name__
-            return ProgramError(f"{error}. Numba cannot compile {name}: change this, or {INTERPRET_HINT}", error.place)
+            return ProgramError(f"{error}. Numba cannot compile {name}: change this, or ", error.place, INTERPRET_HINT)
         superstep, index, wrong_target = self.frame.fault.tolist()
         if isinstance(error, handle.NoSuchVertexError):
             error = faults.no_such_vertex(wrong_target, self.frame.num_vertices)

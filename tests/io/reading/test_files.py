@@ -82,8 +82,8 @@ def test_stated_encodings(write, encoding):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        (TEXT.encode("cp1252"), {}, "line 2: .*--encoding"),
-        (TEXT.encode("utf-16"), {}, "--encoding utf-16"),
+        (TEXT.encode("cp1252"), {}, "line 2: .*encoding="),
+        (TEXT.encode("utf-16"), {}, "encoding='utf-16'"),
         (TEXT.encode(), {"encoding": "ascii"}, "is not in ascii"),
         (gzip.compress(TEXT.encode())[:-12], {}, "damaged gzip"),
         (zipped("xl/workbook.xml"), {}, "workbook"),

@@ -20,30 +20,30 @@ DOUBTFUL = {
         "from\tto",
         "a\tb",
         '"Weird\tc\nd\t12"',
-        "--quotes never",
+        "quotes='never'",
         [(NEVER, [('"Weird', "c"), ("d", '12"')])],
     ),
     "quotes that Hadoop wrote as they were": (
         "from\tto",
         "a\tb",
         '"Heroes"\tHeroes',
-        "--quotes never.*--quotes always",
+        "quotes='never'.*quotes='always'",
         [(NEVER, [('"Heroes"', "Heroes")]), (ALWAYS, [("Heroes", "Heroes")])],
     ),
     "Spark's escape": ("from,to", "a,b", r'"p\",q",c', "backslash", []),
-    "a backslash at the end": ("from,to", "a,b", r'"C:\",c', "--quotes always", [(ALWAYS, [("C:\\", "c")])]),
+    "a backslash at the end": ("from,to", "a,b", r'"C:\",c', "quotes='always'", [(ALWAYS, [("C:\\", "c")])]),
     "a word piece": (
         "from,to",
         "a,b",
         "##ing,ball",
-        "--comments always.*--comments never",
+        "comments='always'.*comments='never'",
         [({"comments": "never"}, [("##ing", "ball")]), ({"comments": "always"}, [])],
     ),
-    "a percentage": ("from\tto", "a\tb", "% Cotton\ty", "--comments", [({"comments": "never"}, [("% Cotton", "y")])]),
-    "psql's footer": ("from to", "1 2", "(6 rows)", "--ids text", [(TEXT, [("(6", "rows)")])]),
-    "a comment without a blank": ("from to", "1 2", "#second batch", "--ids text", [(TEXT, [("#second", "batch")])]),
+    "a percentage": ("from\tto", "a\tb", "% Cotton\ty", "comments=", [({"comments": "never"}, [("% Cotton", "y")])]),
+    "psql's footer": ("from to", "1 2", "(6 rows)", "ids='text'", [(TEXT, [("(6", "rows)")])]),
+    "a comment without a blank": ("from to", "1 2", "#second batch", "ids='text'", [(TEXT, [("#second", "batch")])]),
     "a comment after a row": ("from to", "1 2", "1 2 # first", "4 fields", []),
-    "R's round number": ("from,to", "1,2", "1e+05,2", "--ids text", [(TEXT, [("1e+05", "2")])]),
+    "R's round number": ("from,to", "1,2", "1e+05,2", "ids='text'", [(TEXT, [("1e+05", "2")])]),
 }
 
 
@@ -80,7 +80,7 @@ REFUSED = {
     "Snappy": (b"\0\0\0\x04\0\0\0\x06\x04\x0c1 2\n", "Snappy"),
     "padded gzip": (gzip.compress(b"1 2\n") + bytes(512), "padded"),
     "an edge label": ("t 2 1\nv 0 x\nv 1 y\ne 0 1 7\n", "line 4: the edge has the label '7'"),
-    "both directions of a coloring": ("p edge 2 2\ne 1 2\ne 2 1\n", "--directed"),
+    "both directions of a coloring": ("p edge 2 2\ne 1 2\ne 2 1\n", "directed=True"),
 }
 
 

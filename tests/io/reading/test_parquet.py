@@ -57,7 +57,7 @@ def test_mixed_directions(save):
         ({"src": ["a"], "dst": [""]}, "row 1: the target is empty"),
         ({"src": [1.0], "dst": [2.0]}, "ids are integers or text"),
         ({"src": [1], "dst": [2], "weight": [float("nan")]}, "row 1: the weight 'nan' is not finite"),
-        ({"a": [1], "b": [2], "c": [3]}, "--columns"),
+        ({"a": [1], "b": [2], "c": [3]}, "columns="),
     ],
 )
 def test_refuses(save, columns, message):

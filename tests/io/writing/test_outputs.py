@@ -73,7 +73,7 @@ def test_a_folder_is_replaced_only_on_request_and_never_mixed(result, tmp_path):
     folder = tmp_path / "out.parquet"
     folder.mkdir()
     (folder / "part-00007.tsv").write_text("old")
-    with pytest.raises(bsp.InputError, match=r"not empty.*--overwrite"):
+    with pytest.raises(bsp.InputError, match=r"not empty.*overwrite=True"):
         result.write(folder)
     result.write(folder, overwrite=True)
     assert sorted(os.listdir(folder)) == ["_SUCCESS", *(f"part-0000{i}.parquet" for i in range(3))]
