@@ -4,13 +4,14 @@ It is Brandes' algorithm, with 64 or more searches at once that share each look 
 `centrality/brandes.py`. From a sample of sources it is the unbiased estimate of Brandes and Pich (2007).
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 import bsp
-from bsp.algorithms.centrality.batch import CellLayout
+from bsp.algorithms.centrality.batch import CellLayout, batch_size
 from bsp.algorithms.centrality.brandes import dependencies, footprint
 from bsp.algorithms.centrality.sources import Sources, check_sampling, choose_sources
 
@@ -49,17 +50,21 @@ def betweenness(
         graph.require_weights()
     ends = graph.num_vertices - (not endpoints)
     pairs = max(ends * (ends - 1), 1) if normalize else 1 + graph.undirected
-    return graph.compute(scores, choose_sources(graph, samples, seed, source), weighted, endpoints, pairs)
+    sources = choose_sources(graph, samples, seed, source)
+    searches = batch_size(graph, sources, functools.partial(footprint, weighted=weighted))
+    return graph.compute(scores, sources, searches, weighted, endpoints, pairs)
 
 
-async def scores(peer: bsp.Peer, sources: Sources, weighted: bool, endpoints: bool, divisor: int) -> dict[str, Any]:
+async def scores(
+    peer: bsp.Peer, sources: Sources, searches: int, weighted: bool, endpoints: bool, divisor: int
+) -> dict[str, Any]:
     partition, edges = peer.partition, peer.partition.edges
     first_own, slots = partition.own_slots(edges).start, len(edges.slot_numbers)
     partition.require_memory(len(edges.slots) + 8 * slots, "finding the repeated edges")
     kept = lightest_copies(edges.offsets, edges.slots, edges.weights if weighted else None, first_own, slots)
     edges = edges if kept.all() else edges.filtered(kept)
     del kept
-    layout = await CellLayout.plan(peer, edges, sources, footprint(edges, weighted))
+    layout = CellLayout(peer, edges, sources, searches)
     scale = partition.num_vertices / max(sources.total, 1) if endpoints else sources.scale(partition)
     return {"betweenness": await dependencies(layout, weighted, endpoints) * scale / divisor}
 

@@ -8,6 +8,7 @@ sources estimates all vertices at once (Eppstein and Wang, 2004). Without weight
 and a vertex learns how many have reached it by counting bits: see `centrality/batch.py`.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from bsp.algorithms.centrality.batch import (
     Links,
     Touched,
     add_lanes,
+    batch_size,
     edges_at,
     far_cell,
     prefetch_edges,
@@ -60,7 +62,14 @@ def closeness(
     """
     if weighted:
         graph.require_weights()
-    return graph.compute(scores, choose_sources(graph, samples, seed, source), weighted, harmonic, wasserman_faust)
+    sources = choose_sources(graph, samples, seed, source)
+    searches = batch_size(graph, sources, functools.partial(footprint, weighted=weighted))
+    return graph.compute(scores, sources, searches, weighted, harmonic, wasserman_faust)
+
+
+def footprint(edges: bsp.Adjacency, weighted: bool) -> Footprint:
+    slots, rows = len(edges.slot_numbers), len(edges.degrees)
+    return Footprint(8 * slots, 8 * slots + 16 * (slots - rows)) if weighted else Footprint(slots / 2, 0)
 
 
 class Sums(NamedTuple):
@@ -73,12 +82,10 @@ class Sums(NamedTuple):
 
 
 async def scores(
-    peer: bsp.Peer, sources: Sources, weighted: bool, harmonic: bool, wasserman_faust: bool
+    peer: bsp.Peer, sources: Sources, searches: int, weighted: bool, harmonic: bool, wasserman_faust: bool
 ) -> dict[str, Any]:
-    partition, edges = peer.partition, peer.partition.edges
-    slots = len(edges.slot_numbers)
-    footprint = Footprint(8 * slots, 8 * slots + 16 * (slots - partition.size)) if weighted else Footprint(slots / 2, 0)
-    layout = await CellLayout.plan(peer, edges, sources, footprint)
+    partition = peer.partition
+    layout = CellLayout(peer, partition.edges, sources, searches)
     sums = Sums(np.zeros(layout.size), np.zeros(layout.size), harmonic)
     await (by_weight if weighted else by_levels)(layout, sums)
     reached, terms = layout.by_vertex(sums.reached), layout.by_vertex(sums.terms)

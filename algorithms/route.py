@@ -14,7 +14,7 @@ import numpy as np
 
 import bsp
 from bsp.algorithms.paths import ShortestPathTree, is_among, source_numbers
-from bsp.algorithms.sssp import ShortestPaths, uses_weights
+from bsp.algorithms.sssp import ShortestPaths, require_finite, uses_weights
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,10 @@ class ShortestPathTo(ShortestPaths):
             if v.number == self.target:
                 v.aggregate("to_target", offer)
         v.vote_to_halt()
+
+    def output(self, state: Any) -> dict[str, Any]:
+        """A vertex beyond the target may be too far, since it is not on the path."""
+        return {"distance": np.ma.masked_equal(state.distance, np.inf, copy=False)}
 
 
 @bsp.algorithm(weights=False)
@@ -59,6 +63,7 @@ def route(
     """
     sources, weighted = source_numbers(graph, source), uses_weights(graph, weighted)
     lengths = graph.run(ShortestPathTo(sources, target), weighted=weighted)
+    require_finite(lengths.aggregated["to_target"])
     tree = graph.run(
         ShortestPathTree(sources, ("parent_number",)), start={"distance": lengths["distance"]}, weighted=weighted
     )

@@ -4,6 +4,7 @@ The program is `ordered`, so the engine runs the nearest vertices first, and the
 """
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,9 @@ import numpy as np
 
 import bsp
 from bsp.algorithms.paths import is_among, source_numbers, with_tree
+
+TOO_FAR = sys.float_info.max
+"""Stands for a length that overflows. Infinity would say that there is no path."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +34,10 @@ class ShortestPaths(bsp.VertexProgram):
         v.vote_to_halt()
 
     def along_edge(self, message: float, weight: float) -> float:
-        return message + weight
+        return min(message + weight, TOO_FAR)
 
     def output(self, state: Any) -> dict[str, Any]:
+        require_finite(state.distance)
         return {"distance": np.ma.masked_equal(state.distance, math.inf, copy=False)}
 
 
@@ -62,6 +67,11 @@ def sssp(
     """
     sources, weighted = source_numbers(graph, source), uses_weights(graph, weighted)
     return with_tree(graph.run(ShortestPaths(sources), weighted=weighted), source, sources, parents, weighted)
+
+
+def require_finite(distances: np.ndarray | float) -> None:
+    if np.any(distances == TOO_FAR):
+        raise bsp.InputError("a shortest path is longer than a float can hold: scale the weights down")
 
 
 def uses_weights(graph: bsp.Graph, weighted: bool | None) -> bool:

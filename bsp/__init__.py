@@ -10,6 +10,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from bsp.errors import require_supported_system as _require_supported_system
+
 if TYPE_CHECKING:
     from bsp.api.algorithm import algorithm
     from bsp.api.conditions import Condition
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
     from bsp.vertex.rng import uniform
     from bsp.vertex.vertex import Vertex
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # Loaded at first use, which keeps `import bsp` quick.
 _HOMES = {
@@ -69,6 +71,8 @@ if not TYPE_CHECKING:
             return importlib.import_module("bsp.algorithms")
         for home, names in _HOMES.items():
             if name in names:
+                if home != "errors":
+                    _require_supported_system()
                 return globals().setdefault(name, getattr(importlib.import_module(f"bsp.{home}"), name))
         raise AttributeError(f"module 'bsp' has no attribute {name!r}")
 

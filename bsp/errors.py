@@ -1,8 +1,10 @@
 """The failures that `bsp` explains itself. Each message is complete without a traceback."""
 
+import contextlib
 import itertools
 import linecache
 import os
+import sys
 import traceback
 from typing import Any
 
@@ -66,6 +68,23 @@ class NotConvergedError(BspError):
 
 class PeerLostError(BspError):
     """An actor, or the node that it ran on, is gone."""
+
+
+def release_frames(error: BaseException | None) -> None:
+    """Drop the variables of bsp's own frames in a traceback, which would keep a graph alive as long as the error."""
+    seen = set()
+    while error and id(error) not in seen:
+        seen.add(id(error))
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            if frame.f_globals.get("__name__", "").startswith("bsp."):
+                with contextlib.suppress(RuntimeError):  # it is still running
+                    frame.clear()
+        error = error.__cause__ or error.__context__
+
+
+def require_supported_system() -> None:
+    if sys.platform == "win32":
+        raise BspError("bsp does not run on Windows itself: use WSL, the Windows Subsystem for Linux")
 
 
 def out_of_memory(cause: str) -> BspError:

@@ -6,7 +6,7 @@ all the searches that are at its source, and all of them share each barrier. Whe
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,12 +69,38 @@ class Footprint(NamedTuple):
     """For each word, besides `WORD_BYTES`."""
 
 
+def batch_size(graph: bsp.Graph, sources: Sources, footprint: Callable[[bsp.Adjacency], Footprint]) -> int:
+    """The most searches that suit every peer and its memory budget.
+
+    It sets the order in which floats are added, so it is decided before the run, and a replay after a loss keeps it.
+    """
+    return min(graph.run_peers(_batch_size_here, sources.total, footprint))
+
+
+async def _batch_size_here(peer: bsp.Peer, total: int, footprint_of: Callable[[bsp.Adjacency], Footprint]) -> int:
+    edges = peer.partition.edges
+    footprint = footprint_of(edges)
+    table, word = max(footprint.table, 1), footprint.word + WORD_BYTES * len(edges.slot_numbers)
+    searches = 64 * max(min(int(CACHED_BYTES // (64 * table)), -(-total // 64)), 1)
+    while 64 >= searches > FEWEST_LANES and (searches * table > MOST_BYTES or searches >= 2 * total):
+        searches //= 2
+    while True:
+        try:
+            size = searches * footprint.search + max(searches // 64, 1) * word
+            peer.partition.require_memory(size, "even one search at a time")
+            return searches
+        except bsp.BspError:
+            if searches == 1:
+                raise
+            searches = searches // 128 * 64 or searches // 2
+
+
 class CellLayout:
     """The cells of one peer, which serve each batch in turn."""
 
-    def __init__(self, peer: bsp.Peer, edges: bsp.Adjacency, sources: Sources, words: int, width: int) -> None:
+    def __init__(self, peer: bsp.Peer, edges: bsp.Adjacency, sources: Sources, searches: int) -> None:
         self.peer, self.edges, self.sources = peer, edges, sources
-        self.width = width
+        words, self.width = max(searches // 64, 1), min(searches, 64)
         """How many lanes a word has."""
         self.size = len(edges.slot_numbers) * words
         self._bounds = (edges.slot_bounds * words).astype(np.uint32)
@@ -82,25 +108,6 @@ class CellLayout:
         self.own = slice(self.links.first_own, self.links.end_own)
         by_row = np.arange(self.own.start, self.own.stop, dtype=np.uint32).reshape(-1, words)
         self._arrivals = {p: by_row[rows].ravel() for p, rows in enumerate(edges.arrivals) if p != peer.index}
-
-    @classmethod
-    async def plan(cls, peer: bsp.Peer, edges: bsp.Adjacency, sources: Sources, footprint: Footprint) -> "CellLayout":
-        """The widest layout that suits every peer, and its memory budget."""
-        table, word = max(footprint.table, 1), footprint.word + WORD_BYTES * len(edges.slot_numbers)
-        searches = 64 * max(min(int(CACHED_BYTES // (64 * table)), -(-sources.total // 64)), 1)
-        while 64 >= searches > FEWEST_LANES and (searches * table > MOST_BYTES or searches >= 2 * sources.total):
-            searches //= 2
-        while True:
-            try:
-                size = searches * footprint.search + max(searches // 64, 1) * word
-                peer.partition.require_memory(size, "even one search at a time")
-                break
-            except bsp.BspError:
-                if searches == 1:
-                    raise
-                searches = searches // 128 * 64 or searches // 2
-        searches = min(await peer.all_gather(searches))
-        return cls(peer, edges, sources, max(searches // 64, 1), min(searches, 64))
 
     def batches(self) -> Iterator[Lanes]:
         """For each batch, the lanes that start at vertices here. It reports the progress."""

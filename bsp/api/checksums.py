@@ -7,19 +7,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from bsp import thresholds
 from bsp.graph import arrays, edge_columns
 from bsp.graph.partition_data import PartitionData
 from bsp.io.writing.objects import OBJECTS, as_objects
 from bsp.runtime import codec
 
-_ROWS_AT_ONCE = 1 << 20
-
 
 def of_partition(data: PartitionData) -> int:
     edges = data.edges["out"]
     weights = [] if edges.weights is None else [edges.weights]
-    starts = range(0, len(edges.slots), _ROWS_AT_ONCE)
-    codes = [column[at : at + _ROWS_AT_ONCE] for column in edge_columns.codes(edges.columns).values() for at in starts]
+    starts = range(0, len(edges.slots), thresholds.EDGES_AT_ONCE)
+    codes = [
+        column[at : at + thresholds.EDGES_AT_ONCE]
+        for column in edge_columns.codes(edges.columns).values()
+        for at in starts
+    ]
     return _of_arrays(
         [edges.offsets, edges.slots, edges.slot_numbers, *weights, data.ids, *data.columns.values(), *codes]
     )

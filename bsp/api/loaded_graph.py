@@ -306,4 +306,4 @@ class LoadedGraph:
                 tables.append(self.join(item.result)._rows.table)
             return ColumnAt(places[item.result], item.name)
 
-        return Call(program, programs.replaced(arguments, reference, Column)), tables
+        return Call(program, programs.replaced(arguments, reference, Column), self.inline), tables

@@ -129,6 +129,7 @@ def read(
         cpus_per_partition=cpus_per_partition,
         threads=threads,
         interpreted=interpreted,
+        default_peers=options.memory_options(on_ray=not inline).default_peers,
     )
     context = GraphContext(group, inputs, reading, options)
     with contextlib.ExitStack() as on_failure:
@@ -210,4 +211,6 @@ def run_peers(
     programs.require_coroutine(program)
     group = Group(peers, inline=inline, address=address, cpus_per_partition=cpus_per_peer, threads=threads)
     with contextlib.closing(group):
+        if inline:
+            return group.run(programs.with_private_copies, program, *arguments)
         return group.run(program, *arguments)

@@ -14,6 +14,8 @@ from bsp.graph.derived_edges import edge_chunks
 from bsp.graph.numbers import NO_VERTEX
 from bsp.graph.partition import GraphPeer, Partition
 from bsp.graph.partition_data import PartitionData, PartitionSummary, summarised
+from bsp.runtime.copying import private_copy
+from bsp.runtime.peer import Peer
 from bsp.vertex.state import as_columns
 
 _COPIES_OF_A_ROW, _ROWS_IN_A_TURN = 4, 1 << 19
@@ -44,10 +46,13 @@ class ColumnAt(NamedTuple):
 class Call(NamedTuple):
     program: Callable[..., Any]
     arguments: tuple[Any, ...] = ()
+    copies_arguments: bool = False
+    """For a caller's arguments to inline peers."""
 
     def start(self, peer: GraphPeer, data: PartitionData, tables: Sequence[pa.RecordBatch]) -> Any:
         peer.partition = Partition(peer, data)
-        arguments = replaced(self.arguments, lambda item: item.of(tables) if type(item) is ColumnAt else item, ColumnAt)
+        own = tuple(map(private_copy, self.arguments)) if self.copies_arguments else self.arguments
+        arguments = replaced(own, lambda item: item.of(tables) if type(item) is ColumnAt else item, ColumnAt)
         return self.program(peer, *arguments)
 
 
@@ -76,6 +81,10 @@ async def derived(
 ) -> tuple[PartitionData, PartitionSummary]:
     new = await derivation.derive(peer, data, call.start(peer, data, tables), undirected, renamed)
     return new, summarised(new)
+
+
+async def with_private_copies(peer: Peer, program: Callable[..., Any], *arguments: Any) -> Any:
+    return await program(peer, *map(private_copy, arguments))
 
 
 async def returning(peer: GraphPeer, call: Call, data: PartitionData, *tables: pa.RecordBatch) -> Any:

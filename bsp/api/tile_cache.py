@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from bsp import thresholds
 from bsp.graph import arrays
 from bsp.graph.adjacency import Adjacency
 from bsp.graph.partition_data import PartitionData
@@ -22,15 +23,14 @@ from bsp.jit.description import Description
 from bsp.runtime.codec import raw_bytes
 from bsp.runtime.peer import Peer
 from bsp.vertex.compiled import tiles
-from bsp.vertex.compiled.tiles import BITS, BLOCK, PADDING, EdgeRuns, TiledEdges
+from bsp.vertex.compiled.tiles import PADDING, SOURCE_SHIFT, EdgeRuns, TiledEdges
 
 FOLDER = "_cache"
-LEAST_EDGES = 1 << 16
 
 
 async def write(peer: Peer, data: PartitionData, saved: Location, checksums: list[int]) -> None:
     edges = data.edges["out"]
-    if len(edges.slots) < LEAST_EDGES:
+    if edges.count < thresholds.LEAST_SAVED_TILE_EDGES:
         return
     layout = edges._derived.get((tiles.tile, (weighted := edges.weights is not None,))) or tiles.tile(edges, weighted)
     named = {"first_hubs": layout.first_hubs, "ranks": layout.ranks, "reached": layout.reached.view(np.uint8)}
@@ -52,14 +52,13 @@ def read(folder: str, index: int, checksum: int, edges: Adjacency, build: Callab
         columns, label = saved_graphs.read_arrays(pa.memory_map(f"{folder}/{_name(index)}").read_buffer())
         named = {name: arrays.to_numpy(column) for name, column in columns.items()}
         if label == _label(checksum, named.values()):
-            (weighted,), blocks = arguments, -(-(len(edges.offsets) - 1) // BLOCK)
+            (weighted,), bits = arguments, thresholds.TILE_BITS  # the label covers it
             runs = [
                 EdgeRuns(*(named[f"{kind}.{f}"] if weighted or f != "weights" else None for f in EdgeRuns._fields))  # type: ignore[arg-type]
                 for kind in ("tiles", "hubs")
             ]
-            layout = TiledEdges(
-                runs[0], runs[1], named["first_hubs"], named["ranks"], named["reached"].view(bool), blocks
-            )
+            by_slot = named["first_hubs"], named["ranks"], named["reached"].view(bool)
+            layout = TiledEdges(runs[0], runs[1], *by_slot, tiles.block_count(len(edges.offsets) - 1, bits), bits)
             return layout if _is_sound(layout, edges) else None
     return None
 
@@ -82,13 +81,16 @@ def _is_sound(layout: TiledEdges, edges: Adjacency) -> bool:
         is_inside = ((runs.starts >= 0) & (runs.starts <= runs.ends) & (runs.ends <= size)).all()
         if not is_inside or (runs.weights is not None and len(runs.weights) != size):
             return False
+    block_size = 1 << layout.block_bits
     last = np.s_[layout.source_blocks - 1 :: layout.source_blocks]  # the only tiles that may name a row past the end
     ends = zip(layout.tiles.starts[last], layout.tiles.ends[last], strict=True)
-    highest = max(layout.tiles.edges[start:end].max(initial=0) >> BITS for start, end in ends)
+    highest = max(layout.tiles.edges[start:end].max(initial=0) >> SOURCE_SHIFT for start, end in ends)
     return bool(
         len(layout.ranks) == len(layout.reached) == slots
-        and len(first_hubs) - 1 == -(-slots // BLOCK) == len(layout.tiles.starts) / layout.source_blocks
+        and len(first_hubs) - 1
+        == tiles.block_count(slots, layout.block_bits)
+        == len(layout.tiles.starts) / layout.source_blocks
         and (first_hubs[0], first_hubs[-1]) == (0, len(layout.hubs.starts))
-        and 0 <= np.diff(first_hubs).min() <= np.diff(first_hubs).max() <= BLOCK
-        and max(int(highest) + (layout.source_blocks - 1) * BLOCK, layout.hubs.edges.max()) < rows
+        and 0 <= np.diff(first_hubs).min() <= np.diff(first_hubs).max() <= block_size
+        and max(int(highest) + (layout.source_blocks - 1) * block_size, layout.hubs.edges.max()) < rows
     )

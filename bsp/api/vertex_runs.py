@@ -89,7 +89,7 @@ def _starting_column(graph: Graph, program: VertexProgram, name: str, values: An
         if values.shape[:1] != (graph.num_vertices,):
             rows = f"a row for each of the {graph.num_vertices:,} vertices"
             raise InputError(f"the start of {name!r} must have {rows}, and its shape is {values.shape}")
-        return values
+        return arrays.read_only(values)  # so that inline peers need no copy
     if not isinstance(values, Mapping):
         raise InputError(f"the start of {name!r} must be a column, such as result['rank'], an array, or a dict by id")
     graph.numbers_of(list(values))

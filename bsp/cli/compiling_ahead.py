@@ -17,9 +17,8 @@ import numpy as np
 
 import bsp
 from bsp.cli import catalog
-from bsp.graph.memory import memory_limit
 from bsp.jit.cache_folder import directory
-from bsp.runtime.inline import usable_cpus
+from bsp.runtime.machine import memory_limit, usable_cpus
 
 LEAST_MEMORY = 2 << 30
 """A second compiler takes about 250 MB."""

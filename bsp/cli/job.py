@@ -13,7 +13,7 @@ from bsp.cli.outputs import OutputOptions, Outputs
 from bsp.cli.progress import Progress
 from bsp.cli.signals import interrupt_on_termination
 from bsp.errors import InputError
-from bsp.runtime import inline, session
+from bsp.runtime import inline, machine, session
 
 NOT_CONVERGED = 3
 LARGEST_INLINE_BYTES = 256 << 20
@@ -84,7 +84,7 @@ def _load(
     progress.show("loading")
     has_chosen = session.is_provided() or any(map(options.get, ("inline", "address", "threads", "cpus_per_partition")))
     # Threads serve compiled code as well as actors do, so on one machine Ray would only add the time to start it.
-    gains_cores = options.get("interpreted") or inline.usable_cpus() > inline.MOST_DEFAULT_PARTITIONS
+    gains_cores = options.get("interpreted") or machine.usable_cpus() > inline.MOST_DEFAULT_PARTITIONS
     limit = LARGEST_INLINE_BYTES if gains_cores and not has_chosen else 0
     options["inline"] = options.get("inline") or not (has_chosen or gains_cores)
     graph = bsp.read(inputs, **options, progress=progress.superstep, _outputs=outputs.files, _inline_below=limit)

@@ -1,9 +1,8 @@
 """One partition's edges in one direction, and the routes that they imply between partitions."""
 
-import functools
 import operator
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import InitVar, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,6 +14,7 @@ from bsp.graph.arrays import gathered, ranges, read_only
 from bsp.graph.storage import IN_MEMORY, Storage
 from bsp.jit import kernel, prefetch
 from bsp.jit.description import Description, UndescribableError
+from bsp.lazy import cached_property
 
 T = TypeVar("T")
 
@@ -52,12 +52,18 @@ class Adjacency:
     """The edge columns, each of shape `(edges,)`. Text is coded, by one sorted dictionary on all peers."""
     _storage: Storage = field(default=IN_MEMORY, repr=False)
     """Where any further array with a value for each edge belongs."""
+    _is_checked: InitVar[bool] = False
+    """Spares a pass over edges that the engine has just made. `dataclasses.replace` does not carry it over."""
     _derived: dict[Any, Any] = field(default_factory=dict, repr=False, init=False)
     _stored: Callable[..., Any] | None = field(default=None, repr=False, init=False)
     """Called as `_stored(adjacency, build, *arguments)`, it may find on disk what `_cached` would build."""
     _rebuild_slots: Callable[[], np.ndarray] | None = field(default=None, repr=False, init=False)
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, _is_checked: bool) -> None:
+        if not _is_checked:
+            per_edge = [*self.columns.values(), *([] if self.weights is None else [self.weights])]
+            if flaw := flaw_in_rows(self.offsets, self.slots, self.slot_numbers, per_edge):
+                raise ProgramError(f"the adjacency's {flaw}")
         for array in (self.offsets, self.slots, self.weights, self.slot_numbers, self.slot_bounds, *self.arrivals):
             if array is not None:
                 array.flags.writeable = False
@@ -75,7 +81,7 @@ class Adjacency:
         """How many edges there are."""
         return int(self.offsets[-1])
 
-    @functools.cached_property
+    @cached_property
     def degrees(self) -> np.ndarray:
         """Shape `(rows,)`: how many edges each row has."""
         return read_only(np.diff(self.offsets))
@@ -86,12 +92,12 @@ class Adjacency:
         _count(self.slots, counts := np.zeros(len(self.slot_numbers), counter_type(self.slots)))
         return counts.astype(np.int64)
 
-    @functools.cached_property
+    @cached_property
     def targets(self) -> np.ndarray:
         """Shape `(edges,)`: the vertex number at each edge's far end. It takes twice the memory of `slots`."""
         return read_only(gathered(self.slot_numbers, self.slots, self._storage.empty(len(self.slots), np.int64)))
 
-    @functools.cached_property
+    @cached_property
     def total_weights(self) -> np.ndarray:
         """Shape `(rows,)`: the sum of each row's weights, each of which is 1 in a graph without weights."""
         totals = self.degrees.astype(np.float64)
@@ -151,9 +157,19 @@ class Adjacency:
         offsets, slots = empty(len(self.offsets), np.int64), empty(int(np.count_nonzero(kept)) + 1, np.uint32)
         weights = None if self.weights is None else empty(len(slots), self.weights.dtype)
         _filter(self.offsets, self.slots, self.weights, kept, offsets, slots, weights)
-        weights, columns = None if weights is None else weights[:-1], edge_columns.select(self.columns, kept, storage)
+        slots.flags.writeable = False
+        if weights is not None:
+            weights.flags.writeable = False
+            weights = weights[:-1]
+        columns = dict(edge_columns.select(self.columns, kept, storage))
         return replace(
-            self, offsets=offsets, slots=slots[:-1], weights=weights, columns=dict(columns), _storage=storage
+            self,
+            offsets=offsets,
+            slots=slots[:-1],
+            weights=weights,
+            columns=columns,
+            _storage=storage,
+            _is_checked=True,
         )
 
     def by_slot(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
@@ -219,6 +235,22 @@ def _digest(value: Any) -> str | None:
         return None if isinstance(value, Adjacency) else Description(value).digest
     except UndescribableError:
         return None
+
+
+def flaw_in_rows(offsets: Any, slots: Any, slot_numbers: Any, per_edge: Sequence[Any]) -> str | None:
+    """What would lead a kernel outside its arrays, if anything. `per_edge` are the weights and the columns."""
+    for name, array in {"offsets": offsets, "slots": slots, "slot_numbers": slot_numbers}.items():
+        if not isinstance(array, np.ndarray) or array.ndim != 1 or array.dtype.kind not in "iu":
+            return f"{name} must be a NumPy vector of integers"
+    if not len(offsets) or offsets[0] != 0 or offsets[-1] != len(slots) or (offsets[:-1] > offsets[1:]).any():
+        return "offsets must rise from 0 to the number of edges"
+    if any(len(values) != len(slots) for values in per_edge):
+        return "weights and columns must have a value for each edge"
+    if (slot_numbers[:-1] >= slot_numbers[1:]).any() or (slot_numbers[:1] < 0).any():
+        return "slot_numbers must be vertex numbers in ascending order"
+    if len(slots) and (slots.max() >= len(slot_numbers) or (slots.dtype.kind == "i" and slots.min() < 0)):
+        return f"slots must be from 0 to {len(slot_numbers) - 1}"
+    return None
 
 
 def counter_type(slots: np.ndarray) -> type[np.unsignedinteger]:

@@ -111,7 +111,8 @@ async def assemble(
         for name, writer in writers.items():
             writer.put(places, batch.columns[name])  # type: ignore[arg-type]
     columns = {name: writer.finish() for name, writer in writers.items()}
-    edges = Adjacency(storage.kept(offsets[:-1]), slots, weights, slot_numbers, slot_bounds, arrivals, columns, storage)
+    rows_and_routes = storage.kept(offsets[:-1]), slots, weights, slot_numbers, slot_bounds, arrivals
+    edges = Adjacency(*rows_and_routes, columns, storage, _is_checked=True)
     storage.close_file()
     return Assembled(own_ids, bounds, edges)
 

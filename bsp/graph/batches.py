@@ -27,6 +27,11 @@ class EdgeBatch(NamedTuple):
     """Further values, one per edge."""
 
 
+def run_type(edges: int) -> type:
+    """The narrowest type for the `runs` of a batch with this many edges."""
+    return np.int32 if edges < 2**31 else np.int64
+
+
 class VertexBatch(NamedTuple):
     """Vertices that exist whether or not an edge names them, with any values that the input gives them."""
 

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 
+from bsp import thresholds
 from bsp.graph.batches import Batch, EdgeBatch
-
-BATCH_EDGES = 1 << 21
 
 
 def coalesce(batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -22,7 +21,7 @@ def coalesce(batches: Iterable[Batch]) -> Iterator[Batch]:
                 yield batch
             continue
         integers = all(isinstance(ids, np.ndarray) and ids.dtype.kind == "i" for ids in batch[:2]) and not batch.columns
-        if pending and (edges >= BATCH_EDGES or not integers):
+        if pending and (edges >= thresholds.BATCH_EDGES or not integers):
             joined, pending, edges = _join(pending), [], 0
             yield joined
         if len(batch.targets) and integers:
@@ -38,7 +37,7 @@ def in_even_batches(batches: Iterable[EdgeBatch]) -> Iterator[EdgeBatch]:
     """Join or cut batches, whose ids are integers and whose columns are settled, to about one size in bytes."""
     pending, edges = [], 0
     for whole in batches:
-        size = max(BATCH_EDGES // (1 + len(whole.columns) + (whole.weights is not None)), 2)
+        size = max(thresholds.BATCH_EDGES // (1 + len(whole.columns) + (whole.weights is not None)), 2)
         for batch in _cut(whole, size):
             pending.append(batch)
             if (edges := edges + len(batch.targets)) >= size // 2:

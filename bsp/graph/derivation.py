@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from bsp import thresholds
 from bsp.errors import InputError, ProgramError
-from bsp.graph import arrays, edge_columns, loading
+from bsp.graph import arrays, edge_columns, loading, symmetry
 from bsp.graph.adjacency import Adjacency
-from bsp.graph.batches import Columns, EdgeBatch, Traits, VertexBatch
-from bsp.graph.coalescing import BATCH_EDGES, mapped_empty
-from bsp.graph.id_index import GOLDEN
+from bsp.graph.batches import Columns, EdgeBatch, Traits, VertexBatch, run_type
+from bsp.graph.coalescing import mapped_empty
 from bsp.graph.numbers import NO_VERTEX
 from bsp.graph.partition import GraphPeer, Partition
 from bsp.graph.partition_data import PartitionData
@@ -62,7 +62,10 @@ class Edges(NamedTuple):
 
     def batches(self, weighted: bool) -> Iterator[EdgeBatch]:
         """Small enough that few of them span two partitions, and that each is freed as soon as it is placed."""
-        edge_cuts = row_cuts = np.append(np.arange(0, len(self.targets), BATCH_EDGES), len(self.targets))
+        if not len(self.targets) and self.columns:  # an empty batch, to carry the types of the columns
+            none = np.empty(0, np.int64)
+            yield EdgeBatch(none, none, np.empty(0) if weighted else None, None, self.columns)
+        edge_cuts = row_cuts = np.append(np.arange(0, len(self.targets), thresholds.BATCH_EDGES), len(self.targets))
         if self.runs is not None:
             offsets = np.append(0, np.cumsum(self.runs))
             edge_cuts = offsets[row_cuts := arrays.distinct(np.searchsorted(offsets, edge_cuts))]
@@ -70,7 +73,7 @@ class Edges(NamedTuple):
             rows, edges = slice(*row_cuts[at : at + 2].tolist()), slice(*edge_cuts[at : at + 2].tolist())
             targets = self.targets.part(edges)
             weights = None if not weighted else np.ones(len(targets)) if self.weights is None else self.weights[edges]
-            runs = None if self.runs is None else self.runs[rows].astype(np.int32)
+            runs = None if self.runs is None else self.runs[rows].astype(run_type(len(targets)))
             columns = {name: column[edges] for name, column in self.columns.items()}
             yield EdgeBatch(self.sources.part(rows), targets, weights, runs, columns)
 
@@ -82,10 +85,12 @@ async def derive(
     derived = await _in_place(peer, data, items, undirected) if not renamed else None
     derived = derived or await _assembled(peer, data, items, undirected, renamed)
     if undirected:
-        out = derived.edges["out"]
-        asymmetry = _asymmetry(int(derived.bounds[peer.index]), out.offsets, out.slots, out.slot_numbers)
-        if await peer.total(int(asymmetry)) % 2**64:
-            raise ProgramError("the graph is to be undirected, but the program did not yield each edge both ways")
+        asymmetry = symmetry.asymmetry(int(derived.bounds[peer.index]), derived.edges["out"])
+        if await peer.total(asymmetry) % 2**64:
+            raise ProgramError(
+                "the graph is to be undirected, but the program did not yield each edge both ways, with the same"
+                " weight and columns"
+            )
     return derived
 
 
@@ -95,6 +100,7 @@ async def _in_place(peer: GraphPeer, data: PartitionData, items: list[Any], undi
     fits = type(edges) is Adjacency and [type(getattr(ends, "table", None)) for ends in vertices] == [np.ndarray]
     fits = fits and np.array_equal(vertices[0].table, partition.numbers)
     fits = fits and edges._storage is not IN_MEMORY and _has_columns_of(edges, partition.edges)
+    fits = fits and _has_routes_of(edges, partition.edges)
     own = fits, fits and edges.weights is None, fits and len(edges.slots) + VERTEX_COST * partition.size
     all_fit, unweighted, work = zip(*await peer.all_gather(own), strict=True)
     if not all(all_fit) or len(set(unweighted)) > 1 or max(work) > TOLERATED_SHARE * sum(work) / peer.count:
@@ -109,9 +115,16 @@ async def _in_place(peer: GraphPeer, data: PartitionData, items: list[Any], undi
         np.cumsum(used, out=(before := np.zeros(len(used) + 1, np.uint32))[1:])
         slots = arrays.gathered(before, slots, storage.empty(len(slots), np.uint32))
         numbers, bounds = storage.kept(numbers[used]), before[bounds].astype(np.int64)
-    out = Adjacency(edges.offsets, slots, edges.weights, numbers, bounds, arrivals, edges.columns, storage)
+    out = dataclasses.replace(
+        edges, slots=slots, slot_numbers=numbers, slot_bounds=bounds, arrivals=arrivals, _is_checked=True
+    )
     storage.close_file()
     return dataclasses.replace(data, undirected=undirected, edges={"out": out})
+
+
+def _has_routes_of(edges: Adjacency, original: Adjacency) -> bool:
+    is_alike = np.array_equal(edges.slot_numbers, original.slot_numbers) and edges.slot_bounds is original.slot_bounds
+    return is_alike and edges.arrivals is original.arrivals
 
 
 def _has_columns_of(edges: Adjacency, original: Adjacency) -> bool:
@@ -152,13 +165,7 @@ def _taken(partition: Partition, item: Any) -> Ends | Edges | Adjacency:
     if isinstance(item, Edges):
         return item
     if isinstance(item, Adjacency):
-        if len(item.offsets) - 1 != partition.size:
-            raise ProgramError(f"the adjacency has {len(item.offsets) - 1} rows for {partition.size} vertices")
-        columns = {name: _column(name, column) for name, column in item.columns.items()}
-        per_edge = [*columns.values(), *([] if item.weights is None else [item.weights])]
-        if any(len(values) != len(item.slots) for values in per_edge):
-            raise ProgramError("the adjacency's weights and columns must have a value for each edge")
-        return dataclasses.replace(item, weights=_weights(item.weights, copy=False), columns=columns)
+        return _taken_adjacency(partition, item)
     if isinstance(item, Mapping) and set(item) == {"vertex"}:
         return _ends(partition, item, "vertex")
     if not isinstance(item, Mapping) or not {"source", "target"} <= set(item):
@@ -168,7 +175,33 @@ def _taken(partition: Partition, item: Any) -> Ends | Edges | Adjacency:
         raise ProgramError("the arrays of edges that a program yields together must have one length")
     columns = {name: _column(name, item[name]) for name in item if name not in ("source", "target", "weight")}
     ends = _ends(partition, item, "source"), _ends(partition, item, "target")
-    return Edges(*ends, _weights(item.get("weight"), copy=True), None, columns)
+    return Edges(*ends, _weights(item.get("weight"), IN_MEMORY), None, columns)
+
+
+def _taken_adjacency(partition: Partition, given: Adjacency) -> Adjacency:
+    if len(given.offsets) - 1 != partition.size:
+        raise ProgramError(f"the adjacency has {len(given.offsets) - 1} rows for {partition.size} vertices")
+    partition.require_numbers(given.slot_numbers)
+    storage = given._storage
+    return dataclasses.replace(
+        given,
+        offsets=_unchanging(given.offsets, np.int64, storage),
+        slots=_unchanging(given.slots, np.uint32, storage),
+        weights=_weights(given.weights, storage),
+        slot_numbers=_unchanging(given.slot_numbers, np.int64, storage),
+        columns={name: _column(name, column) for name, column in given.columns.items()},
+        _is_checked=True,
+    )
+
+
+def _unchanging(values: np.ndarray, kind: type, storage: Storage) -> np.ndarray:
+    """A contiguous vector of this type that the program cannot write to, copied only if need be."""
+    owner = values.base if isinstance(values.base, np.ndarray) else values
+    if values.dtype == kind and values.flags.c_contiguous and not (values.flags.writeable or owner.flags.writeable):
+        return values
+    copy = storage.empty(len(values), kind)
+    copy[:] = values
+    return copy
 
 
 def _ends(partition: Partition, item: Mapping[str, Any], role: str) -> Ends:
@@ -184,10 +217,12 @@ def _ends(partition: Partition, item: Mapping[str, Any], role: str) -> Ends:
     return Ends(table, None if table is given else arrays.to_numpy(given.indices))
 
 
-def _weights(given: Any, copy: bool) -> np.ndarray | None:
+def _weights(given: Any, storage: Storage) -> np.ndarray | None:
     if given is None:
         return None
-    weights = (np.array if copy else np.asarray)(given, np.float64)
+    if np.ndim(given) != 1:
+        raise ProgramError(f"the weights must be a vector, and their shape is {np.shape(given)}")
+    weights = _unchanging(np.asarray(given), np.float64, storage)
     if not np.isfinite([weights.min(initial=0), weights.max(initial=0)]).all():
         raise InputError(f"an edge of the new graph would weigh {weights[~np.isfinite(weights)][0]}")
     return weights
@@ -239,15 +274,3 @@ async def _with_vertices(peer: GraphPeer, data: PartitionData | None, new_ids: A
 def _mark(slots: np.ndarray, used: np.ndarray) -> None:
     for slot in slots:
         used[slot] = True
-
-
-@kernel
-def _asymmetry(first: int, offsets: np.ndarray, slots: np.ndarray, slot_numbers: np.ndarray) -> np.uint64:
-    """A sum of hashes, in which each edge cancels its reverse."""
-    total = np.uint64(0)
-    for row in range(len(offsets) - 1):
-        for slot in slots[offsets[row] : offsets[row + 1]]:
-            source, target = first + row, slot_numbers[slot]
-            mixed = (np.uint64(min(source, target)) * GOLDEN ^ np.uint64(max(source, target))) * GOLDEN
-            total += (mixed ^ mixed >> np.uint64(32)) * np.uint64(np.sign(target - source))
-    return total

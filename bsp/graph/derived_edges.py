@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from bsp import thresholds
 from bsp.graph import edge_columns
 from bsp.graph.adjacency import Adjacency, transposed
 from bsp.graph.arrays import gathered, read_only
-from bsp.graph.batches import Columns, EdgeBatch
-from bsp.graph.coalescing import BATCH_EDGES
+from bsp.graph.batches import Columns, EdgeBatch, run_type
 from bsp.jit import kernel, prefetch
 
 OUT, IN = 1, 2
@@ -29,7 +29,7 @@ def transposed_with(edges: Adjacency, columns: Columns) -> tuple[np.ndarray, np.
 def reversed_batches(first: int, edges: Adjacency, number_type: type) -> list[EdgeBatch]:
     """The edges by target, which sorts them by the peer that they must go to."""
     starts, sources, weights, columns = transposed_with(edges, edge_columns.codes(edges.columns))
-    counts = np.diff(starts).astype(np.int32 if starts[-1] < 2**31 else np.int64)
+    counts = np.diff(starts).astype(run_type(starts[-1]))
     sources = sources.view(np.int32).astype(number_type, copy=False)
     sources += first
     batches = []
@@ -46,7 +46,7 @@ def mirrored_batches(first: int, edges: Adjacency, number_type: type) -> Iterato
     """The reverse of each edge, in the order of the rows, so that a file is read once from end to end."""
     numbers: np.ndarray = edges.slot_numbers.astype(number_type)
     columns = edge_columns.codes(edges.columns)
-    for part, rows in edge_chunks(edges, BATCH_EDGES):
+    for part, rows in edge_chunks(edges, thresholds.BATCH_EDGES):
         weights, values = (
             None if edges.weights is None else edges.weights[part],
             {n: c[part] for n, c in columns.items()},

@@ -4,17 +4,15 @@ Needs are estimated from counts and not read from the process, which may hold mu
 the peaks of `bsp pagerank` on the benchmarks' graphs.
 """
 
-import contextlib
 import math
 import os
 import re
-import resource
 import socket
 import weakref
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from bsp.errors import BspError, InputError
+from bsp.runtime import machine
 from bsp.runtime.peer import Peer
 
 PROCESS_BYTES, RAY_BYTES, PEER_BYTES = 150 << 20, 400 << 20, 48 << 20
@@ -26,7 +24,6 @@ ROW_BYTES, ROUTE_BYTES = 16, 12
 _USABLE_SHARE = 0.9
 _UNITS = "", "K", "M", "G", "T"
 _SIZE = re.compile(r"(?i)\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*(?:([KMGT])i?)?B?\s*")
-_CGROUP_LIMITS = {"": "{}/memory.max", "memory": "memory{}/memory.limit_in_bytes"}
 
 
 class MemoryOptions(NamedTuple):
@@ -34,6 +31,11 @@ class MemoryOptions(NamedTuple):
     """For each node. None is what it has free."""
     spill_dir: str | None = None
     on_ray: bool = False
+
+    def default_peers(self, node_memory: float | None) -> int:
+        """The most for a node that has this much, or for this machine. Their buffers take at most half of its room."""
+        budget = self.limit or node_memory or default_budget()
+        return max(int((budget - overhead(1, 0, self.on_ray)) / 2 // PEER_BYTES), 1)
 
 
 def parse_size(given: str | int) -> int:
@@ -49,31 +51,14 @@ def spelled(size: float) -> str:
     return f"{size / 1024**power:.{3 if size < 1000 * 1024**power else 4}g}{_UNITS[power]}"
 
 
-def memory_limit() -> int:
-    """The least of the machine's memory and the caps on this container and this process."""
-    caps = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    caps += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    for _, controller, group in (line.split(":", 2) for line in _text_of("/proc/self/cgroup").splitlines()):
-        for level in (Path(group), *Path(group).parents) if controller in _CGROUP_LIMITS else ():
-            if (limit := _text_of(f"/sys/fs/cgroup/{_CGROUP_LIMITS[controller].format(level)}").strip()).isdecimal():
-                caps.append(int(limit))
-    return min(cap for cap in caps if cap != resource.RLIM_INFINITY)
-
-
-def _default_budget() -> int:
-    available = re.search(r"MemAvailable:\s+([0-9]+) kB", _text_of("/proc/meminfo"))
-    return int(_USABLE_SHARE * min(memory_limit(), 1024 * int(available[1]) + PROCESS_BYTES if available else math.inf))
-
-
-def _text_of(path: str) -> str:
-    with contextlib.suppress(OSError):
-        return Path(path).read_text()
-    return ""
+def default_budget() -> int:
+    """This process is counted in the budget, so what it takes by itself is added to what is free."""
+    return int(_USABLE_SHARE * max(min(machine.memory_limit(), machine.free_memory() + PROCESS_BYTES), 0))
 
 
 def overhead(processes: int, peers: int, on_ray: bool) -> int:
     """What a node needs without a graph."""
-    return PROCESS_BYTES * processes + RAY_BYTES * on_ray + PEER_BYTES * min(peers, os.cpu_count() or 1)
+    return PROCESS_BYTES * processes + RAY_BYTES * on_ray + PEER_BYTES * min(peers, machine.usable_cpus())
 
 
 def needs(vertices: int, slots: int, edge_bytes: int) -> tuple[int, int]:
@@ -103,11 +88,12 @@ class Budget:
 
     @classmethod
     async def agree(cls, peer: Peer, options: MemoryOptions) -> "Budget":
-        places = await peer.all_gather((node := socket.gethostname(), os.getpid(), options.limit or _default_budget()))
-        neighbors = [index for index, place in enumerate(places) if place[0] == node]
+        places = await peer.all_gather((peer._node, os.getpid(), options.limit or default_budget()))
+        neighbors = [index for index, place in enumerate(places) if place[0] == peer._node]
         budget = cls(options, places[neighbors[0]][2], neighbors, len({places[index][1] for index in neighbors}))
         budget.require(0, "bsp itself")
         if options.spill_dir and not (os.path.isdir(options.spill_dir) and os.access(options.spill_dir, os.W_OK)):
+            node = socket.gethostname()
             raise InputError(f"--spill-dir names {options.spill_dir}, which is not a writable folder on {node}")
         return budget
 

@@ -151,6 +151,7 @@ class Partition:
         Returns:
             Shape `(slots, ...)`, in the same library: a row for each slot of `edges`.
         """
+        _require_rows(values, self.size, "per_slot", "vertex here")
         is_arrow = isinstance(values, pa.Array)
         take, join = (arrays.take, pa.concat_arrays) if is_arrow else (operator.getitem, np.concatenate)
         wanted = [values if p == self._peer.index else take(values, rows) for p, rows in enumerate(edges.arrivals)]
@@ -166,6 +167,7 @@ class Partition:
         Returns:
             Shape `(size,)`: the sum for each vertex here.
         """
+        _require_rows(values, len(edges.slot_numbers), "sum_slots", "slot")
         totals = np.zeros(self.size, values.dtype)
         received = await self._peer.all_to_all(np.split(values, edges.slot_bounds[1:-1]))
         for indices, part in zip(edges.arrivals, received, strict=True):
@@ -182,6 +184,7 @@ class Partition:
         Returns:
             Shape `(n, ...)`: their rows.
         """
+        _require_rows(values, self.size, "fetch", "vertex here")
         requests, order = await self._request(np.asarray(numbers))
         answers = await exchange.transfer(self._peer, [[values[wanted]] for wanted in requests])
         if order is None:
@@ -255,6 +258,11 @@ class Partition:
         )
         self._data.edges[name] = assembled.edges
         storage.budget.held[assembled.edges] = held_bytes(assembled.edges)
+
+
+def _require_rows(values: "np.ndarray | pa.Array", count: int, method: str, owner: str) -> None:
+    if len(values) != count:
+        raise ProgramError(f"{method} takes a row for each {owner}, which makes {count}, and is given {len(values)}")
 
 
 GraphPeer = Peer[Partition]

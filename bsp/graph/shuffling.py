@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from bsp import thresholds
 from bsp.graph import edge_columns
 from bsp.graph.arrays import distinct
 from bsp.graph.batches import EdgeBatch
@@ -19,7 +20,6 @@ from bsp.graph.storage import Storage
 from bsp.runtime import codec, exchange
 from bsp.runtime.peer import Peer
 
-RANGE_EDGES = 1 << 24
 _MOST_RANGES = 1024
 _NO_RUNS = np.empty(0, np.int32)
 _NO_WEIGHTS = np.empty(0)
@@ -41,7 +41,7 @@ async def send_to_owners(
     storage.spills, cuts, unsent = any(spills), splitters, drain(batches)
     if storage.spills:
         storage.close_file()
-        count = min(sum(sizes) // RANGE_EDGES + 1, _MOST_RANGES)
+        count = min(sum(sizes) // thresholds.RANGE_EDGES + 1, _MOST_RANGES)
         cuts = distinct(np.append(splitters, await source_quantiles(peer, batches, sum(sizes), count)))
         unsent = in_even_batches(unsent)
     range_owners = np.append(0, np.searchsorted(splitters, cuts, "right")) if storage.spills else range(peer.count)

@@ -6,6 +6,7 @@ user can open them, and they go when their arrays do, or with the process, howev
 """
 
 import contextlib
+import errno
 import mmap
 import os
 import shutil
@@ -16,16 +17,16 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
+from bsp import thresholds
 from bsp.errors import BspError
 from bsp.graph import memory
 from bsp.graph.batches import EdgeBatch
 from bsp.graph.memory import Budget, spelled
+from bsp.runtime import machine
 from bsp.runtime.codec import raw_bytes
 from bsp.runtime.peer import Peer
 
-_ALIGNMENT, _LEAST_FILE_BYTES = 64, 64 << 20
-_BATCHES_SHARE = 1 / 3
-"""Of a peer's memory, for edges that are not yet placed. The rest is for numbering the vertices."""
+_ALIGNMENT, _ZEROS_AT_ONCE = 64, 1 << 20
 
 
 class _Mapping(mmap.mmap):
@@ -54,8 +55,7 @@ class Storage:
         if not self.spills or not (size := int(count) * np.dtype(kind).itemsize):
             return np.empty(count, kind)
         with self._writing(size), tempfile.TemporaryFile(dir=self.budget.spill_dir) as file:
-            # A write to a mapping cannot fail with an error, so the disk's blocks are taken now.
-            os.posix_fallocate(file.fileno(), 0, size) if hasattr(os, "posix_fallocate") else file.truncate(size)
+            _reserve(file, size)
             return np.frombuffer(_Mapping(file.fileno(), size), kind)
 
     def kept(self, values: Any) -> Any:
@@ -86,7 +86,7 @@ class Storage:
     def add(self, batches: list[EdgeBatch], batch: EdgeBatch) -> None:
         """Append a batch. Once they take too much memory, it and all later ones go to disk."""
         self._batch_bytes += _size_of(batch)
-        self.spills = self.spills or self._batch_bytes > _BATCHES_SHARE * self.budget.room
+        self.spills = self.spills or self._batch_bytes > thresholds.BATCHES_SHARE * self.budget.room
         batches.append(self.kept_batch(batch))
 
     async def plan(self, peer: Peer, vertices: int, slots: int, edge_bytes: int, id_bytes: int = 0) -> None:
@@ -119,7 +119,7 @@ class Storage:
         with self._writing(len(data)):
             if not self._file or self._filled + len(data) > len(self._file[1]):
                 # Each mapping holds a descriptor, so the files grow with the total.
-                written, size = self._written, max(len(data), _LEAST_FILE_BYTES, self._written // 8)
+                written, size = self._written, max(len(data), thresholds.LEAST_SPILL_FILE_BYTES, self._written // 8)
                 self.close_file()
                 (new := tempfile.TemporaryFile(dir=self.budget.spill_dir)).truncate(size)  # noqa: SIM115
                 self._file = new, _Mapping(new.fileno(), size, access=mmap.ACCESS_READ)
@@ -133,9 +133,15 @@ class Storage:
 
     @contextlib.contextmanager
     def _writing(self, size: int) -> Iterator[None]:
+        machine.allow_more_open_files()
         try:
             yield
         except OSError as error:
+            if error.errno == errno.ENOMEM:
+                raise BspError(
+                    f"the edges do not fit in {spelled(self.budget.total)} of memory, and their files cannot be mapped,"
+                    " since those count against the limit on this process's address space. Raise `ulimit -v`"
+                ) from None
             more = f", for {spelled(size)} more" if size else ""
             raise self._failure(f"{error.strerror}{more}") from None
 
@@ -147,6 +153,17 @@ class Storage:
 
 
 IN_MEMORY = Storage()
+
+
+def _reserve(file: IO[bytes], size: int) -> None:
+    """Take the disk's blocks now. If it fills up during a write to a mapping, the process is killed."""
+    if hasattr(os, "posix_fallocate"):
+        os.posix_fallocate(file.fileno(), 0, size)
+        return
+    zeros = memoryview(bytes(min(size, _ZEROS_AT_ONCE)))
+    for start in range(0, size, len(zeros)):
+        file.write(zeros[: size - start])
+    file.flush()
 
 
 def _is_spilled(array: Any) -> bool:

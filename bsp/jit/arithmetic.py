@@ -16,8 +16,8 @@ from llvmlite import ir
 from numba.core import cgutils, errors, types
 from numba.extending import intrinsic
 
-OUR_ERROR = "bsp: "
-"""Marks our own reasons within Numba's error messages."""
+OUR_ERROR, OUR_MISTAKE = "bsp: ", "bsp mistake: "
+"""These mark our own reasons within Numba's error messages."""
 
 _WORD, _WIDE, _DOUBLE = ir.IntType(64), ir.IntType(128), ir.DoubleType()
 _WHOLE = types.Integer, types.Boolean
@@ -33,7 +33,13 @@ _EXACT_POWERS_OF_TEN = 22
 
 
 def compile_error(reason: str, place: Any = None) -> errors.TypingError:
+    """For code that is sound Python, but does not compile."""
     return errors.TypingError(OUR_ERROR + reason, place)
+
+
+def mistake(reason: str) -> errors.TypingError:
+    """For code that would fail as plain Python too."""
+    return errors.TypingError(OUR_MISTAKE + reason)
 
 
 class Number(NamedTuple):

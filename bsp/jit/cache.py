@@ -17,6 +17,7 @@ from numba.core import caching, compiler, runtime, serialize, types
 from numba.core.registry import cpu_target
 
 from bsp.jit.cache_folder import is_private
+from bsp.jit.declarations import CHECKS_BOUNDS
 
 _ENTRY = re.compile(r"[0-9a-f]{32}(\.\w+)?")
 _KEPT_SECONDS = 30 * 24 * 3600
@@ -27,7 +28,8 @@ def _toolchain() -> str:
     generators = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     machine = cpu_target.target_context.codegen().magic_tuple()
     versions = sys.version, numba.__version__, np.__version__
-    return hashlib.sha256(repr((generators, machine, versions, numba.config.BOUNDSCHECK)).encode()).hexdigest()
+    checks = numba.config.BOUNDSCHECK, CHECKS_BOUNDS
+    return hashlib.sha256(repr((generators, machine, versions, checks)).encode()).hexdigest()
 
 
 def _spelled_out(kind: Any) -> Any:

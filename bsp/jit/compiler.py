@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import warnings
 from collections.abc import Callable
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
@@ -12,7 +13,7 @@ from numba.core.typing.templates import builtin_registry
 from numba.np.ufunc.dufunc import DUFunc
 
 from bsp.jit import cache, cache_folder, intrinsics, lowering, structs
-from bsp.jit.declarations import KernelSource, RowView, Struct, Switch
+from bsp.jit.declarations import CHECKS_BOUNDS, KernelSource, RowView, Struct, Switch
 from bsp.jit.dependencies import (
     Dependencies,
     attributes_of,
@@ -21,7 +22,7 @@ from bsp.jit.dependencies import (
     is_builtin,
     is_namespace,
     is_numba_function,
-    names_in,
+    namespace_attributes,
 )
 from bsp.jit.lowering import Checks
 from bsp.jit.primitives import Primitive
@@ -41,7 +42,13 @@ def entry_point(kernel: KernelSource) -> Callable[..., Any]:
     if (key := ("entry", dependencies.digest)) not in _linked:
         checks = _checks_of(kernel)
         function = _copy(kernel.function, checks, dependencies.digest)
-        _Linker().fill(function, kernel.function)
+        known = dict(_linked)
+        try:
+            _Linker().fill(function, kernel.function)
+        except BaseException:  # such as Ctrl-C, which would leave functions that lack some of their globals
+            _linked.clear()
+            _linked.update(known)
+            raise
         _linked[key] = dispatcher = _Entry(function, {}, _options(checks), _Pipeline)
         if (
             dependencies.complete
@@ -49,12 +56,22 @@ def entry_point(kernel: KernelSource) -> Callable[..., Any]:
             and (folder := cache_folder.directory())
         ):
             dispatcher._cache = cache.DiskCache(folder, dependencies.digest)
-    return _linked[key]
+    return functools.partial(_call_and_place_faults, _linked[key]) if CHECKS_BOUNDS else _linked[key]
 
 
-def take_fault_line() -> SourceLine | None:
-    """Where checked code last raised an exception. Compiled code leaves no traceback."""
-    if (mark := lowering.take_fault_mark()) is None:
+def _call_and_place_faults(dispatcher: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    take_fault_line(lowering.ANY_CODE)  # one left by an exception that was handled
+    try:
+        return dispatcher(*arguments, **keywords)
+    except IndexError as error:
+        if place := take_fault_line(lowering.ANY_CODE):
+            error.add_note(f"in compiled code at {place.file}, line {place.line}")
+        raise
+
+
+def take_fault_line(kind: str = lowering.CHECKED_CODE) -> SourceLine | None:
+    """Where code of this kind last raised an exception. Compiled code leaves no traceback."""
+    if (mark := lowering.take_fault_mark(kind)) is None:
         return None
     digest, offset = mark
     code = _code_by_digest[digest]
@@ -68,7 +85,8 @@ def _checks_of(kernel: KernelSource) -> Checks:
 def _options(checks: Checks) -> dict[str, Any]:
     checked = Checks.INDICES in checks
     model = "python" if checked else "numpy"
-    return {"nopython": True, "nogil": True, "no_cfunc_wrapper": True, "boundscheck": checked, "error_model": model}
+    options = {"boundscheck": checked or CHECKS_BOUNDS, "error_model": model}
+    return {"nopython": True, "nogil": True, "no_cfunc_wrapper": True, **options}
 
 
 def _is_overloaded(function: FunctionType) -> bool:
@@ -89,7 +107,7 @@ class _Linker:
 
     def fill(self, copy: FunctionType, function: Any) -> None:
         """Give `copy` the linked globals and closure of `function`."""
-        names, checks = names_in(function.__code__), lowering.checks_of(copy)
+        names, checks = namespace_attributes(function), lowering.checks_of(copy)
         for name, value in globals_of(function).items():
             copy.__globals__[name] = self._link(value, checks, names)
         for empty, cell in zip(copy.__closure__ or (), function.__closure__ or (), strict=True):
@@ -237,8 +255,11 @@ class _Entry(_Dispatcher):
     def _compile_or_explain(self, signature: Any) -> Any:
         _Pipeline.rejections.clear()
         try:
-            return super().compile(signature)
-        except (errors.NumbaError, errors.UnsupportedBytecodeError, NotImplementedError) as error:
-            if not _Pipeline.rejections:
+            with warnings.catch_warnings():
+                # Numba says this of an empty dict whose types it does not know yet, and then infers them or fails.
+                warnings.filterwarnings("ignore", ".*unsafe cast from .* to undefined")
+                return super().compile(signature)
+        except Exception as error:
+            if not _Pipeline.rejections or isinstance(error, MemoryError):
                 raise
             raise _Pipeline.rejections[0] from error

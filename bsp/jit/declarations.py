@@ -1,8 +1,12 @@
 """What the compiler can be given besides plain functions: kernels, and structs with attributes and methods."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+CHECKS_BOUNDS = os.environ.get("BSP_CHECK_BOUNDS", "") not in ("", "0")
+"""The checked mode: in every kernel, an index outside its array or a pointer outside its memory is an `IndexError`."""
 
 
 class KernelSource:
@@ -22,6 +26,9 @@ class Struct:
     """Methods, properties and switches."""
     unavailable: Mapping[str, str] = field(default_factory=dict)
     """Why each of these other names cannot be used."""
+    uncompilable: Mapping[str, str] = field(default_factory=dict)
+    """The same, for names that plain Python could use."""
+    is_mutable_in_python: bool = False
 
     def __call__(self, members: tuple[Any, ...]) -> Any:
         raise TypeError("a Struct exists only in compiled code")

@@ -98,6 +98,51 @@ def attributes_of(namespace: Any, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: getattr(namespace, name) for name in names if hasattr(namespace, name)}
 
 
+def namespace_attributes(function: FunctionType) -> tuple[str, ...]:
+    """The names that `function` may look up in users' modules and classes.
+
+    Those of other objects are left out, or `v.state` would count as a use of `Parent.state` too. But a namespace that
+    is stored or passed on could be asked for any name in the code.
+    """
+    code = function.__code__
+    cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
+    variables = globals_of(function) | {name: cell.cell_contents for name, cell in cells}
+    others = [value for value in variables.values() if isinstance(value, tuple)]
+    if _holds_namespace((*others, function.__defaults__, *(function.__kwdefaults__ or {}).values())):
+        return names_in(code)
+    used: list[str] = []
+    if any(map(is_namespace, variables.values())):
+        for variable, *attributes in _attribute_chains(code):
+            value = variables.get(variable)
+            while is_namespace(value) and attributes:
+                used.append(attributes.pop(0))
+                value = getattr(value, used[-1], None)
+            if _holds_namespace(value):
+                return names_in(code)
+    return tuple(dict.fromkeys(used))
+
+
+def _holds_namespace(value: Any) -> bool:
+    return any(map(_holds_namespace, value)) if isinstance(value, tuple) else is_namespace(value)
+
+
+@functools.lru_cache(maxsize=4096)
+def _attribute_chains(code: CodeType) -> list[list[str]]:
+    """Each load of a global or a closure variable, with the attributes that follow it: `a.b.c` gives a, b and c."""
+    chains: list[list[str]] = []
+    for part in nested_code(code):
+        chain: list[str] = []
+        for step in dis.get_instructions(part):
+            if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF"):
+                chain = [step.argval]
+                chains.append(chain)
+            elif step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+                chain.append(step.argval)
+            elif step.opname != "EXTENDED_ARG":
+                chain = []
+    return chains
+
+
 class Dependencies:
     """A walk from `root` through globals, closures and the attributes of users' modules."""
 
@@ -152,7 +197,10 @@ class Dependencies:
         self._hash.update(_code_digest(function.__code__))
         closure = [cell.cell_contents for cell in function.__closure__ or ()]
         reached = globals_of(function), closure, function.__defaults__, function.__kwdefaults__
-        self._visit(reached, names_in(function.__code__))
+        self._visit(reached, self._attribute_names(function))
+
+    def _attribute_names(self, function: FunctionType) -> tuple[str, ...]:
+        return namespace_attributes(function)
 
 
 def _parts(value: Any) -> list[Any] | None:

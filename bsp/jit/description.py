@@ -7,10 +7,10 @@ import copyreg
 import functools
 import sys
 from collections.abc import Collection, Iterator
-from types import GetSetDescriptorType, MethodType, ModuleType
+from types import FunctionType, GetSetDescriptorType, MethodType, ModuleType
 from typing import Any
 
-from bsp.jit.dependencies import Dependencies, is_builtin
+from bsp.jit.dependencies import Dependencies, is_builtin, names_in
 
 _RELEASED_MODULES = {"bsp.jit.kernels": "bsp.jit.declarations", "bsp.vertex.fields": "bsp.vertex.program"}
 """Checkpoints are named by these digests, so a class of ours that has moved is described by its first module."""
@@ -41,7 +41,7 @@ class Description(Dependencies):
             self._note(sorted(type(self)(item, self._own_packages).digest for item in value))
         elif isinstance(value, MethodType):
             self._visit((value.__func__, value.__self__), names)
-        elif isinstance(value, functools.cached_property):
+        elif isinstance(value, functools.cached_property):  # noqa: TID251
             self._visit(value.func, names)
         else:
             if isinstance(value, ModuleType):
@@ -78,6 +78,10 @@ class Description(Dependencies):
 
     def _note_declared_types(self, function: Any) -> None:
         """Left out, as it was when checkpoints were first named by this digest."""
+
+    def _attribute_names(self, function: FunctionType) -> tuple[str, ...]:
+        """All that it mentions, as when checkpoints were first named by this digest."""
+        return names_in(function.__code__)
 
     def _is_from_a_library(self, kind: type) -> bool:
         if package_of(kind) == "bsp":

@@ -1,4 +1,4 @@
-"""The LLVM code for each operation that `primitives` declares, under the same name; and indexing of pointers."""
+"""The LLVM code for each operation that `primitives` declares, under the same name."""
 
 import operator
 from collections.abc import Callable
@@ -7,31 +7,38 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, imputils, types
-from numba.core.datamodel import models
-from numba.core.typing import templates
-from numba.extending import intrinsic, register_model
+from numba.extending import intrinsic
 
-from bsp.jit import sequences
-from bsp.jit.arithmetic import Arithmetic, Number, compile_error
-from bsp.jit.codegen import BYTES, INT32, INT64, Pointer, array_at, call, cast, data_of, fits, generated, require_fit
+from bsp.jit import pointers, sequences
+from bsp.jit.arithmetic import Arithmetic, Number, mistake
+from bsp.jit.array_items import ArrayItem
+from bsp.jit.codegen import BYTES, INT32, INT64, call, cast, generated, require_fit
+from bsp.jit.pointers import Pointer
+
+
+def _word_address(context: Any, builder: Any, kind: Any, data: Any, position: Any) -> Any:
+    address = pointers.access(context, builder, pointers.into(context, builder, kind, data), position, INT64(8))
+    return builder.bitcast(address, INT64.as_pointer())
 
 
 @intrinsic
 def load_word(typing: Any, data: Any, offset: Any) -> Any:
+    pointers.require_contiguous(data)
+
     @generated(types.uint64, data, types.intp)
     def emit(context: Any, builder: Any, array: Any, position: Any) -> Any:
-        address = builder.gep(data_of(context, builder, data, array), [position])
-        return builder.load(builder.bitcast(address, INT64.as_pointer()), align=1)
+        return builder.load(_word_address(context, builder, data, array, position), align=1)
 
     return emit
 
 
 @intrinsic
 def store_word(typing: Any, data: Any, offset: Any, word: Any) -> Any:
+    pointers.require_contiguous(data)
+
     @generated(types.none, data, types.intp, types.uint64)
     def emit(context: Any, builder: Any, array: Any, position: Any, value: Any) -> Any:
-        address = builder.gep(data_of(context, builder, data, array), [position])
-        builder.store(value, builder.bitcast(address, INT64.as_pointer()), align=1)
+        builder.store(value, _word_address(context, builder, data, array, position), align=1)
         return context.get_dummy_value()
 
     return emit
@@ -51,7 +58,8 @@ def count_ones(typing: Any, word: Any) -> Any:
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     @generated(types.none, array, types.intp)
     def emit(context: Any, builder: Any, value: Any, position: Any) -> Any:
-        address = builder.bitcast(builder.gep(data_of(context, builder, array, value), [position]), BYTES)
+        start = pointers.address_of(builder, pointers.into(context, builder, array, value))
+        address = builder.bitcast(builder.gep(start, [position]), BYTES)
         for_reading, keep_close, as_data = INT32(0), INT32(3), INT32(1)
         call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, keep_close, as_data)
         return context.get_dummy_value()
@@ -87,41 +95,6 @@ def by_field(typing: Any, name: Any, left: Any, right: Any) -> Any:
     return generated(left, name, left, left)(lambda context, builder, _, *values: emit(context, builder, left, *values))
 
 
-@register_model(Pointer)
-class _PointerModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Pointer) -> None:
-        super().__init__(manager, kind, manager.lookup(kind.dtype).get_data_type().as_pointer())
-
-
-@templates.infer_global(operator.getitem)
-class _PointerRead(templates.AbstractTemplate):
-    def generic(self, arguments: Any, keywords: Any) -> Any:
-        pointer, index = arguments
-        if isinstance(pointer, Pointer) and isinstance(index, types.Integer):
-            return pointer.dtype(pointer, types.intp)
-
-
-@templates.infer_global(operator.setitem)
-class _PointerWrite(templates.AbstractTemplate):
-    def generic(self, arguments: Any, keywords: Any) -> Any:
-        pointer, index, value = arguments
-        if isinstance(pointer, Pointer) and isinstance(index, types.Integer) and fits(value, pointer.dtype):
-            return types.none(pointer, types.intp, value)
-
-
-@imputils.lower_builtin(operator.getitem, Pointer, types.Integer)
-def _read(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return context.unpack_value(builder, signature.return_type, builder.gep(values[0], [values[1]]))
-
-
-@imputils.lower_builtin(operator.setitem, Pointer, types.Integer, types.Any)
-def _write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    (pointer, _, given), (address, index, value) = signature.args, values
-    value = cast(context, builder, value, given, pointer.dtype)
-    context.pack_value(builder, pointer.dtype, value, builder.gep(address, [index]))
-    return context.get_dummy_value()
-
-
 def _for_each_array(root: Any, retype: Callable[[Any], Any], emit_array: Callable[..., Any]) -> Any:
     """An intrinsic that replaces the arrays in `root`, through any depth of tuples."""
 
@@ -143,7 +116,11 @@ def _for_each_array(root: Any, retype: Callable[[Any], Any], emit_array: Callabl
 
 @intrinsic
 def borrow(typing: Any, value: Any) -> Any:
-    return _for_each_array(value, lambda array: Pointer(array.dtype), data_of)
+    def retype(array: Any) -> Pointer:
+        pointers.require_contiguous(array)
+        return Pointer(array.dtype)
+
+    return _for_each_array(value, retype, pointers.into)
 
 
 @intrinsic
@@ -156,21 +133,40 @@ def unowned(typing: Any, value: Any) -> Any:
     return _for_each_array(value, lambda array: array, disown)
 
 
+def _address_type(context: Any, example: Any) -> Any:
+    return context.get_data_type(types.unliteral(example)).as_pointer()
+
+
 @intrinsic
 def pointer_like(typing: Any, memory: Any, example: Any) -> Any:
+    pointers.require_contiguous(memory)
+
     @generated(Pointer(example), memory, example)
     def emit(context: Any, builder: Any, value: Any, _: Any) -> Any:
-        pointer = context.get_value_type(Pointer(example))
-        if isinstance(memory, types.Integer):
-            return builder.inttoptr(value, pointer)
-        return builder.bitcast(data_of(context, builder, memory, value), pointer)
+        pointer = pointers.into(context, builder, memory, value)
+        address = builder.bitcast(pointers.address_of(builder, pointer), _address_type(context, example))
+        return pointers.moved(builder, pointer, address)
+
+    return emit
+
+
+@intrinsic
+def pointer_at(typing: Any, address: Any, count: Any, example: Any) -> Any:
+    @generated(Pointer(example), types.int64, types.int64, example)
+    def emit(context: Any, builder: Any, start: Any, items: Any, _: Any) -> Any:
+        size = builder.mul(items, pointers.size_of(context, types.unliteral(example)))
+        return pointers.make(builder, builder.inttoptr(start, _address_type(context, example)), size)
 
     return emit
 
 
 @intrinsic
 def advance(typing: Any, pointer: Any, count: Any) -> Any:
-    return generated(pointer, pointer, types.intp)(lambda _, builder, base, steps: builder.gep(base, [steps]))
+    @generated(pointer, pointer, types.intp)
+    def emit(context: Any, builder: Any, base: Any, steps: Any) -> Any:
+        return pointers.moved(builder, base, builder.gep(pointers.address_of(builder, base), [steps]))
+
+    return emit
 
 
 @intrinsic
@@ -179,7 +175,7 @@ def on_stack(typing: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, initial: Any) -> Any:
         slot = cgutils.alloca_once(builder, context.get_data_type(value))
         context.pack_value(builder, value, initial, slot)
-        return slot
+        return pointers.make(builder, slot, pointers.size_of(context, value))
 
     return emit
 
@@ -189,8 +185,12 @@ def member(typing: Any, pointer: Any, position: Any) -> Any:
     if not isinstance(position, types.IntegerLiteral):
         return None
     at = position.literal_value
-    result = Pointer(pointer.dtype[at])
-    return generated(result, pointer, position)(lambda _, builder, base, __: cgutils.gep(builder, base, 0, at))
+
+    @generated(Pointer(pointer.dtype[at]), pointer, position)
+    def emit(context: Any, builder: Any, base: Any, _: Any) -> Any:
+        return pointers.moved(builder, base, cgutils.gep(builder, pointers.address_of(builder, base), 0, at))
+
+    return emit
 
 
 @intrinsic
@@ -199,7 +199,7 @@ def span(typing: Any, pointer: Any, start: Any, stop: Any) -> Any:
 
     @generated(result, pointer, types.intp, types.intp)
     def emit(context: Any, builder: Any, base: Any, first: Any, end: Any) -> Any:
-        return array_at(context, builder, result, builder.gep(base, [first]), [builder.sub(end, first)])
+        return pointers.array_over(context, builder, result, base, first, [builder.sub(end, first)])
 
     return emit
 
@@ -208,7 +208,7 @@ def span(typing: Any, pointer: Any, start: Any, stop: Any) -> Any:
 def reallocate(typing: Any, address: Any, count: Any, example: Any) -> Any:
     @generated(types.int64, types.int64, types.int64, example)
     def emit(context: Any, builder: Any, old: Any, items: Any, _: Any) -> Any:
-        size = builder.mul(items, INT64(context.get_abi_sizeof(context.get_data_type(example))))
+        size = builder.mul(items, pointers.size_of(context, example))
         return builder.ptrtoint(call(builder, "PyMem_RawRealloc", BYTES, builder.inttoptr(old, BYTES), size), INT64)
 
     return emit
@@ -222,7 +222,7 @@ def view(typing: Any, pointer: Any, shape: Any, writable: Any) -> Any:
 
     @generated(result, pointer, types.UniTuple(types.intp, len(shape)), writable)
     def emit(context: Any, builder: Any, data: Any, extents: Any, _: Any) -> Any:
-        return array_at(context, builder, result, data, cgutils.unpack_tuple(builder, extents))
+        return pointers.array_over(context, builder, result, data, INT64(0), cgutils.unpack_tuple(builder, extents))
 
     return emit
 
@@ -241,9 +241,7 @@ def as_array(typing: Any, value: Any, shape: Any, label: Any) -> Any:
         or len(shape) > 1
         or given.dtype not in types.number_domain | {types.boolean}
     ):
-        raise compile_error(
-            f"{label.literal_value} is declared an array of {len(shape)} dimension(s), but is given {given}"
-        )
+        raise mistake(f"{label.literal_value} is declared an array of {len(shape)} dimension(s), but is given {given}")
     result = types.Array(given.dtype, 1, "C")
 
     @generated(result, given, shape, label)
@@ -266,5 +264,32 @@ def sequence(typing: Any, item: Any, source: Any, length: Any) -> Any:
         value = cgutils.create_struct_proxy(result)(context, builder)
         value.source, value.length = members
         return value._getvalue()
+
+    return emit
+
+
+@intrinsic
+def as_item(typing: Any, number: Any) -> Any:
+    return generated(ArrayItem(number), number)(lambda context, builder, value: value)
+
+
+@intrinsic(prefer_literal=True)
+def from_item(typing: Any, item: Any, label: Any) -> Any:
+    if not isinstance(label, types.StringLiteral):
+        return None
+    if not isinstance(item, ArrayItem):
+        raise mistake(f"{label.literal_value} is declared an array, but is given {types.unliteral(item)}")
+    return generated(item.dtype, item, label)(lambda context, builder, value, _: value)
+
+
+@intrinsic
+def text_at(typing: Any, pointer: Any, length: Any, width: Any, is_ascii: Any) -> Any:
+    @generated(types.unicode_type, pointer, types.intp, types.intp, types.boolean)
+    def emit(context: Any, builder: Any, start: Any, count: Any, size: Any, flag: Any) -> Any:
+        text = cgutils.create_struct_proxy(types.unicode_type)(context, builder)  # all zeros, so it has no owner
+        text.data = builder.bitcast(pointers.access(context, builder, start, INT64(0), builder.mul(count, size)), BYTES)
+        text.length, text.kind, text.is_ascii = count, builder.trunc(size, INT32), builder.zext(flag, INT32)
+        text.hash = text.hash.type(-1)  # not yet computed
+        return text._getvalue()
 
     return emit

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from bsp.jit.declarations import KernelSource
+from bsp.lazy import cached_property
 
 _users_kernels: "weakref.WeakSet[Kernel]" = weakref.WeakSet()
 
@@ -25,7 +26,7 @@ class Kernel(KernelSource):
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernel, (self.function, self.checked)
 
-    @functools.cached_property
+    @cached_property
     def _compiled(self) -> Callable[..., Any]:
         from bsp.jit.compiler import entry_point  # imports Numba, which a driver may never need
 

@@ -16,6 +16,7 @@ from numba.core import ir as numba_ir
 
 from bsp.jit import structs
 from bsp.jit.arithmetic import Arithmetic, Number, compile_error, exact_sum, is_number
+from bsp.jit.declarations import CHECKS_BOUNDS
 from bsp.jit.frontend import Translate
 from bsp.jit.inlining import InlineClosures
 from bsp.jit.reductions import ExpandReductions
@@ -29,25 +30,26 @@ class Checks(enum.Flag):
     ALL = INDICES | ARITHMETIC
 
 
+CHECKED_CODE, ANY_CODE = "checked", "any"
+"""Kinds of mark. Code that is not checked leaves one only in the checked mode."""
+
 _fault = threading.local()
 
 
 @ctypes.CFUNCTYPE(None, ctypes.c_char_p)
 def _mark_fault(mark: bytes) -> None:
-    """Compiled code calls this at each frame that an exception leaves. Peers on threads each have their own mark."""
-    vars(_fault).setdefault("mark", mark)
+    """Compiled code calls this at each frame that an exception leaves. Peers on threads each have their own marks."""
+    kind, digest, offset = mark.decode().split()
+    vars(_fault).setdefault(kind, (digest, int(offset)))
+    vars(_fault).setdefault(ANY_CODE, (digest, int(offset)))
 
 
 llvmlite.binding.add_symbol("bsp_mark_fault", ctypes.cast(_mark_fault, ctypes.c_void_p).value)
 
 
-def take_fault_mark() -> tuple[str, int] | None:
-    """The digest of the checked function that an exception left first, and the line's offset within it."""
-    mark = vars(_fault).pop("mark", None)
-    if mark is None:
-        return None
-    digest, offset = mark.decode().split()
-    return digest, int(offset)
+def take_fault_mark(kind: str) -> tuple[str, int] | None:
+    """The digest of the first function of this kind that an exception left, and the line's offset within it."""
+    return vars(_fault).pop(kind, None)
 
 
 def checks_of(function: Any) -> Checks:
@@ -63,8 +65,10 @@ class _Lower(lowering.Lower):
             self._assign(instruction)
         else:
             super().lower_inst(instruction)
-        if Checks.INDICES in checks_of(function) and not isinstance(instruction, numba_ir.Return):
-            mark = f"{function.__globals__['__digest__']} {instruction.loc.line - function.__code__.co_firstlineno}"
+        kind = CHECKED_CODE if Checks.INDICES in checks_of(function) else ANY_CODE
+        if (kind == CHECKED_CODE or CHECKS_BOUNDS) and not isinstance(instruction, numba_ir.Return):
+            offset = instruction.loc.line - function.__code__.co_firstlineno
+            mark = f"{kind} {function.__globals__['__digest__']} {offset}"
             for candidate in [block, *self.function.blocks[blocks_before:]]:
                 if isinstance(candidate.terminator, ir.Ret):
                     self._mark(candidate, mark)

@@ -15,7 +15,7 @@ class Primitive:
 
 @Primitive
 def load_word(data: Any, offset: int) -> Any:
-    """The eight bytes at `offset` of a byte array as a uint64; unaligned and unchecked."""
+    """The eight bytes at `offset` of a byte array as a uint64; they need not be aligned."""
 
 
 @Primitive
@@ -59,7 +59,7 @@ def prefetch(array: Any, index: int) -> None:
 
 @Primitive
 def borrow(value: Any) -> Any:
-    """An array as a pointer, also inside tuples. Pointers are not reference counted, nor their indices checked."""
+    """A contiguous array as a pointer, also inside tuples. Pointers are not reference counted."""
 
 
 @Primitive
@@ -76,7 +76,12 @@ def unowned(value: Any) -> Any:
 
 @Primitive
 def pointer_like(memory: Any, example: Any) -> Any:
-    """An array, pointer or address as a pointer to values of the type of `example`."""
+    """A contiguous array, or a pointer, as a pointer to values of the type of `example`."""
+
+
+@Primitive
+def pointer_at(address: int, count: int, example: Any) -> Any:
+    """A pointer to the `count` values like `example` that lie at an address."""
 
 
 @Primitive
@@ -130,3 +135,18 @@ def as_array(value: Any, shape: tuple[int, ...], label: str) -> Any:
 @Primitive
 def sequence(item: Callable[[Any, int], Any], source: Any, length: int) -> Any:
     """A read-only sequence of the values `item(source, position)`. `source` must not be reference counted."""
+
+
+@Primitive
+def as_item(number: float) -> Any:
+    """A float as one item of an array, on which `+ - * / **` follow NumPy's rules and never raise."""
+
+
+@Primitive
+def from_item(item: Any, label: str) -> Any:
+    """The reverse of `as_item`. Given anything else, it does not compile."""
+
+
+@Primitive
+def text_at(pointer: Any, length: int, width: int, is_ascii: bool) -> Any:
+    """A `str` of the code points at `pointer`, without a copy. Each takes `width` bytes, the fewest that hold all."""

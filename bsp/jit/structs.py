@@ -13,8 +13,9 @@ from numba.core.datamodel import models
 from numba.core.typing import templates
 from numba.extending import intrinsic, overload_attribute, overload_method, register_model
 
-from bsp.jit.arithmetic import compile_error
-from bsp.jit.codegen import INT64, array_at, cast, fits, generated, require_fit
+from bsp.jit import pointers
+from bsp.jit.arithmetic import compile_error, mistake
+from bsp.jit.codegen import INT64, cast, fits, generated, require_fit
 from bsp.jit.declarations import RowView, Struct, Switch
 from bsp.messages import no_such
 
@@ -61,8 +62,10 @@ class _StructMembers(templates.AttributeTemplate):
         declared = struct.declaration
         if name in declared.members:
             return struct.inner[declared.members.index(name)]
+        if name in declared.uncompilable:
+            raise compile_error(declared.uncompilable[name])
         if name not in declared.attributes:
-            raise compile_error(declared.unavailable.get(name, f"{declared.name} has no attribute {name!r}"))
+            raise mistake(declared.unavailable.get(name, f"{declared.name} has no attribute {name!r}"))
 
 
 @imputils.lower_getattr_generic(_StructType)
@@ -99,7 +102,7 @@ def _attach(kind: type, name: str, attribute: Any) -> None:
             if not isinstance(key, types.StringLiteral):
                 raise compile_error(f"the {attribute.label} must be named by a constant string")
             if (case := attribute.cases.get(key.literal_value)) is None:
-                raise compile_error(no_such(attribute.label, key.literal_value, attribute.cases))
+                raise mistake(no_such(attribute.label, key.literal_value, attribute.cases))
             return lambda self, key, value: case(self, value)
 
         return
@@ -118,15 +121,21 @@ class _RowType(_Wrapper):
     def column(self, name: str) -> tuple[int, Any, tuple[int, ...]]:
         row = self.declaration
         if name not in row.columns:
-            raise compile_error(no_such(row.label, name, row.columns))
+            raise mistake(no_such(row.label, name, row.columns))
         position = row.columns.index(name)
         dtype, shape = self.inner[0][position].dtype, row.shapes[position]
         return position, types.Array(dtype, len(shape), "C") if shape else dtype, shape
 
-    def address(self, builder: Any, value: Any, name: str) -> Any:
+    def place(self, builder: Any, value: Any, name: str) -> tuple[Any, Any]:
+        """The column's pointer, and the index there of this row's first item."""
         position, _, shape = self.column(name)
         index = builder.mul(builder.extract_value(value, 1), INT64(math.prod(shape)))
-        return builder.gep(builder.extract_value(value, [0, position]), [index])
+        return builder.extract_value(value, [0, position]), index
+
+    def address(self, context: Any, builder: Any, value: Any, name: str) -> Any:
+        """Of a column that holds one number in each row."""
+        size = pointers.size_of(context, self.column(name)[1])
+        return pointers.access(context, builder, *self.place(builder, value, name), size)
 
 
 register_model(_RowType)(_WrapperModel)
@@ -134,8 +143,8 @@ register_model(_RowType)(_WrapperModel)
 
 def row_constructor(declaration: RowView) -> Any:
     @intrinsic
-    def construct(typing: Any, pointers: Any, index: Any) -> Any:
-        inner = types.Tuple([pointers, types.intp])
+    def construct(typing: Any, columns: Any, index: Any) -> Any:
+        inner = types.Tuple([columns, types.intp])
         result = _RowType(f"Row{declaration.columns}{declaration.shapes}", declaration, inner)
         return generated(result, *inner)(lambda context, builder, *parts: context.make_tuple(builder, inner, parts))
 
@@ -153,10 +162,9 @@ class _RowColumns(templates.AttributeTemplate):
 @imputils.lower_getattr_generic(_RowType)
 def _row_read(context: Any, builder: Any, row: _RowType, value: Any, name: str) -> Any:
     _, kind, shape = row.column(name)
-    address = row.address(builder, value, name)
     if shape:
-        return array_at(context, builder, kind, address, [INT64(extent) for extent in shape])
-    return context.unpack_value(builder, kind, address)
+        return pointers.array_over(context, builder, kind, *row.place(builder, value, name), list(map(INT64, shape)))
+    return context.unpack_value(builder, kind, row.address(context, builder, value, name))
 
 
 def is_struct_or_row(kind: Any) -> bool:
@@ -166,17 +174,19 @@ def is_struct_or_row(kind: Any) -> bool:
 def assign(context: Any, builder: Any, row: Any, place: Any, name: str, given: Any, value: Any) -> None:
     """Emit `place.name = value`."""
     if isinstance(row, _StructType):
-        raise compile_error(f"{row.declaration.name}.{name} cannot be assigned")
+        refusal = compile_error if row.declaration.is_mutable_in_python else mistake
+        raise refusal(f"{row.declaration.name}.{name} cannot be assigned")
     _, kind, shape = row.column(name)
     label = f"{row.declaration.label} {name!r}"
     if not shape:
         require_fit(given, kind, label)
         return context.pack_value(
-            builder, kind, cast(context, builder, value, given, kind), row.address(builder, place, name)
+            builder, kind, cast(context, builder, value, given, kind), row.address(context, builder, place, name)
         )
     declared = f"{label} is an array of {kind.dtype} with shape {shape}"
     if not isinstance(given, types.Array) or given.ndim != kind.ndim or not fits(given.dtype, kind.dtype):
-        raise compile_error(declared)
+        # Plain Python also takes a list or a tuple.
+        raise mistake(declared) if isinstance(given, types.Array | types.Number) else compile_error(declared)
 
     def copy(target: Any, source: Any) -> None:
         if target.shape != source.shape:

@@ -7,6 +7,8 @@ On the driver:
     inline      one host in this process; `actors` is its counterpart on Ray
     session, local_ray, placement, pool     which Ray, which nodes, and idle actors
     shipping    pickles programs for the actors
+    copying     gives inline peers their own arguments
+    machine     the CPUs and memory that this process may use
     datasets    Ray Data's blocks
 
 Where the peers run:

@@ -6,12 +6,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from bsp import thresholds
 from bsp.errors import ProgramError
 from bsp.jit import kernel
 from bsp.runtime import codec
-
-ROUND_BYTES = 16 << 20
-"""The most that a peer sends, or receives, at one barrier."""
 
 
 class Participant(Protocol):
@@ -76,7 +74,7 @@ async def transfer(peer: Participant, outgoing: list[list[np.ndarray]]) -> list[
 
     `outgoing` is emptied, so that each array can be freed once it has gone.
     """
-    quota = max(ROUND_BYTES // max(peer.count - 1, 1), 1)
+    quota = max(thresholds.ROUND_BYTES // max(peer.count - 1, 1), 1)
     own, outgoing[peer.index] = outgoing[peer.index], []
     manifests = [[(codec.describe_dtype(array.dtype), array.shape) for array in arrays] for arrays in outgoing]
     rounds = max(-(-sum(array.nbytes for array in arrays) // quota) for arrays in outgoing)

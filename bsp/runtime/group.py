@@ -9,13 +9,14 @@ import functools
 import itertools
 import logging
 import math
+import os
 import threading
 import weakref
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from bsp.errors import BspError, InputError, PeerLostError
+from bsp.errors import BspError, InputError, PeerLostError, release_frames
 from bsp.runtime.barrier import Hosts, Observer, run_barriers
 from bsp.runtime.host import Checksum, Launch, PeerMetrics, ValueKey
 from bsp.runtime.inline import InlineHosts, cpu_count
@@ -26,6 +27,9 @@ MAX_RESTARTS = 3
 MAX_PARTITIONS = 4096
 DEFAULT_THREADS = 8
 CLOSED = "the graph is closed; export a result before the `with` block ends"
+
+PeersByMemory = Callable[[float | None], int]
+"""The most peers that a node gets by default, from its memory. None stands for this machine's."""
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +51,7 @@ class Group:
         cpus_per_partition: float = 0,
         threads: int | None = None,
         interpreted: bool = False,
+        default_peers: PeersByMemory = lambda memory: MAX_PARTITIONS,
     ) -> None:
         if threads is not None and threads < 1:
             raise InputError(f"--threads must be at least 1, not {threads}")
@@ -59,7 +64,7 @@ class Group:
         self.inline = inline
         self._start_hosts: Callable[[bool], Hosts]
         if inline:
-            self.count = count = partitions or (1 if interpreted else cpu_count())
+            self.count = count = partitions or (1 if interpreted else min(cpu_count(), default_peers(None)))
             # Plain Python stays on the caller's thread, for debuggers and profilers. Ctrl-C reaches it there too.
             most = threads or (0 if interpreted else max(cpu_count(), DEFAULT_THREADS))
             self._start_hosts = lambda restarting: InlineHosts(count, most)
@@ -68,7 +73,7 @@ class Group:
 
             ports, threads = transport.chosen_ports(), threads or (1 if interpreted else DEFAULT_THREADS)
             session.connect(address)
-            plan = placement.Placement(partitions, threads, cpus_per_partition)
+            plan = placement.Placement(partitions, threads, cpus_per_partition, default_peers)
             self.count, self._start_hosts = plan.layout.bounds[-1], functools.partial(actors.RayHosts, plan, ports)
         self.observer: Observer | None = None
         """Called at each barrier."""
@@ -78,6 +83,7 @@ class Group:
         self._values = LiveValues()
         self._busy = threading.Lock()
         self.closed = False
+        self._process = os.getpid()
         self._hosts: Hosts = None  # type: ignore[assignment]
         self._with_restarts(lambda: None)
 
@@ -145,7 +151,13 @@ class Group:
 
     def close(self) -> None:
         self.closed = True
-        self._hosts.close()
+        if not self._belongs_to_parent:
+            self._hosts.close()
+
+    @property
+    def _belongs_to_parent(self) -> bool:
+        """A forked child has a copy of inline peers, but must leave its parent's actors and connections alone."""
+        return not self.inline and os.getpid() != self._process
 
     def _lineage(
         self,
@@ -170,7 +182,7 @@ class Group:
         self._values.wanted.discard(number)
         if self._busy.acquire(blocking=False):
             try:
-                if not self.closed and self._hosts.alive:
+                if not self.closed and self._hosts.alive and not self._belongs_to_parent:
                     self._forget(self._values.take_garbage())
             finally:
                 self._busy.release()
@@ -188,6 +200,8 @@ class Group:
         while True:
             if self.closed:
                 raise BspError(CLOSED)
+            if self._belongs_to_parent:
+                raise BspError("a graph on Ray cannot be used in a forked process: read it with --inline")
             self._barriers_passed = 0
             try:
                 if not (self._hosts and self._hosts.alive):
@@ -204,7 +218,8 @@ class Group:
                         " the system kills a peer for lack of memory: if so, run on more or larger nodes"
                     ) from loss
                 log.warning("%s; restarting the peers", loss)
-            except BaseException:
+            except BaseException as error:
+                release_frames(error)
                 if self._hosts and self._hosts.alive:
                     # Free the failed run's messages now, and not at the next run.
                     self._forget(self._values.take_garbage())

@@ -91,7 +91,8 @@ class _Run:
 
 
 class Host:
-    def __init__(self, layout: HostLayout, number: int, threads: int) -> None:
+    def __init__(self, layout: HostLayout, number: int, threads: int, node: str = "") -> None:
+        self._node = node
         self.layout, self.number, self.threads = layout, number, Threads(threads)
         self.peers = layout.peers_of(number)
         self.kept: dict[int, dict[int, Any]] = {}
@@ -100,9 +101,14 @@ class Host:
         """The peers that raised an exception in the latest step."""
         self._runs: dict[int, _Run] = {}
         self._rollbacks: dict[int, list[Callable[[], Any]]] = {}
-        """By run. They are kept after it has finished here, because it may yet fail on another host."""
+        """By run. They are kept until `finish`, because a run that has ended here may yet fail on another host."""
+        self._to_forget_again: list[int] = []
+        """What was forgotten while a peer of a failed run was still going, and might add to it."""
 
     def start(self, run: int, launches: Iterable[Launch]) -> Outcome:
+        self.threads.settle()
+        forgotten, self._to_forget_again = self._to_forget_again, []
+        self.forget(forgotten)
         refresh_kernels()
         self._runs[run] = state = _Run()
         host_state: dict[Any, Any] = {}
@@ -110,7 +116,7 @@ class Host:
             peer: Peer = Peer(
                 index, self.layout.bounds[-1], lambda undo: self._rollbacks.setdefault(run, []).append(undo)
             )
-            peer._spans_nodes, peer._host_state = self.layout.spans_nodes, host_state
+            peer._spans_nodes, peer._node, peer._host_state = self.layout.spans_nodes, self._node, host_state
             arguments = [
                 self.kept[item.number][index] if isinstance(item, ValueKey) else item for item in launch.arguments
             ]
@@ -129,22 +135,32 @@ class Host:
         arrived.clear()
         return self._step(run, inboxes, replies)
 
+    def finish(self, run: int) -> None:
+        """The run has ended well on every host."""
+        self._rollbacks.pop(run, None)
+
     def forget(self, numbers: Iterable[int]) -> None:
         """Drop kept values and abandoned runs."""
         for number in numbers:
             self.kept.pop(number, None)
-            for undo in self._rollbacks.pop(number, ()):
+            for undo in self._rollbacks.get(number, ()):
                 undo()
+            if self.threads.has_stragglers:
+                self._to_forget_again.append(number)
+            else:
+                self._rollbacks.pop(number, None)
             state = self._runs.pop(number, _Run())
             state.undelivered.clear()  # a traceback may still hold the run and its peers
             for peer, coroutine, _ in list(state.peers.values()):
                 peer._outbox.clear()
+                peer._host_state.clear()
+                vars(peer).pop("partition", None)
                 if not getattr(coroutine, "cr_running", False):
                     coroutine.close()
 
     def close(self) -> None:
         self.threads.close()
-        self.forget([*self._runs, *self.kept])
+        self.forget([*self._runs, *self.kept, *self._rollbacks])
 
     def _step(self, run: int, inboxes: dict[int, list[Payload]], replies: Mapping[int, Payload]) -> Outcome:
         state, self.failed = self._runs[run], []

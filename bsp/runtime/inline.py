@@ -1,19 +1,15 @@
 """One host with all the peers, in the calling process."""
 
 import itertools
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from bsp.runtime.host import Host, HostLayout, Launch, PeerStop
+from bsp.runtime.machine import usable_cpus
 from bsp.runtime.payload import Payload
 
 MOST_DEFAULT_PARTITIONS = 32
 """The Python between kernels holds the GIL, and its time grows with the square of the partitions."""
-
-
-def usable_cpus() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def cpu_count() -> int:
@@ -40,6 +36,9 @@ class InlineHosts:
 
     def forget(self, numbers: Iterable[int]) -> None:
         self._host.forget(numbers)
+
+    def finish(self, run: int) -> None:
+        self._host.finish(run)
 
     def close(self) -> None:
         self._host.close()

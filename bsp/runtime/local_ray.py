@@ -10,6 +10,7 @@ import logging
 import os
 import secrets
 import shutil
+import sys
 import threading
 from collections.abc import Iterator, MutableMapping
 from concurrent.futures import Future
@@ -35,7 +36,7 @@ def start() -> None:
         )
     outcome: Future[None] = Future()
     try:
-        folder = os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp"
+        folder = os.environ.get("RAY_TMPDIR") or (sys.platform == "linux" and os.environ.get("TMPDIR")) or "/tmp"
         if os.path.isdir(folder) and shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
             raise OSError(f"no space is left in the temporary folder {folder}")  # Ray would wait half a minute
         if threading.current_thread() is threading.main_thread():
@@ -44,7 +45,7 @@ def start() -> None:
         outcome.result()
     except (OSError, RuntimeError) as error:
         reason = str(error).strip().partition("\n")[0]
-        raise BspError(f"cannot start Ray: {reason}. Set TMPDIR to another folder, or pass --inline") from error
+        raise BspError(f"cannot start Ray: {reason}. Set RAY_TMPDIR to another folder, or pass --inline") from error
 
 
 def keep_logs() -> None:
@@ -77,10 +78,19 @@ def _start() -> None:
         _replaced(vars(tpu), {"_get_tpu_metadata": lambda key: None}),
         contextlib.ExitStack() as restore,
     ):
+        # Outside Linux, Ray moves this process to a new group, where Ctrl-C no longer reaches it. Its own processes
+        # stay there, which lets them be ended together.
+        restore.callback(_rejoin, os.getpgrp())
         restore.callback(setattr, node.Node, "start_api_server", node.Node.start_api_server)
         node.Node.start_api_server = lambda *args, **kwargs: None  # the process that asks which cloud this is
         context = ray.init(address="local", include_dashboard=False, logging_level=logging.ERROR)
     atexit.register(_stop, context.address_info["session_dir"])
+
+
+def _rejoin(group: int) -> None:
+    if os.getpgrp() != group:
+        with contextlib.suppress(OSError):  # the old group has ended
+            os.setpgid(0, group)
 
 
 def _lacks_token() -> bool:

@@ -59,6 +59,8 @@ class Peer(Generic[PartitionType]):
         self._on_failure = on_failure
         """Registers a function to be called if this run fails on any peer."""
         self._spans_nodes = False
+        self._node = ""
+        """Ray's id for it. Host names need not differ."""
         self._host_state: dict[Any, Any] = {}
         """One dict for all the peers of this run that share a host."""
         self._outbox: dict[int, Payload] = defaultdict(Payload)

@@ -10,6 +10,7 @@ import logging
 import os
 import time
 from collections import Counter
+from collections.abc import Callable
 
 import ray
 
@@ -30,10 +31,12 @@ class ShortageError(BspError):
 
 
 class Placement:
-    def __init__(self, partitions: int | None, threads: int, cpus_each: float) -> None:
+    def __init__(
+        self, partitions: int | None, threads: int, cpus_each: float, most_peers: Callable[[float | None], int]
+    ) -> None:
         self._cpus_each, self._reservation = cpus_each, None
         self.avoided: set[str] = set()
-        count = partitions or max(_capacity(self._nodes(), max(cpus_each, 1)), 1)
+        count = partitions or self._default_count(most_peers)
         by_node = Counter(self._choose([1] * count, _wait_seconds()))
         actors = [(node, -(-peers // threads), peers) for node, peers in by_node.items()]
         sizes = [(peers + at) // many for _, many, peers in actors for at in range(many)]
@@ -59,6 +62,13 @@ class Placement:
         reservation, self._reservation = self._reservation, None
         if reservation and ray.is_initialized():
             ray.util.remove_placement_group(reservation)
+
+    def _default_count(self, most_peers: Callable[[float | None], int]) -> int:
+        """One for each CPU, as far as each node's memory goes."""
+        nodes, cpus_each = self._nodes(), max(self._cpus_each, 1)
+        memory = {node["NodeID"]: node["Resources"].get("memory") for node in ray.nodes()}
+        usable = {node: min(cpus, cpus_each * most_peers(memory.get(node))) for node, cpus in nodes.items()}
+        return max(_capacity(usable, cpus_each), 1)
 
     def _choose(self, sizes: list[int], timeout_seconds: float) -> list[str]:
         """A node for each group of peers: where its CPUs are reserved, or else the least loaded for its CPUs."""

@@ -24,7 +24,7 @@ from bsp.runtime.host import SYNCING, Host, HostBatch, HostLayout, PeerMetrics, 
 from bsp.runtime.payload import Payload
 from bsp.runtime.transport import DRIVER, LinkSettings, Transport
 
-START, RESUME, FORGET, STOP, BATCH = range(5)
+START, RESUME, FINISH, FORGET, STOP, BATCH = range(6)
 REPORT_SECONDS = 0.05
 """How long an actor goes on passing barriers by itself."""
 _PRINTED = io.StringIO(), io.StringIO()
@@ -115,6 +115,9 @@ class _Server:
     def _obey(self, command: list[Any], payloads: list[Payload]) -> None:
         if command[0] == STOP:
             self.is_running = False
+        elif command[0] == FINISH:
+            self.host.finish(command[1])
+            self.launches.pop(command[1], None)
         elif command[0] == FORGET:
             self.host.forget(command[1])
             for number in command[1]:
@@ -182,7 +185,8 @@ class Actor:
 
     def listen(self, settings: LinkSettings, layout: HostLayout, number: int) -> str:
         size = len(layout.peers_of(number))
-        self._server = _Server(Transport(settings), Host(layout, number, size if size > 1 else 0))
+        host = Host(layout, number, size if size > 1 else 0, ray.get_runtime_context().get_node_id())
+        self._server = _Server(Transport(settings), host)
         return self._server.transport.listen(ray.util.get_node_ip_address())
 
     def connect(self, endpoints: dict[int, str]) -> None:

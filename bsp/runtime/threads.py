@@ -7,12 +7,14 @@ waits, which lets Ctrl-C reach it even while compiled code runs.
 
 import contextlib
 import ctypes
+import os
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from bsp.errors import InputError
 
@@ -21,7 +23,31 @@ FAILURE_GRACE_SECONDS = 2.0
 """After an exception, the other peers get this long to reach the barrier."""
 
 T = TypeVar("T")
+_NOTICE_SECONDS = 0.05
+"""A thread that is running Python notices within this time that it has been given up."""
+
 _turn = threading.Lock()
+_pools: "weakref.WeakSet[Threads]" = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    """A child has none of its parent's other threads, so nothing would release their lock or take their work."""
+    global _turn
+    _turn = threading.Lock()
+    for pool in _pools:
+        pool._forget_threads()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
+class _GivenUp(SystemExit):
+    """Raised in a thread whose task is no longer wanted. It is made there, when that thread next runs Python."""
+
+    reached: ClassVar[weakref.WeakSet[threading.Thread]] = weakref.WeakSet()
+
+    def __init__(self) -> None:
+        self.reached.add(threading.current_thread())
 
 
 def in_turn(items: Iterable[T]) -> list[T]:
@@ -33,7 +59,7 @@ def in_turn(items: Iterable[T]) -> list[T]:
 class _Round:
     def __init__(self, tasks: Sequence[Callable[[], Any]]) -> None:
         self.waiting = deque(enumerate(tasks))
-        self.running: dict[int, int] = {}
+        self.running: dict[int, threading.Thread] = {}
         """The thread of each task that has begun and not ended."""
         self.results: list[Any] = [None] * len(tasks)
         self.failures: dict[int, BaseException] = {}
@@ -46,7 +72,7 @@ class _Round:
                 if not self.waiting or self.failures:
                     return self.changes.put(None)
                 index, task = self.waiting.popleft()
-                self.running[index], started = threading.get_ident(), time.thread_time()
+                self.running[index], started = threading.current_thread(), time.thread_time()
             try:
                 self.results[index] = task()
             except BaseException as error:
@@ -74,6 +100,8 @@ class Threads:
         self._rounds: SimpleQueue[_Round | None] = SimpleQueue()
         self.left_running = False
         """Whether a task was ever given up. Compiled code cannot be stopped, so it may be running still."""
+        self._given_up: list[threading.Thread] = []
+        _pools.add(self)
 
     def run(self, tasks: Sequence[Callable[[], Any]], is_step: bool = True) -> list[Any]:
         """Each task's result, or the first one's exception. A step's length decides how the next one is started."""
@@ -97,16 +125,41 @@ class Threads:
             with round.lock:
                 round.waiting.clear()
                 round.failures.clear()  # their tracebacks refer to the round
-            for thread in list(round.running.values()):  # it raises this at its next line of Python
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(SystemExit))
-                self.left_running = True
-                self.close()
+            if abandoned := list(round.running.values()):
+                self._give_up(abandoned)
+
+    @property
+    def has_stragglers(self) -> bool:
+        return any(thread in _GivenUp.reached and thread.is_alive() for thread in self._given_up)
+
+    def settle(self) -> None:
+        """Wait until no task that was given up can change anything.
+
+        One that is still inside compiled code stops at its next line of Python, so it is not waited for, as it may
+        never return. One that has reached that line is cleaning up, or has swallowed the exception and goes on.
+        """
+        for thread in self._given_up:
+            if thread in _GivenUp.reached:
+                thread.join()
+        self._given_up = [thread for thread in self._given_up if thread.is_alive()]
 
     def close(self) -> None:
         """End the threads. A later `run` starts new ones."""
         for _ in range(self._started):
             self._rounds.put(None)
+        self._forget_threads()
+
+    def _forget_threads(self) -> None:
         self._rounds, self._started = SimpleQueue(), 0
+
+    def _give_up(self, threads: list[threading.Thread]) -> None:
+        self.left_running = True
+        self._given_up += threads
+        for thread in threads:
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(_GivenUp))
+        self.close()
+        for thread in threads:
+            thread.join(_NOTICE_SECONDS)
 
     def _wake(self, round: _Round, count: int, busy: int = 0) -> None:
         while self._started < count + busy:

@@ -1,8 +1,9 @@
 """ZeroMQ links from the driver to each actor, and between the actors.
 
 A message is a header in msgpack and some payloads; nothing is unpickled. Large arrays are frames of their own, which
-are not copied on either side. A connection must show the graph's secret, and is encrypted if Ray's own are. A broken
-link is never reconnected, since messages may be lost with it: it is reported, and the peers restart.
+are not copied on either side unless they need several. A connection must show the graph's secret, and is encrypted if
+Ray's own are. A broken link is never reconnected, since messages may be lost with it: it is reported, and the peers
+restart.
 """
 
 import contextlib
@@ -20,13 +21,16 @@ import zmq
 from zmq.utils import z85
 from zmq.utils.monitor import recv_monitor_message
 
+from bsp import thresholds
 from bsp.errors import BspError, InputError, PeerLostError
 from bsp.runtime.payload import Payload
 
 DRIVER = -1
 PORTS_VARIABLE = "BSP_PORTS"
 CONNECT_SECONDS = 10
-_POLL_MS, _LEAST_FRAME_BYTES, _MORE = 100, 32 << 10, int(zmq.SNDMORE)
+_POLL_MS, _MORE = 100, int(zmq.SNDMORE)
+_SPARE_FRAME_BYTES = 1024
+"""For the handshake, and for what encryption adds to a frame."""
 _BROKEN = "a peer was lost (its connection broke)"
 _OPTIONS = {
     "sndhwm": 0, "rcvhwm": 0,  # the barrier bounds what is queued
@@ -64,6 +68,7 @@ def chosen_ports() -> range:
 class Transport:
     def __init__(self, settings: LinkSettings) -> None:
         self._settings, self._context = settings, zmq.Context()
+        self._frame_bytes = thresholds.MOST_FRAME_BYTES
         self._incoming = self._outgoing = self._socket()
         self._events = self._outgoing.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)
 
@@ -111,13 +116,15 @@ class Transport:
             )
 
     def send(self, to: int, header: Any, payloads: Sequence[Payload] = ()) -> None:
-        frames = [buffer for payload in payloads for buffer in payload.buffers if len(buffer) >= _LEAST_FRAME_BYTES]
-        packed = [[p.messages, [b.data if len(b) < _LEAST_FRAME_BYTES else None for b in p.buffers]] for p in payloads]
+        least = thresholds.LEAST_FRAME_BYTES
+        large = [buffer.data for payload in payloads for buffer in payload.buffers if len(buffer) >= least]
+        packed = [[p.messages, [b.data if len(b) < least else None for b in p.buffers]] for p in payloads]
+        head = memoryview(msgpack.packb([header, packed]))
+        frames = [frame for data in (head, *large) for frame in self._frames(data)]
         socket = self._incoming if to == DRIVER else self._outgoing
         socket.send(b"host %d" % to, _MORE)
-        socket.send(msgpack.packb([header, packed]), _MORE * bool(frames))
         for count, frame in enumerate(frames, 1):
-            socket.send(frame.data, _MORE * (count < len(frames)), copy=False)
+            socket.send(frame, _MORE * (count < len(frames)), copy=len(frame) < least)
 
     def receive(self) -> tuple[Any, list[Payload]] | None:
         """The next message, or None after a short wait. Raises `PeerLostError` once a link has broken."""
@@ -127,7 +134,7 @@ class Transport:
             if self._events.poll(0):
                 raise PeerLostError(_BROKEN) from None
             return None
-        header, packed = msgpack.unpackb(self._incoming.recv())
+        header, packed = msgpack.unpackb(self._joined_frames())
         return header, [Payload(messages, list(map(self._buffer, buffers))) for messages, buffers in packed]
 
     def close(self) -> None:
@@ -139,10 +146,21 @@ class Transport:
         socket = self._context.socket(zmq.ROUTER)
         for name, value in _OPTIONS.items():
             setattr(socket, name, value)
+        socket.maxmsgsize = self._frame_bytes + _SPARE_FRAME_BYTES
         return socket
 
+    def _frames(self, data: memoryview) -> list[memoryview]:
+        """Full frames, and then one that is not full."""
+        return [data[start : start + self._frame_bytes] for start in range(0, len(data) + 1, self._frame_bytes)]
+
+    def _joined_frames(self, copy: bool = True) -> bytes | memoryview:
+        frames = [self._incoming.recv(copy=copy)]
+        while len(frames[-1]) == self._frame_bytes:
+            frames.append(self._incoming.recv(copy=copy))
+        return memoryview(frames[0]) if len(frames) == 1 else b"".join(frames)
+
     def _buffer(self, small: bytes | None) -> np.ndarray:
-        buffer = np.frombuffer(self._incoming.recv(copy=False).buffer if small is None else small, np.uint8)
+        buffer = np.frombuffer(self._joined_frames(copy=False) if small is None else small, np.uint8)
         return buffer.copy() if small is None and buffer.ctypes.data % 8 else buffer  # kernels assume alignment
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from bsp import thresholds
 from bsp.errors import BspError
 from bsp.runtime.barrier import Scatter
 from bsp.runtime.group import Checkpointed
@@ -24,8 +25,6 @@ from bsp.vertex.master_state import MasterState
 from bsp.vertex.pacing import Backlog, Pacer
 from bsp.vertex.program import Halting, VertexProgram, is_ordered, overrides
 from bsp.vertex.stats import PeerStats, Superstep
-
-_MAX_LOCAL_STEPS = 5000
 
 
 class SuperstepCoordinator:
@@ -172,5 +171,7 @@ class SuperstepCoordinator:
         busy = {peer for stats in all_stats for peer in stats.busy_peers}
         if len(busy) != 1 or not self._unobserved or (self._checkpoints and self._checkpoints.every):
             return list(command)
-        alone = command._replace(max_local_steps=min(self._max_supersteps - command.superstep - 1, _MAX_LOCAL_STEPS))
+        alone = command._replace(
+            max_local_steps=min(self._max_supersteps - command.superstep - 1, thresholds.MOST_LOCAL_STEPS)
+        )
         return Scatter([list(alone if peer in busy else command) for peer in range(len(all_stats))])

@@ -11,14 +11,15 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from bsp import thresholds
 from bsp.graph import arrays
 from bsp.graph.adjacency import Adjacency
 from bsp.graph.arrays import ranges, read_only
 from bsp.vertex.fields import Field
+from bsp.vertex.texts import Texts
 
 ADDED = -1
 """The origin of an edge that the program added."""
-_CHUNK = 1 << 20
 CHANGED_EDGE_BYTES = 80
 """At the most: its target, weight and origin, twice while they are packed, and the indices to do that with."""
 
@@ -28,7 +29,7 @@ class EdgeColumn(NamedTuple):
     """Text is coded, and a timestamp counts its unit."""
     blank: object
     """What an empty cell or a new edge holds."""
-    texts: np.ndarray | None = None
+    texts: Texts | None = None
     refusal: str | None = None
     """Why a program cannot read it."""
 
@@ -49,7 +50,7 @@ class ProgramEdges:
         self.graph_columns: dict[str, EdgeColumn] = {name: column_of(adjacency, name) for name in names}
         self.columns = {name: column.values for name, column in self.graph_columns.items()}
         """The graph's, and then the state."""
-        self.columns |= {name: field.filled(len(adjacency.slots)) for name, field in state.items()}
+        self.columns |= {name: field.filled(adjacency.count) for name, field in state.items()}
         self._hides_weights = adjacency.weights is not None and not weighted
         self._own: dict[str, np.ndarray] = {}
         """Once changed, each edge's target, weight and origin."""
@@ -72,7 +73,7 @@ class ProgramEdges:
 
     @property
     def greatest_degree(self) -> int:
-        """Or more."""
+        """No row is longer than this."""
         return max(self._longest_new_row, self.adjacency._cached(_greatest_degree))
 
     def edges_of(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -201,8 +202,8 @@ def _column(edges: Adjacency, name: str) -> EdgeColumn:
     column, texts, refusal = edges.columns[name], None, None
     blank: object = 0
     if pa.types.is_dictionary(column.type):
-        texts, column = read_only(np.array([*column.dictionary.to_pylist(), ""])), column.indices
-        blank = len(texts) - 1
+        texts, column = Texts(column.dictionary), column.indices
+        blank = texts.blank
     elif pa.types.is_floating(column.type) or pa.types.is_null(column.type):
         column, blank = column.cast(pa.float64()) if pa.types.is_null(column.type) else column, np.nan
     elif column.null_count:
@@ -210,7 +211,7 @@ def _column(edges: Adjacency, name: str) -> EdgeColumn:
     values = arrays.to_numpy(column.view(pa.int64()) if pa.types.is_timestamp(column.type) else column)
     if column.null_count:
         given, values = values, edges._storage.empty(len(values), values.dtype)
-        for start in range(0, len(values), _CHUNK):
-            rows = slice(start, start + _CHUNK)
+        for start in range(0, len(values), thresholds.EDGES_AT_ONCE):
+            rows = slice(start, start + thresholds.EDGES_AT_ONCE)
             values[rows] = np.where(arrays.presence(column[rows]), given[rows], np.array(blank, values.dtype))
     return EdgeColumn(read_only(values), blank, texts, refusal)

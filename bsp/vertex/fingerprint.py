@@ -105,7 +105,7 @@ def of_partition(job: Job) -> int:
     for column in job.out_edges.graph_columns.values():
         words = column.values.view(f"i{column.values.itemsize}").astype(np.int64)
         if column.texts is not None:
-            words = np.array([zlib.crc32(text.encode()) for text in column.texts.tolist()])[words]
+            words = np.array([zlib.crc32(text.encode()) for text in column.texts.objects])[words]
         total = 31 * total + int(_edge_checksum(first, edges.offsets, edges.slots, edges.slot_numbers, words))
     for position, values in enumerate(job.state.values()):
         if values.dtype.hasobject:

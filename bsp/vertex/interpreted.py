@@ -89,16 +89,16 @@ class InterpretedWorker:
     def send_along(self, edges: ProgramEdges, index: int, message: Any) -> None:
         program, rows = self.job.program, range(edges.starts[index], edges.stops[index])
         message, has_hook = self._message.type.checked(message, "the message"), overrides(program, "along_edge")
-        message = _frozen(message) if isinstance(self._message.type, ArrayType) else message
+        is_mutable = self._message.type.is_object or isinstance(self._message.type, ArrayType)
         targets, weights = edges.targets, edges.weights
         for edge in rows:
             target, weight = int(targets[edge]), 1.0 if weights is None else float(weights[edge])
+            held = copy.deepcopy(message) if has_hook and is_mutable else message  # `along_edge` may change it
             if self._takes_edge:
-                held = copy.deepcopy(message) if self._message.type.is_object else message
                 self._crossings.append((len(self._sent), (held, weight, EdgeView(edges, edge))))
                 self._sent.append((target, None))
             else:
-                self.send(target, program.along_edge(message, weight) if has_hook else message)
+                self.send(target, program.along_edge(held, weight) if has_hook else message)
 
     def add_edge(self, source: int, target: int, weight: float) -> None:
         if not math.isfinite(weight):

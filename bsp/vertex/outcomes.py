@@ -5,12 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bsp.graph import arrays
+from bsp.graph import arrays, symmetry
 from bsp.graph.partition import GraphPeer
-from bsp.jit import kernel
 from bsp.vertex import state
 from bsp.vertex.edges import ADDED
-from bsp.vertex.rng import hash_combine
 from bsp.vertex.worker import Job
 
 
@@ -29,10 +27,13 @@ async def final_edges(peer: GraphPeer, job: Job) -> FinalEdges:
     partition, edges = job.partition, job.out_edges
     degrees, own, columns = edges.packed()
     sources, is_added = partition.numbers.repeat(degrees), own["origins"] == ADDED
-    asymmetry = _asymmetry(sources, own["targets"], own["weights"], is_added) if partition.undirected else 0
+    asymmetry = 0
+    if partition.undirected:  # an added edge has empty columns, so it is no reverse of an old one
+        offsets, values = np.append(0, np.cumsum(degrees)), (own["weights"], is_added)
+        asymmetry = symmetry.asymmetry_of_rows(partition.first, offsets, own["targets"], None, values)
     is_changed = bool(is_added.any() or len(sources) != len(partition.edges.slots) or job.removed.any())
     is_weighted = partition.edges.weights is not None or bool((own["weights"] != 1).any())
-    changed, weighted, asymmetries = zip(*await peer.all_gather((is_changed, is_weighted, int(asymmetry))), strict=True)
+    changed, weighted, asymmetries = zip(*await peer.all_gather((is_changed, is_weighted, asymmetry)), strict=True)
 
     graph = {"source": sources, "target": own["targets"], **({"weight": own["weights"]} if any(weighted) else {})}
     if partition.edges.columns:
@@ -44,14 +45,3 @@ async def final_edges(peer: GraphPeer, job: Job) -> FinalEdges:
     return FinalEdges(
         remaining, graph, {name: state.as_column(name, values[name]) for name in values}, any(changed), is_undirected
     )
-
-
-@kernel
-def _asymmetry(sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, is_added: np.ndarray) -> np.uint64:
-    """Over all partitions this sums to zero if each edge has a like one in the other direction."""
-    total, bits = np.uint64(0), weights.view(np.int64)
-    for edge in range(len(sources)):
-        kind = hash_combine(np.uint64(is_added[edge]), bits[edge])
-        total += hash_combine(hash_combine(kind, sources[edge]), targets[edge])
-        total -= hash_combine(hash_combine(kind, targets[edge]), sources[edge])
-    return total

@@ -12,15 +12,8 @@ import math
 import sys
 from typing import NamedTuple
 
+from bsp import thresholds
 from bsp.vertex.stats import Superstep
-
-THIN_EDGES = 1 << 16
-"""While the waiting vertices have fewer edges than this, one thread serves all the partitions of a host."""
-LEAST_WORK = 1 << 17
-"""The vertices and messages for each peer that repay a barrier."""
-MOST_WORK = 1 << 22
-"""After this much a thread stops in any case, so that progress is shown and checkpoints are written."""
-FIRST_STEERED_WORK = 1 << 12
 
 
 class Window(NamedTuple):
@@ -56,7 +49,7 @@ class Pacer:
     def next_window(self, last: Superstep, backlogs: list[Backlog]) -> Window:
         least, edges = min(backlog.least for backlog in backlogs), sum(backlog.edges for backlog in backlogs)
         repeats, work = sum(backlog.repeats for backlog in backlogs), last.active + last.messages
-        wanted = max(LEAST_WORK * len(backlogs), edges / 4)
+        wanted = max(thresholds.LEAST_WORK * len(backlogs), edges / 4)
         if not last.superstep or any(backlog.was_alone for backlog in backlogs):
             self._width = 0.0
         elif repeats > last.active / 4:
@@ -67,8 +60,8 @@ class Pacer:
             self._width = min(1.5 * self._width or first_guess, sys.float_info.max)
         self._least, self._work = least, self._work + (work if last.superstep else 0)
 
-        together = edges < THIN_EDGES
-        budget = MOST_WORK if together else int(4 * wanted / len(backlogs))
+        together = edges < thresholds.THIN_EDGES
+        budget = thresholds.MOST_WORK if together else int(4 * wanted / len(backlogs))
         if self._is_steered:  # an aggregator or the master may end the search, but only at a barrier
-            budget = min(budget, max(FIRST_STEERED_WORK, self._work // 4))
+            budget = min(budget, max(thresholds.FIRST_STEERED_WORK, self._work // 4))
         return Window(least + self._width, budget, together)

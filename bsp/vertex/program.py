@@ -186,6 +186,10 @@ def validate(program: Any) -> None:
             method == "along_edge" and takes_edge(program)
         ):
             raise ProgramError(f"{name} must define {method}({', '.join(expected)})")
+        code = getattr(getattr(program, method), "__code__", None)
+        if code and code.co_flags & (inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
+            reason = f"{name}.{method} has `yield` or is `async`, so calling it would run none of its code"
+            raise ProgramError(reason, (code.co_filename, code.co_firstlineno))
     for attribute, kind, example in (
         ("state", State, "bsp.State(rank=1.0)"),
         ("message", Messages, "bsp.Sum(float) or bsp.Messages(float)"),

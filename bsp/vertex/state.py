@@ -1,6 +1,6 @@
 """Vertex state as arrays: from starting columns before a run, to result columns after it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from types import SimpleNamespace
 from typing import Any
 
@@ -34,7 +34,7 @@ async def initial(partition: Partition, program: VertexProgram, start: dict[str,
 async def final(partition: Partition, program: VertexProgram, state: dict[str, np.ndarray]) -> dict[str, pa.Array]:
     with explained("in the program's output"):
         columns = dict(program.output(SimpleNamespace(**state)))
-    return as_columns(await with_ids(partition, program.state.fields, columns), partition.size)
+    return as_columns(await with_ids(partition, program.state.fields, columns), partition.size, state.values())
 
 
 async def with_ids(partition: Partition, fields: Mapping[str, Field], columns: Mapping[str, Any]) -> dict[str, Any]:
@@ -46,11 +46,14 @@ async def with_ids(partition: Partition, fields: Mapping[str, Field], columns: M
     return translated
 
 
-def as_columns(columns: Mapping[str, Any], size: int | None) -> dict[str, pa.Array]:
-    """Result columns from NumPy or Arrow arrays, which must have `size` rows if that is given."""
+def as_columns(columns: Mapping[str, Any], size: int | None, spent: Collection[np.ndarray] = ()) -> dict[str, pa.Array]:
+    """Result columns from NumPy or Arrow arrays, which must have `size` rows if that is given.
+
+    The program may use a NumPy array again, so it is copied, unless it lies in one of the `spent` arrays.
+    """
     if not isinstance(columns, Mapping):
         raise ProgramError(f"the columns must be a dict of arrays, not {type(columns).__name__}")
-    converted = {name: as_column(name, values) for name, values in columns.items()}
+    converted = {name: as_column(name, _detached(values, spent)) for name, values in columns.items()}
     for name, column in converted.items():
         if size is not None and name == "id":
             raise ProgramError("a result column cannot be called 'id', which is the vertices' own")
@@ -74,6 +77,12 @@ def as_column(name: str, values: Any) -> pa.Array:
         if values.dtype.kind == "U":
             return pa.array(objects, pa.large_string())
         return from_objects(objects)
+
+
+def _detached(values: Any, spent: Collection[np.ndarray]) -> Any:
+    if isinstance(values, np.ndarray):
+        return values if any(np.may_share_memory(values, array) for array in spent) else values.copy()
+    return values if isinstance(values, pa.Array) else np.array(values)
 
 
 def _fit(name: str, field: Field, values: pa.Array) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 import typing
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,22 +31,23 @@ class ValueType:
             return ArrayType.of(declared)
         if isinstance(declared, type) and issubclass(declared, tuple) and hasattr(declared, "_fields"):
             hints = typing.get_type_hints(declared, include_extras=True)
-            fields = tuple(cls.of(hints.get(name)) for name in declared._fields)
-            if not fields or any(field.is_object or field.fields or isinstance(field, ArrayType) for field in fields):
-                raise ProgramError(
-                    f"each field of the record {declared.__name__} must be a float, int, bool or VertexId"
-                )
+            rule = f"each field of the record {declared.__name__} must be a float, int, bool, VertexId or NumPy number"
+            if wrong := [name for name in declared._fields if not _is_scalar(hints.get(name))]:
+                raise ProgramError(f"{rule}, which {wrong[0]!r} is not")
+            if not declared._fields:
+                raise ProgramError(f"the record {declared.__name__} has no fields")
+            fields = tuple(cls.of(hints[name]) for name in declared._fields)
             layout = [(name, field.dtype) for name, field in zip(declared._fields, fields, strict=True)]
             return cls(declared, np.dtype(layout, align=True), fields)
-        if isinstance(declared, type) and issubclass(declared, np.integer | np.float32 | np.float64 | np.bool_):
-            return cls(declared, np.dtype(declared))
+        if _is_scalar(declared):
+            return cls(declared, np.dtype(_SCALARS.get(declared, declared)))
         if declared in (object, str, bytes, list, dict, set, tuple):
             return cls(declared, np.dtype(object))
-        if declared not in _SCALARS:
-            raise ProgramError(
-                f"{declared!r} is not float, int, bool, VertexId, a NumPy number, a NamedTuple, an array or object"
-            )
-        return cls(declared, np.dtype(_SCALARS[declared]))
+        if np.ndarray in (declared, typing.get_origin(declared)):
+            raise ProgramError("an array is declared by an example of its shape and dtype, such as np.zeros(8)")
+        raise ProgramError(
+            f"{declared!r} is not float, int, bool, VertexId, a NumPy number, a NamedTuple, an array or object"
+        )
 
     @property
     def is_object(self) -> bool:
@@ -153,6 +155,12 @@ class ArrayType(ValueType):
 
     def wrong_shape(self, label: str) -> str:
         return f"{label} must be an array with shape {self.shape}"
+
+
+def _is_scalar(declared: Any) -> bool:
+    if isinstance(declared, type) and issubclass(declared, np.integer | np.float32 | np.float64 | np.bool_):
+        return True
+    return isinstance(declared, Hashable) and declared in _SCALARS
 
 
 def _fits(integer: int, dtype: np.dtype) -> bool:

@@ -236,5 +236,5 @@ class EdgeView:
             if column.refusal:
                 raise ValueError(column.refusal)
             values = read_only(values)
-        value = column.texts[values[self._at]] if column and column.texts is not None else values[self._at]
+        value = column.texts.objects[values[self._at]] if column and column.texts else values[self._at]
         return value.item() if isinstance(value, np.generic) else value

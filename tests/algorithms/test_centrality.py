@@ -208,3 +208,17 @@ def test_the_commands(command):
     printed = command("betweenness", TEN_PAGES, "--samples", 4, "--seed", 3, "--normalize").stdout
     assert {int(vertex): float(value) for vertex, value in table(printed).items()} == close(sampled)
     assert math.fsum(sampled.values()) > 0
+
+
+@pytest.mark.parametrize("algorithm", [betweenness, closeness])
+def test_a_replay_adds_in_the_same_order_whatever_memory_is_free_by_then(ray, algorithm):
+    async def fill_memory(peer):
+        budget = peer.partition.edges._storage.budget
+        budget.total -= (budget.room - 50_000) * len(budget.neighbors)
+
+    with random_multigraph(100, 300, lambda draw: draw.uniform(1, 3)).read(2, inline=False) as graph:
+        result = algorithm(graph, weighted=True)
+        expected = result.to_dict()
+        graph._runner.group._hosts.close(reusable=False)
+        graph.run_peers(fill_memory)
+        assert result.to_dict() == expected != algorithm(graph, weighted=True).to_dict()

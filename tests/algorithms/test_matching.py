@@ -143,11 +143,20 @@ def test_large_and_symmetric_patterns():
             assert (match(graph, shape, count=True), match(graph, shape, count=True, unique=True)) == (automorphisms, 1)
 
 
-def test_a_hub_is_searched_and_not_scanned():
-    network = nx.wheel_graph(400)
-    with read(network) as graph:
-        assert match(graph, "(a)--(b)--(c)--(a)", count=True) == 2 * sum(nx.triangles(network).values())
-        assert len(match(graph, SQUARE)) == match(graph, SQUARE, count=True) == 8 * 399
+def test_a_hub_is_searched_and_not_scanned(monkeypatch):
+    def counted(*arguments):
+        outcome = run_tasks(*arguments)
+        work[-1] += outcome[1]
+        return outcome
+
+    run_tasks, work = search.run_tasks, []
+    monkeypatch.setattr(search, "run_tasks", counted)
+    for spokes in 1000, 4000:
+        work.append(0)
+        with read(nx.wheel_graph(spokes + 1), 1) as graph:
+            # Each spoke is the chord of one diamond, which has four automorphisms.
+            assert match(graph, "(a)--(b)--(c)--(d)--(a); (a)--(c)", count=True) == 4 * spokes
+    assert 0 < work[1] < 5 * work[0]
 
 
 def test_queues_stay_short_however_many_tasks_there_are(tiny_rounds, monkeypatch):

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import bsp
+from bsp import thresholds
 from bsp.algorithms import pagerank
-from bsp.vertex.compiled import channel
 from tests.graphs import PARTITION_COUNTS, TEN_PAGES, TEN_PAGES_RANKS, multigraphs
 
 SIX_PAGES = {1: [3, 5, 6], 2: [2, 3, 4, 5, 6], 3: [5, 1], 4: [2, 1, 6], 5: [2], 6: [1, 3]}
@@ -59,7 +59,7 @@ def test_without_hubs_pull_and_push_give_the_same_bits(partitions, graph, weight
     ranks = []
     for share in (-1, 2):
         with pytest.MonkeyPatch.context() as patch, graph.read(partitions) as loaded:
-            patch.setattr(channel, "PULL_SHARE", share)
+            patch.setattr(thresholds, "PULL_SHARE", share)
             ranks.append(pagerank(loaded, iterations=5, weighted=weighted).to_dict())
     assert ranks[0] == ranks[1]
 

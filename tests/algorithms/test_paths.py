@@ -89,3 +89,13 @@ def test_the_command_says_when_there_is_no_route(command, tmp_path):
     done = command("route", "g.txt", "--source", "a", "--target", "d")
     assert (done.returncode, done.stdout.split()) == (0, ["id", "distance"])
     assert "no path to 'd'" in done.stderr
+
+
+def test_a_length_that_overflows_is_not_taken_for_no_path():
+    rows = [("a", "b", 1e308), ("b", "c", 1e308), ("a", "d", 1.5e308)]
+    with bsp.read(rows, inline=True) as graph:
+        for search in lambda: sssp(graph, source="a"), lambda: route(graph, source="a", target="c"):
+            with pytest.raises(bsp.InputError, match="longer than a float can hold"):
+                search()
+        assert route(graph, source="a", target="d").to_dict() == {"a": 0, "d": 1.5e308}
+        assert sssp(graph.with_edges(add=[("a", "c", 1.0)]), source="a").to_dict()["c"] == 1

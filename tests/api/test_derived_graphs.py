@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bsp
-from bsp.algorithms import largest_component, pagerank, scc, sssp, wcc
-from bsp.graph import derivation
+from bsp import thresholds
+from bsp.algorithms import kcore, largest_component, pagerank, scc, sssp, wcc
 from tests.graphs import PARTITION_COUNTS, multigraphs
 
 KINDS = ["mail", "name", None]
@@ -146,7 +146,7 @@ def test_chains_agree_with_networkx(graph, partitions, steps, data):
         pytest.MonkeyPatch.context() as patch,
         bsp.read(rows, vertices=vertices, edge_columns=["kind"], partitions=partitions, inline=True) as original,
     ):
-        patch.setattr(derivation, "BATCH_EDGES", 7)
+        patch.setattr(thresholds, "BATCH_EDGES", 7)
         ours = original
         for step in steps:
             ours, theirs = step(ours, theirs, data.draw)
@@ -180,6 +180,7 @@ def test_on_ray(ray):
 
 def test_a_dropped_graph_is_freed_at_once_and_the_last_one_frees_the_peers():
     async def note(peer):
+        await peer.partition.in_edges(), await peer.partition.simple_edges()
         handles.append(weakref.ref(peer.partition.edges))
 
     handles = []
@@ -199,6 +200,19 @@ def test_a_dropped_graph_is_freed_at_once_and_the_last_one_frees_the_peers():
     with third:
         assert third.edges.to_dict() == {1: 2, 2: 3}
     assert group.closed
+
+
+def test_a_sweep_of_filters_holds_no_earlier_graph(inline):
+    async def adjacencies(peer):
+        await peer.sync()
+        return sum(type(item) is bsp.Adjacency for item in gc.get_objects())
+
+    with bsp.read([(n, 7 * n % 50, n) for n in range(50)], inline=inline, partitions=2) as graph:
+        counts = []
+        for least in range(4):
+            kcore(graph.filter_edges(f"weight > {least}"))
+            counts.append(graph.run_peers(adjacencies)[0])
+    assert counts[-1] <= counts[0]
 
 
 def test_closing():

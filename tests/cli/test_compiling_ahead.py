@@ -5,7 +5,7 @@ import sys
 import psutil
 import pytest
 
-from bsp.runtime.inline import usable_cpus
+from bsp.runtime.machine import usable_cpus
 
 pytestmark = pytest.mark.skipif(usable_cpus() < 2, reason="it needs a second core")
 

@@ -1,11 +1,13 @@
 import re
+from types import SimpleNamespace
 
 import networkx
 import pytest
 
 import bsp
 from bsp.api.graph_stats import graph_stats
-from bsp.cli.info import info
+from bsp.cli.info import _memory, info
+from bsp.runtime import machine
 
 
 def facts(text):
@@ -26,8 +28,20 @@ def test_the_command_describes_a_file(command, tmp_path):
     ]
     counts = "vertices", "edges", "dangling", "isolated", "self loops", "duplicates"
     assert [int(shown[name].split()[0]) for name in counts] == [4, 4, 2, 1, 1, 1]
-    assert re.search(r"in 3 partitions inline; 0\.[23] GB with weights$", shown["memory"])
+    assert re.search(r"in 3 partitions inline; [0-9.]+ GB with weights$", shown["memory"])
     assert shown["in-degree"] == "least 0, median 0, mean 1.0, 99% up to 3, most 3 (vertex b)"
+
+
+def test_the_memory_figures_follow_the_manual_for_a_billion_edges(monkeypatch):
+    """The table in docs/memory.md, and the first row of the table in docs/cluster.md."""
+    monkeypatch.setattr(machine, "usable_cpus", lambda: 2)
+    graph = SimpleNamespace(num_vertices=31_250_000, num_edges=10**9, partitions=2, inline=True)
+    stats = SimpleNamespace(slots=52_000_000, text_bytes=0)
+    in_memory = (150 + 2 * 48) * 2**20 + 46 * graph.num_vertices + 16 * stats.slots
+    in_all = in_memory + 16 * graph.num_vertices + 12 * stats.slots + 2 * 4 * graph.num_edges
+    figures = re.findall(r"([0-9.]+) GB", _memory(graph, stats, has_weights=True))
+    assert figures == [f"{size / 1e9:.1f}" for size in (in_all, in_memory, in_all + 2 * 8 * graph.num_edges)]
+    assert figures[:2] == ["11.7", "2.5"]
 
 
 def test_the_census_agrees_with_networkx(inline):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import bsp
 from bsp.algorithms.scc import distinct_pairs
+from bsp.graph.derivation import Edges, Ends
 from bsp.graph.derived_edges import reversed_batches
 
 
@@ -33,10 +34,24 @@ def test_integer_texts_are_in_order_of_value_and_can_be_looked_up(ids, partition
 
 def test_over_two_billion_edges_into_one_vertex_are_counted():
     count = 2**31 + 5
+    slots = np.broadcast_to(np.uint32(0), count)  # takes no memory
+    edges = bsp.Adjacency(np.array([0, count]), slots, None, np.array([0]), np.array([0, 1]), [])
+    assert edges.slot_degrees.tolist() == [count]
+
+
+def test_over_two_billion_edges_of_one_vertex_stay_one_run():
+    count = 2**31 + 5
+    targets = np.broadcast_to(np.int32(0), count)
+
+    class Unmoved(Ends):
+        def part(self, rows):
+            return self.table[rows]
+
+    (batch,) = Edges(Ends(np.array([0])), Unmoved(targets), None, np.array([count]), {}).batches(weighted=False)
     by_slot = np.array([0, count]), np.zeros(1, np.uint32), None
     edges = SimpleNamespace(by_slot=lambda: by_slot, columns={}, slot_bounds=[0, 1], slot_numbers=np.array([0]))
-    (batch,) = reversed_batches(0, edges, np.int32)
-    assert batch.runs.tolist() == [count]
+    (reverse,) = reversed_batches(0, edges, np.int32)
+    assert batch.runs.tolist() == reverse.runs.tolist() == [count]
 
 
 def test_scc_sorts_edges_whose_ends_do_not_fit_in_one_integer():

@@ -1,5 +1,6 @@
 import os
 import re
+import resource
 import signal
 import subprocess
 import sys
@@ -15,9 +16,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bsp
+from bsp import thresholds
 from bsp.algorithms import bfs, pagerank, triangles, wcc
 from bsp.api import programs
-from bsp.graph import coalescing, derivation, derived_edges, memory, shuffling, storage
+from bsp.graph import memory, storage
 from tests.graphs import PARTITION_COUNTS, multigraphs
 
 EDGES, BUDGET = 24_000_000, 380 << 20
@@ -36,13 +38,12 @@ class Entering(bsp.VertexProgram):
 
 def spill_everything(patch):
     patch.setattr(memory, "ROW_BYTES", 2**50)
-    patch.setattr(storage, "_BATCHES_SHARE", 0)
-    patch.setattr(storage, "_LEAST_FILE_BYTES", 256)
-    patch.setattr(shuffling, "RANGE_EDGES", 5)
+    patch.setattr(thresholds, "BATCHES_SHARE", 0)
+    patch.setattr(thresholds, "LEAST_SPILL_FILE_BYTES", 256)
+    patch.setattr(thresholds, "RANGE_EDGES", 5)
     patch.setattr(programs, "_COPIES_OF_A_ROW", 2**50)
     patch.setattr(programs, "_ROWS_IN_A_TURN", 4)
-    for module in coalescing, derivation, derived_edges:
-        patch.setattr(module, "BATCH_EDGES", 8)
+    patch.setattr(thresholds, "BATCH_EDGES", 8)
 
 
 @settings(max_examples=20)
@@ -150,7 +151,36 @@ def test_sizes(given, size):
 
 @pytest.mark.parametrize("options", [{"memory": "lots"}, {"memory": "-1G"}, {"memory": 0}, {"spill_dir": "/no/such"}])
 def test_bad_options(options):
-    with pytest.raises(
-        bsp.InputError, match=r"memory= takes|spill_dir= names /no/such, which is not a writable"
-    ):
+    with pytest.raises(bsp.InputError, match=r"memory= takes|spill_dir= names /no/such, which is not a writable"):
         bsp.read([(1, 2)], inline=True, **options)
+
+
+WITHOUT_FALLOCATE = """
+import os, sys, bsp
+from bsp.graph import memory, storage
+del os.posix_fallocate
+budget = memory.Budget(memory.MemoryOptions(spill_dir=sys.argv[1]), 1 << 30, [0], 1)
+for size in 300_000, 5_000_000:
+    try:
+        (array := storage.Storage(budget, spills=True).empty(size, "u1"))[:] = 1
+        print(array.sum())
+    except bsp.BspError as error:
+        print(error)
+"""
+
+
+def test_without_fallocate_a_full_disk_is_still_an_error_and_no_crash(small_disk, tmp_path):
+    (tmp_path / "fill.py").write_text(WITHOUT_FALLOCATE)
+    fits, too_large = small_disk.shell(f"{sys.executable} {tmp_path}/fill.py {tmp_path}/disk").splitlines()
+    assert fits == "300000" and "No space left on device" in too_large
+
+
+def test_a_limit_on_the_address_space_is_not_blamed_on_the_folder(tmp_path):
+    on_disk = storage.Storage(memory.Budget(memory.MemoryOptions(spill_dir=str(tmp_path)), 1 << 30, [0], 1), True)
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + (300 << 20), limits[1]))
+    try:
+        with pytest.raises(bsp.BspError, match=r"address space\. Raise `ulimit -v`"):
+            on_disk.empty(600 << 20, np.uint8)
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, limits)

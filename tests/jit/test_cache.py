@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from numba.core import event
 
 import bsp
 from bsp.jit.cache_folder import directory
@@ -168,3 +169,43 @@ def test_a_cached_kernel_that_uses_numpy_does_not_load_scipy(tmp_path):
     environment = os.environ | {"BSP_CACHE_DIR": str(tmp_path / "cache")}
     _, second = (subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) for _ in "12")
     assert second == "7 False\n"
+
+
+class Parent(bsp.VertexProgram):
+    state = bsp.State(count=0)
+    shared = bsp.Shared(step=1)
+    BONUS = 10
+
+    def compute(self, v, incoming):
+        v.state.count += 1
+        v.vote_to_halt()
+
+
+class Child(Parent):
+    def compute(self, v, incoming):
+        Parent.compute(self, v, incoming)
+        v.state.count += v.shared.step + Parent.BONUS
+
+
+def test_a_program_that_calls_its_parent_is_compiled_once_and_still_sees_its_edits(monkeypatch):
+    with bsp.read([(1, 2)], inline=True) as graph:
+        assert graph.run(Child()).to_dict() == {1: 12, 2: 12}
+        with event.install_recorder("numba:compile") as compilations:
+            graph.run(Child())
+        assert not compilations.buffer
+        monkeypatch.setattr(Parent, "BONUS", 20)
+        assert graph.run(Child()).to_dict() == {1: 22, 2: 22}
+
+
+class Rates:
+    TAX = 1
+
+
+def test_a_namespace_that_is_used_under_another_name_still_counts(monkeypatch):
+    def taxed(amount):
+        rates = Rates
+        return amount + rates.TAX
+
+    assert bsp.kernel(taxed)(1) == 2
+    monkeypatch.setattr(Rates, "TAX", 5)
+    assert bsp.kernel(taxed)(1) == 6

@@ -1,5 +1,8 @@
 """A run that fails leaves nothing behind, and the peers in step."""
 
+import gc
+import os
+import time
 import weakref
 from unittest import mock
 
@@ -9,7 +12,8 @@ import pytest
 
 import bsp
 from bsp.algorithms import match
-from bsp.graph import assembly
+from bsp.graph import assembly, memory
+from bsp.runtime import threads
 
 TRIANGLE = [(1, 2), (2, 3), (3, 1)]
 
@@ -91,3 +95,55 @@ def test_peers_in_different_collectives_are_told_so():
 
     with pytest.raises(bsp.ProgramError, match="not all called all_gather"):
         bsp.run_peers(confused, peers=2, inline=True)
+
+
+def test_closing_after_a_failure_leaves_no_spill_file_open(monkeypatch, tmp_path):
+    async def failing(peer):
+        await peer.partition.in_edges()
+        await peer.sync()
+        if peer.index:
+            raise KeyError
+        await peer.sync()
+
+    def spill_files():
+        links = (os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd"))
+        return [link for link in links if link.startswith(str(tmp_path))]
+
+    monkeypatch.setattr(memory, "ROW_BYTES", 2**50)
+    gc.disable()
+    try:
+        with bsp.read(TRIANGLE, inline=True, partitions=2, spill_dir=tmp_path) as graph:
+            with pytest.raises(KeyError) as raised:  # kept, as an interactive session keeps its last error
+                graph.run_peers(failing)
+            assert spill_files()
+        assert spill_files() == [] and raised.traceback[-1].name == "failing"
+    finally:
+        gc.enable()
+
+
+def test_a_peer_that_goes_on_after_it_was_given_up_has_ended_before_the_next_run(monkeypatch):
+    events = []
+
+    async def stubborn(peer):
+        while peer.index == 0 and not events:
+            time.sleep(0.01)
+        if peer.index == 0:
+            raise KeyError
+        try:
+            events.append("started")
+            while True:
+                time.sleep(0.001)
+        except BaseException:
+            time.sleep(0.5)
+            events.append("ended")
+
+    async def following(peer):
+        events.append("next run")
+
+    monkeypatch.setattr(threads, "FAILURE_GRACE_SECONDS", 0.05)
+    monkeypatch.setattr(threads, "_NOTICE_SECONDS", 0.3, raising=False)
+    with bsp.read(TRIANGLE, inline=True, partitions=2) as graph:
+        with pytest.raises(KeyError):
+            graph.run_peers(stubborn)
+        graph.run_peers(following)
+    assert events == ["started", "ended", "next run", "next run"]

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bsp
-from bsp.runtime import codec, exchange
+from bsp import thresholds
+from bsp.runtime import codec
 from bsp.runtime.actors import RayHosts
 from bsp.runtime.group import Group
 
@@ -119,7 +120,7 @@ def test_exchange_delivers_every_row_in_order_whatever_the_round_size(peers, rou
         return await peer.exchange(destinations[peer.index], *columns[peer.index])
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(exchange, "ROUND_BYTES", round_bytes)
+        patch.setattr(thresholds, "ROUND_BYTES", round_bytes)
         received = bsp.run_peers(program, peers=peers, inline=True)
     for receiver in range(peers):
         for column in range(2):

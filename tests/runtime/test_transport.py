@@ -1,6 +1,7 @@
 """The links between actors: what they deliver, whom they admit, and what happens when they break."""
 
 import contextlib
+import gc
 import os
 import select
 import socket
@@ -14,6 +15,7 @@ import pytest
 import zmq
 
 import bsp
+from bsp import thresholds
 from bsp.runtime import serving, transport
 from bsp.runtime.group import Group
 from bsp.runtime.payload import Payload
@@ -44,7 +46,7 @@ def test_every_route_delivers_what_was_there_at_the_barrier(ray, monkeypatch, th
 async def own_endpoint(peer):
     import ray
 
-    (server,) = (thread for thread in threading.enumerate() if isinstance(thread, serving._Server))
+    (server,) = (item for item in gc.get_objects() if type(item) is serving._Server and item.is_running)
     endpoint = server.transport._incoming.getsockopt_string(zmq.LAST_ENDPOINT)
     assert endpoint.startswith(f"tcp://{ray.util.get_node_ip_address()}:")
     return endpoint
@@ -90,6 +92,29 @@ def test_data_is_readable_on_the_wire_only_without_tls(monkeypatch, tls):
         sender.send(0, "header", [Payload.of("the payroll")])
         header, (payload,) = next(filter(None, (receiver.receive() for _ in range(100))))
     assert (header, payload.open(), b"the payroll" in seen) == ("header", ["the payroll"], tls == "0")
+
+
+def test_a_stranger_who_announces_a_huge_handshake_is_cut_off():
+    greeting = b"\xff" + bytes(8) + b"\x7f\x03\x00" + b"PLAIN".ljust(20, b"\0") + bytes(32)  # ZMTP 3.0
+    long_command = b"\x06" + (1 << 30).to_bytes(8, "big")
+    with contextlib.closing(Transport(LinkSettings.new())) as receiver:
+        port = int(receiver.listen("127.0.0.1").rpartition(":")[2])
+        with socket.create_connection(("127.0.0.1", port), timeout=5) as stranger:
+            stranger.sendall(greeting + long_command)
+            answer = b"".join(iter(lambda: stranger.recv(4096), b""))  # times out while the rest is waited for
+    assert len(answer) <= len(greeting)
+
+
+@pytest.mark.parametrize("size", [0, 255, 256, 257, 512, 5000])
+def test_a_message_larger_than_a_frame_arrives_whole(monkeypatch, size):
+    monkeypatch.setattr(thresholds, "MOST_FRAME_BYTES", 256)
+    monkeypatch.setattr(thresholds, "LEAST_FRAME_BYTES", 0)
+    settings, array = LinkSettings.new(), np.arange(size).astype(np.uint8)
+    with contextlib.closing(Transport(settings)) as receiver, contextlib.closing(Transport(settings)) as sender:
+        sender.connect(DRIVER, {0: receiver.listen("127.0.0.1")})
+        sender.send(0, "h" * size, [Payload.of(array, array[::-1])])
+        header, (payload,) = next(filter(None, (receiver.receive() for _ in range(100))))
+    assert (header, *map(list, payload.open())) == ("h" * size, list(array), list(array[::-1]))
 
 
 def test_the_ports_can_be_chosen(ray, monkeypatch):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bsp
-from bsp.vertex.compiled import channel
+from bsp import thresholds
 from tests.graphs import PARTITION_COUNTS, multigraphs
 from tests.vertex.test_messages import numbered_edges
 
@@ -87,7 +87,7 @@ def test_combined_arrays(kind, combine, graph, partitions, senders):
         total = total + values.sum(axis=0)
     with graph.read(partitions) as loaded, pytest.MonkeyPatch.context() as patch:
         for interpreted, pull_share in (True, 0), (False, -1), (False, 9):
-            patch.setattr(channel, "PULL_SHARE", pull_share)
+            patch.setattr(thresholds, "PULL_SHARE", pull_share)
             result = loaded.run(program, start={"value": start}, interpreted=interpreted)
             assert column(result, "value").tolist() == values.tolist()
             assert result.aggregated["total"].tolist() == total.tolist()
@@ -218,3 +218,57 @@ def test_wrong_declarations_and_starts_are_refused():
             graph.run(Spread(0), start={"value": np.ones((3, *SHAPE))})
         with pytest.raises(bsp.InputError, match=r"float64\(2, 3\), but its start is"):
             graph.run(Spread(0), start={"value": np.ones((2, 6))})
+
+
+class Crosses(bsp.VertexProgram):
+    state = bsp.State(got=np.zeros(2))
+    message = bsp.Sum(np.zeros(2))
+    power = 0.5
+
+    def compute(self, v, incoming):
+        if v.superstep == 0:
+            v.send_to_neighbors((4.0, -1.0))
+        v.state.got = incoming
+        v.vote_to_halt()
+
+
+def divided(self, message, weight):
+    return message / weight + message**self.power * 0
+
+
+def scaled_in_place(self, message, weight):
+    message *= weight + 1
+    return message
+
+
+def scaled_under_another_name(self, message, weight):
+    other = message
+    other *= weight + 1
+    return message
+
+
+def inverted(self, message, weight):
+    return message * (1 / weight)
+
+
+def crossed(along_edge, interpreted):
+    with bsp.read([(0, 1, 2.0), (0, 2, 0.0)], inline=True, partitions=1, interpreted=interpreted) as graph:
+        return column(graph.run(type("Program", (Crosses,), {"along_edge": along_edge})()), "got")[1:]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("along_edge", "expected"),
+    [
+        (divided, [[2, np.nan], [np.inf, np.nan]]),
+        (scaled_in_place, [[12, -3], [4, -1]]),
+        (scaled_under_another_name, [[12, -3], [4, -1]]),
+    ],
+)
+def test_along_edge_has_numpys_arithmetic_and_its_own_copy_of_the_array(along_edge, expected, interpreted):
+    np.testing.assert_array_equal(crossed(along_edge, interpreted), expected)
+
+
+def test_plain_numbers_in_along_edge_keep_pythons_errors(interpreted):
+    with pytest.raises(bsp.ProgramError, match="ZeroDivisionError"):
+        crossed(inverted, interpreted)

@@ -1,6 +1,7 @@
 """Edge columns and edge state in programs, against sums over the list of edges."""
 
 import datetime
+import tracemalloc
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,8 @@ import pytest
 from hypothesis import given
 
 import bsp
-from bsp.vertex.compiled import channel, tiles
+from bsp import thresholds
+from bsp.algorithms import pagerank
 from tests.graphs import PARTITION_COUNTS, multigraphs
 from tests.vertex.test_messages import numbered_edges
 
@@ -61,7 +63,7 @@ class ListedTolls(Tolls):
 @pytest.mark.parametrize("kind", [Tolls, ListedTolls])
 @given(multigraphs(), PARTITION_COUNTS)
 def test_columns_in_compute_and_along_edge(kind, graph, partitions):
-    rows, count = with_columns(numbered_edges(graph)), len(graph.vertices)
+    rows, count = with_columns(sorted(numbered_edges(graph))), len(graph.vertices)
     expected = {"id": list(range(count)), "heard": [0] * count, "out": [0] * count, "into": [0] * count}
     for source, target, weight, mode, at, toll in rows:
         expected["heard"][target] += 3 * weight + 2 * at * (mode == "road")
@@ -69,9 +71,11 @@ def test_columns_in_compute_and_along_edge(kind, graph, partitions):
         expected["out"][source] += at * (mode == "rail") + (mode is None) + (toll or 0)
         expected["into"][target] += at
     with read(rows, count, partitions=partitions) as loaded, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tiles, "HUB_EDGES", 2)
+        for name, value in {"HUB_EDGES": 4, "TILE_BITS": 1, "LEAST_SINGLE_LAYOUT_EDGES": 1}.items():
+            patch.setattr(thresholds, name, value)
+        pagerank(loaded, weighted=True, iterations=1)  # leaves tiles in another order than a new run would build
         for interpreted, pull_share in (True, 0), (False, -1), (False, 9):
-            patch.setattr(channel, "PULL_SHARE", pull_share)
+            patch.setattr(thresholds, "PULL_SHARE", pull_share)
             assert loaded.run(kind(), interpreted=interpreted).to_arrow().to_pydict() == expected
 
 
@@ -176,3 +180,43 @@ class Backwards(Wear):
 def test_mistakes_are_named(kind, text, interpreted):
     with read([(0, 0, 1.0, "rail", None, 1.0)], 1) as graph, pytest.raises(bsp.ProgramError, match=text):
         graph.run(kind(), interpreted=interpreted)
+
+
+TEXTS = ["", "rail", "väg", "道路", "🚲 lane", "nul\0", "rail"]
+
+
+class Reads(bsp.VertexProgram):
+    state = bsp.State(digest=0, distinct=0)
+
+    def compute(self, v, incoming):
+        known = {"väg": 1, "道路": 2, "🚲 lane": 3}
+        for text in v.out_edges.note:
+            for character in text[:9]:
+                v.state.digest += ord(character)
+            v.state.digest += 1000 * len(text) + 10**7 * known.get(text, 0) + 10**9 * text.startswith("ra")
+        v.state.distinct = len(dict.fromkeys(v.out_edges.note, 0))
+        v.vote_to_halt()
+
+
+def with_notes(notes):
+    edges = {"source": [0] * len(notes), "target": [1] * len(notes), "note": notes}
+    return bsp.read(edges, edge_columns=["note"], inline=True, partitions=1)
+
+
+def test_texts_of_any_alphabet_are_strings(interpreted):
+    digest = sum(map(ord, "".join(TEXTS))) + 1000 * len("".join(TEXTS)) + 6 * 10**7 + 2 * 10**9
+    with with_notes(TEXTS) as graph:
+        row = graph.run(Reads(), interpreted=interpreted).to_arrow().to_pylist()[0]
+    assert row == {"id": 0, "digest": digest, "distinct": 6}
+
+
+def test_one_long_text_costs_only_its_own_length_and_compiles_nothing(interpreted):
+    notes = ["x" * 5000, *map(str, range(20_000))]
+    with with_notes(TEXTS) as short, with_notes(notes) as graph:
+        short.run(Reads(), interpreted=interpreted)
+        tracemalloc.start()
+        try:
+            assert graph.run(Reads(), interpreted=interpreted).to_dict("distinct")[0] == len(notes)
+            assert tracemalloc.get_traced_memory()[1] < 10_000_000
+        finally:
+            tracemalloc.stop()

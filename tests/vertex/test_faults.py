@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -136,6 +137,28 @@ class NothingToChooseFrom(Program):
         v.state.count = max((u for u in v.out_neighbors if u), key=abs)  # here
 
 
+class ChangesWhatItReceived(Program):
+    message = bsp.Messages(np.zeros(2))
+
+    def compute(self, v, incoming):
+        incoming *= 2.0  # here
+
+
+class ReturnsNoArray(Program):
+    message = bsp.Sum(np.zeros(2))
+
+    def compute(self, v, incoming):
+        v.send_to_neighbors(incoming)
+
+    def along_edge(self, message, weight):
+        return weight
+
+
+class Yields(Program):
+    def compute(self, v, incoming):  # here
+        yield v.vote_to_halt()
+
+
 def marked_line(code):
     lines, first = inspect.getsourcelines(code)
     return first + next(offset for offset, line in enumerate(lines) if line.endswith("# here\n"))
@@ -168,6 +191,8 @@ def fault_of(program, **options):
         (FailsInAGenerator(), ["ZeroDivisionError", "vertex 'b' in superstep 0"]),
         (NothingToChooseFrom(), ["ValueError: max()", "empty", "vertex 'c' in superstep 0"]),
         (BadHook(), ["ZeroDivisionError", "superstep 0"]),
+        (ChangesWhatItReceived(), ["read-only"]),
+        (Yields(), ["compute has `yield`"]),
         (BadMaster(), ["no shared value 'phase'", "master step after superstep 0"]),
     ],
     ids=lambda value: type(value).__name__,
@@ -176,6 +201,43 @@ def test_a_mistake_is_explained_at_the_users_line(program, texts, interpreted):
     fault = fault_of(program, inline=True, interpreted=interpreted)
     assert fault.place == (__file__, marked_line(share if isinstance(program, DividesByZero) else type(program)))
     assert [text for text in [*texts, "# here"] if text not in str(fault)] == []
+    assert "interpreted" not in str(fault)
+
+
+def test_along_edge_must_return_an_array_for_an_array(interpreted):
+    fault = fault_of(ReturnsNoArray(), inline=True, interpreted=interpreted)
+    assert "is declared an array" in str(fault)
+
+
+def test_an_array_in_a_record_is_refused_by_name():
+    with pytest.raises(bsp.ProgramError, match=r"of the record Step must be .* NumPy number, which 'path' is not"):
+        bsp.Messages(NamedTuple("Step", [("cost", float), ("path", np.ndarray)]))
+
+
+class CountsInAnEmptyDict(Program):
+    def compute(self, v, incoming):
+        counts = {}
+        for neighbor in v.out_neighbors:
+            counts[neighbor] = counts.get(neighbor, 0) + 1
+        v.state.count = len(counts)
+        v.vote_to_halt()
+
+
+class CountsAsAdvised(Program):
+    def compute(self, v, incoming):
+        counts = {0: 0}
+        counts.clear()
+        for neighbor in v.out_neighbors:
+            counts[neighbor] = counts.get(neighbor, 0) + 1
+        v.state.count = counts[v.out_neighbors[0]]
+        v.vote_to_halt()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_dict_of_unknown_types_is_explained_with_advice_that_works():
+    assert "start it with an example, as in d = {0: 0}" in str(fault_of(CountsInAnEmptyDict(), inline=True))
+    with bsp.read(EDGES, inline=True) as graph:
+        assert graph.run(CountsAsAdvised()).to_dict() == {"a": 1, "b": 1, "c": 1}
 
 
 class UsesALibrary(Program):
@@ -192,7 +254,12 @@ class Imports(Program):
         v.state.count = math.floor(1.5)
 
 
-@pytest.mark.parametrize("program", [UsesALibrary(), Imports()], ids=["library", "import"])
+class PassesWhatNumbaLacks(Program):
+    def compute(self, v, incoming):
+        v.state.count = np.argsort(v.out_neighbors, stable=True)[0]  # here
+
+
+@pytest.mark.parametrize("program", [UsesALibrary(), Imports(), PassesWhatNumbaLacks()], ids=lambda p: type(p).__name__)
 def test_code_that_numba_rejects_names_the_interpreted_mode(program):
     fault = fault_of(program, inline=True)
     assert fault.place == (__file__, marked_line(type(program)))

@@ -12,7 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bsp
-from bsp.vertex.compiled import channel, fused, gather, tiles, worker
+from bsp import thresholds
+from bsp.algorithms import bfs
+from bsp.runtime.peer import Peer
+from bsp.vertex.compiled import worker
 from tests.graphs import PARTITION_COUNTS, multigraphs
 
 
@@ -120,13 +123,12 @@ def test_pushed_pulled_and_interpreted_agree_on_any_partition_count(kind, graph,
         expected = outcome(whole, kind(chance), interpreted=True)
     with graph.read(partitions) as loaded, pytest.MonkeyPatch.context() as patch:
         assert outcome(loaded, kind(chance), interpreted=True) == expected
-        patch.setattr(channel, "DENSE_PUSHES", 1)
-        patch.setattr(tiles, "HUB_EDGES", 2)
+        patch.setattr(thresholds, "DENSE_PUSHES", 1)
+        patch.setattr(thresholds, "HUB_EDGES", 2)
         for pull_share, scan_share in ((-1, 0), (2, 99), (0.7, 0.5)):
-            patch.setattr(channel, "PULL_SHARE", pull_share)
-            patch.setattr(gather, "GATHER_SHARE", pull_share)
-            patch.setattr(channel, "SCAN_SHARE", scan_share)
-            patch.setattr(worker, "SCAN_SHARE", scan_share)
+            patch.setattr(thresholds, "PULL_SHARE", pull_share)
+            patch.setattr(thresholds, "GATHER_SHARE", pull_share)
+            patch.setattr(thresholds, "SCAN_SHARE", scan_share)
             assert outcome(loaded, kind(chance)) == expected
 
 
@@ -146,7 +148,7 @@ class Wanderers(Gossip):
 @given(multigraphs(), PARTITION_COUNTS, st.sampled_from([0.3, 0.9]), st.sampled_from([7, 100]))
 def test_supersteps_run_fused_agree_with_interpreted_ones(graph, partitions, chance, cap):
     with graph.read(partitions, max_supersteps=cap) as loaded, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fused, "FIRST_SUPERSTEP", 0)
+        patch.setattr(thresholds, "FIRST_FUSED_SUPERSTEP", 0)
         assert outcome(loaded, Wanderers(chance)) == outcome(loaded, Wanderers(chance), interpreted=True)
 
 
@@ -164,7 +166,7 @@ def test_a_long_path_takes_few_calls_and_a_fault_on_it_is_placed(monkeypatch):
     with bsp.read([(i, i + 1) for i in range(40_000)], inline=True, partitions=2) as graph:
         with pytest.raises(bsp.ProgramError, match="at vertex 30000 in superstep 30000"):
             graph.run(Relay(), max_supersteps=50_000)
-        assert len(calls) < fused.FIRST_SUPERSTEP + 100
+        assert len(calls) < thresholds.FIRST_FUSED_SUPERSTEP + 100
 
 
 @pytest.mark.parametrize("kind", [Gossip, ListedGossip, ListedBroadcasts])
@@ -281,3 +283,38 @@ def test_and_of_truths(interpreted):
 
     with bsp.read([(0, 1), (2, 1), (0, 3), (1, 3)], inline=True, interpreted=interpreted) as graph:
         assert graph.run(AllEven()).to_dict() == {0: True, 1: True, 2: True, 3: False}
+
+
+class Twice(bsp.VertexProgram):
+    state = bsp.State(heard=0.0)
+    message = bsp.Sum(float)
+    halting = bsp.Halting.UNANIMOUS
+
+    def compute(self, v, incoming):
+        v.state.heard += incoming
+        v.send_to_neighbors(1.0)
+        v.send_to_neighbors(10.0 * v.number)
+        if v.superstep == 2:
+            v.vote_to_halt()
+
+
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_a_second_broadcast_under_unanimous_halting(partitions):
+    with bsp.read([(0, 1), (1, 2), (2, 3), (3, 0)], inline=True, partitions=partitions) as ring:
+        assert ring.run(Twice()).to_dict() == {0: 62, 1: 2, 2: 22, 3: 42}
+
+
+@pytest.mark.parametrize("damage", [{"indices": np.array([10**9], np.uint32)}, {"messages": np.zeros(1, np.uint8)}])
+@pytest.mark.parametrize("algorithm", [lambda graph: graph.run(Gossip(0.9)), lambda graph: bfs(graph, source=0)])
+def test_damaged_messages_from_another_host_are_never_written(monkeypatch, damage, algorithm):
+    def as_from_the_network(peer, to, message, *rest):
+        if message.direction is None:
+            message = tuple(message._replace(**{"indices": message.indices[:1]} | damage))
+        send(peer, to, message, *rest)
+
+    send = Peer._send_unencoded
+    monkeypatch.setattr(Peer, "_send_unencoded", as_from_the_network)
+    monkeypatch.setattr(thresholds, "THIN_EDGES", 0)
+    pairs = [(0, 3), (1, 2), (2, 1), (3, 0)]
+    with bsp.read(pairs, inline=True, partitions=2) as graph, pytest.raises(bsp.BspError, match="they are damaged"):
+        algorithm(graph)

@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 import bsp
-from bsp.vertex import pacing
+from bsp import thresholds
 from tests.graphs import PARTITION_COUNTS, multigraphs
 
 PACINGS = [
@@ -30,7 +30,7 @@ PACINGS = [
 def paced(**constants):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in constants.items():
-            patch.setattr(pacing, name, value)
+            patch.setattr(thresholds, name, value)
         yield
 
 

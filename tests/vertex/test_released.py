@@ -4,11 +4,15 @@ import shutil
 import sys
 
 import pytest
+from pyarrow import csv
 
+import bsp
 from bsp.vertex import fingerprint
 from tests.graphs import ROOT, table
 
-pytestmark = pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="a program's digest covers its bytecode")
+RELEASED = ROOT / "tests" / "released"
+HAS_THEIR_BYTECODE = sys.version_info[:2] == (3, 11)
+"""A checkpoint is named by a digest of its program's bytecode, and these were written on Python 3.11."""
 
 PROGRAMS = """
 import dataclasses, enum, numba, numpy as np, bsp
@@ -47,6 +51,7 @@ DIGESTS = {
 }
 
 
+@pytest.mark.skipif(not HAS_THEIR_BYTECODE, reason="the digests are of Python 3.11")
 @pytest.mark.parametrize("program", DIGESTS)
 def test_a_users_program_keeps_the_digest_that_names_its_checkpoints(program):
     exec(PROGRAMS, scope := {"__name__": "__main__"})
@@ -54,19 +59,44 @@ def test_a_users_program_keeps_the_digest_that_names_its_checkpoints(program):
 
 
 @pytest.fixture
-def released(tmp_path):
-    shutil.copytree(ROOT / "tests" / "released" / "checkpoint-1", tmp_path, dirs_exist_ok=True)
+def resumed(tmp_path, command):
+    """Runs a sample's program on a copy of its checkpoints. On another Python they first get the name that it gives."""
+
+    def run(sample, program, partitions):
+        shutil.copytree(RELEASED / sample, tmp_path, dirs_exist_ok=True)
+        if not HAS_THEIR_BYTECODE:
+            command(program, "ring.txt", "--checkpoint-dir", "new", "--checkpoint-every", 1, "--max-supersteps", 2)
+            (old,), (new,) = tmp_path.glob("saved/*"), tmp_path.glob("new/*")
+            old.rename(old.with_name(new.name))
+        done = command(program, "ring.txt", "--checkpoint-dir", "saved", "--partitions", partitions)
+        assert "resuming from the checkpoint of superstep 20" in done.stderr
+        return done.stdout
+
+    return run
 
 
-def test_a_checkpoint_of_format_1_resumes(released, command):
-    done = command("hops.py:Hops", "ring.txt", "--inline", "--checkpoint-dir", "saved")
-    assert "resuming from the checkpoint of superstep 20" in done.stderr
-    hops = table(done.stdout)
+def test_a_checkpoint_of_release_0_1_resumes(resumed):
+    hops = table(resumed("checkpoint-1", "hops.py:Hops", 2))
     assert len(hops) > 20
     assert all(vertex == value for vertex, value in hops.items())
 
 
-def test_a_run_that_cannot_use_the_checkpoints_there_says_that_it_starts_afresh(released, command, tmp_path):
+def test_one_of_release_0_2_with_arrays_edge_state_and_added_edges_resumes(resumed):
+    assert resumed("checkpoint-1-more", "programs.py:Wear", 3) == (RELEASED / "checkpoint-1-more/wear.tsv").read_text()
+
+
+@pytest.mark.parametrize("partitions", [1, 3, 4])
+def test_a_graph_of_release_0_2_has_the_rows_that_it_was_read_from(partitions):
+    sample, cells = RELEASED / "graph-1-more", csv.ConvertOptions(strings_can_be_null=True)
+    edges, listed = (csv.read_csv(sample / name, convert_options=cells) for name in ("edges.csv", "vertices.csv"))
+    vertices = listed.to_pylist() + [dict.fromkeys(listed.column_names) | {"id": id} for id in ("cy", "di")]
+    with bsp.read(sample / "saved.bsp", inline=True, partitions=partitions) as graph:
+        assert graph.edges.to_arrow().to_pylist() == sorted(edges.to_pylist(), key=lambda row: row["source"])
+        assert graph.vertices.to_arrow().to_pylist() == sorted(vertices, key=lambda row: row["id"])
+
+
+def test_a_run_that_cannot_use_the_checkpoints_there_says_that_it_starts_afresh(command, tmp_path):
+    shutil.copytree(RELEASED / "checkpoint-1", tmp_path, dirs_exist_ok=True)
     done = command("bfs", "ring.txt", "--source", 0, "--inline", "--checkpoint-dir", "saved")
     assert done.returncode == 0
     assert "starting from superstep 0: the checkpoints in saved are of another" in done.stderr

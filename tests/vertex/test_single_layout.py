@@ -1,11 +1,13 @@
+import threading
 import tracemalloc
 
 import numpy as np
 import pytest
 
 import bsp
+from bsp import thresholds
 from bsp.algorithms import pagerank, wcc
-from bsp.vertex.compiled import single_layout, tiles
+from bsp.vertex.compiled import tiles
 
 
 def pairs(is_sorted=True):
@@ -29,7 +31,7 @@ def outcome(graph):
 def test_the_rows_are_given_up_only_if_they_come_back_the_same(monkeypatch, tmp_path, is_sorted):
     with bsp.read(pairs(is_sorted), partitions=2, inline=True) as graph:
         _, expected = outcome(graph)
-    monkeypatch.setattr(single_layout, "LEAST_EDGES", 1)
+    monkeypatch.setattr(thresholds, "LEAST_SINGLE_LAYOUT_EDGES", 1)
     with bsp.read(pairs(is_sorted), partitions=2, inline=True) as graph:
         assert outcome(graph) == ([not is_sorted] * 2, expected)
         graph.save(tmp_path / "g")
@@ -49,7 +51,7 @@ def test_it_frees_the_memory_of_the_rows(monkeypatch):
     tracemalloc.start()
     try:
         with_both = growth()
-        monkeypatch.setattr(single_layout, "LEAST_EDGES", 1)
+        monkeypatch.setattr(thresholds, "LEAST_SINGLE_LAYOUT_EDGES", 1)
         assert with_both - growth() > 3.5 * len(edges)
     finally:
         tracemalloc.stop()
@@ -60,7 +62,7 @@ def test_rows_that_something_else_holds_stay_whole(monkeypatch):
         held.append(peer.partition.edges.slots[10:])
 
     held = []
-    monkeypatch.setattr(single_layout, "LEAST_EDGES", 1)
+    monkeypatch.setattr(thresholds, "LEAST_SINGLE_LAYOUT_EDGES", 1)
     with bsp.read(pairs(), partitions=1, inline=True) as graph:
         graph.run_peers(hold)
         copy, expected = held[0].copy(), graph.edges.to_arrow()
@@ -78,9 +80,20 @@ def test_no_edge_is_lost_if_the_conversion_is_interrupted(monkeypatch):
     fill, calls = tiles.fill, []
     with bsp.read(pairs(), partitions=1, inline=True) as graph:
         _, expected = outcome(graph)
-    monkeypatch.setattr(single_layout, "LEAST_EDGES", 1)
+    monkeypatch.setattr(thresholds, "LEAST_SINGLE_LAYOUT_EDGES", 1)
     monkeypatch.setattr(tiles, "fill", interrupted)
     with bsp.read(pairs(), partitions=1, inline=True) as graph:
         with pytest.raises(MemoryError):
             pagerank(graph)
         assert outcome(graph)[1] == expected
+
+
+def test_peers_build_their_tiles_at_the_same_time(monkeypatch):
+    def together(*arguments, **keywords):
+        meeting.wait()
+        return empty_layout(*arguments, **keywords)
+
+    meeting, empty_layout = threading.Barrier(2, timeout=20), tiles.empty_layout
+    monkeypatch.setattr(tiles, "empty_layout", together)
+    with bsp.read([(0, 1), (1, 2), (2, 3), (3, 0)], partitions=2, threads=2, inline=True) as graph:
+        assert pagerank(graph, iterations=2).to_dict() == pytest.approx(dict.fromkeys(range(4), 1))

@@ -1,6 +1,6 @@
 """Sizes past which an input is taken to be damaged, and refused before it exhausts memory."""
 
-from bsp.graph.memory import memory_limit
+from bsp.runtime.machine import memory_limit
 
 MAX_ID_BYTES, MAX_ROW_BYTES, _BYTES_PER_VERTEX = 64 << 10, 128 << 20, 64
 

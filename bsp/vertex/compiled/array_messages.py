@@ -15,7 +15,7 @@ from bsp.jit import Kernel, kernel
 from bsp.jit.primitives import advance, borrow, pointer_like, prefetch, span, unowned
 from bsp.runtime.codec import raw_bytes
 from bsp.vertex.compiled.array_values import array_crossing, array_folding, checking, copy_items, storing
-from bsp.vertex.compiled.lists import ADDRESS, USED, RawList, extend
+from bsp.vertex.compiled.lists import USED, RawList, extend, values_in
 from bsp.vertex.compiled.program import CompiledProgram, weight_at
 
 _AHEAD, LINE_BYTES, _MOST_PREFETCHED_BYTES = 8, 64, 1024
@@ -151,7 +151,7 @@ def _packing_kernel(compiled: CompiledProgram) -> Kernel:
         cross(program, array, extend(packed, length, zero), weight, columns, edge)
 
     def add_ragged(program: Any, array: Any, length: int, weight: float, columns: Any, edge: int, packed: Any) -> None:
-        arriving = checked(function(program, span(array, 0, length), weight, columns, edge))
+        arriving = checked(function(program, span(array, 0, length).copy(), weight, columns, edge))
         store(extend(packed, len(arriving), zero), arriving)
 
     add = add_ragged if kind.is_ragged and has_edge_function else add_crossed
@@ -161,7 +161,7 @@ def _packing_kernel(compiled: CompiledProgram) -> Kernel:
         buffer: np.ndarray, count: int, source: np.ndarray, target: np.ndarray, both_sides: Any, parameters: Any
     ) -> None:
         """Rewrite the extents to refer to `target`. A vertex's array for all its neighbours is copied once."""
-        extents, items = pointer_like(buffer, no_extent), pointer_like(source[ADDRESS], zero)
+        extents, items = pointer_like(buffer, no_extent), values_in(source, zero)
         (packed, sides), program, previous = borrow((target, both_sides)), make_program(unowned(parameters)), (-1, 0)
         for position in range(count):
             (start, length, code), first = extents[position], packed[USED]

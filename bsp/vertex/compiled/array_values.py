@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from bsp.jit.primitives import as_array, convert, view
+from bsp.jit.primitives import as_array, as_item, convert, from_item, view
 from bsp.vertex.combiners import Combine, Combiner
 from bsp.vertex.compiled.program import CompiledProgram, checked_kernel, combine_function
 from bsp.vertex.values import ArrayType
 
-_ARITHMETIC = "RESUME", "COPY_FREE_VARS", "LOAD_FAST", "STORE_FAST", "UNARY_NEGATIVE", "RETURN_VALUE"
+_ARITHMETIC = "RESUME", "COPY_FREE_VARS", "LOAD_FAST", "LOAD_SMALL_INT", "UNARY_NEGATIVE", "RETURN_VALUE"
 
 
 def checking(kind: ArrayType, label: str) -> Callable[[Any], Any]:
@@ -70,7 +70,10 @@ def array_folding(combiner: Combiner) -> Callable[[Any, bool, Any], None]:
 
 
 def array_crossing(compiled: CompiledProgram) -> Callable[..., Any]:
-    """`along_edge` for a pointer to an array of fixed shape. It returns that pointer, or fills and returns `spare`."""
+    """`along_edge` for a pointer to an array of fixed shape. It returns that pointer, or fills and returns `spare`.
+
+    The array serves the sender's other edges too, so `along_edge` gets a copy, which it may change.
+    """
     assert compiled.array
     function, shape, size = compiled.edge_function, compiled.array.shape, compiled.array.size
     store, zero = storing(compiled.array, "what along_edge returns"), compiled.array.dtype.type(0)
@@ -80,11 +83,12 @@ def array_crossing(compiled: CompiledProgram) -> Callable[..., Any]:
 
     def by_item(program: Any, array: Any, spare: Any, weight: float, columns: Any, edge: int) -> Any:
         for position in range(size):
-            spare[position] = convert(function(program, array[position], weight, columns, edge), zero, "an item")
+            item = function(program, as_item(array[position]), weight, columns, edge)
+            spare[position] = convert(from_item(item, "what along_edge returns"), zero, "an item")
         return spare
 
     def whole(program: Any, array: Any, spare: Any, weight: float, columns: Any, edge: int) -> Any:
-        store(spare, function(program, view(array, shape, False), weight, columns, edge))
+        store(spare, function(program, view(array, shape, False).copy(), weight, columns, edge))
         return spare
 
     return unchanged if not compiled.has_edge_function else by_item if _is_itemwise(compiled) else whole
@@ -101,18 +105,25 @@ def _is_itemwise(compiled: CompiledProgram) -> bool:
     def is_harmless(before: dis.Instruction, step: dis.Instruction) -> bool:
         match step.opname:
             case "BINARY_OP":
-                return step.argrepr in ("+", "-", "*", "/", "**")
+                return step.argrepr.removesuffix("=") in ("+", "-", "*", "/", "**")
+            case "STORE_FAST" | "STORE_FAST_LOAD_FAST":  # but no second name for an array, which `*=` would change too
+                return "FAST" not in before.opname
             case "LOAD_CONST":
                 return _is_number(step.argval)
             case "LOAD_GLOBAL":
                 return _is_number(function.__globals__.get(step.argval))
-            case "LOAD_ATTR" if before.argval == own:
+            case "LOAD_ATTR" if _last_name(before) == own:
                 return _is_number(getattr(compiled.program, step.argval, None))
             case "LOAD_ATTR":
-                return before.argval in edge and step.argval in compiled.columns.numbers
+                return _last_name(before) in edge and step.argval in compiled.columns.numbers
         return step.opname.startswith(_ARITHMETIC)
 
     return all(itertools.starmap(is_harmless, itertools.pairwise(dis.get_instructions(function))))
+
+
+def _last_name(load: dis.Instruction) -> Any:
+    """From Python 3.13, one instruction may load two variables."""
+    return load.argval[-1] if isinstance(load.argval, tuple) else load.argval
 
 
 def _is_number(value: Any) -> bool:

@@ -3,13 +3,14 @@
 It chooses between the two ways of doing that: a push costs only the senders' edges, and a pull is faster per edge.
 """
 
-import functools
 from collections.abc import Iterator
 
 import numpy as np
 
+from bsp import thresholds
 from bsp.graph.adjacency import Adjacency
 from bsp.jit import Kernel
+from bsp.lazy import cached_property
 from bsp.runtime.codec import raw_bytes
 from bsp.vertex.compiled import array_messages, single_layout, tiles
 from bsp.vertex.compiled.columns import EdgeValues
@@ -19,13 +20,6 @@ from bsp.vertex.compiled.pull import pull_kernel
 from bsp.vertex.compiled.push import PushArrays, push_arrays, push_kernel
 from bsp.vertex.edges import ProgramEdges, column_of
 from bsp.vertex.program import Halting
-
-PULL_SHARE = 0.7
-"""A pull reads every edge, more cheaply than a push: it pays once this share of them carry a message."""
-DENSE_PUSHES = 12
-"""How many dense supersteps push before the layout for pulling is built, which costs about what they would save."""
-SCAN_SHARE = 1 / 16
-"""Past this share, scanning all flags is quicker than sorting a list."""
 
 
 class Channel:
@@ -43,12 +37,12 @@ class Channel:
         # A search has few dense supersteps, so it builds the tiles only after several. A sum of floats builds them
         # at once: pull and push round differently, and a resumed run must make the same choice without that count.
         always = compiled.program.halting is Halting.UNANIMOUS or compiled.combiner.rounds
-        self._dense_pushes_left = 0 if always else DENSE_PUSHES
+        self._dense_pushes_left = 0 if always else thresholds.DENSE_PUSHES
         self._stale: list[slice] = []
         self._columns = compiled.columns.values(seen.columns)
         self.push, self._pull = self._kernels()
 
-    @functools.cached_property
+    @cached_property
     def pushing(self) -> PushArrays:
         return push_arrays(self.edges, self._weighted, self._columns, self.outgoing, self.values, self.present)
 
@@ -57,7 +51,7 @@ class Channel:
 
     def _is_dense(self, edge_count: int) -> bool:
         """Edge state that `along_edge` reads would have to be put in the tiles' order in each superstep."""
-        return edge_count > PULL_SHARE * self.edges.count and not self._compiled.columns.reads_state
+        return edge_count > thresholds.PULL_SHARE * self.edges.count and not self._compiled.columns.reads_state
 
     def combine_into_slots(self, sender_count: int, edge_count: int) -> np.ndarray | None:
         """Combine the messages into their slots. Returns those slots in order, or None for all that are `reached`."""
@@ -69,7 +63,7 @@ class Channel:
             return self._pulled(None if edge_count == self.edges.count and self._empty_is_neutral else senders)
         for slots in stale:
             self.values[slots] = self._empty
-        listing = edge_count <= SCAN_SHARE * len(self.present)
+        listing = edge_count <= thresholds.SCAN_SHARE * len(self.present)
         count = self.push(self.pushing, senders, listing, self._compiled.parameters)
         return np.sort(self.pushing.touched[:count]) if listing else np.flatnonzero(self.present)
 
@@ -85,11 +79,11 @@ class Channel:
         arrays = raw_bytes(self.outgoing), raw_bytes(self.values), self.present, self._scratch
         self._pull(self._layout, sent, *arrays, self._compiled.parameters, self._tiled_columns)
 
-    @functools.cached_property
+    @cached_property
     def _tiled_columns(self) -> tuple[EdgeValues, ...]:
         """The columns that `along_edge` reads, in the order of the tiles and of the hubs."""
         columns = self._compiled.columns
-        both = {name: self.edges._cached(_tiled_column, name) for name in columns.crossing}
+        both = {name: self.edges._cached(_tiled_column, self._weighted, name) for name in columns.crossing}
         return tuple(columns.values({name: pair[side] for name, pair in both.items()}) for side in (0, 1))
 
     @property
@@ -97,18 +91,18 @@ class Channel:
         """Whether each slot has any edge."""
         return self._layout.reached
 
-    @functools.cached_property
+    @cached_property
     def _layout(self) -> tiles.TiledEdges:
-        if not self._compiled.reads_rows and "pushing" not in vars(self):
+        if self._compiled.mostly_pulls and "pushing" not in vars(self):
             return single_layout.tiles_in_place_of_rows(self.edges, self._weighted)
         return self.edges._cached(tiles.tile, self._weighted)
 
-    @functools.cached_property
+    @cached_property
     def _scratch(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Room for the values of a block of slots, for the messages to a hub, and for the block's flags."""
-        hubs, dtype = self._layout.hubs, self._compiled.dtype
-        block, hub = (np.empty(size, dtype) for size in (tiles.BLOCK, (hubs.ends - hubs.starts).max(initial=0)))
-        return raw_bytes(block), raw_bytes(hub), np.empty(tiles.BLOCK, bool)
+        hubs, block_size, dtype = self._layout.hubs, 1 << self._layout.block_bits, self._compiled.dtype
+        block, hub = (np.empty(size, dtype) for size in (block_size, (hubs.ends - hubs.starts).max(initial=0)))
+        return raw_bytes(block), raw_bytes(hub), np.empty(block_size, bool)
 
     def take(self, slots: np.ndarray) -> np.ndarray:
         values = self.values[slots]
@@ -129,9 +123,9 @@ class ArrayChannel(Channel):
 
     def _is_dense(self, edge_count: int) -> bool:
         self._dense_pushes_left = 0  # the lists cost less than one dense push
-        return edge_count > PULL_SHARE / 2 * self.edges.count and self._lists_fit
+        return edge_count > thresholds.PULL_SHARE / 2 * self.edges.count and self._lists_fit
 
-    @functools.cached_property
+    @cached_property
     def _lists_fit(self) -> bool:
         """They are filled in no order, so they cannot be on disk. A push gives the same bits."""
         size = self.edges.count * (28 if self._compiled.has_edge_function else 4)
@@ -141,7 +135,7 @@ class ArrayChannel(Channel):
         flags, blank = np.empty(0, bool) if sent is None else sent, raw_bytes(self._empty)
         self._pull(self._lists, flags, self.pushing, blank, self._compiled.parameters)
 
-    @functools.cached_property
+    @cached_property
     def reached(self) -> np.ndarray:
         return np.diff(self._lists.offsets) > 0
 
@@ -150,8 +144,9 @@ class ArrayChannel(Channel):
         return self.edges._cached(array_messages.slot_senders, self._weighted, bool(self._compiled.columns.crossing))
 
 
-def _tiled_column(edges: Adjacency, name: str) -> tuple[np.ndarray, np.ndarray]:
-    return tiles.reordered(edges, column_of(edges, name).values)
+def _tiled_column(edges: Adjacency, weighted: bool, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Two layouts of the same edges may have their tiles in different places, so each has its own columns."""
+    return tiles.reordered(edges, edges._cached(tiles.tile, weighted), column_of(edges, name).values)
 
 
 def by_owner(edges: Adjacency, slots: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

@@ -14,6 +14,7 @@ from bsp.jit import Struct
 from bsp.jit.primitives import advance, sequence, view
 from bsp.messages import no_such
 from bsp.vertex.edges import ProgramEdges
+from bsp.vertex.texts import text_of
 from bsp.vertex.worker import Job
 
 
@@ -22,7 +23,7 @@ class EdgeValues(NamedTuple):
 
     columns: tuple[np.ndarray, ...]
     texts: tuple[np.ndarray, ...]
-    """For each column, what its codes stand for."""
+    """For each column, what its codes stand for, as `Texts.packed`."""
 
 
 class CompiledColumns:
@@ -56,15 +57,15 @@ class CompiledColumns:
         """From one direction's arrays, by name."""
         columns = [read_only(own.get(name, values[:0])) for name, values in self._out.columns.items()]
         texts = [getattr(self._out.graph_columns.get(name), "texts", None) for name in self._out.columns]
-        return EdgeValues(tuple(columns), tuple(_NO_TEXTS if some is None else some for some in texts))
+        return EdgeValues(tuple(columns), tuple(some.packed if some else _NO_TEXTS for some in texts))
 
 
-_NO_TEXTS = np.empty(0, np.uint8)
+_NO_TEXTS = read_only(np.empty(0, np.uint8))
 
 
 def _text_at(source: Any, position: int) -> Any:
     codes, texts = source
-    return texts[codes[position]]
+    return text_of(texts, codes[position])
 
 
 def _is_text(edges: ProgramEdges, name: str) -> bool:

@@ -8,14 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bsp import thresholds
 from bsp.graph.arrays import read_only
 from bsp.runtime.codec import raw_bytes
-from bsp.vertex.compiled.channel import SCAN_SHARE
 from bsp.vertex.compiled.inboxes import filled, fold_kernel
 from bsp.vertex.compiled.program import CompiledProgram
-
-LEAST_MESSAGES = 1000
-"""Fewer cost more time to combine than to send."""
 
 
 class PeerMessages(NamedTuple):
@@ -40,7 +37,9 @@ class Combining:
     def combined(self, owner: int, sent: list[PeerMessages]) -> list[PeerMessages]:
         """What goes over the network in place of `sent`. Several receivers' may be combined at once, on threads."""
         size, count = int(self._bounds[owner + 1] - self._bounds[owner]), sum(len(item.indices) for item in sent)
-        if count < max(LEAST_MESSAGES, SCAN_SHARE * size) or (len(sent) == 1 and sent[0].direction is not None):
+        if count < max(thresholds.LEAST_COMBINED_MESSAGES, thresholds.SCAN_SHARE * size) or (
+            len(sent) == 1 and sent[0].direction is not None
+        ):
             return [item if item.direction is None else item._replace(indices=None) for item in sent]
         values, present = filled(size, self._compiled), np.zeros(size, bool)
         for item in sent:

@@ -12,10 +12,6 @@ from bsp.vertex.compiled.outbox import ENTRIES
 from bsp.vertex.compiled.push import PushArrays
 from bsp.vertex.compiled.vertex_loop import Frame
 
-FIRST_SUPERSTEP = 5000
-"""A shorter run would not repay the compilation."""
-WIDEST_FRONTIER = 256
-
 
 def fused_kernel(run_vertices: Kernel, push: Kernel) -> Kernel:
     @kernel
@@ -39,9 +35,7 @@ def fused_kernel(run_vertices: Kernel, push: Kernel) -> Kernel:
             outcome = run_vertices(frame, inbox, frontier, count, superstep + step, constants)
             unfinished, sender_count, edge_count, backward_senders, _ = outcome
             senders = frame.out_side.senders[:sender_count]
-            is_small = 0 < unfinished + edge_count <= WIDEST_FRONTIER and not (
-                backward_senders or frame.outbox[ENTRIES]
-            )
+            is_small = 0 < unfinished + edge_count <= len(frontier) and not (backward_senders or frame.outbox[ENTRIES])
             if step == len(earlier_steps) or not is_small or _leaves(pushing, senders, own_slots):
                 return step, count, outcome
             earlier_steps[step, 0], earlier_steps[step, 1], earlier_steps[step, 2] = (

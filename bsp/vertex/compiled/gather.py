@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bsp import thresholds
 from bsp.graph.adjacency import Adjacency, counter_type, transposed
 from bsp.graph.arrays import distinct, joined
 from bsp.jit import Kernel, kernel
@@ -18,9 +19,6 @@ from bsp.runtime.codec import raw_bytes
 from bsp.vertex.compiled.inboxes import Delivery
 from bsp.vertex.compiled.outbox import Outbox, address_of
 from bsp.vertex.compiled.program import CompiledProgram, weight_at
-
-GATHER_SHARE = 0.2
-"""A gather reads every list: it pays once this share of the edges carry a message."""
 
 
 class SenderLists(NamedTuple):
@@ -43,7 +41,7 @@ class Gather:
     def by_owner(self, outbox: Outbox) -> Iterator[tuple[int, Delivery]] | None:
         """Each owner's messages, or None unless the entries are many, all to neighbours, and in order of sender."""
         edge_count = sum(len(edges.slots) for edges in self._edges.values())
-        if outbox.messages <= GATHER_SHARE * edge_count:
+        if outbox.messages <= thresholds.GATHER_SHARE * edge_count:
             return None
         any_edges = next(iter(self._edges.values()))
         # The lists are filled in no order, so they cannot be on disk. Without them the result is the same.

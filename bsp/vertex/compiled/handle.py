@@ -36,7 +36,6 @@ class Direction(NamedTuple):
     stops: Any
     is_changed: Any
     """If so, the edges have `targets` and no slots."""
-    slots: Any
     slot_numbers: Any
     weighted: Any
     weights: Any

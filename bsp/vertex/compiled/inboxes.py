@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bsp.errors import BspError
 from bsp.graph.arrays import read_only
 from bsp.jit import Kernel, kernel
 from bsp.jit.primitives import borrow, pointer_like, prefetch
@@ -24,6 +25,21 @@ class Delivery(NamedTuple):
     """Without a combiner, how many messages each index has, if not one."""
     items: np.ndarray | None = None
     """For arrays without a combiner, what the messages' extents refer to."""
+
+    def checked(self, compiled: CompiledProgram, size: int) -> "Delivery":
+        """For one that came over the network or from a file, since the kernels that take it do not test bounds."""
+        count = len(self.indices) if self.runs is None else int(self.runs.sum())
+        is_sound = self.indices.dtype == np.uint32 and (not len(self.indices) or self.indices.max() < size)
+        is_sound &= self.messages.nbytes == count * compiled.dtype.itemsize
+        if self.runs is not None:
+            is_sound &= len(self.runs) == len(self.indices) and self.runs.min(initial=0) >= 0
+        if is_sound and compiled.array and not compiled.combiner:
+            extents, item_count = raw_bytes(self.messages).view(EXTENT), 0 if self.items is None else len(self.items)
+            starts, lengths = extents["start"], extents["length"]
+            is_sound = ((starts >= 0) & (lengths >= 0) & (lengths <= item_count - starts)).all()
+        if not is_sound:
+            raise BspError(f"messages arrived that do not fit a partition of {size:,} vertices, so they are damaged")
+        return self
 
 
 def aligned(size: int, dtype: np.dtype, allocate: Any = np.empty) -> np.ndarray:

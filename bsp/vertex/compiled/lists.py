@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bsp.jit.primitives import advance, pointer_like, reallocate
+from bsp.jit.primitives import advance, pointer_at, reallocate
 
 USED, ADDRESS, CAPACITY, LIMIT, HEADER_SIZE = range(5)
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
@@ -14,6 +14,11 @@ _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.python
 
 class ListFullError(Exception):
     """A list would outgrow the memory budget."""
+
+
+def values_in(header: Any, like: Any) -> Any:
+    """A pointer to the list's values, which have the type of `like`."""
+    return pointer_at(header[ADDRESS], header[USED], like)
 
 
 def extend(header: Any, count: int, like: Any) -> Any:
@@ -27,7 +32,7 @@ def extend(header: Any, count: int, like: Any) -> Any:
             raise MemoryError
         header[ADDRESS], header[CAPACITY] = memory, capacity
     header[USED] += count
-    return advance(pointer_like(header[ADDRESS], like), header[USED] - count)
+    return advance(values_in(header, like), header[USED] - count)
 
 
 class RawList:

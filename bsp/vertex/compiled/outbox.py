@@ -11,18 +11,20 @@ from typing import Any
 
 import numpy as np
 
+from bsp.graph.arrays import read_only
 from bsp.graph.splitters import owner_of
 from bsp.jit import Kernel, kernel
-from bsp.jit.primitives import advance, borrow, pointer_like, unowned
+from bsp.jit.primitives import advance, borrow, pointer_at, pointer_like, unowned
 from bsp.runtime.codec import raw_bytes
 from bsp.vertex.compiled import array_messages
 from bsp.vertex.compiled.inboxes import Delivery
-from bsp.vertex.compiled.lists import ADDRESS, USED, RawList, extend
+from bsp.vertex.compiled.lists import USED, RawList, extend, values_in
 from bsp.vertex.compiled.program import CompiledProgram
 from bsp.vertex.worker import Job
 
-ENTRIES, MESSAGES, _FRONT, _FRONT_CAPACITY, _OVERFLOW, ITEMS, _END = 0, 1, 2, 3, 4, 8, 12
+ENTRIES, MESSAGES, _BROADCASTS, _FRONT, _FRONT_CAPACITY, _OVERFLOW, ITEMS, _END = 0, 1, 2, 3, 4, 5, 9, 13
 """Positions in the header. `_OVERFLOW` and `ITEMS` each begin that of a `RawList`."""
+_NO_SLOTS = read_only(np.empty(0, np.uint32))
 
 
 def append(header: Any, address: int, message: Any, copies: int) -> None:
@@ -34,18 +36,20 @@ def append(header: Any, address: int, message: Any, copies: int) -> None:
     address_of(header, header[ENTRIES], entry)[0] = entry
     header[ENTRIES] += 1
     header[MESSAGES] += copies
+    header[_BROADCASTS] += address < 0
 
 
 def address_of(header: Any, position: int, like: Any) -> Any:
     if position < header[_FRONT_CAPACITY]:
-        return advance(pointer_like(header[_FRONT], like), position)
-    return advance(pointer_like(header[_OVERFLOW + ADDRESS], like), position - header[_FRONT_CAPACITY])
+        return advance(pointer_at(header[_FRONT], header[_FRONT_CAPACITY], like), position)
+    return advance(values_in(advance(header, _OVERFLOW), like), position - header[_FRONT_CAPACITY])
 
 
 class Outbox:
     def __init__(self, compiled: CompiledProgram, job: Job) -> None:
         self.header = np.zeros(_END, np.int64)
         self._compiled, self._partition, self._bounds = compiled, job.partition, job.partition.bounds
+        self._edges = job.out_edges.adjacency, (job.in_edges or job.out_edges).adjacency
         self._entry = np.dtype([("address", np.int64), ("message", compiled.listed_dtype)], align=True)
         self._sort_by_owner = _sorting_kernel(compiled)
         self._overflow = RawList(job.room / self._entry.itemsize, self.header[_OVERFLOW:ITEMS])
@@ -73,7 +77,9 @@ class Outbox:
         """Each owner's messages, in the order sent."""
         indices, messages = np.empty(self.messages, np.uint32), np.empty(self.messages, self._compiled.listed_dtype)
         cuts = np.zeros(len(self._bounds) + 1, np.int64)
-        arguments = self.header, sides, self._compiled.parameters, self._bounds
+        # Asking for the slots may make the rows again from the tiles, and only a broadcast reads them.
+        slots = tuple(edges.slots if self.header[_BROADCASTS] else _NO_SLOTS for edges in self._edges)
+        arguments = self.header, sides, slots, self._compiled.parameters, self._bounds
         self._sort_by_owner(*arguments, cuts[2:], indices, raw_bytes(messages), False)
         np.cumsum(cuts, out=cuts)
         self._sort_by_owner(*arguments, cuts[1:], indices, raw_bytes(messages), True)
@@ -88,7 +94,7 @@ class Outbox:
         self._front = np.empty(self.entries, self._entry)  # takes no memory until it is written
         self._overflow.clear()
         self._items.clear()
-        self.header[:_OVERFLOW] = 0, 0, self._front.ctypes.data, len(self._front)
+        self.header[:_OVERFLOW] = 0, 0, 0, self._front.ctypes.data, len(self._front)
 
 
 def _crossing(compiled: CompiledProgram) -> Callable[..., Any]:
@@ -111,6 +117,7 @@ def _sorting_kernel(compiled: CompiledProgram) -> Kernel:
     def sort_by_owner(
         outbox: np.ndarray,
         both_sides: Any,
+        both_slots: Any,
         parameters: Any,
         bounds: np.ndarray,
         owner_cursors: np.ndarray,
@@ -124,13 +131,12 @@ def _sorting_kernel(compiled: CompiledProgram) -> Kernel:
         for position in range(header[ENTRIES]):
             address, message = address_of(header, position, (0, empty))[0]
             to_neighbors, side, sender = address < 0, sides[~address & 1], ~address >> 1
+            slots = borrow(both_slots)[~address & 1]
             start, stop = (side.starts[sender], side.stops[sender]) if to_neighbors else (0, 1)
             for edge in range(start, stop):
                 target = address
                 if to_neighbors:
-                    target = (
-                        side.targets[edge] if may_change and side.is_changed else side.slot_numbers[side.slots[edge]]
-                    )
+                    target = side.targets[edge] if may_change and side.is_changed else side.slot_numbers[slots[edge]]
                 owner = owner_of(advance(firsts, 1), peers, target)
                 at = cursors[owner]
                 cursors[owner] = at + 1

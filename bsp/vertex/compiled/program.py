@@ -34,7 +34,7 @@ class CompiledProgram:
         _refuse_objects(program)
         self.usage, self.names, attributes = job.usage, job.usage.names, job.usage.attributes
         code: dict[str, Any] = {}
-        values, unavailable = {}, {}
+        values, uncompilable = {}, {}
         for name, attribute in attributes.items():
             if isinstance(attribute, property):
                 code[name] = property(checked_kernel(attribute.fget))
@@ -47,12 +47,13 @@ class CompiledProgram:
             elif _is_passable(value := as_argument(value)):
                 values[name] = value
             else:
-                unavailable[name] = (
+                uncompilable[name] = (
                     f"self.{name} is a {type(attribute.__func__).__name__}, not a number, text, tuple or array"
                 )
         self.parameters = tuple(values.values())
         """The fields that the code reads. They are arguments, so a new value compiles nothing."""
-        self.struct = Struct(type(program).__name__, tuple(values), code, unavailable)
+        is_mutable = not getattr(getattr(program, "__dataclass_params__", None), "frozen", False)
+        self.struct = Struct(type(program).__name__, tuple(values), code, {}, uncompilable, is_mutable)
         self.compute = code["compute"]
         self.has_edge_function = overrides(program, "along_edge")
         self.combiner = program.message if isinstance(program.message, Combiner) else None
@@ -67,9 +68,8 @@ class CompiledProgram:
         kind = program.message.type
         self.array = kind if isinstance(kind, ArrayType) else None
         """The type of the messages, if they are arrays."""
-        may_be_sparse = program.halting is not Halting.UNANIMOUS or self.ordered
-        self.reads_rows = not self.combiner or bool(self.array) or job.usage.changes_graph or may_be_sparse
-        """False if it is likely only to pull, and nothing but a push would then read each edge's slot."""
+        self.mostly_pulls = program.halting is Halting.UNANIMOUS and not job.usage.changes_graph
+        """Whether its broadcasts are likely to be dense in every superstep, so that the rows could be given up."""
         self.empty = (0, 0, 0) if self.array else kind.exact(program.message.empty)
         self.listed_dtype = EXTENT if self.array else kind.dtype
         """Of a message in the outbox, whose type in compiled code is that of `empty`."""

@@ -8,13 +8,13 @@ import numpy as np
 from bsp.jit import Kernel, kernel
 from bsp.jit.primitives import advance, borrow, on_stack, pointer_like, prefetch, unowned
 from bsp.vertex.compiled.program import CompiledProgram, combine_function, folding, weight_at
-from bsp.vertex.compiled.tiles import BITS, BLOCK, TiledEdges
+from bsp.vertex.compiled.tiles import RANK_MASK, SOURCE_SHIFT, TiledEdges
 
 _GROUP = 8
 """Edges whose loads are issued before any of their stores."""
 _AHEAD = 256
 """How many edges ahead sources are prefetched."""
-_SPARSE_TILE = BLOCK // 2
+_SPARSE_TILE = 1 << 15
 """With fewer edges than this, a tile skips so many sources that each needs its own prefetch."""
 
 
@@ -38,16 +38,15 @@ def pull_kernel(compiled: CompiledProgram) -> Kernel:
         tile_columns, hub_columns = borrow(both_columns)
         outgoing, values = pointer_like(sent_values, empty), pointer_like(slot_values, empty)
         ranked, pairs, present = pointer_like(scratch[0], empty), pointer_like(scratch[1], empty), borrow(scratch[2])
+        block_size = 1 << layout.block_bits
         for block in range(len(whole_layout.first_hubs) - 1):
-            first, size = block * BLOCK, min(BLOCK, len(slot_present) - block * BLOCK)
+            first, size = block * block_size, min(block_size, len(slot_present) - block * block_size)
             for rank in range(size):
                 ranked[rank] = empty
             scratch[2][:] = False
             for source_block in range(layout.source_blocks):
-                tile = block * layout.source_blocks + source_block
-                pull_tile(
-                    program, layout.tiles, tile_columns, tile, sent, outgoing, source_block * BLOCK, ranked, present
-                )
+                tile, first_source = block * layout.source_blocks + source_block, source_block * block_size
+                pull_tile(program, layout.tiles, tile_columns, tile, sent, outgoing, first_source, ranked, present)
             for rank, hub in enumerate(range(layout.first_hubs[block], layout.first_hubs[block + 1])):
                 if pull_hub(program, layout.hubs, hub_columns, hub, sent, outgoing, pairs):
                     ranked[rank], present[rank] = pairs[0], True
@@ -79,12 +78,12 @@ def _tile_puller(compiled: CompiledProgram) -> Callable[..., None]:
             prefetch(words, 4 * _AHEAD)
             for step in range(_GROUP):
                 if is_sparse or step % 4 == 0:
-                    prefetch(outgoing, words[_AHEAD + step] >> BITS)
+                    prefetch(outgoing, words[_AHEAD + step] >> SOURCE_SHIFT)
             for step in range(_GROUP):
                 at = edge + group * _GROUP + step
-                ranks[step] = words[step] & (BLOCK - 1)
+                ranks[step] = words[step] & RANK_MASK
                 messages[step] = along_edge(
-                    program, outgoing[words[step] >> BITS], weight_at(tiles.weights, at), columns, at
+                    program, outgoing[words[step] >> SOURCE_SHIFT], weight_at(tiles.weights, at), columns, at
                 )
             for step in range(_GROUP):
                 ranked[ranks[step]] = combine(ranked[ranks[step]], messages[step])
@@ -105,8 +104,8 @@ def _tile_puller(compiled: CompiledProgram) -> Callable[..., None]:
         if sent is None:
             start = pull_groups(program, tiles, columns, start, end, advance(outgoing, first_source), ranked)
         for edge in range(start, end):
-            prefetch(outgoing, first_source + (tiles.edges[edge + _AHEAD] >> BITS))
-            source, rank = first_source + (tiles.edges[edge] >> BITS), tiles.edges[edge] & (BLOCK - 1)
+            prefetch(outgoing, first_source + (tiles.edges[edge + _AHEAD] >> SOURCE_SHIFT))
+            source, rank = first_source + (tiles.edges[edge] >> SOURCE_SHIFT), tiles.edges[edge] & RANK_MASK
             if _has_sent(sent, source):
                 message = along_edge(program, outgoing[source], weight_at(tiles.weights, edge), columns, edge)
                 fold(ranked, present, rank, message)

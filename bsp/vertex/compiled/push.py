@@ -4,15 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bsp import thresholds
 from bsp.graph.adjacency import Adjacency
 from bsp.jit import Kernel, kernel
 from bsp.jit.primitives import borrow, pointer_like, prefetch, unowned
 from bsp.runtime.codec import raw_bytes
 from bsp.vertex.compiled.columns import EdgeValues
 from bsp.vertex.compiled.program import CompiledProgram, folding, weight_at
-
-_BATCH = 1024
-"""Messages that wait while their slots are fetched, so that the cache misses overlap."""
 
 
 class PushArrays(NamedTuple):
@@ -35,8 +33,12 @@ def push_arrays(
 ) -> PushArrays:
     weights, touched = edges.weights if weighted else None, np.empty(len(present) + 1, np.uint32)
     batch = (
-        np.empty(_BATCH, np.uint32),
-        raw_bytes(np.empty(1 if values.dtype.fields is None and values.dtype.kind == "V" else _BATCH, values.dtype)),
+        np.empty(thresholds.PUSH_BATCH, np.uint32),
+        raw_bytes(
+            np.empty(
+                1 if values.dtype.fields is None and values.dtype.kind == "V" else thresholds.PUSH_BATCH, values.dtype
+            )
+        ),
     )
     return PushArrays(
         edges.offsets, edges.slots, weights, columns, raw_bytes(outgoing), raw_bytes(values), present, touched, *batch
@@ -91,7 +93,7 @@ def push_kernel(compiled: CompiledProgram) -> Kernel:
                     program, message, weight_at(pushing.weights, edge), pushing.columns, edge
                 )
                 waiting += 1
-                if waiting == _BATCH:
+                if waiting == len(arrays.batch_slots):
                     waiting, count = 0, fold_batch(pushing, waiting, listing, count)
         return fold_batch(pushing, waiting, listing, count)
 

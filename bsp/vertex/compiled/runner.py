@@ -132,7 +132,6 @@ class VertexRunner:
             starts=read_only(seen.starts),
             stops=read_only(seen.stops),
             is_changed=seen.is_changed,
-            slots=edges.slots if self._compiled.reads_rows else read_only(np.empty(0, np.uint32)),
             slot_numbers=edges.slot_numbers,
             weighted=weighted,
             weights=weights,
@@ -145,6 +144,8 @@ class VertexRunner:
 
     def _fault(self, error: Exception) -> ProgramError:
         if isinstance(error, compiler.CompileError):
+            if error.is_mistake:
+                return ProgramError(str(error), error.place)
             name = type(self.job.program).__name__
             return ProgramError(f"{error}. Numba cannot compile {name}: change this, or ", error.place, INTERPRET_HINT)
         superstep, index, wrong_target = self.frame.fault.tolist()

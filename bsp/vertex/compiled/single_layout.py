@@ -9,21 +9,22 @@ import threading
 
 import numpy as np
 
+from bsp import thresholds
 from bsp.graph.adjacency import Adjacency
 from bsp.graph.derived_edges import rows_ascend
 from bsp.jit import kernel
 from bsp.vertex.compiled import tiles
-from bsp.vertex.compiled.tiles import BITS, BLOCK, TiledEdges
+from bsp.vertex.compiled.tiles import RANK_MASK, SOURCE_SHIFT, TiledEdges
 
-LEAST_EDGES = 1 << 23
-"""Fewer are not worth the time that it may take to make the rows again."""
 _STEPS = 16
 
 
 def tiles_in_place_of_rows(edges: Adjacency, weighted: bool) -> TiledEdges:
     """What `edges._cached(tiles.tile, weighted)` gives."""
     key = tiles.tile, (weighted,)
-    is_worth_it = key not in edges._derived and edges.count >= LEAST_EDGES and not edges._rebuild_slots
+    is_worth_it = (
+        key not in edges._derived and edges.count >= thresholds.LEAST_SINGLE_LAYOUT_EDGES and not edges._rebuild_slots
+    )
     if is_worth_it and edges.slots.flags.owndata and rows_ascend(edges.offsets, edges.slots):
         conversion = _Conversion(edges, weighted)
         edges._give_up_slots(conversion.rows)
@@ -60,15 +61,16 @@ class _Conversion:
 @kernel
 def _untile(layout: TiledEdges, offsets: np.ndarray, cursors: np.ndarray, slots: np.ndarray) -> None:
     """Each block of slots in turn adds to the rows. Its tiles are in order, and its hubs are sorted in among them."""
-    ranked = np.empty(BLOCK, np.uint32)
+    block_size = 1 << layout.block_bits
+    ranked = np.empty(block_size, np.uint32)
     for block in range(len(layout.first_hubs) - 1):
-        for slot in range(block * BLOCK, min((block + 1) * BLOCK, len(layout.ranks))):
+        for slot in range(block * block_size, min((block + 1) * block_size, len(layout.ranks))):
             ranked[layout.ranks[slot]] = slot
         for source_block in range(layout.source_blocks):
             tile = block * layout.source_blocks + source_block
             for edge in layout.tiles.edges[layout.tiles.starts[tile] : layout.tiles.ends[tile]]:
-                source = np.uint64(source_block * BLOCK + (edge >> BITS))
-                slots[np.uint64(cursors[source])] = ranked[edge % BLOCK]
+                source = np.uint64(source_block * block_size + (edge >> SOURCE_SHIFT))
+                slots[np.uint64(cursors[source])] = ranked[edge & RANK_MASK]
                 cursors[source] += 1
         for rank, hub in enumerate(range(layout.first_hubs[block], layout.first_hubs[block + 1])):
             for row in layout.hubs.edges[layout.hubs.starts[hub] : layout.hubs.ends[hub]]:

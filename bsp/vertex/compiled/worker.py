@@ -3,20 +3,21 @@
 This is the Python between the kernels. The package's docstring follows a message through them.
 """
 
-import functools
 from typing import Any
 
 import numpy as np
 
+from bsp import thresholds
 from bsp.graph.adjacency import Adjacency
 from bsp.graph.arrays import distinct
 from bsp.jit import Kernel
+from bsp.lazy import cached_property
 from bsp.runtime.codec import raw_bytes
 from bsp.runtime.peer import Peer
 from bsp.vertex.changes import CHANGE
 from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.compiled import combining, fused
-from bsp.vertex.compiled.channel import SCAN_SHARE, ArrayChannel, Channel, by_owner
+from bsp.vertex.compiled.channel import ArrayChannel, Channel, by_owner
 from bsp.vertex.compiled.combining import PeerMessages
 from bsp.vertex.compiled.gather import Gather
 from bsp.vertex.compiled.inboxes import CombinedInbox, Delivery, ListedArrayInbox, ListedInbox, filled
@@ -93,9 +94,8 @@ class CompiledWorker:
         if not inbox and not self._own_deliveries and self._compiled.combiner:
             return
         own, self._own_deliveries = self._own_deliveries, []
-        arrived = [PeerMessages(*item) for item in inbox]
-        earlier = [self._opened(item) for item in arrived if item.sender < self._peer.index]
-        later = [self._opened(item) for item in arrived if item.sender > self._peer.index]
+        earlier = [self._opened(item) for item in inbox if item[0] < self._peer.index]
+        later = [self._opened(item) for item in inbox if item[0] > self._peer.index]
         deliveries = [*earlier, *own, *later]
         with self._explained():
             self._inbox.accept(deliveries)
@@ -117,7 +117,7 @@ class CompiledWorker:
     def restore(self, saved: Snapshot) -> None:
         self._frame.awake[:] = saved.awake
         indices, messages, items = saved.pending
-        self._inbox.accept([Delivery(indices.astype(np.uint32), messages, None, items)])
+        self._inbox.accept([self._checked(Delivery(indices.astype(np.uint32), messages, None, items))])
 
     def _run(
         self, frontier: np.ndarray | None, command: SuperstepCommand, constants: Any
@@ -125,8 +125,10 @@ class CompiledWorker:
         """The counts of any fused supersteps; and for the last one, how many vertices ran, and its `LoopOutcome`."""
         frame, inbox, channel = self._frame, self._inbox.buffer, self._channels.get(OUT)
         listed, active = (_EVERY_VERTEX, len(frame.awake)) if frontier is None else (frontier, len(frontier))
-        is_small = 0 < len(listed) <= fused.WIDEST_FRONTIER
-        if not (channel and is_small and command.max_local_steps and command.superstep >= fused.FIRST_SUPERSTEP):
+        is_small = 0 < len(listed) <= thresholds.WIDEST_FUSED_FRONTIER
+        if not (
+            channel and is_small and command.max_local_steps and command.superstep >= thresholds.FIRST_FUSED_SUPERSTEP
+        ):
             return (
                 StepCounts(),
                 active,
@@ -136,11 +138,18 @@ class CompiledWorker:
             self._job.partition.own_slots(channel.edges),
             np.empty((command.max_local_steps, 3), np.int64),
         )
-        arguments = frame, inbox, np.resize(listed, fused.WIDEST_FRONTIER), active, command.superstep, constants
+        arguments = (
+            frame,
+            inbox,
+            np.resize(listed, thresholds.WIDEST_FUSED_FRONTIER),
+            active,
+            command.superstep,
+            constants,
+        )
         steps, active, outcome = self._run_fused(*arguments, channel.pushing, (own.start, own.stop), earlier_steps)
         return StepCounts(*earlier_steps[:steps].T.tolist()), active, outcome
 
-    @functools.cached_property
+    @cached_property
     def _run_fused(self) -> Kernel:
         return fused.fused_kernel(self._runner.run_vertices, self._channels[OUT].push)
 
@@ -160,7 +169,7 @@ class CompiledWorker:
         if self._job.program.halting is Halting.UNANIMOUS:
             return None
         lists = self._candidates
-        if lists is not None and sum(map(len, lists)) <= SCAN_SHARE * self._job.partition.size:
+        if lists is not None and sum(map(len, lists)) <= thresholds.SCAN_SHARE * self._job.partition.size:
             return distinct(np.concatenate(lists, dtype=np.uint32, casting="unsafe"))
         due = self._frame.awake | self._frame.present
         return None if due.all() else np.flatnonzero(due).astype(np.uint32)
@@ -215,10 +224,17 @@ class CompiledWorker:
         with self._explained():
             return self._combining.combined(owner, sent)
 
-    def _opened(self, item: PeerMessages) -> Delivery:
+    def _opened(self, arrived: tuple) -> Delivery:
+        """One from another host is a plain tuple."""
+        item = PeerMessages(*arrived)
         if item.direction is None:
-            return Delivery(combining.unpacked(item.indices), item.messages, item.runs, item.items)
-        return Delivery(self._channels[item.direction].edges.arrivals[item.sender], item.messages)
+            delivery = Delivery(combining.unpacked(item.indices), item.messages, item.runs, item.items)
+        else:
+            delivery = Delivery(self._channels[item.direction].edges.arrivals[item.sender], item.messages)
+        return delivery if isinstance(arrived, PeerMessages) else self._checked(delivery)
+
+    def _checked(self, delivery: Delivery) -> Delivery:
+        return delivery.checked(self._compiled, self._job.partition.size)
 
 
 def _indices_at_owners(edges: Adjacency, bounds: tuple[int, ...]) -> np.ndarray:

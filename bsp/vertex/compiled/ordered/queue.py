@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-MOST_BUCKETS = 64
+from bsp import thresholds
 
 
 class BucketQueue(NamedTuple):
     keys: Any
     items: Any
     capacity: int
+    most_buckets: int
     starts: Any
     """Where each bucket begins."""
     pivots: Any
@@ -27,8 +28,9 @@ class BucketQueue(NamedTuple):
 
     @classmethod
     def of(cls, capacity: int) -> "BucketQueue":
-        buckets = np.zeros(MOST_BUCKETS, np.int64), np.full(MOST_BUCKETS, np.inf)
-        return cls(np.empty(capacity), np.empty(capacity, np.int64), capacity, *buckets, *np.zeros((2, 1), np.int64))
+        entries, most = (np.empty(capacity), np.empty(capacity, np.int64)), thresholds.MOST_BUCKETS
+        buckets = np.zeros(most, np.int64), np.full(most, np.inf)
+        return cls(*entries, capacity, most, *buckets, *np.zeros((2, 1), np.int64))
 
 
 def insert(queue: BucketQueue, key: float, item: int) -> None:
@@ -48,7 +50,7 @@ def pop_batch(queue: BucketQueue, limit: int) -> tuple[int, int]:
     while top and queue.starts[top] == end:
         top -= 1
     start = queue.starts[top]
-    while end - start > limit and top < MOST_BUCKETS - 1:
+    while end - start > limit and top < queue.most_buckets - 1:
         a, b, c = queue.keys[start], queue.keys[(start + end) >> 1], queue.keys[end - 1]
         pivot, least, greatest = max(min(a, b), min(max(a, b), c)), a, a
         for at in range(start, end):

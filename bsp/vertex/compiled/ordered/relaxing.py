@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from bsp import thresholds
 from bsp.graph.splitters import owner_of
 from bsp.jit.primitives import advance, pointer_like, prefetch, trailing_zeros
 from bsp.vertex.compiled.ordered.offers import message_order, offerer
 from bsp.vertex.compiled.ordered.shards import (
-    BUFFER,
     EDGES,
     KEPT_ENTRIES,
     SENDERS,
@@ -26,25 +26,23 @@ from bsp.vertex.compiled.ordered.shards import (
 from bsp.vertex.compiled.outbox import ENTRIES, MESSAGES, address_of
 from bsp.vertex.compiled.program import CompiledProgram, weight_at
 
-MARK_SHARE = 1 / 2
-"""If more edges than this share of the slots carry one and the same message, they only mark their slots."""
-
 
 def relaxer(compiled: CompiledProgram) -> Callable[..., None]:
     empty, along_edge, is_better = compiled.empty, compiled.along_edge, message_order(compiled).is_better
     may_mark, deliver = not compiled.has_edge_function, _deliverer(compiled)
+    buffer_size, mark_share = thresholds.RELAXED_AT_ONCE, thresholds.MARK_SHARE
 
     def cross(program: Any, team: Team, side: Any, slots: Any, count: int, cursor: Any) -> tuple[int, Any]:
         """Fill the buffer. The cursor is how many senders have begun, and the latest one's remaining edges."""
         outgoing, buffered = pointer_like(side.outgoing, empty), pointer_like(team.buffer_messages, empty)
         (taken, edge, end), filled = cursor, 0
-        while filled < BUFFER and (taken < count or edge < end):
+        while filled < buffer_size and (taken < count or edge < end):
             if edge == end:
-                _prefetch_rows(side, slots.weights, taken, count)
+                _prefetch_rows(side, slots.of_edges, slots.weights, taken, count)
                 edge, end, taken = side.starts[side.senders[taken]], side.stops[side.senders[taken]], taken + 1
-            message, stop = outgoing[taken - 1], min(end, edge + BUFFER - filled)
+            message, stop = outgoing[taken - 1], min(end, edge + buffer_size - filled)
             for at in range(edge, stop):
-                slot = side.slots[at]
+                slot = slots.of_edges[at]
                 prefetch(pointer_like(slots.best, empty), slot)
                 team.buffer_slots[filled] = slot
                 buffered[filled] = along_edge(program, message, weight_at(slots.weights, at), side.values, at)
@@ -70,7 +68,7 @@ def relaxer(compiled: CompiledProgram) -> Callable[..., None]:
             pointer_like(team.buffer_messages, empty),
             np.uint64(0),
         )
-        for at in range(min(BUFFER, slots.size - first)):
+        for at in range(min(buffer_size, slots.size - first)):
             team.buffer_slots[at], buffered[at] = first + at, message
             improving |= np.uint64(slots.marked[first + at] & is_better(message, best[first + at])) << np.uint64(at)
             slots.marked[first + at] = False
@@ -83,15 +81,15 @@ def relaxer(compiled: CompiledProgram) -> Callable[..., None]:
         outgoing, count = pointer_like(side.outgoing, empty), waiting.counts[SENDERS + direction]
         # As in a level of a breadth-first search. A byte for each slot stays in the cache, where its message may not.
         is_marking = (
-            may_mark and waiting.counts[EDGES + direction] > MARK_SHARE * slots.size and _are_equal(outgoing, count)
+            may_mark and waiting.counts[EDGES + direction] > mark_share * slots.size and _are_equal(outgoing, count)
         )
         if is_marking:
-            _mark(side, count, slots.marked)
+            _mark(side, slots.of_edges, count, slots.marked)
         cursor, first, is_done = (np.int64(0), np.int64(0), np.int64(0)), 0, count == 0
         while not is_done:
             if is_marking:
                 improving = take_marked(team, slots, first, outgoing[0])
-                first += BUFFER
+                first += buffer_size
                 is_done = first >= slots.size
             else:
                 filled, cursor = cross(program, team, side, slots, count, cursor)
@@ -162,21 +160,21 @@ def drainer(compiled: CompiledProgram) -> Callable[..., int]:
     return drain if "send" in compiled.names else lambda team, shards, position, bound: 0
 
 
-def _prefetch_rows(side: Any, weights: Any, taken: int, count: int) -> None:
+def _prefetch_rows(side: Any, slots: Any, weights: Any, taken: int, count: int) -> None:
     prefetch(side.starts, side.senders[min(taken + 16, count - 1)])
     ahead = side.starts[side.senders[min(taken + 8, count - 1)]]
-    prefetch(side.slots, ahead)
-    prefetch(side.slots, ahead + 16)
+    prefetch(slots, ahead)
+    prefetch(slots, ahead + 16)
     if weights is not None:
         prefetch(weights, ahead)
 
 
-def _mark(side: Any, count: int, marked: Any) -> None:
+def _mark(side: Any, slots: Any, count: int, marked: Any) -> None:
     for taken in range(count):
         sender = side.senders[taken]
-        prefetch(side.slots, side.starts[side.senders[min(taken + 8, count - 1)]])
+        prefetch(slots, side.starts[side.senders[min(taken + 8, count - 1)]])
         for edge in range(side.starts[sender], side.stops[sender]):
-            marked[side.slots[edge]] = True
+            marked[slots[edge]] = True
 
 
 def _are_equal(outgoing: Any, count: int) -> bool:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bsp import thresholds
 from bsp.jit import Kernel, kernel
 from bsp.jit.primitives import borrow, pointer_like, span, unowned
 from bsp.vertex.compiled.ordered.offers import entry_checker, message_order
@@ -34,11 +35,6 @@ from bsp.vertex.compiled.ordered.shards import (
 from bsp.vertex.compiled.outbox import ENTRIES
 from bsp.vertex.compiled.program import CompiledProgram
 
-SCAN_SHARE = 1 / 64
-"""A batch with more of the vertices than this is found by scanning them all."""
-_FIRST_LIMIT, _SAMPLE = 64, 256
-"""The size of a batch at first, and how many vertices run between changes to it."""
-
 
 class Limits(NamedTuple):
     bound: float
@@ -59,6 +55,7 @@ class SearchOutcome(NamedTuple):
 
 def _queueing(compiled: CompiledProgram) -> tuple[Callable[..., Any], ...]:
     empty, key_of, is_current = compiled.empty, message_order(compiled).key_of, entry_checker(compiled)
+    scan_share = thresholds.BATCH_SCAN_SHARE
 
     def fill_queue(queue: BucketQueue, waiting: Waiting, position: int, bound: float) -> None:
         count, waiting.counts[WAITING] = waiting.counts[WAITING], 0
@@ -71,7 +68,7 @@ def _queueing(compiled: CompiledProgram) -> tuple[Callable[..., Any], ...]:
 
     def take_batch(team: Team, shards: Any, limit: int) -> None:
         queue, (start, end), last_key = team.queue, pop_batch(team.queue, limit), -np.inf
-        if end - start <= SCAN_SHARE * (team.bounds[team.size] - team.bounds[0]):
+        if end - start <= scan_share * (team.bounds[team.size] - team.bounds[0]):
             for at in range(start, end):
                 position, index = place_of(queue.items[at])
                 waiting = waiting_of(shards, position)
@@ -116,6 +113,7 @@ def search_kernel(compiled: CompiledProgram, run_vertices: Kernel) -> Kernel:
     fill_queue, take_batch, empty_queue = _queueing(compiled)
     make_program, relax, drain = compiled.struct, relaxer(compiled), drainer(compiled)
     low_direction, high_direction = min(compiled.directions, default=0), max(compiled.directions, default=-1)
+    first_limit, sample = thresholds.FIRST_BATCH_VERTICES, thresholds.BATCH_SAMPLE_VERTICES
 
     @kernel
     def search(whole_team: Team, example: Shard, limits: Limits, superstep: int, constants: Any) -> Any:
@@ -125,7 +123,7 @@ def search_kernel(compiled: CompiledProgram, run_vertices: Kernel) -> Kernel:
         for position in range(team.size):
             fill_queue(queue, waiting_of(shards, position), position, limits.bound)
         active = unfinished = messages = sampled_active = sampled_repeats = 0
-        limit, is_first = max(_FIRST_LIMIT, queue.size[0] // 4), True
+        limit, is_first = max(first_limit, queue.size[0] // 4), True
         while True:
             # All batches run before any message is delivered, so a vertex is never both in a batch and in the queue.
             for position in range(team.size):
@@ -151,7 +149,7 @@ def search_kernel(compiled: CompiledProgram, run_vertices: Kernel) -> Kernel:
             is_spent = active + messages >= limits.budget or queue.size[0] > limits.most_queued
             if not queue.size[0] or (is_spent and not (is_first and limits.budget)):
                 break
-            if is_first or active - sampled_active >= _SAMPLE:
+            if is_first or active - sampled_active >= sample:
                 if not is_first:
                     limit = _next_limit(limit, queue.size[0], (repeats - sampled_repeats) / (active - sampled_active))
                 sampled_active, sampled_repeats, is_first = active, repeats, False

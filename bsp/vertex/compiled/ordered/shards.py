@@ -13,8 +13,6 @@ from bsp.vertex.compiled.ordered.queue import BucketQueue
 
 WAITING, REPEATS, BATCH, KEPT_ENTRIES, SENDERS, EDGES, TOUCHED, COUNTS = 0, 1, 2, 3, 4, 6, 8, 10
 """Positions in `Waiting.counts`. `SENDERS`, `EDGES` and `TOUCHED` have one for each direction."""
-BUFFER = 64
-"""Messages are compared with their slots a word of bits at a time, so no branch keeps cache misses from overlapping."""
 
 
 class Waiting(NamedTuple):
@@ -41,6 +39,8 @@ class Slots(NamedTuple):
     """All false, except while a dense batch is delivered."""
     size: int
     bounds: Any
+    of_edges: Any
+    """The slot at each edge's far end."""
     weights: Any
 
 

@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from bsp import thresholds
 from bsp.graph.arrays import read_only
 from bsp.runtime.codec import raw_bytes
 from bsp.runtime.peer import Peer
-from bsp.vertex import pacing
 from bsp.vertex.combiners import Min
 from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.compiled import combining
-from bsp.vertex.compiled.channel import SCAN_SHARE, by_owner
+from bsp.vertex.compiled.channel import by_owner
 from bsp.vertex.compiled.combining import PeerMessages
 from bsp.vertex.compiled.handle import CURRENT_SUPERSTEP
 from bsp.vertex.compiled.inboxes import Delivery, filled
@@ -62,7 +62,7 @@ class _SearchPartition:
         weights = edges.weights if job.out_edges.weights is not None and compiled.has_edge_function else None
         (unsent, marked), touched = np.zeros((2, count), bool), np.empty(count + 1, np.uint32)
         return shards.Slots(
-            raw_bytes(filled(count, compiled)), unsent, touched, marked, count, edges.slot_bounds, weights
+            raw_bytes(filled(count, compiled)), unsent, touched, marked, count, edges.slot_bounds, edges.slots, weights
         )
 
     def prepare(self, wake_all: bool) -> None:
@@ -93,7 +93,7 @@ class _SearchPartition:
 
 
 def _ascending(listed: np.ndarray, flags: np.ndarray) -> np.ndarray:
-    return np.sort(listed) if len(listed) <= SCAN_SHARE * len(flags) else np.flatnonzero(flags)
+    return np.sort(listed) if len(listed) <= thresholds.SCAN_SHARE * len(flags) else np.flatnonzero(flags)
 
 
 class _SearchTeam:
@@ -105,7 +105,10 @@ class _SearchTeam:
         for position, member in enumerate(members):
             shards.enter(table, position, member.shard)
         size = sum(member.size for member in members)
-        buffers = np.empty(shards.BUFFER, np.uint32), raw_bytes(np.empty(shards.BUFFER, compiled.dtype))
+        buffers = (
+            np.empty(thresholds.RELAXED_AT_ONCE, np.uint32),
+            raw_bytes(np.empty(thresholds.RELAXED_AT_ONCE, compiled.dtype)),
+        )
         queue = BucketQueue.of(2 * size + 1)
         self.arrays = shards.Team(
             table,
@@ -114,7 +117,7 @@ class _SearchTeam:
             bounds[first : first + len(members) + 1],
             queue,
             *buffers,
-            np.empty(shards.BUFFER, np.int64),
+            np.empty(thresholds.RELAXED_AT_ONCE, np.int64),
         )
         self.work = size + sum(member.edge_count for member in members)
         """Its vertices and edges."""
@@ -122,8 +125,8 @@ class _SearchTeam:
 
 
 def _words(value: Any) -> int:
-    """No pointer or number takes more than one."""
-    return max(sum(map(_words, value)), 1) if isinstance(value, tuple) else 1
+    """At the most. In the checked mode a pointer takes three."""
+    return max(sum(map(_words, value)), 1) if isinstance(value, tuple) else 3
 
 
 class _HostSearch:
@@ -160,7 +163,7 @@ class OrderedWorker:
             return PeerStats(0, 0, 0, {}, backlog=list(Backlog()))
         team = self._host_team() if window.together else self._alone
         is_alone = len(team.members) == self._peer.count
-        most_queued = int(2 * pacing.THIN_EDGES / team.degree) if len(team.members) > 1 else sys.maxsize
+        most_queued = int(2 * thresholds.THIN_EDGES / team.degree) if len(team.members) > 1 else sys.maxsize
         # A program that never settles must still meet the cap on supersteps in good time.
         budget = min(window.budget, 4 * team.work)
         limits = search.Limits(math.inf if is_alone else window.bound, budget, most_queued)
@@ -190,7 +193,10 @@ class OrderedWorker:
     def deliver(self, inbox: list[tuple]) -> None:
         for item in inbox:
             _, indices, messages, *_ = item
-            self._accept(self._own.waiting, read_only(combining.unpacked(indices)), read_only(messages))
+            delivery = Delivery(read_only(combining.unpacked(indices)), read_only(messages))
+            if not isinstance(item, PeerMessages):  # it is from another host, or from a checkpoint
+                delivery.checked(self._compiled, self._own.size)
+            self._accept(self._own.waiting, delivery.indices, delivery.messages)
 
     def snapshot(self) -> Snapshot:
         own = self._own
@@ -200,7 +206,7 @@ class OrderedWorker:
     def restore(self, saved: Snapshot) -> None:
         own, (indices, messages, _) = self._own, saved.pending
         own.runner.frame.awake[:] = saved.awake
-        self.deliver([PeerMessages(self._peer.index, indices.astype(np.uint32), raw_bytes(messages))])
+        self.deliver([(self._peer.index, indices.astype(np.uint32), raw_bytes(messages))])
         if saved.best is not None:
             own.best[:] = saved.best
 
