@@ -59,13 +59,19 @@ def list_files(inputs: Sequence[str], encoding: str | None, spools: list[IO[byte
 
 
 def _spool(given: str, spools: list[IO[bytes]]) -> str:
-    """Copy a pipe to a file without a name, which goes with the process however that ends. Returns a path to it."""
-    spools.append(spool := tempfile.TemporaryFile())  # noqa: SIM115 (it lasts as long as the source)
+    """Copy a pipe to a temporary file, which lasts as long as the source. Returns a path to it.
+
+    Through /proc the file needs no name, and so goes with the process however that ends. `/dev/fd` is no substitute:
+    on macOS, all who open a file through it share one offset.
+    """
+    descriptors = f"/proc/{os.getpid()}/fd"
+    has_proc = os.path.exists(descriptors)
+    spool = tempfile.TemporaryFile() if has_proc else tempfile.NamedTemporaryFile(prefix="bsp-")  # noqa: SIM115
+    spools.append(spool)
     with contextlib.nullcontext(sys.stdin.buffer) if given == "-" else open(given, "rb") as pipe:
         shutil.copyfileobj(pipe, spool)
     spool.flush()
-    shared = f"/proc/{os.getpid()}/fd/{spool.fileno()}"  # without /proc, the driver reads it for the peers
-    return shared if os.path.exists(shared) else f"/dev/fd/{spool.fileno()}"
+    return f"{descriptors}/{spool.fileno()}" if has_proc else spool.name
 
 
 def _find(filesystem: FileSystem, path: str, name: str) -> tuple[list[FileInfo], set[str]]:

@@ -3,6 +3,7 @@
 import gc
 import gzip
 import io
+import itertools
 import lzma
 import os
 import subprocess
@@ -17,6 +18,8 @@ from pyarrow.fs import LocalFileSystem, SubTreeFileSystem
 
 from bsp.errors import InputError
 from bsp.io.reading import listing
+from bsp.io.reading.tally import Tally
+from bsp.io.reading.text import reader
 from tests.io.reading.readback import plan, read_graph
 
 TEXT = "src,dst\né,b\nb,c\n"
@@ -123,6 +126,33 @@ def test_a_pipe_is_kept_as_long_as_the_source(tmp_path, monkeypatch):
     source = plan([f"/dev/fd/{reading}"])
     os.close(reading)
     assert read_graph(source).edges == read_graph(source, shares=2).edges == EDGES
+    del source
+    gc.collect()
+    assert not list(tmp_path.iterdir())
+
+
+class SharedOffsets(LocalFileSystem):
+    """On macOS, to open `/dev/fd/N` is to duplicate the descriptor."""
+
+    def open_input_file(self, path):
+        if path.startswith("/dev/fd/"):
+            return pa.PythonFile(io.FileIO(os.dup(int(Path(path).name))), "r")
+        return super().open_input_file(path)
+
+
+def test_peers_share_a_pipe_without_proc(tmp_path, monkeypatch):
+    exists = os.path.exists
+    monkeypatch.setattr("os.path.exists", lambda path: not str(path).startswith("/proc") and exists(path))
+    monkeypatch.setattr(listing, "locate", lambda path: (SharedOffsets(), path))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(reader, "BLOCK_BYTES", 64)
+    targets = list(range(1000, 1200))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"".join(b"100 %d\n" % id for id in targets))))
+    source = plan(["-"])
+    file, text_reader, _ = source.parts[0]
+    halves = range(file.size // 2), range(file.size // 2, file.size)
+    in_turns = itertools.zip_longest(*(text_reader.read(file, half, False, Tally()) for half in halves))
+    assert sorted(id for turn in in_turns for batch in turn if batch for id in batch.targets.tolist()) == targets
     del source
     gc.collect()
     assert not list(tmp_path.iterdir())
