@@ -3,11 +3,12 @@
 Every `import networkx` runs this file, so it imports nothing. NetworkX loads the rest at the first dispatch.
 
 interface    what NetworkX calls: the functions, and the hooks of its protocol
+arguments    which arguments are served, and at which values
 conversion   a NetworkX graph as arrays, and as a graph that is loaded inline
 costs        whether a call would be quicker here than in NetworkX
 differences  NetworkX's tests that expect more than its manual promises
 
-The other files hold the functions, with NetworkX's signatures. One that cannot give NetworkX's answer raises
+The other files hold the functions, with NetworkX's parameters. One that cannot give NetworkX's answer raises
 NotImplementedError, at which NetworkX runs its own code unless the backend was asked for by name.
 """
 
@@ -16,7 +17,7 @@ _UNDIRECTED = "Only for undirected graphs, without weights."
 FUNCTIONS = {
     "centrality": {
         "betweenness_centrality": "A weight must be an attribute that holds positive, finite numbers.",
-        "closeness_centrality": _LENGTHS,
+        "closeness_centrality": f"Without sp. {_LENGTHS}",
         "harmonic_centrality": _LENGTHS,
     },
     "clustering": {
@@ -27,7 +28,7 @@ FUNCTIONS = {
         "triangles": "",
     },
     "communities": {
-        "leiden_communities": "Without max_level.",
+        "leiden_communities": "Only for undirected graphs and the modularity metric, without max_level or theta.",
         "louvain_communities": "Runs Leiden's method. Only for undirected graphs, without max_level or threshold.",
     },
     "components": {

@@ -17,15 +17,13 @@ def triangles(G: Converted, nodes: Any = None) -> Any:
     return _selected(arrays, arrays.run(algorithms.triangles), nodes)
 
 
-def clustering(G: Converted, nodes: Any = None, weight: Any = None) -> Any:
-    if weight is not None:
-        raise NotImplementedError("bsp has no weighted clustering coefficient")
+def clustering(G: Converted, nodes: Any = None) -> Any:
     arrays, closed, wedges = _wedges(G)
     return _selected(arrays, closed / np.maximum(wedges, 1), nodes)
 
 
-def average_clustering(G: Converted, nodes: Any = None, weight: Any = None, count_zeros: bool = True) -> float:
-    counted = [value for value in clustering(G, nodes, weight).values() if count_zeros or value]
+def average_clustering(G: Converted, nodes: Any = None, count_zeros: bool = True) -> float:
+    counted = [value for value in clustering(G, nodes).values() if count_zeros or value]
     return sum(counted) / len(counted)
 
 

@@ -7,21 +7,10 @@ from typing import Any
 from bsp import algorithms
 from bsp.networkx_backend.conversion import Converted, values_of
 
-DEFAULT_THRESHOLD = 1e-7
 
-
-def leiden_communities(
-    G: Converted,
-    weight: Any = "weight",
-    resolution: float = 1,
-    max_level: int | None = None,
-    seed: random.Random | None = None,
-) -> list[set[Hashable]]:
-    if max_level is not None:
-        if max_level <= 0:
-            raise ValueError("max_level argument must be a positive integer or None")
-        raise NotImplementedError("bsp returns only the last level")
-    assert seed is not None  # NetworkX has made a generator of whatever was passed
+def leiden_communities(G: Converted, weight: Any, resolution: float, seed: random.Random) -> list[set[Hashable]]:
+    if G.original.is_directed():
+        raise NotImplementedError("NetworkX maximises a directed modularity, and bsp ignores direction")
     arrays = G.arrays()
     with arrays.loaded(arrays.weights(weight, "sum")) as graph:
         number = int(seed.random() * 2**53)
@@ -29,16 +18,4 @@ def leiden_communities(
         return list(arrays.groups(values_of(result)))
 
 
-def louvain_communities(
-    G: Converted,
-    weight: Any = "weight",
-    resolution: float = 1,
-    threshold: float = DEFAULT_THRESHOLD,
-    max_level: int | None = None,
-    seed: random.Random | None = None,
-) -> list[set[Hashable]]:
-    if G.original.is_directed():
-        raise NotImplementedError("NetworkX maximises a directed modularity, and bsp ignores direction")
-    if threshold != DEFAULT_THRESHOLD:
-        raise NotImplementedError("bsp has its own rule for when to stop")
-    return leiden_communities(G, weight, resolution, max_level, seed)
+louvain_communities = leiden_communities

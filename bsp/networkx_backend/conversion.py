@@ -94,19 +94,14 @@ class Arrays:
         edges = {"source": ends[0][kept], "target": ends[1][kept]}
         if weights is not None:
             edges["weight"] = weights.astype(np.float64)
-        try:
-            with bsp.read(
-                edges,
-                vertices=np.arange(len(self.nodes)),
-                undirected=not self.directed,
-                partitions=1 if passes * len(self.sources) < ONE_PEER_BELOW else None,
-                inline=True,
-            ) as graph:
-                yield graph
-        except bsp.InputError as error:
-            raise NotImplementedError(
-                f"bsp refuses this graph, in which it numbers the nodes from 0: {error}"
-            ) from error
+        with bsp.read(
+            edges,
+            vertices=np.arange(len(self.nodes)),
+            undirected=not self.directed,
+            partitions=1 if passes * len(self.sources) < ONE_PEER_BELOW else None,
+            inline=True,
+        ) as graph:
+            yield graph
 
     def run(self, algorithm: Callable[[bsp.Graph], bsp.Result]) -> np.ndarray:
         """The value for each node of an algorithm that needs no weights and no options."""

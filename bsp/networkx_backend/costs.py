@@ -4,7 +4,6 @@ The costs are in microseconds, from both run side by side on sparse, dense, grid
 near the least that was measured, and ours near the most. `python -m benchmarks networkx_backend` checks the outcome.
 """
 
-import inspect
 import itertools
 import sys
 from collections.abc import Sized
@@ -29,6 +28,7 @@ SAVED = {
     "average_clustering": Cost(1.8, 0.7),
     "clustering": Cost(1.8, 0.7),
     "core_number": Cost(0.8, 0.15),
+    "leiden_communities": Cost(20, 2),
     "louvain_communities": Cost(20, 2),
     "number_strongly_connected_components": Cost(1.3, 0.17),
     "pagerank": Cost(0.6, 0.33),
@@ -48,15 +48,12 @@ LEVEL, BATCH = 250, 64
 PROBES = 3
 
 
-def why_slower(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
-    if name == "leiden_communities":  # NetworkX has none of its own
-        return None
+def why_slower(name: str, arguments: dict[str, Any]) -> str | None:
+    """If NetworkX has no code of its own for a function, it calls ours whatever the answer."""
     if name not in SAVED and name not in SAVED_PER_SOURCE:
         return "NetworkX's one search takes no longer than converting the graph"
-    call = inspect.signature(getattr(nx, name, None) or getattr(nx.community, name)).bind(*args, **kwargs)
-    call.apply_defaults()
-    graph, weight = call.arguments["G"], call.arguments.get("weight", call.arguments.get("distance"))
-    if callable(weight) or any(call.arguments.get(few) is not None for few in ("nodes", "u", "nbunch")):
+    graph, weight = arguments["G"], arguments.get("weight", arguments.get("distance"))
+    if callable(weight) or any(arguments.get(few) is not None for few in ("nodes", "u", "nbunch")):
         return "NetworkX looks only at the nodes and edges that it is asked about"
     size = len(graph), sum(len(neighbors) for _, neighbors in graph.adjacency())
     cost = CALL + CONVERSION.of(*size) + (weight is not None) * WEIGHTS.of(*size)
@@ -64,8 +61,8 @@ def why_slower(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str 
     if name in SAVED:
         repays = SAVED[name].of(*size) > cost
     else:
-        sources = call.arguments.get("k") or len(graph)
-        if (named := call.arguments.get("sources")) is not None:
+        sources = arguments.get("k") or len(graph)
+        if (named := arguments.get("sources")) is not None:
             sources = len(named) if isinstance(named, Sized) and named not in graph else 1
         repays = _searches_repay(graph, sources, SAVED_PER_SOURCE[name], cost)
     return None if repays else "the work is too little to repay converting the graph"

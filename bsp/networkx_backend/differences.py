@@ -4,6 +4,7 @@ _SEEDED = "expects the very partition that NetworkX's random order gives for one
 KNOWN_DIFFERENCES = {
     "test_louvain.py::test_karate_club_partition": _SEEDED,
     "test_louvain.py::test_none_weight_param": _SEEDED,
+    "test_louvain.py::test_petersen": _SEEDED,
     "test_louvain.py::test_undirected_selfloops": _SEEDED,
 }
 """By file and name."""

@@ -3,14 +3,19 @@
 NetworkX asks about many calls that then do not run here, so NumPy, Arrow and Numba are imported only when one does.
 """
 
+import contextlib
+import functools
 import importlib
+import random
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import networkx as nx
 
-from bsp.networkx_backend import FUNCTIONS
+import bsp
+from bsp.networkx_backend import FUNCTIONS, arguments
 from bsp.networkx_backend.costs import why_slower
 from bsp.networkx_backend.differences import KNOWN_DIFFERENCES
 
@@ -24,7 +29,34 @@ _HOMES = {name: f"{__package__}.{file}" for file, functions in FUNCTIONS.items()
 def __getattr__(name: str) -> Callable[..., Any]:
     if name not in _HOMES:
         raise AttributeError(f"bsp does not offer {name!r} to NetworkX")
-    return lambda *args, **kwargs: getattr(importlib.import_module(_HOMES[name]), name)(*args, **kwargs)
+    return functools.partial(_call, name)
+
+
+def _call(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    function = getattr(importlib.import_module(_HOMES[name]), name)
+    served = arguments.served(name, function, arguments.by_name(name, args, kwargs))
+    try:
+        with _rewinding_on_failure(served.get("seed")):
+            return function(**served)
+    except bsp.InputError as error:
+        raise NotImplementedError(f"bsp refuses this graph, in which it numbers the nodes from 0: {error}") from error
+    except (bsp.BspError, MemoryError) as error:
+        # NetworkX keeps to no budget of memory, so it may well have an answer.
+        raise NotImplementedError(f"bsp could not finish: {str(error) or 'out of memory'}") from error
+
+
+@contextlib.contextmanager
+def _rewinding_on_failure(seed: object) -> Iterator[None]:
+    """NetworkX runs a declined call with the same generator, and should draw what it would have drawn without bsp."""
+    if type(seed) is not random.Random:  # its wrappers of NumPy's generators do not give their state
+        yield
+        return
+    state = seed.getstate()
+    try:
+        yield
+    except Exception:
+        seed.setstate(state)
+        raise
 
 
 def convert_from_nx(graph: nx.Graph, **_: Any) -> Any:
@@ -39,14 +71,16 @@ def convert_to_nx(result: Any, **_: Any) -> Any:
 
 
 def can_run(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool | str:
-    """True, or the reason why not. What depends on the arguments is left to each function."""
+    """True, or the reason why not. NetworkX only logs it, so what depends on the arguments is declined in the call."""
+    if sys.platform == "win32":
+        return "on Windows, bsp runs only under WSL"
     is_recent = list(map(int, re.findall(r"\d+", nx.__version__)[:2])) >= OLDEST_NETWORKX
     return is_recent or f"bsp follows the conventions of NetworkX {'.'.join(map(str, OLDEST_NETWORKX))} and later"
 
 
 def should_run(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool | str:
     """True, or the reason why not. NetworkX asks only when it chooses the backend itself."""
-    return why_slower(name, args, kwargs) or True
+    return why_slower(name, arguments.by_name(name, args, kwargs)) or True
 
 
 def on_start_tests(items: list[Any]) -> None:

@@ -22,7 +22,7 @@ def takes(name, graph, **options):
 
 def test_a_small_graph_stays_in_networkx():
     graph = nx.karate_club_graph()
-    assert [name for name in backend_info()["functions"] if takes(name, graph)] == ["leiden_communities"]
+    assert [name for name in backend_info()["functions"] if takes(name, graph)] == []
 
 
 @pytest.mark.parametrize(
@@ -37,6 +37,7 @@ def test_a_small_graph_stays_in_networkx():
         ("harmonic_centrality", {"sources": range(500)}, True),
         ("harmonic_centrality", {"sources": [0]}, False),
         ("harmonic_centrality", {"sources": 0}, False),
+        ("leiden_communities", {}, True),
         ("louvain_communities", {}, True),
         ("clustering", {}, True),
         ("clustering", {"nodes": [1, 2]}, False),
@@ -60,6 +61,12 @@ def test_networkx_follows_the_choice(large, caplog):
         found = nx.transitivity(large)
         assert "Using backend 'bsp'" in caplog.text
     assert found == nx.transitivity(large)
+
+
+def test_leiden_has_an_answer_for_a_small_graph_whether_or_not_networkx_has_its_own():
+    with nx.config.backend_priority(algos=["bsp"]):
+        found = nx.community.leiden_communities(nx.barbell_graph(5, 0), resolution=0.5, seed=1)
+    assert sorted(map(sorted, found)) == [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
 
 
 def test_an_older_networkx_is_declined(monkeypatch):

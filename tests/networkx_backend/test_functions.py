@@ -1,6 +1,8 @@
 """Each function of the backend against NetworkX's own: the same answer or exception, unless it declines."""
 
 import copy
+import functools
+import inspect
 import math
 import pickle
 import random
@@ -17,12 +19,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bsp.networkx_backend import conversion
+import bsp.algorithms
+from bsp.graph import memory
+from bsp.networkx_backend import backend_info, conversion, interface
 
 pytestmark = pytest.mark.filterwarnings("ignore:Note. conversions to backend graphs are saved")
 
 NODES = [0, 1, -7, 2**70, 2.5, "0", "", "é", (1, 2), (), frozenset([1]), b"x", math.inf, Fraction(1, 3)]
 ABSENT = "absent"
+HAS_METRIC = "metric" in inspect.signature(nx.community.leiden_communities).parameters
+leiden = functools.partial(nx.community.leiden_communities, **{"metric": "modularity"} if HAS_METRIC else {})
 
 
 @st.composite
@@ -131,7 +137,7 @@ def test_harmonic_centrality_of_a_few_nodes_in_a_larger_graph():
     )
 
 
-@pytest.mark.parametrize("function", [nx.community.louvain_communities, nx.community.leiden_communities])
+@pytest.mark.parametrize("function", [nx.community.louvain_communities, leiden])
 @given(graphs().filter(lambda graph: not graph.is_directed()), weight)
 def test_communities_are_connected_and_repeatable(function, graph, weight):
     found = function(graph, weight=weight, seed=3, backend="bsp")
@@ -168,12 +174,60 @@ def test_a_weight_that_cannot_be_matched_is_declined(value):
         (nx.clustering, nx.Graph, {"weight": "weight"}),
         (nx.community.louvain_communities, nx.DiGraph, {}),
         (nx.community.louvain_communities, nx.Graph, {"threshold": 0.1}),
-        (nx.community.leiden_communities, nx.Graph, {"max_level": 1}),
+        (leiden, nx.Graph, {"max_level": 1}),
     ],
 )
 def test_other_calls_that_are_declined(function, kind, options):
     with pytest.raises(NotImplementedError):
         function(nx.path_graph(4, kind), **options, backend="bsp")
+
+
+@pytest.mark.skipif(not HAS_METRIC, reason="this NetworkX is older than these parameters")
+@pytest.mark.parametrize(
+    ("function", "kind", "options", "reason"),
+    [
+        (nx.closeness_centrality, nx.Graph, {"sp": np.ones((4, 4))}, "only with sp=None"),
+        (nx.community.leiden_communities, nx.Graph, {}, "only with metric='modularity'"),
+        (leiden, nx.Graph, {"theta": 0.5}, "only with theta=0.01"),
+        (leiden, nx.DiGraph, {}, "directed modularity"),
+    ],
+)
+def test_newer_parameters_are_declined_at_other_values(function, kind, options, reason):
+    with pytest.raises(NotImplementedError) as declined:
+        function(nx.path_graph(4, kind), **options, backend="bsp")
+    assert reason in str(declined.value.__cause__)
+
+
+@pytest.mark.parametrize("name", backend_info()["functions"])
+def test_an_unknown_keyword_is_declined(name):
+    signature = inspect.signature(getattr(nx, name, None) or getattr(nx.community, name))
+    served = {"metric": "modularity"} if "metric" in signature.parameters else {}
+    with pytest.raises(NotImplementedError, match="does not know the argument 'novel'"):
+        getattr(interface, name)(conversion.Converted(nx.path_graph(3)), **served, novel=None)
+
+
+def test_a_refusal_for_memory_leaves_the_call_to_networkx(monkeypatch):
+    graph = nx.karate_club_graph()
+    expected = nx.triangles(graph)
+    monkeypatch.setattr(memory, "PROCESS_BYTES", 1 << 60)
+    monkeypatch.setattr(interface, "should_run", lambda *_: True)
+    with pytest.raises(NotImplementedError) as declined:
+        nx.triangles(graph, backend="bsp")
+    assert "memory" in str(declined.value.__cause__)
+    with nx.config.backend_priority(algos=["bsp"]):
+        assert nx.triangles(graph) == expected
+
+
+def test_after_a_failed_allocation_networkx_draws_the_sample_of_the_seed(monkeypatch):
+    def fail(*_, **__):
+        raise MemoryError
+
+    graph = nx.karate_club_graph()
+    expected = nx.betweenness_centrality(graph, k=5, seed=2)
+    monkeypatch.setattr(bsp.algorithms, "betweenness", fail)
+    monkeypatch.setattr(interface, "should_run", lambda *_: True)
+    with nx.config.backend_priority(algos=["bsp"]):
+        assert nx.betweenness_centrality(graph, k=5, seed=2) == expected
 
 
 def test_no_change_to_the_graph_is_missed():
@@ -208,6 +262,20 @@ def modules_after(script):
 def test_importing_networkx_loads_only_the_list_of_functions():
     script = "import networkx as nx; assert 'bsp' in nx.pagerank.backends and 'bsp :' in nx.pagerank.__doc__"
     assert modules_after(script) == {"bsp", "bsp.networkx_backend"}
+
+
+def test_on_windows_every_call_stays_in_networkx():
+    script = """
+import sys
+sys.modules.update(resource=None, fcntl=None)
+import networkx as nx
+sys.platform = "win32"
+from bsp.networkx_backend import backend_info, interface
+assert all("WSL" in interface.can_run(name, (), {}) for name in backend_info()["functions"])
+interface.should_run = lambda *_: True
+nx.config.backend_priority = ["bsp"]
+assert nx.triangles(nx.complete_graph(3)) == {0: 1, 1: 1, 2: 1}"""
+    assert not modules_after(script) & {"numpy", "pyarrow", "numba"}
 
 
 def test_a_call_that_stays_in_networkx_loads_no_library():
