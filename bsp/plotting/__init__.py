@@ -65,4 +65,4 @@ def _format_of(location: Location) -> str:
 
 def _require_matplotlib() -> None:
     if importlib.util.find_spec("matplotlib") is None:
-        raise InputError("plots need matplotlib, which bsp's `plot` extra installs: pip install '.[plot]'")
+        raise InputError("plots need matplotlib: pip install matplotlib")

@@ -119,7 +119,7 @@ def test_a_bad_picture_is_refused_before_the_input_is_read(command, name, cause)
     assert done.returncode == 2 and cause in done.stderr
 
 
-def test_the_extra_is_named_if_matplotlib_is_missing(chains, monkeypatch):
+def test_the_library_is_named_if_matplotlib_is_missing(chains, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(bsp.InputError, match="`plot` extra"):
+    with pytest.raises(bsp.InputError, match="pip install matplotlib"):
         chains.vertices.plot()
