@@ -1,17 +1,21 @@
 """However the replacement of a folder ends, one whole result is on disk, and no mixture is read as a graph."""
 
 import contextlib
+import fcntl
 import itertools
 import os
 import re
 import shutil
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import bsp
 from bsp.algorithms import pagerank
+from bsp.io import mounts
+from bsp.io.writing.folders import Folder
 from bsp.io.writing.outputs import open_output
 from tests.object_store import is_copy_to
 
@@ -68,7 +72,9 @@ def test_a_kill_at_any_moment_leaves_a_whole_result(tmp_path, new_partitions):
             assert step_of(killed) == 2
 
 
-def test_ctrl_c_keeps_the_new_result_and_no_way_of_naming_the_parts_reads_the_mixture(tmp_path, monkeypatch, caplog):
+def test_two_ctrl_cs_keep_the_new_result_and_no_way_of_naming_the_parts_reads_the_mixture(
+    tmp_path, monkeypatch, caplog
+):
     def replace(source, target):
         if target.endswith("part-00001.tsv"):
             raise KeyboardInterrupt
@@ -91,6 +97,46 @@ def test_of_two_local_writers_one_wins_whole(tmp_path):
         for _ in range(60):
             list(pool.map(lambda result: result.write(tmp_path, overwrite=True), (one, other)))
             assert len(os.listdir(tmp_path)) == {1: 10, 2: 6}[step_of(tmp_path)]
+
+
+def test_the_staging_folder_of_another_machine_is_deleted_only_when_it_is_old(tmp_path, monkeypatch):
+    folder, boot_id = tmp_path / "out", tmp_path / "boot_id"
+    boot_id.write_text("another")
+    with ring(1, 2) as result:
+        with monkeypatch.context() as elsewhere:
+            elsewhere.setattr(fcntl, "flock", lambda *_: None)  # as NFS shows another machine's locks
+            elsewhere.setattr(mounts, "BOOT_ID", boot_id)
+            writing = open_output(folder)[0].staging()
+            staging = writing.__enter__().path
+        result.write(folder, overwrite=True)
+        assert os.path.isdir(staging)
+        two_days_ago = time.time() - 2 * 24 * 3600
+        os.utime(staging, (two_days_ago, two_days_ago))
+        result.write(folder, overwrite=True)
+        assert sorted(os.listdir(folder)) == ["_SUCCESS", "part-00000.tsv", "part-00001.tsv"]
+
+
+def test_a_live_staging_folder_stays_where_locks_do_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(fcntl, "flock", lambda *_: None)
+    with ring(1, 2) as result, open_output(tmp_path)[0].staging() as staging:
+        result.write(tmp_path)
+        assert os.path.isdir(staging.path)
+
+
+def test_ctrl_c_on_a_store_finishes_the_copies(store, monkeypatch):
+    def interrupted_at_first(*arguments):
+        if next(calls) == 0:
+            raise KeyboardInterrupt
+        publish(*arguments)
+
+    calls, publish = itertools.count(), Folder._publish
+    with ring(1, 3) as old, ring(2, 2) as new:
+        old.write(store.uri("out"))
+        monkeypatch.setattr(Folder, "_publish", interrupted_at_first)
+        with pytest.raises(KeyboardInterrupt):
+            new.write(store.uri("out"), overwrite=True)
+    assert step_of(store.uri("out")) == 2
+    assert store.names("out") == ["_SUCCESS", "part-00000.tsv", "part-00001.tsv"]
 
 
 @pytest.mark.parametrize("change", [os.remove, lambda part: part.write_text(part.read_text().replace("21", "20"))])
