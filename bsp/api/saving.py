@@ -17,11 +17,12 @@ from bsp.errors import BspError
 from bsp.graph import arrays, ingest
 from bsp.graph.adjacency import Adjacency
 from bsp.graph.batches import EdgeBatch, VertexBatch
+from bsp.graph.derivation import _asymmetry
 from bsp.graph.memory import Budget, MemoryOptions
 from bsp.graph.partition_data import PartitionData, PartitionSummary, id_splitters, summarised
 from bsp.graph.renumbering import Numbered, renumber
 from bsp.graph.storage import Storage
-from bsp.io import saved_graphs
+from bsp.io import mounts, saved_graphs
 from bsp.io.manifests import GRAPH_SUFFIX
 from bsp.io.saved_graphs import SavedGraph
 from bsp.io.writing.folders import Folder
@@ -32,6 +33,9 @@ from bsp.runtime.peer import Peer
 if TYPE_CHECKING:
     from bsp.graph.text_ids import TextOrder
 
+_IDS_AT_ONCE = 1 << 16
+"""Their keys take several times as much memory as they do."""
+
 log = logging.getLogger(__name__)
 
 
@@ -40,8 +44,9 @@ def save(runner: Runner, folder: Folder) -> None:
     runner.inputs.refuse_inside(location)
     require_shared(location, group)
     parts = write_folder(runner, folder, GRAPH_SUFFIX, functools.partial(group.run, _write_part, data))
-    if location.is_local:  # elsewhere, fetching the cache would take longer than building it
+    if location.is_local:
         (location / tile_cache.FOLDER).delete_folder()
+    if location.is_local and mounts.is_on_own_disk(location.path):  # the cache is used only where it can be mapped
         try:
             group.run(tile_cache.write, data, location, [part.content[1] for part in parts])
         except BspError as error:
@@ -59,7 +64,39 @@ async def open_saved(peer: Peer, source: SavedGraph, options: MemoryOptions) -> 
     can_map = len(source.files) == peer.count and source.reachable(peer.index, peer.count)
     storage = Storage(await Budget.agree(peer, options))
     data = await (_mapped if all(await peer.all_gather(can_map)) else _cut_anew)(peer, source, storage)
+    if not await _are_ids_in_order(peer, data):
+        raise source.damaged("its ids are not in ascending order")
+    if data.undirected and not await _is_symmetric(peer, data):
+        raise source.damaged("it is undirected, but does not hold each edge in both directions")
     return data, summarised(data)
+
+
+async def _are_ids_in_order(peer: Peer, data: PartitionData) -> bool:
+    """Ids are looked up by bisection, first among the peers and then within one."""
+    is_ascending = _ascend(data.ids, data.text_order)
+    ends = pa.concat_arrays([data.ids[:1], data.ids[1:][-1:]])
+    verdicts, all_ends = zip(*await peer.all_gather((is_ascending, ends)), strict=True)
+    return all(verdicts) and _ascend(pa.concat_arrays(all_ends), data.text_order)
+
+
+def _ascend(ids: pa.Array, order: "TextOrder | None") -> bool:
+    if order is None:
+        numbers = arrays.to_numpy(ids)
+        return bool((numbers[:-1] < numbers[1:]).all())
+    import pyarrow.compute as pc
+
+    for start in range(0, len(ids), _IDS_AT_ONCE):
+        keys = order.keys(ids[start : start + _IDS_AT_ONCE + 1])
+        if pc.less(keys[:-1], keys[1:]).false_count:
+            return False
+    return True
+
+
+async def _is_symmetric(peer: Peer, data: PartitionData) -> bool:
+    """Kernels size their buffers by it."""
+    out = data.edges["out"]
+    asymmetry = _asymmetry(int(data.bounds[peer.index]), out.offsets, out.slots, out.slot_numbers)
+    return await peer.total(int(asymmetry)) % 2**64 == 0
 
 
 async def _mapped(peer: Peer, source: SavedGraph, storage: Storage) -> PartitionData:
@@ -74,7 +111,7 @@ async def _mapped(peer: Peer, source: SavedGraph, storage: Storage) -> Partition
     edges = Adjacency(
         part.offsets, part.slots, part.weights, part.slot_numbers, slot_bounds, arrivals, part.columns, storage
     )
-    if file.is_local and file.listed and not source.weight_column:
+    if saved_graphs.can_map(file) and file.listed and not source.weight_column:
         edges._stored = functools.partial(tile_cache.read, posixpath.dirname(file.path), peer.index, file.listed.crc32)
     splitters = id_splitters(await peer.all_gather(part.ids[:1]))
     return PartitionData(
@@ -94,7 +131,7 @@ async def _cut_anew(peer: Peer, source: SavedGraph, storage: Storage) -> Partiti
 
 
 def _order(source: SavedGraph) -> "TextOrder | None":
-    if not source.has_text_ids:
+    if not arrays.is_text(source.id_type):
         return None
     from bsp.graph.text_ids import TextOrder
 

@@ -22,6 +22,7 @@ from bsp.graph.batches import Batch, Traits, Validation, VertexBatch
 from bsp.graph.derivation import Edges, Ends
 from bsp.graph.partition_data import PartitionData
 from bsp.graph.storage import IN_MEMORY, Storage
+from bsp.io import mounts
 from bsp.io.manifests import GRAPH_SUFFIX, PART, SUCCESS
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.options import Options
@@ -90,6 +91,11 @@ def is_among(files: list[InputFile]) -> bool:
     return any(_NAME.fullmatch(posixpath.basename(file.path)) for file in files)
 
 
+def can_map(file: InputFile) -> bool:
+    """Whether this process's mapping of the file would survive a save over it."""
+    return file.is_local and mounts.is_on_own_disk(file.path)
+
+
 @dataclass(frozen=True)
 class SavedGraph:
     """As a source, its batches name vertices by number, and each vertex's id is in the column `id`."""
@@ -97,7 +103,7 @@ class SavedGraph:
     files: list[InputFile]
     header: Header
     traits: Traits
-    has_text_ids: bool
+    id_type: pa.DataType
     weight_column: str | None
     """The edge column that `--weight` names."""
     driver_only = False
@@ -124,8 +130,10 @@ class SavedGraph:
         traits = Traits("saved graph", "weights" in schema.names or bool(weight), header.undirected, edge_columns=names)
         traits = with_options(folder, traits, options)
         traits = traits._replace(undirected=traits.undirected and header.undirected)
-        has_text_ids = arrays.is_text(schema.field("id").type.value_type)
-        return cls(parts, header, traits, has_text_ids, weight if traits.weighted else None)
+        return cls(parts, header, traits, schema.field("id").type.value_type, weight if traits.weighted else None)
+
+    def damaged(self, reason: str) -> InputError:
+        return _Folder(posixpath.dirname(self.files[0].name) or ".").damaged(reason)
 
     def reachable(self, share: int, shares: int) -> bool:
         return all(self.files[index].is_unchanged() for index in self._share(share, shares))
@@ -143,11 +151,11 @@ class SavedGraph:
         return Validation()
 
     def part(self, index: int, storage: Storage = IN_MEMORY) -> SavedPart:
-        """Mapped if the file is local, and checked."""
+        """Mapped if that is safe, and checked."""
         file = self.files[index]
         folder, name = _Folder(posixpath.dirname(file.name) or "."), posixpath.basename(file.path)
         with file.open_raw() as stream:
-            if file.is_local:
+            if can_map(file):
                 content = pa.memory_map(file.path).read_buffer()
             else:
                 copy = storage.empty(file.size, np.uint8)
@@ -159,7 +167,8 @@ class SavedGraph:
         try:
             named, metadata = read_arrays(content)
             part = self._as_part(named)
-            is_sound = Header(**metadata) == self.header and _is_sound(part, self.header.bounds, index)
+            is_alike = Header(**metadata) == self.header and part.ids.type == self.id_type
+            is_sound = is_alike and _is_sound(part, self.header.bounds, index)
         except (pa.ArrowException, LookupError, TypeError, ValueError):
             is_sound = False
         if not is_sound:

@@ -1,5 +1,7 @@
+import itertools
 import json
 import shutil
+import sys
 import zlib
 
 import numpy as np
@@ -10,7 +12,7 @@ from hypothesis import given
 import bsp
 from bsp.algorithms import pagerank, sssp, wcc
 from bsp.api import saving, tile_cache
-from bsp.io import saved_graphs
+from bsp.io import mounts, saved_graphs
 from bsp.vertex.compiled import tiles
 from tests.graphs import PARTITION_COUNTS, ROOT, multigraphs
 
@@ -105,7 +107,8 @@ def rewrite(saved, changed=(), **header):
     """The first part, with a checksum to match."""
     part = saved / "part-00000.graph.arrow"
     named, metadata = saved_graphs.read_arrays(pa.py_buffer(part.read_bytes()))
-    named |= {name: np.array(change(named[name].to_numpy())) for name, change in dict(changed).items()}
+    for name, change in dict(changed).items():
+        named[name] = pa.array(change(named[name].to_numpy(zero_copy_only=False)), named[name].type)
     saved_graphs.write_arrays(pa.OSFile(str(part), "wb"), named, metadata | header)
     manifest = json.loads((saved / "_SUCCESS").read_text())
     manifest["bsp_parts"][part.name] = {"bytes": part.stat().st_size, "crc32": zlib.crc32(part.read_bytes())}
@@ -117,6 +120,33 @@ def test_indices_out_of_range_are_refused_though_the_checksum_holds(saved, name)
     rewrite(saved, {name: lambda values: values + 100})
     with pytest.raises(bsp.InputError, match="does not hold its partition"):
         opened(saved)
+
+
+@pytest.mark.parametrize("partitions", [2, 3])
+@pytest.mark.parametrize("ids", [range(8), "abcdefgh", ["-3", "01", "1", "2", "9", "10", "11", "100"]])
+@pytest.mark.parametrize("fault", ["swapped", "repeated", "past the next part"])
+def test_ids_out_of_order_are_refused(tmp_path, monkeypatch, ids, fault, partitions):
+    changes = {
+        "swapped": lambda own: [*own[:-2], own[-1], own[-2]],
+        "repeated": lambda own: [*own[:-1], own[-2]],
+        "past the next part": lambda own: [*own[:-1], ids[-1]],
+    }
+    monkeypatch.setattr(saving, "_IDS_AT_ONCE", 1)
+    with bsp.read(list(itertools.pairwise(ids)), partitions=2, inline=True) as graph:
+        graph.save(tmp_path)
+    assert [row["id"] for row in opened(tmp_path, partitions)[1]] == list(ids)
+    rewrite(tmp_path, {"id": changes[fault]})
+    with pytest.raises(bsp.InputError, match="damaged saved graph: its ids are not in ascending order"):
+        opened(tmp_path, partitions)
+
+
+@pytest.mark.parametrize("partitions", [2, 3])
+def test_an_undirected_graph_with_a_one_way_edge_is_refused(tmp_path, partitions):
+    with bsp.read(list(itertools.pairwise(range(8))), undirected=True, partitions=2, inline=True) as graph:
+        graph.save(tmp_path)
+    rewrite(tmp_path, {"slots": lambda slots: [2, *slots[1:]]})
+    with pytest.raises(bsp.InputError, match="does not hold each edge in both directions"):
+        opened(tmp_path, partitions)
 
 
 def test_a_newer_format_is_refused(saved):
@@ -148,6 +178,53 @@ def test_a_graph_may_replace_the_files_that_it_maps(saved):
         graph.subgraph(["a", "b"]).save(saved, overwrite=True)
         assert contents(graph) == before
     assert len(opened(saved)[2]) == 1
+
+
+def test_ctrl_c_at_any_line_leaves_the_old_graph_or_the_new_one(saved):
+    def interrupt_at_a_new_line(frame, event, _):
+        place = frame.f_code, frame.f_lineno, frozenset(saved.glob("part-*"))
+        if event == "line" and place not in tried:
+            tried.add(place)
+            raise KeyboardInterrupt
+        return interrupt_at_a_new_line
+
+    def trace(frame, event, _):
+        return interrupt_at_a_new_line if frame.f_code.co_filename.endswith(("/folders.py", "/saving.py")) else None
+
+    tried, outcomes = set(), []
+    with bsp.read(saved, partitions=2, inline=True) as old, bsp.read([(1, 2)], partitions=1, inline=True) as new:
+        versions = contents(old), contents(new)
+        while "finished" not in outcomes:
+            sys.settrace(trace)
+            try:
+                new.save(saved, overwrite=True)
+                outcomes.append("finished")
+            except KeyboardInterrupt:
+                outcomes.append(versions.index(opened(saved)))
+            finally:
+                sys.settrace(None)
+            if outcomes[-1] == 1:
+                old.save(saved, overwrite=True)
+    assert set(outcomes) == {0, 1, "finished"}
+
+
+def test_files_on_a_shared_mount_are_not_mapped(saved, tmp_path, monkeypatch):
+    """What another machine does to an NFS file reaches a mapping, as a write in place does here."""
+    table = tmp_path / "mountinfo"
+    table.write_text(f"1 0 8:1 / / rw - ext4 /dev/sda rw\n2 1 0:50 / {saved.resolve()} rw shared:1 - nfs4 a:/b rw\n")
+    monkeypatch.setattr(mounts, "MOUNTS", table)
+    assert mounts.is_on_own_disk(f"{saved}-beside")
+    with bsp.read(saved, partitions=2, inline=True) as graph:
+        before = contents(graph)
+        for part in saved.glob("part-*"):
+            with part.open("r+b") as file:
+                file.write(bytes(part.stat().st_size))
+        assert contents(graph) == before
+
+
+def test_without_a_table_of_mounts_only_the_system_disk_counts_as_own(tmp_path, monkeypatch):
+    monkeypatch.setattr(mounts, "MOUNTS", tmp_path / "absent")
+    assert mounts.is_on_own_disk("/var/tmp") and not mounts.is_on_own_disk("/dev/null")
 
 
 def test_the_cache_is_used_only_if_it_matches(tmp_path, monkeypatch):
