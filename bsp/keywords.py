@@ -25,7 +25,8 @@ _QUOTED_OR_FLAG = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*")|(?<![^ (])--(no-)?([
 
 def with_keywords(message: str) -> str:
     """`--no-header` becomes `header=False`, and `--format edges` becomes `format='edges'`."""
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for found in _QUOTED_OR_FLAG.finditer(message):
         is_negated, name = found.groups()
         if name not in _NAMES:

@@ -1,6 +1,5 @@
 """The part of `Graph` that gives a graph out: as tables, to NetworkX, and to disk."""
 
-import functools
 import os
 from typing import Any, Self
 
@@ -15,6 +14,7 @@ from bsp.api.to_networkx import to_networkx
 from bsp.errors import InputError
 from bsp.io.writing.folders import Folder
 from bsp.io.writing.locations import Location
+from bsp.lazy import cached_property
 from bsp.messages import listing
 from bsp.runtime.lineage import DistributedValue
 
@@ -87,11 +87,11 @@ class GraphTables(LoadedGraph):
         """
         saving.save(self._runner, Folder(Location.of(path), overwrite))
 
-    @functools.cached_property
+    @cached_property
     def _input_columns(self) -> DistributedValue:
         return self._runner.keep_per_vertex(Call(programs.input_columns))
 
-    @functools.cached_property
+    @cached_property
     def _degrees(self) -> DistributedValue:
         return self._runner.keep_per_vertex(Call(programs.degrees))
 

@@ -1,7 +1,6 @@
 """The rows of a result, and the driver's side of reading and writing them. `exporting` has the peers' side."""
 
 import contextlib
-import functools
 import io
 import logging
 from collections.abc import Callable, Iterator
@@ -22,6 +21,7 @@ from bsp.io.writing.folders import Folder
 from bsp.io.writing.formats import Format, portable, writing
 from bsp.io.writing.locations import Location
 from bsp.io.writing.outputs import File
+from bsp.lazy import cached_property
 from bsp.messages import counted
 from bsp.runtime.lineage import DistributedValue
 from bsp.vertex.stats import Superstep
@@ -44,11 +44,11 @@ class ResultRows:
         rows.is_kept, rows.table = True, table
         return rows
 
-    @functools.cached_property
+    @cached_property
     def table(self) -> DistributedValue:
         return self.keep(exporting.to_table)
 
-    @functools.cached_property
+    @cached_property
     def schema(self) -> pa.Schema:
         if self.is_kept:
             return TableShape(*self.table.results[0]).empty.schema

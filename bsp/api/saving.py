@@ -14,10 +14,9 @@ from bsp.api.exporting import WrittenPart, open_part
 from bsp.api.rows import write_folder
 from bsp.api.runner import Runner
 from bsp.errors import BspError
-from bsp.graph import arrays, ingest
+from bsp.graph import arrays, ingest, symmetry
 from bsp.graph.adjacency import Adjacency
 from bsp.graph.batches import EdgeBatch, VertexBatch
-from bsp.graph.derivation import _asymmetry
 from bsp.graph.memory import Budget, MemoryOptions
 from bsp.graph.partition_data import PartitionData, PartitionSummary, id_splitters, summarised
 from bsp.graph.renumbering import Numbered, renumber
@@ -93,10 +92,9 @@ def _ascend(ids: pa.Array, order: "TextOrder | None") -> bool:
 
 
 async def _is_symmetric(peer: Peer, data: PartitionData) -> bool:
-    """Kernels size their buffers by it."""
-    out = data.edges["out"]
-    asymmetry = _asymmetry(int(data.bounds[peer.index]), out.offsets, out.slots, out.slot_numbers)
-    return await peer.total(int(asymmetry)) % 2**64 == 0
+    """Kernels size their buffers by it. Values are not compared, as an earlier release could save unlike ones."""
+    asymmetry = symmetry.asymmetry(int(data.bounds[peer.index]), data.edges["out"], with_values=False)
+    return await peer.total(asymmetry) % 2**64 == 0
 
 
 async def _mapped(peer: Peer, source: SavedGraph, storage: Storage) -> PartitionData:
@@ -108,9 +106,8 @@ async def _mapped(peer: Peer, source: SavedGraph, storage: Storage) -> Partition
     by_owner = zip(np.split(part.slot_numbers, slot_bounds[1:-1]), bounds, strict=False)
     wanted = [[np.subtract(numbers, first, dtype=np.uint32, casting="unsafe")] for numbers, first in by_owner]
     arrivals = [storage.kept(rows) for (rows,) in await exchange.transfer(peer, wanted)]
-    edges = Adjacency(
-        part.offsets, part.slots, part.weights, part.slot_numbers, slot_bounds, arrivals, part.columns, storage
-    )
+    rows_and_routes = part.offsets, part.slots, part.weights, part.slot_numbers, slot_bounds, arrivals
+    edges = Adjacency(*rows_and_routes, part.columns, storage, _is_checked=True)
     if saved_graphs.can_map(file) and file.listed and not source.weight_column:
         edges._stored = functools.partial(tile_cache.read, posixpath.dirname(file.path), peer.index, file.listed.crc32)
     splitters = id_splitters(await peer.all_gather(part.ids[:1]))

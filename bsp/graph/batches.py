@@ -27,7 +27,7 @@ class EdgeBatch(NamedTuple):
     """Further values, one per edge."""
 
 
-def run_type(edges: int) -> type:
+def run_type(edges: int) -> type[np.signedinteger]:
     """The narrowest type for the `runs` of a batch with this many edges."""
     return np.int32 if edges < 2**31 else np.int64
 

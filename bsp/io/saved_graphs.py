@@ -18,6 +18,7 @@ import pyarrow as pa
 
 from bsp.errors import InputError
 from bsp.graph import arrays, edge_columns
+from bsp.graph.adjacency import flaw_in_rows
 from bsp.graph.batches import Batch, Traits, Validation, VertexBatch
 from bsp.graph.derivation import Edges, Ends
 from bsp.graph.partition_data import PartitionData
@@ -232,12 +233,8 @@ def _is_sound(part: SavedPart, bounds: list[int], index: int) -> bool:
         part.ids.type in (pa.int64(), pa.uint64(), pa.large_string())
         and {len(offsets) - 1, len(part.ids) - part.ids.null_count, own_slots, *map(len, part.values.values())}
         == {size}
-        and {offsets[-1], *map(len, per_edge)} == {len(part.slots)}
-        and offsets[0] == 0
-        and (offsets[:-1] <= offsets[1:]).all()
-        and (numbers[:-1] < numbers[1:]).all()
-        and (not len(numbers) or 0 <= numbers[0] <= numbers[-1] < bounds[-1])
-        and (not len(part.slots) or part.slots.max() < len(numbers))
+        and not flaw_in_rows(offsets, part.slots, numbers, per_edge)
+        and (not len(numbers) or numbers[-1] < bounds[-1])
     )
 
 

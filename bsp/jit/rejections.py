@@ -64,8 +64,10 @@ def rejection(error: Exception, code: CodeType) -> CompileError:
 def _crash(error: Exception, code: CodeType) -> CompileError:
     """Numba's own failure says nothing of the user's code, but its frames know the statement that they were at."""
     owners = [frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__)]
-    places = [owner.loc for owner in owners if isinstance(getattr(owner, "loc", None), ir.Loc)]
-    lines = [place.line for place in places if place.filename == code.co_filename]
+    places = [getattr(owner, "loc", None) for owner in owners]
+    lines = [
+        place.line for place in places if place and isinstance(place, ir.Loc) and place.filename == code.co_filename
+    ]
     place = SourceLine(code.co_filename, lines[-1] if lines else code.co_firstlineno)
     if "NumpyRulesInplaceArrayOperator" in [kind.__name__ for kind in type(owners[-1]).__mro__]:  # slow to import
         return CompileError(_NOT_IN_PLACE, place, True)

@@ -154,7 +154,7 @@ class Transport:
         return [data[start : start + self._frame_bytes] for start in range(0, len(data) + 1, self._frame_bytes)]
 
     def _joined_frames(self, copy: bool = True) -> bytes | memoryview:
-        frames = [self._incoming.recv(copy=copy)]
+        frames: list[Any] = [self._incoming.recv(copy=copy)]
         while len(frames[-1]) == self._frame_bytes:
             frames.append(self._incoming.recv(copy=copy))
         return memoryview(frames[0]) if len(frames) == 1 else b"".join(frames)

@@ -29,8 +29,8 @@ async def final_edges(peer: GraphPeer, job: Job) -> FinalEdges:
     sources, is_added = partition.numbers.repeat(degrees), own["origins"] == ADDED
     asymmetry = 0
     if partition.undirected:  # an added edge has empty columns, so it is no reverse of an old one
-        offsets, values = np.append(0, np.cumsum(degrees)), (own["weights"], is_added)
-        asymmetry = symmetry.asymmetry_of_rows(partition.first, offsets, own["targets"], None, values)
+        offsets, compared = np.append(0, np.cumsum(degrees)), (own["weights"], is_added)
+        asymmetry = symmetry.asymmetry_of_rows(partition.first, offsets, own["targets"], None, compared)
     is_changed = bool(is_added.any() or len(sources) != len(partition.edges.slots) or job.removed.any())
     is_weighted = partition.edges.weights is not None or bool((own["weights"] != 1).any())
     changed, weighted, asymmetries = zip(*await peer.all_gather((is_changed, is_weighted, asymmetry)), strict=True)

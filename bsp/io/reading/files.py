@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 
 import pyarrow as pa
 from pyarrow.fs import FileSystem, LocalFileSystem
@@ -14,6 +13,7 @@ from pyarrow.fs import FileSystem, LocalFileSystem
 from bsp.errors import InputError
 from bsp.io import manifests
 from bsp.io.locations import without_credentials
+from bsp.lazy import cached_property
 from bsp.messages import printable
 
 _CHUNK_BYTES = 1 << 20

@@ -3,13 +3,13 @@
 import codecs
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.limits import LONG_ROW, MAX_ROW_BYTES, NOT_UTF8
 from bsp.io.reading.options import Options
 from bsp.io.reading.text.dialect import BLANK_CHARACTERS
+from bsp.lazy import cached_property
 
 SAMPLE_BYTES, SAMPLE_LINES = 1 << 17, 4000
 HEAD_LINES = 32
