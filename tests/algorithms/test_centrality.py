@@ -216,7 +216,7 @@ def test_a_replay_adds_in_the_same_order_whatever_memory_is_free_by_then(ray, al
         budget = peer.partition.edges._storage.budget
         budget.total -= (budget.room - 50_000) * len(budget.neighbors)
 
-    with random_multigraph(100, 300, lambda draw: draw.uniform(1, 3)).read(2, inline=False) as graph:
+    with random_multigraph(100, 300, lambda draw: draw.choice([0.1, 0.1, 0.7])).read(2, inline=False) as graph:
         result = algorithm(graph, weighted=True)
         expected = result.to_dict()
         graph._runner.group._hosts.close(reusable=False)

@@ -194,7 +194,7 @@ class Reads(bsp.VertexProgram):
             for character in text[:9]:
                 v.state.digest += ord(character)
             v.state.digest += 1000 * len(text) + 10**7 * known.get(text, 0) + 10**9 * text.startswith("ra")
-        v.state.distinct = len(dict.fromkeys(v.out_edges.note, 0))
+        v.state.distinct = len(set(v.out_edges.note))
         v.vote_to_halt()
 
 
