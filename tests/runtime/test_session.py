@@ -147,8 +147,8 @@ def test_no_copy_of_standard_input_is_left(tmp_path, sent):
 
 def test_an_old_ray_that_would_not_stay_on_loopback_is_not_started():
     done = python("import bsp, ray; ray.__version__ = '2.46.0'; ray.init = None; bsp.connect()")
-    assert "--inline" in done.stderr
-    assert "--address" in done.stderr
+    assert "inline=True" in done.stderr
+    assert "address=" in done.stderr
 
 
 @pytest.mark.parametrize("fails", [False, True])
