@@ -76,7 +76,7 @@ class GraphTables(LoadedGraph):
         """Write the graph, with its weights, edge columns and vertex values, so that `read` opens it without parsing.
 
         Args:
-            path: A folder, such as `crawl.bsp`, on any file system.
+            path: A folder, such as `crawl.bsp`, on a disk or in any [storage](cluster.md#storage).
             overwrite: Whether what was saved there before may be replaced.
 
         Example:

@@ -17,6 +17,10 @@ from bsp.runtime.peer import Peer
 PROBE = ".probe-"
 _OBJECT_STORES = "s3", "gcs"
 _ELSEWHERE = "give a URI such as s3://bucket/path, or an absolute path on a mount that all nodes share"
+_NO_MOVES = (
+    "Arrow cannot rename a file there, which an output needs in order to appear whole. On Azure, use an account with a"
+    " hierarchical namespace (Data Lake Storage); or write elsewhere, and copy the output"
+)
 
 
 class Location(NamedTuple):
@@ -89,7 +93,10 @@ def rehearse(folder: Location, in_subfolder: bool, copying: bool) -> None:
             folder.entries()
             filesystem.open_input_stream(file.path).close()
         if copying:
-            filesystem.move(file.path, file.path + "-moved")  # on an object store, a copy and a deletion
+            try:
+                filesystem.move(file.path, file.path + "-moved")  # on an object store, a copy and a deletion
+            except NotImplementedError:
+                raise InputError(f"cannot write {folder.name}: {_NO_MOVES}") from None
             filesystem.move(file.path + "-moved", file.path)
         filesystem.delete_file(file.path)
 
