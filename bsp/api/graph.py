@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from bsp.api import checksums, derivations, filtering, programs
+from bsp.api import checksums, derivations, filtering, programs, vertex_values
 from bsp.api.arguments import checked_arguments
 from bsp.api.change_sources import change_source
 from bsp.api.derivations import Merge
@@ -174,6 +174,27 @@ class Graph(GraphTables):
         ):
             raise InputError(f"the column {column.name!r} holds {kind}, and ids are integers or text")
         return self.derive(derivations.contracted, column, undirected=self.undirected, renamed=True)
+
+    def with_vertices(self, **columns: Any) -> "Graph":
+        """Give the vertices values, which `vertices` lists and `save` keeps. The edges are shared, and not copied.
+
+        Args:
+            columns: By their new names, each as for `table`. One replaces a value of the same name, and others stay.
+
+        Returns:
+            A new graph.
+
+        Example:
+            >>> graph.with_vertices(links=graph.degrees["in_degree"]).vertices.to_dict("links")
+            {'a': 1, 'b': 1, 'c': 2, 'd': 0}
+        """
+        if "id" in columns:
+            raise InputError("a vertex value cannot be called 'id'; to change the ids, use contract")
+        started, table = time.perf_counter(), self.table(**columns)._rows.table
+        data = self._runner.group.keep(
+            vertex_values.with_values, self._runner.data, table, checksum=checksums.of_partition, name="a derived graph"
+        )
+        return Graph(self._runner.context, data, self._traits, started, self._negative_weight)
 
     def with_edges(self, *, add: Any = None, remove: Any = None) -> "Graph":
         """Remove some edges, and then add some. Every vertex stays. In an undirected graph both directions change.
