@@ -51,6 +51,12 @@ class Traits(NamedTuple):
     """Whether the weights are read."""
     edge_columns: tuple[str, ...] = ()
     """The further columns that are read."""
+    names: tuple[str, ...] = ()
+    """In a table of edges, or an edge list with a header, the names of all columns."""
+    chosen: tuple[int, ...] = ()
+    """In a table of edges or an edge list, the positions from 0 of the source, the target and any weight."""
+    layout: str | None = None
+    """The `--format` of text that only a header or an option sets apart from the other layouts."""
 
 
 class Validation(NamedTuple):

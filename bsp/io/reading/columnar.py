@@ -75,6 +75,7 @@ class EdgeTable(NamedTuple):
             _, undirected = columns.settled(types)
         numeric = [at for at, name in enumerate(names) if _is_number(schema.field(name).type)]
         traits = Traits(columns.describe(names), columns.weight is not None, undirected, columns.unused(names, numeric))
+        traits = traits._replace(names=tuple(names), chosen=columns.chosen)
         further = further_columns(origin, names, options)
         return cls(names, columns, traits._replace(edge_columns=tuple(further)), further)
 

@@ -36,6 +36,10 @@ class EdgeColumns(NamedTuple):
     type: int | None = None
     """Gephi's column of `Directed` and `Undirected`."""
 
+    @property
+    def chosen(self) -> tuple[int, ...]:
+        return (self.source, self.target) if self.weight is None else (self.source, self.target, self.weight)
+
     def describe(self, names: Sequence[str]) -> str:
         return f"columns {label(self.source, names)} and {label(self.target, names)}"
 

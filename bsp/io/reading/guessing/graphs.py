@@ -88,7 +88,8 @@ def _table_layout(sample: Sample, names: Names, rows: list[SampleRow], dialect: 
     has_columns = options.columns or options.weight or options.edge_columns or _MARKED.match(sample.lines[0].text)
     stated = options.format or ("edges" if has_columns else None)
     if stated in (None, "ranked") and folded(names) == RANKED_HEADER:
-        return LinkLists.of(dialect, "second")
+        ranked = LinkLists.of(dialect, "second")
+        return replace(ranked, traits=ranked.traits._replace(layout=None))  # its header says what it is
     if stated in (None, "edges") and (names_an_edge(names, options.columns) or _heads_columns(names, rows, shape)):
         return _edge_list(sample, names, shape, dialect, options)
     kind = stated or (shape.kind(sample.file, options.weighted) if rows else "edges")
@@ -127,6 +128,7 @@ def _edge_list(sample: Sample, names: Names, shape: Shape, dialect: Dialect, opt
         names, [at for at in range(min(widest, 100)) if at not in columns and shape.has_any_numbers(at)]
     )
     traits = Traits(description, columns.weight is not None, undirected or mark in ("sym", "Undirected"), unused)
+    traits = traits._replace(names=names, chosen=columns.chosen, layout="edges")
     ((width, _),) = Counter(map(len, shape.rows)).most_common(1) or [(2, 0)]
     return EdgeList(
         traits=traits._replace(edge_columns=tuple(further)),

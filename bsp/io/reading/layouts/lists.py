@@ -27,7 +27,8 @@ class LinkLists(Layout):
         title = {"last": "links then rank", "second": "ranked links", None: "adjacency list"}[rank]
         if not (rank == "last" and dialect.decimal_commas):
             dialect = dialect._replace(lists_from=2 if rank == "second" else 1)
-        traits, widths = Traits(f"{title}, {dialect.describe()}"), range(2, 2**31)
+        traits = Traits(f"{title}, {dialect.describe()}", layout="ranked" if rank else "adjacency")
+        widths = range(2, 2**31)
         return cls(traits=traits, dialect=dialect, rank=rank, reads_links=reads_links, row_widths=widths)
 
     def parse(self, rows: Rows, weighted: bool) -> Iterator[Batch]:
