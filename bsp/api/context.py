@@ -4,12 +4,12 @@ import os
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 from bsp.errors import InputError
 from bsp.graph.memory import MemoryOptions, parse_size
 from bsp.io.inputs import Inputs
-from bsp.io.reading.options import Options
+from bsp.io.remembered import Reading
 from bsp.io.writing.locations import Location, rehearse, require_shared
 from bsp.runtime.group import Group
 from bsp.vertex.checkpoints import Checkpoints
@@ -48,7 +48,7 @@ def require_positive(name: str, count: int | None) -> None:
 class GraphContext:
     """The peers are freed by `close`, or when nothing refers to this any more."""
 
-    def __init__(self, group: Group, inputs: Inputs, reading: Options, options: RunOptions) -> None:
+    def __init__(self, group: Group, inputs: Inputs, reading: Reading, options: RunOptions) -> None:
         self.group, self.inputs, self.reading, self.options = group, inputs, reading, options
         self._close_group = weakref.finalize(self, group.close)
         self.open_graphs: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -58,6 +58,8 @@ class GraphContext:
         """Called in place of raising `NotConvergedError`. The command writes the partial result, and exits with 3."""
         self.may_mention_weights, self.has_mentioned_spilling = True, False
         self.checkpoint_dir: Location | None = None
+        self.spools: list[IO[bytes]] = []
+        """Copies of the pipes that `with_edges` has read, which recovery may read again."""
 
     def open_checkpoint_dir(self) -> None:
         if self.options.checkpoint_dir is not None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +17,8 @@ from bsp.api.result import Result
 from bsp.api.sources import load
 from bsp.errors import InputError
 from bsp.graph import arrays
+from bsp.graph.batches import Source
+from bsp.io.reading.options import FormatName, IdKind, Options, Whether
 from bsp.runtime.lineage import DistributedValue
 
 GraphResult: TypeAlias = Result["Graph"]
@@ -196,13 +198,46 @@ class Graph(GraphTables):
         )
         return Graph(self._runner.context, data, self._traits, started, self._negative_weight)
 
-    def with_edges(self, *, add: Any = None, remove: Any = None) -> "Graph":
+    @checked_arguments
+    def with_edges(
+        self,
+        *,
+        add: Any = None,
+        remove: Any = None,
+        format: FormatName | None = None,
+        columns: Sequence[str] | None = None,
+        header: bool | None = None,
+        encoding: str | None = None,
+        quotes: Whether | None = None,
+        comments: Whether | None = None,
+        ids: IdKind | None = None,
+        undirected: bool = False,
+        directed: bool = False,
+        weighted: bool | None = None,
+        weight: str | None = None,
+        edge_columns: Sequence[str] | None = None,
+    ) -> "Graph":
         """Remove some edges, and then add some. Every vertex stays. In an undirected graph both directions change.
+
+        Files and tables are read [as the graph's own input was](graphs.md#adding-and-removing-edges), also after it has
+        been saved. An option that is given here comes first, and applies to both `add` and `remove`.
 
         Args:
             add: Anything that `read` takes, with this graph's weights and edge columns. Its ids may be new. In a
                 list, a row is the source, the target, the weight if the graph has weights, and then the edge columns.
             remove: The same, but only the ends count. Every copy of such an edge goes, and there need be none.
+            format: As for `read`.
+            columns: As for `read`.
+            header: As for `read`.
+            encoding: As for `read`.
+            quotes: As for `read`.
+            comments: As for `read`.
+            ids: As for `read`.
+            undirected: As for `read`. A directed graph stays one.
+            directed: As for `read`, in a directed graph.
+            weighted: If false, any weights are left unread, and a new edge of a weighted graph weighs 1.
+            weight: As for `read`.
+            edge_columns: Those to read, if not the graph's. An edge gets empty cells in the columns that it lacks.
 
         Returns:
             A new graph.
@@ -211,19 +246,49 @@ class Graph(GraphTables):
             >>> graph.with_edges(add=[("e", "a")], remove=[("d", "c")]).edges.to_dict()
             {'a': 'b', 'b': 'c', 'c': 'a', 'e': 'a'}
         """
+        if directed and self.undirected:
+            raise InputError("the graph is undirected, so --directed does not apply")
+        own = self._joining
+        options = Options(
+            format=format,
+            columns=tuple(columns or ()),
+            header=header,
+            encoding=encoding,
+            quotes=quotes or own.quotes,
+            comments=comments or own.comments,
+            ids=ids or own.ids,
+            undirected=undirected or self.undirected,
+            directed=directed,
+            weighted=weighted,
+            weight=weight,
+            edge_columns=tuple(dict.fromkeys(self.edge_columns if edge_columns is None else edge_columns)),
+        )
+        added = None if add is None else self._added(add, options)
+        removed = None if remove is None else self._removed(remove, options)
+        return self.derive(derivations.changed, added, removed, undirected=self.undirected)
+
+    def _added(self, edges: Any, options: Options) -> DistributedValue:
+        context, may_weigh = self._runner.context, options.weighted is not False
+        wanted = dataclasses.replace(options, weighted=self.weighted and may_weigh)
+        source = change_source(edges, context.reading, wanted, context.spools, copy=not self.inline)
+        ignores_weights = self.ignores_weights or context.reading.ignores_weights
+        asks_for_weights = options.weighted or options.weight or len(options.columns) == 3
+        brings_weights = asks_for_weights or (source.traits.has_weights and not ignores_weights)
+        if brings_weights and may_weigh and not self.weighted:
+            raise InputError("the edges to add have weights, and the graph has none; --no-weighted leaves them unread")
+        return self._changes(source, options.undirected)
+
+    def _removed(self, edges: Any, options: Options) -> DistributedValue:
+        context, ends_only = self._runner.context, dataclasses.replace(options, weighted=False, edge_columns=())
+        source = change_source(edges, context.reading, ends_only, context.spools, copy=not self.inline)
+        return self._changes(source, options.undirected)
+
+    def _changes(self, source: Source, undirected: bool) -> DistributedValue:
         context = self._runner.context
-        changes: list[DistributedValue | None] = []
-        for edges, weighted, names in (add, self.weighted, tuple(self.edge_columns)), (remove, False, ()):
-            if edges is not None:
-                wanted = dataclasses.replace(
-                    self._joining, undirected=self.undirected, weighted=weighted, edge_columns=names
-                )
-                source = change_source(edges, context.reading, wanted, copy=not self.inline)
-                if not changes and source.traits.has_weights and not (self.weighted or self.ignores_weights):
-                    raise InputError("the edges to add have weights, and the graph has none")
-                edges, _ = load(context, source)
-            changes.append(edges)
-        return self.derive(derivations.changed, *changes, undirected=self.undirected)
+        data, _ = load(context, source)
+        if undirected and not source.traits.undirected:  # a saved graph opens as it was saved
+            return Graph(context, data, source.traits, time.perf_counter()).to_undirected()._runner.data
+        return data
 
     def _filtered(self, condition: Any, keep_weights: bool) -> "Graph":
         weight = {"weight": pa.float64()} if self.weighted else {}

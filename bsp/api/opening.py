@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeVar
 
 from bsp.api import programs, sources
 from bsp.api.arguments import checked_arguments
+from bsp.api.change_sources import reading_of
 from bsp.api.conditions import Condition
 from bsp.api.context import GraphContext, RunOptions
 from bsp.api.graph import Graph
@@ -130,7 +131,7 @@ def read(
         threads=threads,
         interpreted=interpreted,
     )
-    context = GraphContext(group, inputs, reading, options)
+    context = GraphContext(group, inputs, reading_of(graph, source, reading), options)
     with contextlib.ExitStack() as on_failure:
         on_failure.callback(context.close)
         for folder in (output for output in _outputs if isinstance(output, Folder)):

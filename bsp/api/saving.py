@@ -24,6 +24,7 @@ from bsp.graph.renumbering import Numbered, renumber
 from bsp.graph.storage import Storage
 from bsp.io import mounts, saved_graphs
 from bsp.io.manifests import GRAPH_SUFFIX
+from bsp.io.remembered import Reading
 from bsp.io.saved_graphs import SavedGraph
 from bsp.io.writing.folders import Folder
 from bsp.io.writing.locations import Location, require_shared
@@ -43,7 +44,8 @@ def save(runner: Runner, folder: Folder) -> None:
     group, data, location = runner.group, runner.data, folder.location
     runner.inputs.refuse_inside(location)
     require_shared(location, group)
-    parts = write_folder(runner, folder, GRAPH_SUFFIX, functools.partial(group.run, _write_part, data))
+    write = functools.partial(group.run, _write_part, data, runner.context.reading)
+    parts = write_folder(runner, folder, GRAPH_SUFFIX, write)
     if location.is_local:
         (location / tile_cache.FOLDER).delete_folder()
     if location.is_local and mounts.is_on_own_disk(location.path):  # the cache is used only where it can be mapped
@@ -53,10 +55,10 @@ def save(runner: Runner, folder: Folder) -> None:
             log.warning("the graph is saved, but without its cache: %s", error)
 
 
-async def _write_part(peer: Peer, data: PartitionData, staging: Location) -> WrittenPart:
+async def _write_part(peer: Peer, data: PartitionData, reading: Reading, staging: Location) -> WrittenPart:
     with staging.writing():
         name, stream = open_part(peer, staging, GRAPH_SUFFIX)
-        saved_graphs.write_part(pa.PythonFile(stream, "w"), data)
+        saved_graphs.write_part(pa.PythonFile(stream, "w"), data, reading)
     return WrittenPart(name, stream.content, 0)
 
 

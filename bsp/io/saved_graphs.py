@@ -27,9 +27,10 @@ from bsp.io.manifests import GRAPH_SUFFIX, PART, SUCCESS
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.options import Options
 from bsp.io.reading.source import with_options
+from bsp.io.remembered import Reading
 from bsp.messages import listing, printable, quote
 
-VERSION = 1
+VERSION = 2
 _KEY = b"bsp"
 _REQUEST_BYTES = 32 << 20
 _VERTEX, _EDGE = "vertex:", "edge:"
@@ -47,6 +48,15 @@ class Header(NamedTuple):
     undirected: bool
     numeric_order: bool
     """Whether the ids are text that is sorted by its value as an integer."""
+    reading: Reading
+
+    def as_json(self) -> dict[str, Any]:
+        return self._asdict() | {"reading": self.reading.as_json()}
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> "Header":
+        reading = Reading(is_known=False) if fields["version"] == 1 else Reading.from_json(fields["reading"])
+        return cls(**{**fields, "reading": reading})
 
 
 class SavedPart(NamedTuple):
@@ -78,13 +88,13 @@ def read_arrays(content: pa.Buffer) -> tuple[dict[str, pa.Array], dict[str, Any]
     return {name: row.column(name).values for name in row.schema.names}, json.loads(row.schema.metadata[_KEY])
 
 
-def write_part(stream: Any, data: PartitionData) -> None:
+def write_part(stream: Any, data: PartitionData, reading: Reading) -> None:
     edges, order = data.edges["out"], data.text_order
     structure = {name: getattr(edges, name) for name in _TYPES if getattr(edges, name) is not None}
     values = {_VERTEX + name: column for name, column in data.columns.items()}
     columns = {_EDGE + name: column for name, column in edges.columns.items()}
-    header = Header(VERSION, data.bounds.tolist(), data.undirected, bool(order and order.numeric))
-    write_arrays(stream, {"id": data.ids, **structure, **values, **columns}, header._asdict())
+    header = Header(VERSION, data.bounds.tolist(), data.undirected, bool(order and order.numeric), reading)
+    write_arrays(stream, {"id": data.ids, **structure, **values, **columns}, header.as_json())
 
 
 def is_among(files: list[InputFile]) -> bool:
@@ -167,9 +177,9 @@ class SavedGraph:
         try:
             named, metadata = read_arrays(content)
             part = self._as_part(named)
-            is_alike = Header(**metadata) == self.header and part.ids.type == self.id_type
+            is_alike = Header.from_json(metadata) == self.header and part.ids.type == self.id_type
             is_sound = is_alike and _is_sound(part, self.header.bounds, index)
-        except (pa.ArrowException, LookupError, TypeError, ValueError):
+        except (pa.ArrowException, LookupError, TypeError, ValueError, AttributeError):
             is_sound = False
         if not is_sound:
             raise folder.damaged(f"{name} does not hold its partition of the graph")
@@ -209,7 +219,7 @@ def _opening(file: InputFile, folder: _Folder) -> tuple[pa.Schema, Header]:
             schema = pa.ipc.open_file(stream).schema
             metadata = json.loads(schema.metadata[_KEY])
             if not (is_newer := metadata["version"] > VERSION):
-                header = Header(**metadata)
+                header = Header.from_json(metadata)
                 if (
                     header.bounds[0] == 0
                     and sorted(header.bounds) == header.bounds

@@ -150,14 +150,14 @@ def test_an_undirected_graph_with_a_one_way_edge_is_refused(tmp_path, partitions
 
 
 def test_a_newer_format_is_refused(saved):
-    rewrite(saved, version=2, more="unknown")
-    with pytest.raises(bsp.InputError, match="format 2, and this release reads up to 1: upgrade"):
+    rewrite(saved, version=3, more="unknown")
+    with pytest.raises(bsp.InputError, match="format 3, and this release reads up to 2: upgrade"):
         opened(saved)
 
 
 def test_it_is_written_whole_or_not_at_all(saved, monkeypatch):
-    def fail_on_the_second(stream, data):
-        write(stream, data)
+    def fail_on_the_second(stream, data, reading):
+        write(stream, data, reading)
         if data.ids[0].as_py() != 1:
             raise OSError(28, "")
 
