@@ -16,10 +16,10 @@ import psutil
 def _actors():
     from bsp.api.context import GraphContext, RunOptions
     from bsp.io.inputs import Inputs
-    from bsp.io.reading.options import Options
+    from bsp.io.remembered import Reading
     from bsp.runtime.group import Group
 
-    return GraphContext(Group(), Inputs(), Options(), RunOptions())
+    return GraphContext(Group(), Inputs(), Reading(), RunOptions())
 
 
 def with_bsp(path):

@@ -21,8 +21,8 @@ from bsp.api.context import GraphContext, RunOptions
 from bsp.api.opening import _loaded
 from bsp.errors import PeerLostError
 from bsp.io.inputs import Inputs
-from bsp.io.reading.options import Options
 from bsp.io.reading.source import Part
+from bsp.io.remembered import Reading
 from bsp.io.writing.outputs import open_output
 from bsp.runtime import placement
 from bsp.runtime.group import MAX_RESTARTS, Group
@@ -83,7 +83,7 @@ def test_a_killed_actor_changes_nothing(links, undisturbed, tmp_path, caplog, fu
     caplog.set_level("INFO", "bsp")
     (group := Group(2, threads=1)).run(doom, function, call)
     options = RunOptions(checkpoint_dir=every and tmp_path / "saved", checkpoint_every=every)
-    (context := GraphContext(group, Inputs(), Options(), options)).open_checkpoint_dir()
+    (context := GraphContext(group, Inputs(), Reading(), options)).open_checkpoint_dir()
     with _loaded(context, plan([links]), 0) as graph:
         result = pagerank(graph)
         result.write(tmp_path / "ranks")
