@@ -7,7 +7,7 @@ _VALUES = {
     "columns": r"[0-9]+(?:,[0-9]+)+|SOURCE,TARGET\[,WEIGHT\]",
     "comments": "always|never",
     "encoding": "utf-16(?:-[bl]e)?",
-    "format": "edges|ranked|adjacency|mtx|dimacs|tve|giraph|parquet|graphml|gexf|gml",
+    "format": "edges|ranked|adjacency|mtx|dimacs|tve|giraph|sif|parquet|graphml|gexf|gml",
     "ids": "text",
     "partitions": "[0-9]+",
     "quotes": "always|never",

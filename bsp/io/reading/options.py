@@ -8,7 +8,7 @@ from bsp.messages import quote
 
 NETWORKX_FORMATS = "graphml", "gexf", "gml"
 FormatName = Literal[
-    "edges", "ranked", "adjacency", "mtx", "dimacs", "tve", "giraph", "parquet", "graphml", "gexf", "gml"
+    "edges", "ranked", "adjacency", "mtx", "dimacs", "tve", "giraph", "sif", "parquet", "graphml", "gexf", "gml"
 ]
 Whether = Literal["always", "never"]
 IdKind = Literal["text"]
