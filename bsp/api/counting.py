@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from bsp.api.programs import KeptTable, as_batch, to_keep
 from bsp.graph import arrays
+from bsp.graph.casting import is_bytes
 from bsp.graph.id_index import GOLDEN
 from bsp.graph.interning import Interner
 from bsp.jit import kernel
@@ -74,7 +75,8 @@ async def _added_up(peer: Peer, own: _Counts) -> tuple[_Counts, np.ndarray, np.n
 def _hashes(values: pa.Array) -> np.ndarray:
     if pa.types.is_integer(values.type):
         return arrays.to_numpy(values).astype(np.uint64) * GOLDEN >> np.uint64(40)
-    texts, hashes = values.cast(pa.large_string()), np.empty(len(values), np.uint64)
+    texts = values.cast(pa.large_binary()).view(pa.large_string()) if is_bytes(values.type) else values
+    texts, hashes = texts.cast(pa.large_string()), np.empty(len(values), np.uint64)
     _hash_texts(arrays.read_only(arrays.text_bytes(texts)), arrays.text_lengths(texts), hashes)
     return hashes
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import InputError
-from bsp.graph import arrays
+from bsp.graph import arrays, casting
 from bsp.graph.batches import Columns, EdgeBatch
 from bsp.graph.storage import IN_MEMORY, Storage
 from bsp.runtime.peer import Peer
@@ -69,17 +69,26 @@ class ColumnWriter:
 
 def normalised(name: str, column: pa.Array) -> pa.Array:
     """The column in one of the types that edges hold. Its text is coded, which saves memory until `settle`."""
+    if pa.types.is_dictionary(column.type) and arrays.is_text(column.type.value_type):
+        return normalised(name, column.dictionary_decode()) if column.dictionary.null_count else column
+    column = casting.unwrapped(column)
     kind, types = column.type, pa.types
-    if types.is_dictionary(kind):
-        is_coded_text = arrays.is_text(kind.value_type) and not column.dictionary.null_count
-        return column if is_coded_text else normalised(name, column.dictionary_decode())
     if kind in (pa.null(), pa.bool_(), pa.int64(), pa.uint64(), pa.float32(), pa.float64()) or types.is_timestamp(kind):
         return column
-    if arrays.is_text(kind) or kind == pa.string_view():
+    if arrays.is_text(kind):
         return column.cast(pa.large_string()).dictionary_encode()
-    if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind) or types.is_date(kind):
-        return column.cast("int64" if types.is_integer(kind) else "timestamp[s]" if types.is_date(kind) else "float64")
-    raise InputError(f"the edge column {name!r} holds {kind}, and not numbers, booleans, timestamps or text")
+    if types.is_integer(kind) or types.is_floating(kind):
+        return column.cast(pa.int64() if types.is_integer(kind) else pa.float64())
+    if types.is_date(kind):
+        return casting.first_exact(column, [pa.timestamp("s"), pa.timestamp("ms")])
+    if not types.is_decimal(kind):
+        raise InputError(f"the edge column {name!r} holds {kind}, and not numbers, booleans, timestamps or text")
+    if (numbers := casting.from_decimals(column)) is None:
+        raise InputError(
+            f"the edge column {name!r} holds {kind} with more digits than 64 bits keep; cast it to text, or to floats"
+            " if it may be rounded"
+        )
+    return numbers
 
 
 def plain_type(column: pa.Array) -> pa.DataType:
@@ -97,17 +106,17 @@ def decoded(column: pa.Array) -> pa.Array:
 
 
 async def settle(peer: Peer, batches: list[EdgeBatch], names: Sequence[str], storage: Storage) -> Columns:
-    """Give all batches these columns, in the widest type that any has. Returns each column without any rows."""
+    """Give all batches these columns, in a type that holds all their values. Returns each column without any rows."""
     examples = {}
     for name in names:
         pieces = [batch.columns[name] if name in batch.columns else pa.nulls(len(batch.targets)) for batch in batches]
         kinds = await peer.all_gather([pa.nulls(0, kind) for kind in dict.fromkeys(map(plain_type, pieces))])
-        kind = _widest(name, [example.type for own in kinds for example in own])
+        kind = await casting.common_type(peer, "edge column", name, [one.type for own in kinds for one in own], pieces)
         if kind == pa.large_string():
             dictionary = await _agree_on_dictionary(peer, pieces, storage)
             settled, examples[name] = _recoded(pieces, dictionary), _with_dictionary(pa.nulls(0, "int32"), dictionary)
         else:
-            settled = (piece if piece.type == kind else piece.cast(kind, safe=False) for piece in pieces)
+            settled = (piece if piece.type == kind else piece.cast(kind) for piece in pieces)
             examples[name] = pa.nulls(0, kind)
         for at, piece in enumerate(settled):
             if piece is not batches[at].columns.get(name):
@@ -122,15 +131,6 @@ def codes(columns: Columns) -> Columns:
 
 def _with_dictionary(indices: pa.Array, dictionary: pa.Array) -> pa.Array:
     return pa.DictionaryArray.from_arrays(indices, dictionary, safe=False)
-
-
-def _widest(name: str, kinds: list[pa.DataType]) -> pa.DataType:
-    schemas = [pa.schema({name: kind}) for kind in (pa.null(), *kinds)]
-    try:
-        return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
-    except pa.ArrowException:
-        both = " and ".join(sorted({str(kind).removeprefix("large_") for kind in kinds if kind != pa.null()}))
-        raise InputError(f"the edge column {name!r} holds both {both}") from None
 
 
 def _dictionaries(pieces: list[pa.Array]) -> dict[tuple[int, ...], pa.Array]:

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import InputError
-from bsp.graph import arrays
+from bsp.graph import arrays, casting
 from bsp.graph.batches import VertexBatch
 from bsp.graph.numbers import NO_VERTEX
 from bsp.graph.partition import GraphPeer
@@ -21,9 +21,9 @@ async def join(peer: GraphPeer, batches: list[VertexBatch]) -> dict[str, pa.Arra
 async def place(peer: GraphPeer, numbers: np.ndarray, batches: list[VertexBatch]) -> dict[str, pa.Array]:
     """Like `join`, given the vertex number of each row."""
     columns = {}
-    for name, kind in (await _agree_on_types(peer, batches)).items():
-        pieces = [batch.columns.get(name, pa.nulls(len(batch.ids))).cast(kind, safe=False) for batch in batches]
-        values = pa.concat_arrays([pa.nulls(0, kind), *pieces])
+    for name, kinds in (await _types_by_column(peer, batches)).items():
+        pieces = [batch.columns.get(name, pa.nulls(len(batch.ids))) for batch in batches]
+        values = await _in_one_type(peer, name, kinds, pieces)
         rows = np.flatnonzero(arrays.presence(values) & (numbers != NO_VERTEX))
         by_owner = exchange.split(peer.partition.owner(numbers[rows]), peer.count, rows)
         received = await peer.all_to_all([(numbers[some], _take(values, some)) for (some,) in by_owner])
@@ -32,18 +32,23 @@ async def place(peer: GraphPeer, numbers: np.ndarray, batches: list[VertexBatch]
     return columns
 
 
-async def _agree_on_types(peer: GraphPeer, batches: list[VertexBatch]) -> dict[str, pa.DataType]:
-    """The widest type that any batch gives each column: one part of a file may hold only whole numbers."""
+async def _types_by_column(peer: GraphPeer, batches: list[VertexBatch]) -> dict[str, list[pa.DataType]]:
+    """The types that any peer's batches give each column: one part of a file may hold only whole numbers."""
     own = {(name, column.type): None for batch in batches for name, column in batch.columns.items()}
-    kinds: dict[str, pa.DataType] = {}
+    kinds: dict[str, list[pa.DataType]] = {}
     for examples in await peer.all_gather([(name, pa.nulls(0, kind)) for name, kind in own]):
         for name, example in examples:
-            kinds[name] = max(kinds.get(name, example.type), example.type, key=_width)
-    return {name: pa.large_string() if arrays.is_text(kind) else kind for name, kind in kinds.items()}
+            kinds.setdefault(name, []).append(example.type)
+    return kinds
 
 
-def _width(kind: pa.DataType) -> tuple[bool, ...]:
-    return arrays.is_text(kind), pa.types.is_floating(kind), not pa.types.is_null(kind)
+async def _in_one_type(peer: GraphPeer, name: str, kinds: list[pa.DataType], pieces: list[pa.Array]) -> pa.Array:
+    """Text can spell any single value, and bytes can hold any text."""
+    if any(map(arrays.is_text, kinds)) and not any(map(pa.types.is_nested, kinds)):
+        kind = pa.binary() if pa.binary() in kinds else pa.large_string()
+    else:
+        kind = await casting.common_type(peer, "vertex column", name, kinds, pieces)
+    return pa.concat_arrays([pa.nulls(0, kind), *(piece.cast(kind) for piece in pieces)])
 
 
 def _take(values: pa.Array, rows: np.ndarray, present: np.ndarray | None = None) -> pa.Array:

@@ -1,6 +1,7 @@
 """Other libraries' tables and graphs, as Arrow. None of those libraries is imported unless its object is given."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
@@ -8,13 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import InputError
-from bsp.graph.arrays import to_arrow
-from bsp.io.reading.columns import names_an_edge
+from bsp.graph.casting import unwrapped
+from bsp.io.python_values import as_array, as_ids, as_texts
+from bsp.io.reading.columns import id_column, names_an_edge
 from bsp.io.reading.options import Options
-from bsp.io.tables import Blocks
+from bsp.io.tables import Blocks, TableSource
+from bsp.messages import printable, quote
+
+NAME_THE_IDS = "if it holds columns, call the one with the ids 'id'"
 
 _EDGE_NAMES = ["source", "target", "weight"]
-_EXACT_IN_A_FLOAT = 2**53
 _SPARSE = "For a matrix, pass scipy.sparse.csr_array(it)"
 
 
@@ -40,13 +44,38 @@ def adapt_graph(given: Any, options: Options) -> Adapted:
         )
     if _is(given, "pandas", "DataFrame") and len(given) and given.index.equals(given.columns) and not options.columns:
         raise InputError(f"the table may be an adjacency matrix. {_SPARSE}; if its rows are edges, pass columns=")
-    return Adapted(_table(given))
+    return Adapted(_table(given, options))
 
 
 def adapt_vertices(given: Any) -> Blocks:
-    if isinstance(given, Mapping):
-        return _blocks({"id": _ids(list(given)), "value": _column(list(given.values()), "the values")})
-    return _blocks({"id": _ids(ids)}) if (ids := listed_ids(given)) is not None else _table(given)
+    if isinstance(given, Mapping) and not _names_its_id_column(given):
+        noun = f"the values of a dict by id ({NAME_THE_IDS})" if _has_lists(given) else "the values"
+        return _blocks({"id": as_ids(list(given)), "value": as_array(list(given.values()), noun)})
+    return _blocks({"id": as_ids(ids)}) if (ids := listed_ids(given)) is not None else _table(given)
+
+
+def may_hold_columns(given: Any) -> bool:
+    """Whether it is read as a dict by id, and yet has the shape of a table. Only the graph's ids can tell."""
+    if not isinstance(given, Mapping) or not _has_lists(given) or _names_its_id_column(given):
+        return False
+    return len(set(map(len, given.values()))) == 1
+
+
+def _has_lists(given: Mapping[Any, Any]) -> bool:
+    """Whether it maps names to sequences."""
+    return bool(given) and all(isinstance(name, str) and _is_sequence(values) for name, values in given.items())
+
+
+def _is_sequence(values: Any) -> bool:
+    return hasattr(values, "__len__") and not isinstance(values, str | bytes | Mapping | Set)
+
+
+def _names_its_id_column(given: Mapping[Any, Any]) -> bool:
+    """A vertex may be called `name` too, but then its vector of floats is no column of ids."""
+    if not _has_lists(given) or (position := id_column(list(given))) is None:
+        return False
+    first = next(iter(list(given.values())[position]), None)
+    return not isinstance(first, float | np.floating)
 
 
 def listed_ids(given: Any) -> Any:
@@ -56,7 +85,9 @@ def listed_ids(given: Any) -> Any:
     if isinstance(given, np.ndarray):
         return None if given.dtype.names else given
     is_series = _is(given, "pandas", "Series") or _is(given, "pandas", "Index") or _is(given, "polars", "Series")
-    return np.asarray(given) if is_series or isinstance(given, pa.Array | pa.ChunkedArray) else None
+    if isinstance(given, pa.Array | pa.ChunkedArray):
+        return np.asarray(unwrapped(given.combine_chunks() if isinstance(given, pa.ChunkedArray) else given))
+    return np.asarray(given) if is_series else None
 
 
 def _is(given: Any, module: str, name: str) -> bool:
@@ -67,55 +98,66 @@ def _blocks(columns: dict[str, pa.Array]) -> Blocks:
     return Blocks.of(pa.Table.from_arrays(list(columns.values()), list(columns)))
 
 
-def _table(given: Any) -> Blocks:
+def _table(given: Any, options: Options | None = None) -> Blocks:
+    """`options` are given for a table of edges. A column of mixed objects becomes text, unless the edges need it."""
     if _is(given, "ray.data", "Dataset"):
         from bsp.runtime import datasets
 
         return Blocks(*datasets.blocks_of(given), datasets.fetch)
+    mixed: dict[str, InputError] = {}
     try:
-        if _is(given, "pandas", "DataFrame"):  # an index with a name is data; one without is only row numbers
-            table = given.reset_index(drop=not any(given.index.names)).rename(columns=str)
-            return Blocks.of(pa.Table.from_pandas(table, preserve_index=False))
-        if _is(given, "polars", "DataFrame"):  # its stream has string views, which Arrow 17 cannot cast
-            given = given.to_arrow()
-        if isinstance(given, np.ndarray):
-            given = {name: given[name] for name in given.dtype.names or ()}
-        if isinstance(given, Mapping) or hasattr(given, "__arrow_c_stream__"):
-            return Blocks.of(pa.table(given))
-    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"the table cannot be read: {error}") from error
-    raise InputError(f"a {type(given).__name__} is not a path, a table, an array, a sparse matrix or a NetworkX graph")
+        if (columns := _columns_of(given)) is not None:
+            arrays = []
+            for name, values in columns:
+                try:
+                    arrays.append(as_array(values, f"the values of {quote(name)}"))
+                except InputError as error:
+                    arrays.append(as_texts(values))
+                    mixed[name] = error
+            table = pa.Table.from_arrays(arrays, [name for name, _ in columns])
+        elif hasattr(given, "__arrow_c_stream__"):
+            table = pa.table(given)
+        else:
+            kinds = "a path, a table, an array, a sparse matrix or a NetworkX graph"
+            raise InputError(f"a {type(given).__name__} is not {kinds}")
+    except InputError:
+        raise
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        raise InputError(f"the table cannot be read: {printable(str(error))}") from error
+    for name, count in Counter(table.schema.names).items():
+        if count > 1:
+            raise InputError(f"the table has two columns called {quote(name)}")
+    for name in _ids_and_values(table, options) if mixed else ():
+        if name in mixed:
+            raise mixed[name]
+    return Blocks.of(table)
 
 
-def _column(values: Any, noun: str) -> pa.Array:
-    try:
-        return pa.array(values)
-    except (pa.ArrowException, OverflowError) as error:
-        raise InputError(f"{noun} must all be of one type: {error}") from error
+def _columns_of(given: Any) -> list[tuple[str, Any]] | None:
+    """The named columns of a table that may hold Python's objects."""
+    if _is(given, "pandas", "DataFrame"):  # an index with a name is data; one without is only row numbers
+        return [(str(name), values) for name, values in given.reset_index(drop=not any(given.index.names)).items()]
+    if _is(given, "polars", "DataFrame"):
+        return [(column.name, column) for column in given.get_columns()]
+    if isinstance(given, np.ndarray):
+        return [(name, given[name]) for name in given.dtype.names or ()]
+    return [(str(name), values) for name, values in given.items()] if isinstance(given, Mapping) else None
 
 
-def _ids(values: Sequence[Any] | np.ndarray) -> pa.Array:
-    if isinstance(values, np.ndarray) and values.dtype.kind == "f":  # beside weights, in one array
-        if not (np.abs(values) < _EXACT_IN_A_FLOAT).all() or (values != np.trunc(values)).any():
-            raise InputError("ids that are floats must be whole numbers below 2**53")
-        values = values.astype(np.int64)
-    if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
-        return to_arrow(values)
-    try:
-        ids = pa.array(values, None if len(values) else pa.int64())
-    except OverflowError:
-        ids = _column(
-            np.array(values, np.uint64) if min(values) >= 0 and max(values) < 2**64 else list(map(str, values)), "ids"
-        )
-    except pa.ArrowException as error:
-        raise InputError(f"ids must be all integers or all text: {error}") from error
-    return ids
+def _ids_and_values(table: pa.Table, options: Options | None) -> list[str]:
+    """The columns that must each be of one type. As text, the ids 1 and '1' would be one vertex."""
+    if options is None:
+        return [table.schema.names[id_column(table.schema.names) or 0]]
+    edges = TableSource.of_edges(Blocks.of(table), options).edges
+    if edges is None or edges.columns is None:
+        return [table.schema.names[0], table.schema.names[-1]]
+    return [edges.names[at] for at in (edges.columns.source, edges.columns.target, *edges.further.values())]
 
 
 def _edges(sources: Any, targets: Any, weights: Any = None) -> Blocks:
-    columns = [_ids(sources), _ids(targets)]
+    columns = [as_ids(sources), as_ids(targets)]
     if weights is not None:
-        columns.append(_column(weights, "the weights"))
+        columns.append(as_array(weights, "the weights"))
     return _blocks(dict(zip(_EDGE_NAMES, columns, strict=False)))
 
 
@@ -145,10 +187,10 @@ def _from_rows(rows: Sequence[Any], options: Options) -> Blocks:
     sources, targets, *values = zip(*rows, strict=True) if rows else [()] * width
     names = [*_EDGE_NAMES[2 : width - len(further)], *further]
     columns = {
-        name: _column(column, "the weights" if name == "weight" else f"the values of {name!r}")
+        name: as_array(column, "the weights" if name == "weight" else f"the values of {name!r}")
         for name, column in zip(names, values, strict=True)
     }
-    return _blocks({"source": _ids(sources), "target": _ids(targets), **columns})
+    return _blocks({"source": as_ids(sources), "target": as_ids(targets), **columns})
 
 
 def _from_matrix(matrix: Any) -> Adapted:
@@ -165,29 +207,32 @@ def _from_networkx(graph: Any, weight: str, further: Sequence[str]) -> Adapted:
     sources, targets, attributes = (
         zip(*graph.edges(data=True), strict=True) if graph.number_of_edges() else ([], [], [])
     )
-    edges = {"source": _ids(sources), "target": _ids(targets)}
+    edges = {"source": as_ids(sources), "target": as_ids(targets)}
     for name, example in {name: value for own in attributes for name, value in own.items()}.items():
         if name == weight:
-            edges[name] = _column(
+            edges[name] = as_array(
                 [1.0 if own.get(name) is None else _float(own[name]) for own in attributes], "weights"
             )
         elif name in further and name not in edges:
-            edges[name] = _column([own.get(name) for own in attributes], f"the values of {name!r}")
+            edges[name] = as_array([own.get(name) for own in attributes], f"the values of {name!r}")
         elif name not in edges:
             is_number = isinstance(example, int | float | np.number) and not isinstance(example, bool)
             edges[str(name)] = pa.nulls(len(sources), pa.float64() if is_number else pa.null())
     edges |= {name: pa.nulls(0) for name in further if not sources}
-    columns = {"id": _ids(list(graph))}
+    columns = {"id": as_ids(list(graph))}
     for name in dict.fromkeys(name for _, attributes in graph.nodes(data=True) for name in attributes):
         values = [value for _, value in graph.nodes(data=name)]
         kinds = {type(value) for value in values} - {type(None)}
         if name != "id" and (kinds == {str} or all(issubclass(kind, int | float | np.number) for kind in kinds)):
-            columns[str(name)] = _column(values, f"the values of {name!r}")
+            try:
+                columns[str(name)] = as_array(values, f"the values of {name!r}")
+            except InputError:  # numbers that no one type holds
+                columns[str(name)] = as_texts(values)
     return Adapted(_blocks(edges), _blocks(columns), not graph.is_directed())
 
 
 def _float(weight: Any) -> float:
     try:
         return float(weight)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError(f"the weight {weight!r:.60} is not a number") from None

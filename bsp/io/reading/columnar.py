@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bsp.graph.arrays import presence, to_numpy
+from bsp.graph import casting
+from bsp.graph.arrays import is_text, presence, to_numpy
 from bsp.graph.batches import Batch, Traits, VertexBatch
 from bsp.io.reading.cells import ArrowCells, Context, edges
 from bsp.io.reading.columns import EdgeColumns, edge_columns, folded, further_columns, id_column, value_columns
 from bsp.io.reading.options import Options
 from bsp.messages import Origin, quote
-
-_TEXT_TYPES = pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary()
 
 
 @dataclass(frozen=True)
@@ -24,17 +23,22 @@ class Chunk:
     batch: pa.RecordBatch
 
     def column(self, name: str) -> pa.Array:
-        column = self.batch.column(name)
-        return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+        return casting.unwrapped(self.batch.column(name))
 
     def cells(self, name: str, role: str, column: pa.Array | None = None, rows: np.ndarray | None = None) -> ArrowCells:
         """A column as ids, weights or directions; or the items of its lists, and the row of each."""
-        column = self.column(name) if column is None else column
+        column = self.column(name) if column is None else casting.unwrapped(column)
         kind, is_whole = column.type, pa.types.is_decimal(column.type) and column.type.scale == 0
         if role == "weight" and (_is_number(kind) or kind == pa.bool_()):
-            column = column.cast(pa.float64(), safe=False)
-        elif is_whole or kind in _TEXT_TYPES or role == "type" or kind == pa.null():
-            column = column.cast(pa.large_string(), safe=False)
+            column = casting.nearest_floats(column)
+        elif role == "type":
+            texts = casting.first_exact(column, [pa.large_string()])
+            column = pa.nulls(len(column), pa.large_string()) if texts is None else texts  # such hold no directions
+        elif is_whole or is_text(kind) or casting.is_bytes(kind) or kind == pa.null():
+            column = casting.first_exact(column, [pa.large_string()])
+            if column is None:
+                problem = f"holds bytes that are not UTF-8 in its column {quote(name)}; give them as text, such as hex"
+                raise self.context.origin.error(problem)
         elif not pa.types.is_integer(kind):
             expected = "weights are numbers" if role == "weight" else "ids are integers or text"
             raise self.context.origin.error(f"holds {kind} in its column {quote(name)}; {expected}")
@@ -52,7 +56,15 @@ class Chunk:
         kind = (column := self.column(name)).type
         if pa.types.is_nested(kind) or kind in (pa.bool_(), pa.uint64(), pa.null()):
             return column
-        return column.cast("int64" if pa.types.is_integer(kind) else "float64" if _is_number(kind) else "string")
+        if pa.types.is_decimal(kind):
+            numbers = casting.from_decimals(column)
+            return column.cast(pa.string()) if numbers is None else numbers
+        if _is_number(kind):
+            return column.cast(pa.int64() if pa.types.is_integer(kind) else pa.float64())
+        # Older writers of Parquet do not mark their text as such.
+        if (values := casting.first_exact(column, [pa.string(), pa.binary()])) is None:
+            raise self.context.origin.error(f"holds {kind} in its column {quote(name)}, which vertices cannot have")
+        return values
 
 
 class EdgeTable(NamedTuple):

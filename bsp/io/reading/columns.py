@@ -7,14 +7,17 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import InputError
-from bsp.graph.arrays import to_arrow, to_numpy
+from bsp.graph.arrays import is_text, to_arrow, to_numpy
 from bsp.graph.batches import Columns, EdgeBatch, Ids
+from bsp.graph.casting import first_exact
 from bsp.graph.edge_columns import take
 from bsp.io.reading.cells import Cells, edges
 from bsp.io.reading.options import Options
 from bsp.messages import Origin, listing, quote
 
 _SOURCE, _TARGET = ("source", "src", "from", "fromnodeid"), ("target", "dst", "to", "tonodeid")
+NEO4J_ENDS = "_start", "_end"
+_NEO4J_BULK_ENDS = ":start_id", ":end_id"
 _ID = ("id", "vertex", "node", "name", "page")
 _ROW_NUMBERS = ("", "id", "unnamed: 0")
 DIRECTIONS = {"directed", "undirected"}
@@ -76,7 +79,7 @@ def names_an_edge(names: Sequence[str], chosen: Sequence[str]) -> bool:
     given = set(folded(names))
     if named := {name for name in folded(chosen) if not name.isdecimal()}:
         return named <= given
-    return not given.isdisjoint(_SOURCE) and not given.isdisjoint(_TARGET)
+    return (not given.isdisjoint(_SOURCE) and not given.isdisjoint(_TARGET)) or bool(_neo4j_ends(names))
 
 
 def edge_columns(origin: Origin, names: Sequence[str], options: Options) -> EdgeColumns:
@@ -92,6 +95,8 @@ def edge_columns(origin: Origin, names: Sequence[str], options: Options) -> Edge
         ends = chosen[:2]
     elif len(sources) == len(targets) == 1:
         ends = sources + targets
+    elif of_neo4j := _neo4j_ends(names):
+        ends = of_neo4j
     elif len(others) == 2 and others[0] not in targets and others[1] not in sources:
         ends = others
     else:
@@ -114,7 +119,16 @@ def id_column(names: Sequence[str]) -> int | None:
 
 def value_columns(names: Sequence[str]) -> dict[str, int]:
     """The positions of a vertex table's other columns, by name."""
-    return {name: at for at, name in enumerate(names) if name and at != (id_column(names) or 0)}
+    ids = id_column(names) or 0
+    return {name: at for at, name in enumerate(names) if name and at != ids}
+
+
+def _neo4j_ends(names: Sequence[str]) -> list[int]:
+    given = folded(names)
+    for ends in NEO4J_ENDS, _NEO4J_BULK_ENDS:
+        if set(ends) <= set(given):
+            return [given.index(end) for end in ends]
+    return []
 
 
 def _find(names: Sequence[str], known: Sequence[str]) -> int | None:
@@ -135,14 +149,23 @@ def _mirror(batch: EdgeBatch, undirected: np.ndarray) -> EdgeBatch:
     """Each undirected row that is no loop is followed by its reverse."""
     import pyarrow.compute as pc
 
-    count, is_text = len(undirected), isinstance(batch.sources, pa.Array)
+    count = len(undirected)
     sources, targets = (to_arrow(ids) if isinstance(ids, np.ndarray) else ids for ids in batch[:2])
     if batch.runs is not None:
         sources = sources.take(to_arrow(np.arange(len(batch.runs)).repeat(batch.runs)))
-    ends = pa.concat_arrays([side.cast(pa.large_string() if is_text else pa.int64()) for side in (sources, targets)])
+    ends = _in_one_array(sources, targets)
     rows = np.arange(count).repeat(1 + (undirected & to_numpy(pc.not_equal(ends[:count], ends[count:]))))
     mirrored = np.diff(rows, prepend=-1) == 0
     sides: list[Ids] = [ends.take(to_arrow(rows + count * reverse)) for reverse in (mirrored, ~mirrored)]
-    first, second = sides if is_text else (to_numpy(side).copy() for side in sides)
+    first, second = sides if is_text(ends.type) else (to_numpy(side).copy() for side in sides)
     weights = None if batch.weights is None else batch.weights[rows]
     return EdgeBatch(first, second, weights, None, take(batch.columns, rows))
+
+
+def _in_one_array(sources: pa.Array, targets: pa.Array) -> pa.Array:
+    """Negative ids beside ones past int64 become text, as they do in the builder."""
+    for kind in () if is_text(sources.type) else (pa.int64(), pa.uint64()):
+        sides = [first_exact(side, [kind]) for side in (sources, targets)]
+        if all(side is not None for side in sides):
+            return pa.concat_arrays(sides)
+    return pa.concat_arrays([side.cast(pa.large_string()) for side in (sources, targets)])

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from bsp.graph.arrays import from_texts, scattered, to_arrow, to_numpy
+from bsp.graph.casting import EXACT_IN_A_FLOAT
 from bsp.io.reading.cells import Cells, first_failure
 from bsp.io.reading.guessing.spelling import is_integer, is_number
 from bsp.messages import printable
@@ -20,9 +22,12 @@ _INT64 = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _ZERO_PADDED = re.compile(r"[+-]?0[0-9]")
 _NOT_FINITE = ("inf", "-inf", "infinity", "-infinity", "nan")
 _TIME = r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,9})?)?)?"
-_SPELLINGS: dict[ValueType, str] = {
-    "boolean": "(?i)true|false", "time": _TIME, "zoned time": _TIME + r"(Z|[+-][0-9]{2}(:?[0-9]{2})?)",
-}  # fmt: skip
+_NANOSECONDS = re.compile(r"\.[0-9]{7}")
+_SPELLINGS: dict[ValueType, re.Pattern[str]] = {
+    "boolean": re.compile("(?i)true|false"),
+    "time": re.compile(_TIME),
+    "zoned time": re.compile(_TIME + r"(Z|[+-][0-9]{2}(:?[0-9]{2})?)"),
+}
 
 
 class ValueColumn(NamedTuple):
@@ -40,7 +45,7 @@ class ValueColumn(NamedTuple):
     def of_edges(cls, name: str, position: int, rows: Sequence[list[str]], decimal_commas: bool) -> "ValueColumn":
         """Edge columns may also hold booleans and timestamps."""
         cells = [cell for cell in _sampled(rows, position) if cell not in _MISSING]
-        spelled = (kind for kind, form in _SPELLINGS.items() if cells and all(re.fullmatch(form, c) for c in cells))
+        spelled = (kind for kind, form in _SPELLINGS.items() if cells and all(map(form.fullmatch, cells)))
         kind = next(spelled, None) or _type_of(cells, decimal_commas)
         return cls(name, position, kind, () if kind == "text" else _MISSING)
 
@@ -63,9 +68,20 @@ class ValueColumn(NamedTuple):
         if self.type in _SPELLINGS:
             return self._parsed(cells)
         values = cells.integers() if self.type == "integer" else None
-        return to_arrow(
-            cells.numbers(printable(self.name), finite=False) if values is None else values.astype(np.int64)
-        )
+        return to_arrow(self._floats(cells) if values is None else values.astype(np.int64))
+
+    def _floats(self, cells: Cells) -> np.ndarray:
+        values = cells.numbers(printable(self.name), finite=False)
+        doubtful = np.abs(values) >= EXACT_IN_A_FLOAT
+        if self.type == "integer":
+            import pyarrow.compute as pc
+
+            doubtful |= to_numpy(pc.match_substring_regex(cells.strings(), f"^{_ZERO_PADDED.pattern}"))
+        suspects = cells[np.flatnonzero(doubtful)]
+        altered = np.array([_is_altered_by_a_float(cell) for cell in suspects.texts().to_pylist()], bool)
+        advice = "move this row to the top, which makes the column text"
+        suspects.refuse(altered, f"the {printable(self.name)} {{}} would be altered as a float; {advice}")
+        return values
 
     def _parsed(self, cells: Cells) -> pa.Array:
         """Times take the coarsest unit that holds them, which has the widest range and the shortest spelling."""
@@ -77,7 +93,10 @@ class ValueColumn(NamedTuple):
                 return texts.cast(kind)
             except pa.ArrowInvalid:
                 faulty = max(faulty, first_failure(texts, lambda some, kind=kind: some.cast(kind)) or 0)  # type: ignore[misc]
-        raise cells.error(faulty, f"the {printable(self.name)} {{}} is not a {self.type}, unlike the first rows'")
+        problem = f"the {printable(self.name)} {{}} is not a {self.type}, unlike the first rows'"
+        if self.type != "boolean" and _NANOSECONDS.search(" ".join(texts.to_pylist())):
+            problem += ", or the column has both nanoseconds and years outside 1677 to 2262"
+        raise cells.error(faulty, problem)
 
 
 def _sampled(rows: Sequence[list[str]], position: int) -> list[str]:
@@ -87,9 +106,13 @@ def _sampled(rows: Sequence[list[str]], position: int) -> list[str]:
 def _type_of(cells: list[str], decimal_commas: bool) -> ValueType:
     if cells and all(_INT64.fullmatch(cell) and abs(int(cell)) < 2**63 for cell in cells):
         return "integer"
-    # Numbers that a float would alter, such as `007`, are names.
     measures = all(
-        cell.lower() in _NOT_FINITE or (is_number(cell, decimal_commas) and not _ZERO_PADDED.match(cell))
+        cell.lower() in _NOT_FINITE or (is_number(cell, decimal_commas) and not _is_altered_by_a_float(cell))
         for cell in cells
     )
     return "decimal" if measures and not all(map(is_integer, cells)) else "text"
+
+
+def _is_altered_by_a_float(cell: str) -> bool:
+    """Such a number is a name: `007`, or an integer whose last digits a float does not keep."""
+    return bool(_ZERO_PADDED.match(cell) or (is_integer(cell) and Decimal(cell) != Decimal(float(cell))))
