@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import InputError
-from bsp.messages import listing, printable
+from bsp.messages import listing, printable, quote
 
-_BACKTICKS = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(`[^`]+`)""")
+_BACKTICKS = re.compile(r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|(`[^`]+`)""")
 _WORDS = {"true": True, "false": False}
+_CONTINUATION = 0b10
 _MOST_NESTING = 100
 _SHOWN_AROUND = 60
 _ALLOWED = "a condition has columns, numbers, text, arithmetic, comparisons, in, is None, abs, and, or and not"
@@ -47,9 +48,12 @@ class Condition:
         except SyntaxError as error:
             at = min((error.offset or len(self.text) + 1) - 1, len(self.text))
             advice = "; compare with ==" if self.text[at : at + 1] == "=" else f"; {_ALLOWED}"
-            raise self._error_at(at, at + 1, error.msg.partition(". ")[0].partition(" (")[0] + advice) from None
+            reason = error.msg.partition(". ")[0].partition(" (")[0]
+            raise self._error_at(at, at + 1, printable(reason) + advice) from None
         except (ValueError, RecursionError, MemoryError):
             raise self._error_at(0, 1, "this cannot be parsed") from None
+        # Python counts places in bytes. Each character has one byte that continues no other.
+        self._starts = np.flatnonzero(np.frombuffer(self._parsed.encode(), np.uint8) >> 6 != _CONTINUATION)
         self._tree = self._checked(tree, 0)
 
     @property
@@ -73,9 +77,10 @@ class Condition:
         Args:
             columns: The names that there are.
         """
-        known = list(columns)
-        for name in (node.id for node in self._mentions() if node.id not in known):
-            raise self._error_about(name, f"there is no column {name!r}; there are {listing(known)}")
+        known = dict.fromkeys(columns)
+        for node in self._mentions():
+            if node.id not in known:
+                raise self._error(node, f"there is no column {quote(node.id)}; there are {listing(list(known))}")
 
     def evaluate(self, columns: Mapping[str, pa.Array]) -> np.ndarray:
         """Test some rows.
@@ -126,9 +131,8 @@ class Condition:
         raise self._error(node, f"this is not allowed: {_ALLOWED}")
 
     def _span(self, node: Any) -> tuple[int, int]:
-        """Python counts bytes."""
-        encoded = self._parsed.encode()
-        return len(encoded[: node.col_offset].decode()), len(encoded[: node.end_col_offset].decode())
+        start, stop = self._starts.searchsorted([node.col_offset, node.end_col_offset]).tolist()
+        return start, stop
 
     def _error(self, node: ast.AST, problem: str) -> InputError:
         return self._error_at(*self._span(node), problem)

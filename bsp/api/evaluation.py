@@ -1,10 +1,14 @@
-"""Evaluates the tree of a `Condition` with one Arrow function for each node, so that a fault has its place."""
+"""Evaluates the tree of a `Condition` with one Arrow function for each node, so that a fault has its place.
+
+Each node is evaluated once. Comparisons are exact, also between types of which neither holds all the other's values.
+"""
 
 import ast
 import datetime
 import functools
+import itertools
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bsp.errors import InputError
-from bsp.graph import arrays, edge_columns
+from bsp.graph import arrays
+from bsp.graph.casting import nearest_floats, unwrapped
 from bsp.messages import quote
 
 _COMPARISONS: dict[type, str] = {
@@ -23,7 +28,9 @@ _ARITHMETIC: dict[type, str] = {
     ast.Add: "add_checked", ast.Sub: "subtract_checked", ast.Mult: "multiply_checked", ast.Pow: "power_checked",
 }  # fmt: skip
 _LOGIC: dict[type, str] = {ast.And: "and_kleene", ast.Or: "or_kleene", ast.BitAnd: "and_kleene", ast.BitOr: "or_kleene"}
-_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_PAST_MICROSECONDS = re.compile(r"[.,][0-9]{6}([0-9]{1,3})")
+_FLOAT32 = np.finfo(np.float32)
 _PLAIN_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$"
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _OTHER_DATE = re.compile(
@@ -44,7 +51,9 @@ class Evaluation:
         return arrays.to_numpy(truth) & arrays.presence(truth) if truth.null_count else arrays.to_numpy(truth)
 
     def _operand(self, node: ast.expr, wanted: str) -> Any:
-        value = self._value(node)
+        return self._as(wanted, self._value(node), node)
+
+    def _as(self, wanted: str, value: Any, node: ast.expr) -> Any:
         if _noun(value) == _EMPTY:
             return value.cast(pa.bool_() if wanted == _TRUTH else pa.int64())
         if _noun(value) != wanted:
@@ -60,17 +69,20 @@ class Evaluation:
     def _computed(self, node: ast.expr) -> Any:
         match node:
             case ast.Name(id=name):
-                return edge_columns.decoded(self._columns[name])
+                return unwrapped(self._columns[name])
             case ast.Constant(value=None):
                 raise self._error(node, "test for an empty cell with `is None`")
             case ast.Constant(value=value):
                 return _scalar(value)
             case ast.BoolOp(op=operator, values=operands):
-                return self._logic(operator, operands)
+                join = getattr(pc, _LOGIC[type(operator)])
+                return functools.reduce(join, (self._operand(operand, _TRUTH) for operand in operands))
             case ast.BinOp(op=ast.BitAnd() | ast.BitOr() as operator):
-                if _TRUTH not in (_noun(self._value(node.left)), _noun(self._value(node.right))):
+                left, right = self._value(node.left), self._value(node.right)
+                if _TRUTH not in (_noun(left), _noun(right)):
                     raise self._error(node, "& and | bind more tightly than comparisons; write `and` and `or`")
-                return self._logic(operator, [node.left, node.right])
+                truths = [self._as(_TRUTH, left, node.left), self._as(_TRUTH, right, node.right)]
+                return pc.call_function(_LOGIC[type(operator)], truths)
             case ast.UnaryOp(op=ast.Not() | ast.Invert()):
                 return pc.invert(self._operand(node.operand, _TRUTH))
             case ast.UnaryOp(op=operator):
@@ -81,51 +93,57 @@ class Evaluation:
             case ast.BinOp():
                 return self._arithmetic(node)
             case ast.Compare():
-                pairs = zip(node.ops, [node.left, *node.comparators], node.comparators, strict=False)
-                return functools.reduce(pc.and_kleene, (self._compared(*pair) for pair in pairs))
+                return functools.reduce(pc.and_kleene, self._chain(node))
         raise self._error(node, "a list can stand only after `in`")
 
-    def _logic(self, operator: ast.AST, operands: list[ast.expr]) -> Any:
-        return functools.reduce(getattr(pc, _LOGIC[type(operator)]), (self._operand(o, _TRUTH) for o in operands))
-
     def _arithmetic(self, node: ast.BinOp) -> Any:
-        operator = type(node.op)
-        if operator is ast.Sub and _noun(left := self._value(node.left)) == _TIME:
-            gap = pc.subtract_checked(*self._alike(left, node.right))
-            return pc.divide(_floats(gap.cast(pa.int64())), _scalar(_PER_SECOND[gap.type.unit]))
-        left, right = _same_numbers(self._operand(node.left, _NUMBER), self._operand(node.right, _NUMBER))
+        operator, left, right = type(node.op), self._value(node.left), self._value(node.right)
+        if operator is ast.Sub and _noun(left) == _TIME:
+            return _seconds_between(*self._alike(left, right, node.right))
+        left, right = _same_numbers(self._as(_NUMBER, left, node.left), self._as(_NUMBER, right, node.right))
         if operator in _ARITHMETIC:
             return pc.call_function(_ARITHMETIC[operator], [left, right])
         if operator is ast.Div:
-            return pc.divide(_floats(left), _floats(right))
+            return pc.divide(nearest_floats(left), nearest_floats(right))
         if operator not in (ast.FloorDiv, ast.Mod):
             raise self._error(node, "the operators of arithmetic are + - * / // % and **")
         quotient = pc.floor(pc.divide(left, right)) if pa.types.is_floating(left.type) else _floor_divided(left, right)
         return quotient if operator is ast.FloorDiv else pc.subtract(left, pc.multiply(quotient, right))
 
-    def _compared(self, operator: ast.cmpop, left: ast.expr, right: ast.expr) -> Any:
-        value = self._value(left)
+    def _chain(self, node: ast.Compare) -> Iterator[Any]:
+        """The outcome of each comparison in `a < b <= c`."""
+        value = self._value(node.left)
+        for operator, (left, right) in zip(node.ops, itertools.pairwise([node.left, *node.comparators]), strict=True):
+            if isinstance(operator, ast.Is | ast.IsNot | ast.In | ast.NotIn):
+                if right is not node.comparators[-1]:
+                    raise self._error(right, "no comparison can follow this; join the two with `and`")
+                yield self._looked_up(operator, value, right)
+            else:
+                other = self._value(right)
+                yield self._compared(operator, self._alike(value, other, right, left), left, right)
+                value = other
+
+    def _looked_up(self, operator: ast.cmpop, value: Any, right: ast.expr) -> Any:
         if isinstance(operator, ast.Is | ast.IsNot):
             if not (isinstance(right, ast.Constant) and right.value is None):
                 raise self._error(right, "only None can stand after `is`")
             return pc.is_null(value) if isinstance(operator, ast.Is) else pc.is_valid(value)
-        if isinstance(operator, ast.In | ast.NotIn):
-            if not isinstance(right, ast.Tuple | ast.List | ast.Set):
-                raise self._error(right, "only a list, such as ('a', 'b'), can stand after `in`")
-            matches = (pc.equal(*self._alike(value, item)) for item in right.elts)
-            found = functools.reduce(pc.or_kleene, matches, _scalar(False))
-            return found if isinstance(operator, ast.In) else pc.invert(found)
-        operands = self._alike(value, right, left)
+        if not isinstance(right, ast.Tuple | ast.List | ast.Set):
+            raise self._error(right, "only a list, such as ('a', 'b'), can stand after `in`")
+        matches = (_exactly("equal", *self._alike(value, self._value(item), item)) for item in right.elts)
+        found = functools.reduce(pc.or_kleene, matches, _scalar(False))
+        return found if isinstance(operator, ast.In) else pc.invert(found)
+
+    def _compared(self, operator: ast.cmpop, operands: tuple[Any, Any], left: ast.expr, right: ast.expr) -> Any:
         if not isinstance(operator, ast.Eq | ast.NotEq) or any(_ISO_DATE.match(_first_text(o)) for o in operands):
             for node, operand in zip((left, right), operands, strict=True):
                 if not isinstance(operand, pa.Scalar) and _OTHER_DATE.fullmatch(cell := _first_text(operand)):
                     problem = f"this is text, as {quote(cell)} is not in ISO 8601, so it cannot be compared as a time"
                     raise self._error(node, f"{problem}; write its dates like 2024-01-31")
-        return pc.call_function(_COMPARISONS[type(operator)], operands)
+        return _exactly(_COMPARISONS[type(operator)], *operands)
 
-    def _alike(self, left: Any, node: ast.expr, left_node: ast.expr | None = None) -> tuple[Any, Any]:
-        """`left` and the value of `node`, in types that Arrow compares."""
-        right = self._value(node)
+    def _alike(self, left: Any, right: Any, node: ast.expr, left_node: ast.expr | None = None) -> tuple[Any, Any]:
+        """Two values as ones of the same kind. `right` is that of `node`."""
         nouns = _noun(left), _noun(right)
         if _EMPTY in nouns:
             return (left.cast(right.type), right) if nouns[0] == _EMPTY else (left, right.cast(left.type))
@@ -143,7 +161,7 @@ class Evaluation:
             )
         if nouns[0] != nouns[1]:
             raise self._error(node, f"this is {nouns[1]}, and cannot be compared with {nouns[0]}")
-        return _same_numbers(left, right) if nouns[0] == _NUMBER else (left, right)
+        return _in_the_columns_type(left, right) if nouns[0] == _NUMBER else (left, right)
 
     def _time(self, node: ast.expr, text: str, kind: pa.DataType) -> pa.Scalar:
         """A time without a zone is in the column's."""
@@ -154,7 +172,13 @@ class Evaluation:
         if time.tzinfo and not kind.tz:
             raise self._error(node, "this time has a zone, and the column has none")
         parsed = arrays.from_texts([time.isoformat()]).cast(pa.timestamp("us", kind.tz if time.tzinfo else None))
-        return (pc.assume_timezone(parsed, kind.tz) if kind.tz and not time.tzinfo else parsed)[0]
+        if kind.tz and not time.tzinfo:
+            parsed = pc.assume_timezone(parsed, kind.tz)
+        digits = _PAST_MICROSECONDS.search(text)  # which Python has dropped
+        if digits and (nanoseconds := int(digits[1].ljust(3, "0"))):
+            more = _scalar(nanoseconds).cast(pa.duration("ns"))
+            parsed = pc.add_checked(parsed.cast(pa.timestamp("ns", parsed.type.tz)), more)
+        return parsed[0]
 
 
 def _noun(value: Any) -> str:
@@ -180,20 +204,72 @@ def _scalar(value: Any) -> pa.Scalar:
     return arrays.to_arrow(np.array([float(value) if is_huge else value]))[0]
 
 
-def _floats(value: Any) -> Any:
-    return value.cast(pa.float64(), safe=False)
+def _in_the_columns_type(left: Any, right: Any) -> tuple[Any, Any]:
+    """A constant takes the type of a float32 or unsigned column, so that `score >= 0.9` holds for a score of 0.9."""
+    for column, constant in (left, right), (right, left):
+        is_constant = isinstance(constant, pa.Scalar) and not isinstance(column, pa.Scalar)
+        if is_constant and _fits(constant.as_py(), column.type):
+            return left.cast(column.type), right.cast(column.type)
+    return left, right
+
+
+def _fits(number: float | None, kind: pa.DataType) -> bool:
+    if isinstance(number, int):
+        is_short = abs(number) <= 2 ** (_FLOAT32.nmant + 1)
+        return (kind == pa.uint64() and number >= 0) or (kind == pa.float32() and is_short)
+    return number is not None and kind == pa.float32() and float(_FLOAT32.tiny) <= abs(number) <= float(_FLOAT32.max)
 
 
 def _same_numbers(left: Any, right: Any) -> tuple[Any, Any]:
-    """A constant takes the type of a float32 or unsigned column, so that `score >= 0.9` holds for a score of 0.9."""
-    for column, constant in (left, right), (right, left):
-        if isinstance(constant, pa.Scalar) and not isinstance(column, pa.Scalar):
-            is_natural = pa.types.is_integer(constant.type) and constant.as_py() >= 0
-            if column.type == pa.float32() or (column.type == pa.uint64() and is_natural):
-                return left.cast(column.type, safe=False), right.cast(column.type, safe=False)
-    if pa.types.is_floating(left.type) or pa.types.is_floating(right.type):
-        return _floats(left), _floats(right)
+    """For arithmetic, in which an integer that meets a float is rounded, as in Python."""
+    left, right = _in_the_columns_type(left, right)
+    if left.type != right.type and (pa.types.is_floating(left.type) or pa.types.is_floating(right.type)):
+        return nearest_floats(left), nearest_floats(right)
     return left, right
+
+
+def _exactly(comparison: str, left: Any, right: Any) -> Any:
+    """Arrow brings both sides to one type, and raises where that would alter a value."""
+    try:
+        return pc.call_function(comparison, [left, right])
+    except pa.ArrowInvalid:
+        if _noun(left) not in (_TIME, _NUMBER):
+            raise
+    gap = _seconds_between(left, right) if _noun(left) == _TIME else _gap(left, right)
+    return pc.call_function(comparison, [gap, _scalar(0.0)])
+
+
+def _gap(left: Any, right: Any) -> Any:
+    """A float with the sign of the exact difference of two numbers."""
+    rounded = nearest_floats(left), nearest_floats(right)
+    return pc.if_else(pc.equal(*rounded), pc.subtract(_lost(left), _lost(right)), pc.subtract(*rounded))
+
+
+def _lost(number: Any) -> Any:
+    """What `nearest_floats` takes off. A float holds each half of an integer."""
+    if pa.types.is_floating(number.type) or number.type.bit_width < 64:
+        return _scalar(0.0)
+    low = pc.bit_wise_and(number, _scalar(2**32 - 1).cast(number.type))
+    high = nearest_floats(pc.subtract(number, low))
+    return pc.add(pc.subtract(high, nearest_floats(number)), nearest_floats(low))
+
+
+def _seconds_between(later: Any, earlier: Any) -> Any:
+    """Whole seconds and their fractions are subtracted apart, as no one unit need hold both times."""
+    if (later.type.tz is None) != (earlier.type.tz is None):
+        raise pa.ArrowTypeError("one time has a zone, and the other has none")
+    finest = max(_PER_SECOND[later.type.unit], _PER_SECOND[earlier.type.unit])
+    (seconds, ticks), (earlier_seconds, earlier_ticks) = _split(later, finest), _split(earlier, finest)
+    whole = pc.multiply(nearest_floats(pc.subtract_checked(seconds, earlier_seconds)), _scalar(float(finest)))
+    return pc.divide(pc.add(whole, nearest_floats(pc.subtract(ticks, earlier_ticks))), _scalar(float(finest)))
+
+
+def _split(time: Any, ticks_per_second: int) -> tuple[Any, Any]:
+    """Its whole seconds, and the ticks that are left."""
+    count, per_second = time.cast(pa.int64()), _PER_SECOND[time.type.unit]
+    seconds = pc.divide(count, _scalar(per_second))
+    rest = pc.subtract(count, pc.multiply(seconds, _scalar(per_second)))
+    return seconds, pc.multiply(rest, _scalar(ticks_per_second // per_second))
 
 
 def _floor_divided(left: Any, right: Any) -> Any:

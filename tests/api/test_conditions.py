@@ -1,4 +1,6 @@
 import datetime as dt
+import itertools
+import math
 import pickle
 
 import pyarrow as pa
@@ -109,3 +111,37 @@ def test_nonsense_is_refused_in_plain_text(text):
 def test_names_and_conjuncts():
     parts = bsp.Condition("x.at < y.at and (abs(n) > 1 and x.`a b` or ok) and ok").conjuncts
     assert [part.names for part in parts] == [{"x.at", "y.at"}, {"n", "x.a b", "ok"}, {"ok"}]
+
+
+EXTREMES = [-(2**63), -(2**53) - 1, -1, 0, 2**24 + 1, 2**53, 2**53 + 1, 2**63 - 1, 2**63, 2**64 - 1]
+TYPED = {
+    "int64": [number for number in EXTREMES if number < 2**63],
+    "uint64": [number for number in EXTREMES if number >= 0],
+    "float64": [*map(float, EXTREMES), -0.5, math.inf, math.nan],
+    "float32": [-1.0, 0.0, 2.0**24, 2.0**63, math.inf],
+}
+
+
+@pytest.mark.parametrize("operator", ["<", "==", ">="])
+@pytest.mark.parametrize("kinds", list(itertools.combinations(TYPED, 2)), ids=str)
+def test_numbers_of_any_two_types_compare_as_in_python(kinds, operator):
+    pairs = list(itertools.product(*map(TYPED.get, kinds)))
+    columns = dict(zip("ab", map(pa.array, zip(*pairs, strict=True), kinds), strict=True))
+    for text in f"a {operator} b", *(f"{name} {operator} {number}" for name in "ab" for number in [*EXTREMES, 1e-60]):
+        assert bsp.Condition(text).evaluate(columns).tolist() == [eval(text, {"a": a, "b": b}) for a, b in pairs], text
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("fine < '9999-12-31'", [0, 1]),
+        ("fine > '0001-01-01' and fine < far", [0]),
+        ("far - fine > 0", [0]),
+        ("fine == '1970-01-01 00:00:00.000000007'", [0]),
+        ("far >= '1970-01-01 00:00:00.000000001'", [0]),
+    ],
+)
+def test_times_compare_across_units(text, rows):
+    far = pa.array([dt.datetime(9999, 12, 31), dt.datetime(1970, 1, 1)], pa.timestamp("s"))
+    columns = {"fine": pa.array([7, 0], pa.timestamp("ns")), "far": far}
+    assert bsp.Condition(text).evaluate(columns).nonzero()[0].tolist() == rows
