@@ -17,6 +17,7 @@ import numpy as np
 import bsp
 from bsp.algorithms.communities.levels import greatest_weight
 from bsp.algorithms.grouping import Groups, edges_at, number_type
+from bsp.algorithms.grouping.labels import with_ids
 
 
 def check_resolution(resolution: float) -> None:
@@ -30,7 +31,8 @@ def modularity(graph: bsp.Graph, column: str | Path | Any, *, resolution: float 
 
     Args:
         column: A label for every vertex: the name of a column of --vertices, or a file of ids and labels. In Python,
-            also a result or one of its columns, a table, a dict by id, or a list of sets of ids.
+            also a result or one of its columns, a table, a dict or a pandas series by id, an array in order of id,
+            or a list of sets of ids.
         resolution: The weight of the expected edges against the actual ones.
         weighted: Whether an edge counts as its weight, or as 1.
 
@@ -66,7 +68,7 @@ def labels_of(graph: bsp.Graph, column: Any) -> bsp.Column:
     if isinstance(column, str) and column.isidentifier() and not Path(column).exists():
         listed = ", ".join(graph.vertices.columns)
         raise bsp.InputError(f"{column!r} is neither a file nor a column of the vertices, which have: {listed}")
-    table = graph.join(column)
+    table = graph.join(with_ids(graph, column))
     if len(table.columns) != 2 and "community" not in table:
         listed = ", ".join(table.columns)
         raise bsp.InputError(f"the labels must be the one column beside the ids, or be called community: {listed}")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import bsp
+from bsp.algorithms.grouping.labels import with_ids
 from bsp.algorithms.matching.pattern import Pattern, as_masks
 
 
@@ -17,7 +18,12 @@ def possible_by_label(graph: bsp.Graph, pattern: Pattern, labels: Any) -> bsp.Co
 
 def as_texts(column: Any) -> Any:
     """Labels compare as text, so that `(a:7)` finds the number 7."""
-    return column.cast("large_string")
+    import pyarrow as pa
+
+    try:
+        return column.cast(pa.large_string())
+    except pa.ArrowException:
+        raise bsp.InputError(f"labels are text or numbers, and these are {column.type}") from None
 
 
 def _column(graph: bsp.Graph, labels: Any) -> bsp.Column:
@@ -25,7 +31,7 @@ def _column(graph: bsp.Graph, labels: Any) -> bsp.Column:
         return labels
     if isinstance(labels, str):
         return graph.vertices[labels]
-    table = graph.vertices if labels is None else graph.join(labels)
+    table = graph.vertices if labels is None else graph.join(with_ids(graph, labels))
     names = table.columns[1:]
     if not names:
         raise bsp.InputError("the pattern has labels, but the graph has none: give them with --vertices")
