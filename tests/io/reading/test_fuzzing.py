@@ -26,6 +26,9 @@ SEEDS = [
     b"c roads\np sp 3 2\na 1 2 7\na 2 3 1\n",
     b"t 2 1\nv 0 x\nv 1 y\ne 0 1\n",
     b'[0,0,[[1,1],["a",3]]]\n[1,0.5,[]]\n',
+    b"a pp b c\nb pd a\nlone\n",
+    b'"_id","_labels","n","_start","_end","_type"\n"0",":A","1",,,\n"1",":B","",,,\n,,,"0","1","T"\n',
+    b"a b {'weight': 2.5}\nb c {}\n",
 ]
 PIECES = [bytes([byte]) for byte in b' \t,;"\r\n#%[]-+.e019a\0\xc2\xff'] + [b"\xc2\xa0", b"\xef\xbb\xbf", b"9" * 20]
 OPTIONS = [{}] * 12 + [{"format": name} for name in get_args(FormatName)]

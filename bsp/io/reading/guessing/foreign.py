@@ -7,23 +7,23 @@ from bsp.io.reading.guessing.spelling import is_number
 from bsp.io.reading.text.sample import Sample
 
 _SIGNATURES = {
-    r"(?i)\*(network|vertices)\b": "Pajek",
-    r">>(di)?(graph|sparse)6<<": "graph6",
-    r"LEDA\.GRAPH": "LEDA",
-    r"(?s)(/\*.*?\*/\s*)?(strict )?(di)?graph( \S+)? ?\{": "Graphviz's DOT",
-    r'\[?\s*\{\s*"': "JSON",
-    r"<[?!s]\w": "XML",
-    r"#.*\n# GMT .*\n#.*\n(.* [0-9]+\n)+.*\{.*\}": "NetworkX's multiline adjacency",
-    r"(# \S+\n([^#\s]+( \S+)?\n)+){2}": "LGL",
+    re.compile(r"(?i)\*(network|vertices)\b"): "Pajek",
+    re.compile(r">>(di)?(graph|sparse)6<<"): "graph6",
+    re.compile(r"LEDA\.GRAPH"): "LEDA",
+    re.compile(r"(?s)(/\*.*?\*/\s*)?(strict )?(di)?graph( \S+)? ?\{"): "Graphviz's DOT",
+    re.compile(r'\[?\s*\{\s*"'): "JSON",
+    re.compile(r"<[?!s]\w"): "XML",
+    re.compile(r"#.*\n# GMT .*\n#.*\n(.* [0-9]+\n)+.*\{.*\}"): "NetworkX's multiline adjacency",
+    re.compile(r"(# \S+\n([^#\s]+( \S+)?\n)+){2}"): "LGL",
 }
 _METIS = re.compile(r"(?:%.*\n)* *([0-9]{1,19})([ \t]+[0-9]{1,19}){1,3} *\n(%.*\n|[0-9 \t]*+\n)*+[0-9 \t]*$")
-_TUPLE = re.compile(r"""(?<![^\s,])\([^()"]*, [^()"]*\)(?![^\s,])""")
+_TUPLE = re.compile(r"""(?<![^\s,])\((?>[^()"]*?, )[^()"]*+\)(?![^\s,])""")
 _CONVERT = "save it as an edge list or as GraphML, or pass a NetworkX graph to bsp.read"
 
 
 def refuse_foreign(sample: Sample) -> None:
     text = re.sub("\r\n?", "\n", sample.data[sample.lines[0].start :].decode(errors="ignore"))
-    names = [name for signature, name in _SIGNATURES.items() if re.match(signature, text)]
+    names = [name for signature, name in _SIGNATURES.items() if signature.match(text)]
     if names := names + ["METIS"] * _is_metis(sample, text):
         raise sample.file.error(f"looks like the {names[0]} format, which is not read; {_CONVERT}")
     if text.startswith("```"):

@@ -8,22 +8,26 @@ from functools import partial
 from itertools import product
 
 from bsp.graph.batches import Traits
-from bsp.io.reading.columns import edge_columns, folded, further_columns, names_an_edge
+from bsp.io.reading.columns import NEO4J_ENDS, edge_columns, folded, further_columns, names_an_edge
+from bsp.io.reading.guessing import neo4j
 from bsp.io.reading.guessing.foreign import refuse_foreign, refuse_misleading_rows
 from bsp.io.reading.guessing.headers import HeaderRule, SampleRow, refuse_possible_header
 from bsp.io.reading.guessing.separators import csv_width, guess_dialect
 from bsp.io.reading.guessing.shapes import Shape
+from bsp.io.reading.guessing.triples import refuse_triples
 from bsp.io.reading.layouts.edges import AttributeEdges, EdgeList
 from bsp.io.reading.layouts.giraph import Giraph
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.layouts.lists import RANKED_HEADER, LinkLists
+from bsp.io.reading.layouts.neo4j import Neo4jExport
 from bsp.io.reading.layouts.numbered import Dimacs, MatrixMarket
+from bsp.io.reading.layouts.sif import Sif
 from bsp.io.reading.layouts.tve import Tve
 from bsp.io.reading.options import Options
-from bsp.io.reading.text.dialect import Dialect
+from bsp.io.reading.text.dialect import Dialect, Quotes
 from bsp.io.reading.text.sample import HEAD_LINES, Sample
 from bsp.io.reading.values import ValueColumn
-from bsp.messages import quote
+from bsp.messages import listing, quote
 
 _SELF_DESCRIBING: dict[str, type[MatrixMarket | Dimacs | Tve | Giraph]] = {
     "mtx": MatrixMarket, "dimacs": Dimacs, "tve": Tve, "giraph": Giraph,
@@ -40,6 +44,8 @@ def guess_graph(samples: Sequence[Sample], options: Options) -> Callable[[Sample
     for name, kind in _SELF_DESCRIBING.items():
         if options.format == name or (is_open and kind.recognises(lead)):
             return partial(kind.of, options=options)
+    if options.format == "sif" or (is_open and Sif.recognises(lead)):
+        return partial(Sif.of, options=options)
     if is_open:
         refuse_foreign(lead)
     for count, name in product(range(1, min(len(lead.lines), 4) * is_open), _SELF_DESCRIBING):
@@ -54,6 +60,8 @@ def guess_graph(samples: Sequence[Sample], options: Options) -> Callable[[Sample
         return partial(_below_networkx_header, layout)
     dialect = guess_dialect(samples, options)
     rule, rows = HeaderRule(dialect, options.header, partial(_is_known, options.columns)).fitted(samples)
+    if options.format in (None, "edges") and (export := _neo4j_export(lead, rule.usual, rows, dialect, options)):
+        return partial(_like_the_first, export, rule, options)
     if rows and not rule.usual and options.header is None:
         refuse_possible_header(lead, rows)
     if rows and is_open and not rule.usual:
@@ -69,6 +77,8 @@ def _like_the_first(first: Layout, rule: HeaderRule, options: Options, sample: S
     """Every file is laid out like the first, but has its own header, perhaps in another order."""
     names, body = rule.find(sample)
     layout = replace(first, start=sample.start_of(body))
+    if isinstance(layout, Neo4jExport) and names not in ((), rule.usual):
+        raise sample.file.error(f"has the header {listing(names)}, unlike the first file")
     if not isinstance(layout, EdgeList) or names in ((), rule.usual) or not (layout.names or rule.is_known(names)):
         return layout
     columns = edge_columns(sample.file, names, options)
@@ -92,6 +102,9 @@ def _table_layout(sample: Sample, names: Names, rows: list[SampleRow], dialect: 
     if stated in (None, "edges") and (names_an_edge(names, options.columns) or _heads_columns(names, rows, shape)):
         return _edge_list(sample, names, shape, dialect, options)
     kind = stated or (shape.kind(sample.file, options.weighted) if rows else "edges")
+    uses_third = "3" in (options.weight, *options.edge_columns)
+    if kind != "ranked" and not (options.format or options.columns or uses_third):
+        refuse_triples(sample.file, shape.rows, kind == "edges")
     if kind == "edges":
         layout = _edge_list(sample, (), shape, dialect, options)
         return layout if stated or not rows else replace(layout, width=layout.row_widths.start)
@@ -102,6 +115,27 @@ def _table_layout(sample: Sample, names: Names, rows: list[SampleRow], dialect: 
             problem = f"{quote(field)} is in quotes; remove them for a list, or pass --format {kind} for one id"
             raise sample.file.error(problem, at)
     return LinkLists.of(dialect, None if kind == "adjacency" else "last" if shape.rank_is_last() else "second")
+
+
+def _neo4j_export(
+    sample: Sample, names: Names, rows: list[SampleRow], dialect: Dialect, options: Options
+) -> Neo4jExport | None:
+    """None for any other file, and for such a one if `--columns` takes the edges from the nodes' rows."""
+    if (start := neo4j.first_edge_column(names)) is None:
+        return None
+    options = replace(options, columns=options.columns or NEO4J_ENDS)
+    if edge_columns(sample.file, names, options).source < start:
+        return None
+    if not options.quotes:  # its lists are JSON, in which a backslash before a doubled quote is part of the field
+        dialect = dialect._replace(quotes=Quotes.ALWAYS)
+    shape = Shape(neo4j.sampled_relationships(sample, dialect, options), dialect.decimal_commas)
+    edges = _edge_list(sample, ("",) * start + names[start:], shape, dialect, options)
+    return Neo4jExport(
+        traits=edges.traits._replace(description=f"Neo4j export, {dialect.describe()}"),
+        dialect=dialect,
+        nodes=neo4j.node_table(names[:start], [row.fields for row in rows], dialect),
+        relationships=edges,
+    )
 
 
 def _heads_columns(names: Sequence[str], rows: Sequence[SampleRow], shape: Shape) -> bool:

@@ -18,7 +18,7 @@ from bsp.io.reading.text.sample import Sample
 from bsp.io.reading.values import ValueColumn
 from bsp.messages import counted
 
-_ROW = re.compile(r".*?([ \t,;])\{('.*)?\}\s*")
+_ROW = re.compile(r"(?>.*?([ \t,;])\{(?='|\}\s*\Z))(?:'.*)?\}\s*")
 _NUMBER_KEY = re.compile(r"[{ ]'([^']+)': (?:np\.\w+\()?-?[0-9]")
 
 

@@ -35,8 +35,10 @@ class Layout(ABC):
 
     def doubtful_comments(self, sample: Sample) -> Iterator[Line]:
         """Above the first row, a comment is in doubt only if it also names an id of a later row."""
-        for line in (line for line in sample.lines if line.is_comment and line.start < self.start):
+        comments = [line for line in sample.lines if line.is_comment and line.start < self.start]
+        rows = [row for row in sample.rows if row.start >= self.start] if comments else []
+        ids = {field for row in rows for field in self.dialect.split(row.text)}
+        for line in comments:
             first, second, *_ = *self.dialect.split(line.text), None
-            rows = (self.dialect.split(row.text) for row in sample.rows if row.start >= self.start)
-            if self.could_be_a_row(line.text) and str(first).strip("#%") and any(second in row for row in rows):
+            if self.could_be_a_row(line.text) and str(first).strip("#%") and second in ids:
                 yield line

@@ -20,7 +20,7 @@ from bsp.io.reading.text.rows import Rows
 from bsp.io.reading.text.sample import Line, Sample
 from bsp.messages import quote
 
-_BANNER = re.compile(r"\s*%%?\s*MatrixMarket\b", re.IGNORECASE)
+_BANNER = re.compile(r"\A\s*%%?\s*MatrixMarket\b", re.IGNORECASE)
 _SIZES = re.compile(r"\s*([0-9]{1,30})\s+([0-9]{1,30})\s+([0-9]{1,18})\s*")
 _WIDTHS = {"pattern": 2, "integer": 3, "unsigned-integer": 3, "real": 3, "double": 3, "complex": 4}
 _SYMMETRIES = ("general", "symmetric", "skew-symmetric", "hermitian")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsp.graph.batches import Batch, VertexBatch
+from bsp.graph.batches import VertexBatch
 from bsp.io.reading.cells import count_rows
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.text.rows import Table
@@ -19,7 +19,7 @@ class VertexTable(Layout):
     values: tuple[ValueColumn, ...]
     width: int
 
-    def parse(self, rows: Table, weighted: bool) -> Iterator[Batch]:
+    def parse(self, rows: Table, weighted: bool) -> Iterator[VertexBatch]:
         rows.require_widths(1, self.width, f"at most {counted(self.width, 'field')}")
         ids = (cells := rows.column(self.id_column)).ids()
         count_rows(len(ids), isinstance(ids, np.ndarray), cells)

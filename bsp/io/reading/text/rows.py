@@ -1,5 +1,6 @@
 """A block of rows, from which layouts take cells. It is valid until the next is read; what it gives out is a copy."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
@@ -47,6 +48,12 @@ class Rows(Table):
         if position and self.widths.min() <= position:
             picks[self.widths <= position] = self._spare
         return Picked(self, picks, by_row=True)
+
+    def only(self, chosen: np.ndarray) -> "Rows":
+        """Some of the rows, to be read by column."""
+        some = copy.copy(self)
+        some.firsts, some.widths = self.firsts[chosen], self.widths[chosen]
+        return some
 
     def pick(self, fields: np.ndarray) -> "Picked":
         return Picked(self, fields)

@@ -70,10 +70,10 @@ class Sample:
         return self.lines[index].start if index < len(self.lines) else self.lines[-1].end
 
 
-def take_sample(file: InputFile, options: Options, count: int = SAMPLE_LINES) -> Sample:
-    """The comments among a file's first lines, and up to `count` others."""
+def take_sample(file: InputFile, options: Options, count: int = SAMPLE_LINES, start: int = 0) -> Sample:
+    """The comments among a file's first lines, and up to `count` others. Its offsets count from `start`."""
     data, wanted = b"", min(SAMPLE_BYTES, file.size + 1) if file.is_seekable else SAMPLE_BYTES
-    with file.open_text() as stream:
+    with file.open_text(start) as stream:
         while True:
             while len(data) < wanted and (more := stream.read(wanted - len(data))):
                 data += more
@@ -81,16 +81,16 @@ def take_sample(file: InputFile, options: Options, count: int = SAMPLE_LINES) ->
                 raise file.error(list(_NOT_TEXT.values())[(signature.lastindex or 0) - 1])
             whole = len(data) < wanted
             size = len(data) if whole else max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
-            sample = Sample(file, _lines(file, data, size, count, options), data, whole)
+            sample = Sample(file, _lines(file, start, data, size, count, options), data, whole)
             rows = len(sample.rows)
             if whole or rows >= HEAD_LINES or (rows and (wanted > MAX_ROW_BYTES or data.count(b"\n") > SAMPLE_LINES)):
                 return sample
             if wanted > MAX_ROW_BYTES or len(data) - size > MAX_ROW_BYTES:
-                raise file.error(LONG_ROW, size)
+                raise file.error(LONG_ROW, start + size)
             wanted = min(4 * wanted, MAX_ROW_BYTES + 1)
 
 
-def _lines(file: InputFile, data: bytes, size: int, count: int, options: Options) -> list[Line]:
+def _lines(file: InputFile, offset: int, data: bytes, size: int, count: int, options: Options) -> list[Line]:
     lines = []
     start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
     while count and (found := _LINE.search(data, start, size)):
@@ -102,7 +102,7 @@ def _lines(file: InputFile, data: bytes, size: int, count: int, options: Options
         try:
             text, _ = codecs.utf_8_decode(data[start:kept], "strict", kept == end)
         except UnicodeDecodeError:
-            raise file.error(NOT_UTF8, start) from None
+            raise file.error(NOT_UTF8, offset + start) from None
         if text.strip(f'{BLANK_CHARACTERS},;"'):
             lines.append(Line(start, end, text, is_comment))
             count -= not is_comment
