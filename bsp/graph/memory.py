@@ -25,7 +25,7 @@ ROW_BYTES, ROUTE_BYTES = 16, 12
 """For a vertex and for a slot, what goes to disk along with the edges."""
 _USABLE_SHARE = 0.9
 _UNITS = "", "K", "M", "G", "T"
-_SIZE = re.compile(r"(?i)\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*(?:([KMGT])i?)?B?\s*")
+_SIZE = re.compile(r"(?i)\s*([0-9]++\.?[0-9]*|\.[0-9]+)\s*+(?:([KMGT])i?)?B?\s*")
 _CGROUP_LIMITS = {"": "{}/memory.max", "memory": "memory{}/memory.limit_in_bytes"}
 
 

@@ -11,10 +11,10 @@ from pyarrow.fs import FileSystem, LocalFileSystem
 from bsp.errors import InputError
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
-_URI = re.compile(r"([^:]*)(://[^/?]*)([^?]*)(.*)", re.DOTALL)
+_URI = re.compile(r"\A([^:]*)(://[^/?]*)([^?]*)(.*)", re.DOTALL)
 _WILDCARD = re.compile(r"[*?[]")
 _PASSWORD = re.compile(r"(?<=://)[^/@:]*:[^@\s]*@")
-_QUERY = re.compile(r"(://[^\s?]*)\?[^\s']*[^\s':]")
+_QUERY = re.compile(r"(://[^\s?]*+)(?:\?[^\s']*[^\s':])?")
 
 
 def locate(path_or_uri: str) -> tuple[FileSystem, str]:

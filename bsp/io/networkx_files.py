@@ -9,8 +9,8 @@ from bsp.io.reading.files import InputFile
 from bsp.messages import printable
 
 _SIGNATURE = re.compile(
-    rb"(?s)\A(?:\xef\xbb\xbf)?\s*(?:<\?.*?\?>\s*|<!.*?>\s*)*<(?:(?P<graphml>graphml)|(?P<gexf>gexf))\b"
-    rb"|\A\s*(?:(?:Creator|Version|#)[^\n]*\s*)*(?P<gml>graph)\s*\["
+    rb"(?s)\A(?:\xef\xbb\xbf)?\s*(?><\?.*?\?>\s*|<!--.*?-->\s*|<!(?!--).*?>\s*)*+<(?:(?P<graphml>graphml)|(?P<gexf>gexf))\b"
+    rb"|\A\s*(?:(?:Creator|Version|#)[^\n]*+\s*+)*+(?P<gml>graph)\s*\["
 )
 _EXPONENT = re.compile(r'("[^"]*")|(?<=\s)([+-]?[0-9]+)(?=[eE][+-]?[0-9])')
 """igraph writes `1e-07`, in which NetworkX would see the number 1 and a key `e`."""
