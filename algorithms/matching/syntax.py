@@ -14,8 +14,10 @@ import bsp
 from bsp.algorithms.matching.pattern import Edge, Pattern
 
 _BLANKS = re.compile(r"\s*")
-_WORD = r"""\w+|`[^`]+`|"[^"]+"|'[^']+'"""
-_ARROW_START = r"<?-(?=-|\s*\[)"
+_WORD = re.compile(r"""\w+|`[^`]+`|"[^"]+"|'[^']+'""")
+_ARROW_START, _ARROW_END = re.compile(r"<?-(?=-|\s*\[)"), re.compile("->?")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_SHOWN_AROUND = 60
 
 
 def parse(text: str) -> Pattern:
@@ -27,6 +29,7 @@ class _Parser:
         self._text = text
         self._position = self._token_start = 0
         self._names: list[str | None] = []
+        self._vertices: dict[str, int] = {}
         self._labels: list[str | None] = []
         self._edges: list[Edge] = []
         self._edge_names: set[str] = set()
@@ -34,9 +37,10 @@ class _Parser:
     def pattern(self) -> Pattern:
         if self._text.strip():
             self._path()
-            while self._accept("[,;]"):
+            while self._accept(",") or self._accept(";"):
                 self._path()
-            self._expect(r"\Z", "'-->', '<--', '--' or ','")
+            if self._token_start < len(self._text):
+                self._fail("expected '-->', '<--', '--' or ','")
         return Pattern(tuple(self._names), tuple(self._labels), tuple(self._edges))
 
     def _path(self) -> None:
@@ -44,8 +48,8 @@ class _Parser:
         left = self._vertex()
         start = self._expect(_ARROW_START, "'-->', '<--' or '--'") if forbidden else self._accept(_ARROW_START)
         while start:
-            name = self._edge_name(forbidden) if self._accept(r"\[") else None
-            end = self._expect("->?", "'->' or '-'")
+            name = self._edge_name(forbidden) if self._accept("[") else None
+            end = self._expect(_ARROW_END, "'->' or '-'")
             if (start, end) == ("<-", "->"):
                 self._fail("an edge has one arrowhead: write -- for either direction, or two edges for both")
             right = self._vertex()
@@ -59,48 +63,58 @@ class _Parser:
         if name := self._name():
             if forbidden:
                 self._fail("a forbidden edge cannot have a name")
-            if name in self._names or name in self._edge_names:
+            if name in self._vertices or name in self._edge_names:
                 self._fail(f"the name {name!r} is taken")
             self._edge_names.add(name)
         if self._accept(":"):
             self._fail("an edge has no label: name it, and test one of its columns with --having")
-        self._expect(r"\]", "']'")
+        self._expect("]", "']'")
         return name
 
     def _name(self) -> str | None:
-        return _unquoted(word) if (word := self._accept(_WORD)) else None
+        if not (word := self._accept(_WORD)):
+            return None
+        if _CONTROL.search(word):
+            self._fail("a name cannot hold a control character")
+        return _unquoted(word)
 
     def _vertex(self) -> int:
-        self._expect(r"\(", "'('")
+        self._expect("(", "'('")
         if (name := self._name()) in self._edge_names:
             self._fail(f"the name {name!r} is an edge's")
-        if name is None or name not in self._names:
+        vertex = len(self._names) if name is None else self._vertices.setdefault(name, len(self._names))
+        if vertex == len(self._names):
             self._names.append(name)
             self._labels.append(None)
-        vertex = len(self._names) - 1 if name is None else self._names.index(name)
         if self._accept(":"):
             label = _unquoted(self._expect(_WORD, "a label"))
             if self._labels[vertex] not in (None, label):
                 self._fail(f"({name}) already has the label {self._labels[vertex]!r}")
             self._labels[vertex] = label
-        self._expect(r"\)", "')'")
+        self._expect(")", "')'")
         return vertex
 
-    def _accept(self, token: str) -> str | None:
+    def _accept(self, token: str | re.Pattern[str]) -> str | None:
         self._token_start = _BLANKS.match(self._text, self._position).end()  # type: ignore[union-attr]
-        if not (found := re.compile(token).match(self._text, self._token_start)):
+        if not isinstance(token, str):
+            if not (found := token.match(self._text, self._token_start)):
+                return None
+            token = found[0]
+        elif not self._text.startswith(token, self._token_start):
             return None
-        self._position = found.end()
-        return found[0]
+        self._position = self._token_start + len(token)
+        return token
 
-    def _expect(self, token: str, description: str) -> str:
+    def _expect(self, token: str | re.Pattern[str], description: str) -> str:
         if (found := self._accept(token)) is None:
             self._fail(f"expected {description}")
         return found
 
     def _fail(self, reason: str) -> NoReturn:
-        line, column = re.sub(r"\s", " ", self._text), self._token_start + 1
-        raise bsp.InputError(f"the pattern, column {column}: {reason}\n    {line}\n    {'^':>{column}}")
+        at = self._token_start
+        first = max(at - _SHOWN_AROUND, 0)
+        line = "".join(one if one.isprintable() else " " for one in self._text[first : at + _SHOWN_AROUND])
+        raise bsp.InputError(f"the pattern, column {at + 1}: {reason}\n    {line}\n    {' ' * (at - first)}^")
 
 
 def _unquoted(word: str) -> str:
