@@ -173,7 +173,7 @@ class LoadedGraph:
         """Line up values with this graph's vertices.
 
         Args:
-            values: Another graph's result, a table or a file with an id column, or a dict by id.
+            values: Another graph's result, a table, a dict of columns or a file with an id column, or a dict by id.
 
         Returns:
             A row for each vertex. One without a value gets empty cells, and values for other ids are left out.
@@ -184,7 +184,12 @@ class LoadedGraph:
         """
         if isinstance(values, Result) and values.graph is self and values._per_vertex:
             return values
-        return self._joined(values, only_ids=False)
+        from bsp.io import adapters
+
+        joined = self._joined(values, only_ids=False)
+        if adapters.may_hold_columns(values) and not len(joined.filter("value is not None")):
+            raise InputError(f"no key of the dict is a vertex; {adapters.NAME_THE_IDS}")
+        return joined
 
     @checked_arguments
     def numbers_of(self, ids: Iterable[Any]) -> np.ndarray:

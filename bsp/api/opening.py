@@ -16,6 +16,7 @@ from bsp.api.arguments import checked_arguments
 from bsp.api.conditions import Condition
 from bsp.api.context import GraphContext, RunOptions
 from bsp.api.graph import Graph
+from bsp.errors import InputError
 from bsp.graph.batches import Source
 from bsp.io.inputs import Inputs
 from bsp.io.reading.columns import NoColumnError
@@ -138,6 +139,8 @@ def read(
         context.open_checkpoint_dir()
         started = time.perf_counter()
         loaded = _loaded(context, source, started)
+        if vertices is not None:
+            _refuse_columns_as_vertices(loaded, vertices)
         if undirected and not loaded.undirected:  # a saved graph opens as it was saved
             loaded = loaded.to_undirected()
         if condition:
@@ -171,6 +174,16 @@ def _source(
 def _loaded(context: GraphContext, source: Source, started: float) -> Graph:
     data, validation = sources.load(context, source, context.inputs.least_edges())
     return Graph(context, data, source.traits, started, validation.negative_weight)
+
+
+def _refuse_columns_as_vertices(graph: Graph, vertices: Any) -> None:
+    """The names in a dict of columns would become vertices, which no edge touches."""
+    from bsp.io import adapters
+
+    if graph.num_edges and adapters.may_hold_columns(vertices):
+        rows = graph.table(value=vertices, ins=graph.degrees["in_degree"], outs=graph.degrees["out_degree"])
+        if not len(rows.filter("value is not None and ins + outs > 0")):
+            raise InputError(f"no key of the dict of vertices has an edge; {adapters.NAME_THE_IDS}")
 
 
 def _from_names(kind: type[T], values: dict[str, Any]) -> T:
