@@ -164,7 +164,7 @@ def distinct(values: np.ndarray) -> np.ndarray:
 
 
 def _buffer(values: np.ndarray) -> pa.Buffer:
-    return pa.py_buffer(np.ascontiguousarray(values))
+    return pa.py_buffer(np.ascontiguousarray(values, values.dtype.newbyteorder("=")))
 
 
 def _validity(present: np.ndarray | None) -> pa.Buffer | None:

@@ -194,9 +194,13 @@ def _weights(given: Any, copy: bool) -> np.ndarray | None:
 
 
 def _column(name: str, given: Any) -> pa.Array:
-    if not isinstance(given, pa.Array):
-        given = np.array(given)
-        given = arrays.to_arrow(given) if given.dtype.kind in "biuf" else pa.array(given)
+    if type(given) is np.ndarray and given.dtype.kind in "biuf":
+        given = arrays.to_arrow(given.copy())
+    elif not isinstance(given, pa.Array):  # NumPy would drop a mask, and round large integers beside a float
+        try:
+            given = pa.array(given.copy() if hasattr(given, "copy") else given)
+        except (pa.ArrowException, OverflowError) as error:
+            raise ProgramError(f"the values of the edge column {name!r} must all be of one type: {error}") from None
     return edge_columns.normalised(name, given)
 
 

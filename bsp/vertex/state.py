@@ -90,12 +90,11 @@ def _fit(name: str, field: Field, values: pa.Array) -> np.ndarray:
         raise InputError(
             f"the state field {name!r} is {field.type.dtype}{field.shape or ''}, but its start is {values.type}"
         )
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         fitted = numbers.astype(field.type.dtype, copy=False)
-    if field.type.dtype.kind != "f" and (fitted != numbers).any():
-        raise InputError(
-            f"the state field {name!r} is {field.type.dtype}, and cannot start at {numbers[fitted != numbers][0]}"
-        )
+    altered = np.isinf(fitted) & ~np.isinf(numbers) if field.type.dtype.kind == "f" else fitted != numbers
+    if altered.any():
+        raise InputError(f"the state field {name!r} is {field.type.dtype}, and cannot start at {numbers[altered][0]}")
     return fitted
 
 

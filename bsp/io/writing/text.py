@@ -67,9 +67,11 @@ class TextEncoder:
 
 
 def as_texts(column: pa.Array) -> pa.Array:
-    """Any column as text: lists of numbers are joined by commas, and objects are JSON."""
+    """Any column as text: lists of numbers are joined by commas, objects are JSON, and bytes hexadecimal."""
     if column.type == OBJECTS:
         return pa.array([_spell(value) for value in as_objects(column)], pa.large_string())
+    if column.type == pa.binary():
+        return pa.array([None if cell is None else cell.hex() for cell in column.to_pylist()], pa.large_string())
     if pa.types.is_nested(column.type):
         return pa.array([",".join(map(str, row)) if row else None for row in column.to_pylist()], pa.large_string())
     return column.cast(pa.large_string())
