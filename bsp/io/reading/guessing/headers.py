@@ -15,6 +15,7 @@ from bsp.messages import listing
 _NAME = re.compile(r"[^\W\d][\w .()#-]{0,39}")
 _DIGITS = re.compile(r"[0-9]+")
 _TIME = re.compile(r"(?i)\b(unix|time|date)")
+_CELL_ERRORS = "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!"
 _SAY_WHICH = "say which with --header or --no-header"
 
 
@@ -106,7 +107,7 @@ class HeaderRule:
             return None
         leading, body = rows[:count], rows[count:]
         if integers := _has_integer_ids(body[0].fields):
-            leading = [row for row in leading if sample.lines[row.line].text[0] not in "#%"]
+            leading = [row for row in leading if not _is_marked(sample.lines[row.line].text)]
         if not leading or self.stated is False:
             return Head((), (leading or body)[0].line)
         if not self.stated:
@@ -131,7 +132,7 @@ class HeaderRule:
     def _is_title(self, sample: Sample, row: SampleRow, below: SampleRow) -> bool:
         """Whether a leading line is set apart from the table: by a mark, a gap or its width."""
         text = sample.lines[row.line].text
-        if text[0] in "#%" or sample.is_followed_by_gap(row.line) or len(row.fields) < min(2, len(below.fields)):
+        if _is_marked(text) or sample.is_followed_by_gap(row.line) or len(row.fields) < min(2, len(below.fields)):
             return True
         return row.width != below.width and not is_numbers(text)
 
@@ -179,6 +180,11 @@ def _past_gap(sample: Sample, rows: list[SampleRow]) -> list[SampleRow]:
     """The last rows, which no empty row parts from what follows them."""
     gaps = [at + 1 for at, row in enumerate(rows) if sample.is_followed_by_gap(row.line)]
     return rows[max(gaps, default=0) :]
+
+
+def _is_marked(line: str) -> bool:
+    """Whether it starts as a comment does. A spreadsheet's failed formula is a cell, in a row that must not be lost."""
+    return line[0] in "#%" and not line.startswith(_CELL_ERRORS)
 
 
 def _has_integer_ids(fields: list[str]) -> bool:
