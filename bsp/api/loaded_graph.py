@@ -184,12 +184,7 @@ class LoadedGraph:
         """
         if isinstance(values, Result) and values.graph is self and values._per_vertex:
             return values
-        from bsp.io import adapters
-
-        joined = self._joined(values, only_ids=False)
-        if adapters.may_hold_columns(values) and not len(joined.filter("value is not None")):
-            raise InputError(f"no key of the dict is a vertex; {adapters.NAME_THE_IDS}")
-        return joined
+        return self._joined(values, only_ids=False)
 
     @checked_arguments
     def numbers_of(self, ids: Iterable[Any]) -> np.ndarray:
@@ -290,7 +285,12 @@ class LoadedGraph:
             return self._result(self._runner.keep_per_vertex(call, [values._rows.table]))
         ingest = Ingest(vertex_source(values, self._joining, copy=not self.inline))
         call = Call(programs.joined, (ingest.shipped, only_ids))
-        return self._result(self._runner.keep_per_vertex(call, (), ingest.coordinate))
+        joined = self._result(self._runner.keep_per_vertex(call, (), ingest.coordinate))
+        from bsp.io import adapters
+
+        if adapters.may_hold_columns(values) and not len(joined.filter(f"{joined.columns[1]} is not None")):
+            raise InputError(f"no key of the dict is a vertex; {adapters.NAME_THE_IDS}")
+        return joined
 
     def _result(self, table: DistributedValue, **outcome: Any) -> Result[Self]:
         return Result(self, ResultRows.kept(self._runner, table), True, **outcome)

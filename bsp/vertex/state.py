@@ -70,6 +70,8 @@ def as_column(name: str, values: Any) -> pa.Array:
     if values.dtype.kind in "biuf":
         return arrays.to_arrow(values, present)
     with explained(f"in the result column {name!r}"):
+        if values.dtype.kind in "Mm" and values.ndim == 1:  # as Python's values, nanoseconds would be bare integers
+            return pa.array(values, mask=~present | np.isnat(values))
         objects = [value if keep else None for value, keep in zip(values.tolist(), present, strict=True)]
         if values.dtype.kind == "U":
             return pa.array(objects, pa.large_string())

@@ -1,5 +1,7 @@
 """Users' values on their way to programs and to files."""
 
+import datetime as dt
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -20,6 +22,12 @@ def test_bytes_are_written_in_hexadecimal(tmp_path):
 def test_a_big_endian_array():
     with read([(0, 1)]) as graph:
         assert graph.table(x=np.array([1, 2], ">i4")).to_dict() == {0: 1, 1: 2}
+
+
+def test_an_array_of_times():
+    with read([(0, 1)]) as graph:
+        times = graph.table(x=np.array(["2024-01-31", "NaT"], "datetime64[ns]")).to_dict()
+    assert times == {0: dt.datetime(2024, 1, 31), 1: None}
 
 
 def test_the_columns_of_derived_edges():
