@@ -1,5 +1,6 @@
 """Labels that come as an array or a series, which `graph.join` would take for ids."""
 
+from collections.abc import Set
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ def with_ids(graph: bsp.Graph, labels: Any) -> Any:
     is_polars = type(labels).__name__ == "Series"
     if not (is_vector or is_polars or isinstance(labels, list | tuple | pa.Array | pa.ChunkedArray)):
         return labels
+    if isinstance(labels, list | tuple) and any(isinstance(label, list | tuple | Set) for label in labels):
+        raise bsp.InputError("a label is text or a number; give pairs of id and label as a dict, and groups as sets")
     if len(labels) != graph.num_vertices:
         raise bsp.InputError(
             f"there are {len(labels):,} labels for {graph.num_vertices:,} vertices; give one for each in order of id,"

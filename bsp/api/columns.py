@@ -45,6 +45,8 @@ def summarised(name: str, table: pa.RecordBatch) -> tuple[int, tuple[int, float]
 def mapped(name: str, function: Callable[[np.ndarray], np.ndarray], table: pa.RecordBatch) -> pa.RecordBatch:
     values, present = _numbers(name, table)
     results = np.asarray(function(values))
+    if results.dtype.kind not in "biuf":
+        raise InputError(f"the function must return numbers or bools for the column {name!r}, not {results.dtype}")
     column = np.zeros(len(table), results.dtype)
     column[present] = results
     return table.set_column(table.schema.get_field_index(name), name, arrays.to_arrow(column, present))

@@ -16,6 +16,12 @@ EXACT_IN_A_FLOAT = 2**53
 
 _UUID = pa.binary(16)
 _UUID_LENGTH, _UUID_DASHES = 36, (8, 13, 18, 23)
+_WITHOUT_VIEWS = {
+    pa.string_view(): pa.large_string(),
+    pa.binary_view(): pa.large_binary(),
+    pa.list_(pa.string_view()): pa.list_(pa.large_string()),
+    pa.large_list(pa.string_view()): pa.large_list(pa.large_string()),
+}
 _UNITS = "ns", "us", "ms", "s"
 
 
@@ -28,8 +34,7 @@ def unwrapped(column: pa.Array) -> pa.Array:
         return unwrapped(column.storage)
     if kind == _UUID:
         return _spelled_uuids(column)
-    if kind in (pa.string_view(), pa.binary_view()):
-        plain = pa.large_string() if kind == pa.string_view() else pa.large_binary()
+    if (plain := _WITHOUT_VIEWS.get(kind)) is not None:
         try:
             return column.cast(plain)
         except pa.ArrowNotImplementedError:  # before Arrow 18
@@ -94,7 +99,9 @@ def _candidates(kinds: Sequence[pa.DataType]) -> list[pa.DataType]:
         finest = min(_UNITS.index(kind.unit) for kind in kinds)
         return [pa.timestamp(unit, kinds[0].tz) for unit in _UNITS[finest:]]
     if all(map(pa.types.is_nested, kinds)):
-        return list(kinds)
+        schemas = [pa.schema({"values": kind}) for kind in kinds]
+        with contextlib.suppress(pa.ArrowException):
+            return pa.unify_schemas(schemas, promote_options="permissive").types
     return []
 
 

@@ -44,8 +44,11 @@ async def _types_by_column(peer: GraphPeer, batches: list[VertexBatch]) -> dict[
 
 async def _in_one_type(peer: GraphPeer, name: str, kinds: list[pa.DataType], pieces: list[pa.Array]) -> pa.Array:
     """Text can spell any single value, and bytes can hold any text."""
-    if any(map(arrays.is_text, kinds)) and not any(map(pa.types.is_nested, kinds)):
-        kind = pa.binary() if pa.binary() in kinds else pa.large_string()
+    others = [kind for kind in kinds if not arrays.is_text(kind)]
+    if pa.binary() in others and set(others) <= {pa.binary(), pa.null()}:
+        kind = pa.binary()
+    elif len(others) < len(kinds) and all(pa.types.is_primitive(kind) or kind == pa.null() for kind in others):
+        kind = pa.large_string()
     else:
         kind = await casting.common_type(peer, "vertex column", name, kinds, pieces)
     return pa.concat_arrays([pa.nulls(0, kind), *(piece.cast(kind) for piece in pieces)])

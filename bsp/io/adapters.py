@@ -34,6 +34,8 @@ def adapt_graph(given: Any, options: Options) -> Adapted:
     if _is(given, "scipy.sparse", "sparray") or _is(given, "scipy.sparse", "spmatrix"):
         return _from_matrix(given)
     if _is(given, "torch", "Tensor") or (isinstance(given, np.ndarray) and not given.dtype.names):
+        if isinstance(given, np.ma.MaskedArray) and given.mask.any():
+            raise InputError("the array has masked cells, and an edge needs all of its own; drop those edges")
         return Adapted(_from_array(np.asarray(given)))
     if isinstance(given, list | tuple | Set):
         return Adapted(_from_rows(list(given), options))
@@ -58,7 +60,7 @@ def may_hold_columns(given: Any) -> bool:
     """Whether it is read as a dict by id, and yet has the shape of a table. Only the graph's ids can tell."""
     if not isinstance(given, Mapping) or not _has_lists(given) or _names_its_id_column(given):
         return False
-    return len(set(map(len, given.values()))) == 1
+    return len(set(map(len, given.values()))) == 1 and any(map(_may_be_ids, given.values()))
 
 
 def _has_lists(given: Mapping[Any, Any]) -> bool:
@@ -67,15 +69,19 @@ def _has_lists(given: Mapping[Any, Any]) -> bool:
 
 
 def _is_sequence(values: Any) -> bool:
-    return hasattr(values, "__len__") and not isinstance(values, str | bytes | Mapping | Set)
+    is_single = isinstance(values, str | bytes | Mapping | Set) or getattr(values, "ndim", None) == 0
+    return hasattr(values, "__len__") and not is_single
+
+
+def _may_be_ids(values: Any) -> bool:
+    return not isinstance(next(iter(values), None), float | np.floating)
 
 
 def _names_its_id_column(given: Mapping[Any, Any]) -> bool:
     """A vertex may be called `name` too, but then its vector of floats is no column of ids."""
     if not _has_lists(given) or (position := id_column(list(given))) is None:
         return False
-    first = next(iter(list(given.values())[position]), None)
-    return not isinstance(first, float | np.floating)
+    return "id" in given or _may_be_ids(list(given.values())[position])
 
 
 def listed_ids(given: Any) -> Any:

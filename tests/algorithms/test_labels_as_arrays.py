@@ -42,6 +42,7 @@ def test_modularity(graph, labels):
     [
         (np.arange(4), "4 labels for 5 vertices"),
         (np.array([1, 1, 1, 2, np.nan]), "'e' has no label"),
+        (list(zip("abcde", LABELS, strict=True)), "as a dict"),
         (pd.Series(LABELS), "has no label"),
     ],
 )

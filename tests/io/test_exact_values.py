@@ -99,6 +99,7 @@ def test_the_parts_of_a_vertex_table_may_differ_in_type(tmp_path):
 
     assert vertex_values(parts([3], pa.array([2**64 - 1], pa.uint64()))) == [3, 2**64 - 1]
     assert vertex_values(parts([b"text"], [b"\xff"])) == [b"text", b"\xff"]
+    assert vertex_values(parts(pa.array([[0.5]], pa.list_(pa.float32())), [[0.1]])) == [[0.5], [0.1]]
     with pytest.raises(bsp.InputError, match="no one type"):
         vertex_values(parts([ODD], [0.5]))
 
@@ -156,6 +157,7 @@ def test_pythons_values(values, expected):
     [
         ([(1, 2, NOON), (2, 3, NOON.replace(tzinfo=dt.UTC))], "zone"),
         ([(2**63, 1, 0), (1.5, 1, 0)], "all integers or all text"),
+        (np.ma.masked_equal([[1, -1]], -1), "masked"),
         (np.array([[2**24 + 1, 1]], np.float32), r"below 2\*\*24"),
         (pd.DataFrame({"source": [1, "1"], "target": [2, 2], "x": 0}), "'source' must all be of one type"),
         (pd.DataFrame({"source": [1, 1], "target": [2, 2], "x": [1, "a"]}), "'x' must all be of one type"),
@@ -218,6 +220,18 @@ def test_a_dictionary_of_string_views():
     with read(edges, edge_columns=["x"], vertices=vertices) as graph:
         assert graph.edges.to_dict("x") == {"a": "a", "b": "b"}
         assert graph.vertices.to_dict("x") == {"a": "a", "b": "b", "c": None}
+
+
+@pytest.mark.parametrize(
+    "values", [pa.array([["a"], []], pa.large_list(pa.string_view())), pa.array([dt.timedelta(1), None])]
+)
+def test_other_vertex_columns(values):
+    assert vertex_values(pa.table({"id": [0, 1], "x": values})) == values.to_pylist()
+
+
+def test_a_column_is_mapped_to_numbers_only():
+    with read([(0, 1)]) as graph, pytest.raises(bsp.InputError, match="must return numbers or bools"):
+        graph.degrees["in_degree"].map(lambda degrees: degrees.astype(str))
 
 
 def test_a_vertex_column_of_bytes(tmp_path):

@@ -54,7 +54,7 @@ class Chunk:
 
     def _values(self, name: str) -> pa.Array:
         kind = (column := self.column(name)).type
-        if pa.types.is_nested(kind) or kind in (pa.bool_(), pa.uint64(), pa.null()):
+        if pa.types.is_nested(kind) or pa.types.is_duration(kind) or kind in (pa.bool_(), pa.uint64(), pa.null()):
             return column
         if pa.types.is_decimal(kind):
             numbers = casting.from_decimals(column)

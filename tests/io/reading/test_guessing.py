@@ -66,7 +66,6 @@ REFUSED = {
     "colons": ("1: 2 3\n2: 1\n", {}, "colon"),
     "arrows": ("a -> b\na -> c\n", {}, "columns=..1., .3.."),
     "header or edge": ("follower,followee\na,b\n", {}, "line 1.*header=True or header=False"),
-    "failed formula": ("#N/A\t2\n1\t3\n2\t4\n", {}, "line 1.*#N/A"),
     "edges above a header": ("a b\nfrom to\nb a\n", {}, "line 2.*header=True or header=False"),
     "unknown columns": ("Txn,Payer,Payee\n1,10,20\n2,20,30\n", {}, "'Txn', 'Payer', 'Payee'.*columns="),
     "unknown columns with gaps": ("Txn,Payer,Payee,Note\n1,10,20,\n2,20,30,x\n", {}, "columns="),
@@ -112,3 +111,8 @@ def test_says_how_it_reads(write):
     source = plan([write("from\tto\tweight\n1\t2\t3\n")], weighted=False)
     assert source.traits.description == "edge list, tab separated, columns from and to"
     assert (source.traits.weighted, source.traits.has_weights, source.traits.undirected) == (False, True, False)
+
+
+def test_a_failed_formula_is_no_comment(write):
+    with pytest.raises(InputError, match="line 1: '#N/A' is not an integer"):
+        read_graph(plan([write("#N/A\t2\n1\t3\n2\t4\n")]))
