@@ -77,6 +77,8 @@ class ValueColumn(NamedTuple):
             import pyarrow.compute as pc
 
             doubtful |= to_numpy(pc.match_substring_regex(cells.strings(), f"^{_ZERO_PADDED.pattern}"))
+        if not doubtful.any():
+            return values
         suspects = cells[np.flatnonzero(doubtful)]
         altered = np.array([_is_altered_by_a_float(cell) for cell in suspects.texts().to_pylist()], bool)
         advice = "move this row to the top, which makes the column text"

@@ -25,14 +25,14 @@ def refuse_triples(file: InputFile, rows: Sequence[list[str]], are_edges: bool) 
 def _has_relations(rows: Sequence[list[str]], wide: Sequence[list[str]], are_edges: bool) -> bool:
     """Relations are few, and are seldom sources themselves. Targets are many, or come again as sources."""
     sources, seconds = {row[0] for row in rows}, {row[1] for row in wide}
-    thirds = {row[2] for row in wide} if are_edges else {cell for row in wide for cell in row[2:]}
-    linked_seconds, linked_thirds = len(seconds & sources), len(thirds & sources)
-    if _are_measures(thirds):  # unless they are ids like the sources, with words between
-        are_ids = all(map(is_integer, sources | thirds)) and not any(map(is_number, seconds))
-        return are_ids and linked_thirds > 0 and len(seconds) <= len(thirds)
     has_numbers = any(map(is_number, seconds))  # such as the 1 and -1 of a signed network
     if has_numbers and (not are_edges or any(map(is_number, sources))):
         return False
+    thirds = {row[2] for row in wide} if are_edges else {cell for row in wide for cell in row[2:]}
+    linked_seconds, linked_thirds = len(seconds & sources), len(thirds & sources)
+    if _are_measures(thirds):  # unless they are ids like the sources, with words between
+        are_ids = all(map(is_integer, sources | thirds)) and not has_numbers
+        return are_ids and linked_thirds > 0 and len(seconds) <= len(thirds)
     if not are_edges and not seconds.isdisjoint(sources | thirds):
         return False
     if len(seconds) < len(thirds):
