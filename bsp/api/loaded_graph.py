@@ -173,7 +173,7 @@ class LoadedGraph:
         """Line up values with this graph's vertices.
 
         Args:
-            values: Another graph's result, a table or a file with an id column, or a dict by id.
+            values: Another graph's result, a table, a dict of columns or a file with an id column, or a dict by id.
 
         Returns:
             A row for each vertex. One without a value gets empty cells, and values for other ids are left out.
@@ -285,7 +285,12 @@ class LoadedGraph:
             return self._result(self._runner.keep_per_vertex(call, [values._rows.table]))
         ingest = Ingest(vertex_source(values, self._joining, copy=not self.inline))
         call = Call(programs.joined, (ingest.shipped, only_ids))
-        return self._result(self._runner.keep_per_vertex(call, (), ingest.coordinate))
+        joined = self._result(self._runner.keep_per_vertex(call, (), ingest.coordinate))
+        from bsp.io import adapters
+
+        if adapters.may_hold_columns(values) and not len(joined.filter(f"{joined.columns[1]} is not None")):
+            raise InputError(f"no key of the dict is a vertex; {adapters.NAME_THE_IDS}")
+        return joined
 
     def _result(self, table: DistributedValue, **outcome: Any) -> Result[Self]:
         return Result(self, ResultRows.kept(self._runner, table), True, **outcome)

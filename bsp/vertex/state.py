@@ -73,6 +73,8 @@ def as_column(name: str, values: Any) -> pa.Array:
     if values.dtype.kind in "biuf":
         return arrays.to_arrow(values, present)
     with explained(f"in the result column {name!r}"):
+        if values.dtype.kind in "Mm" and values.ndim == 1:  # as Python's values, nanoseconds would be bare integers
+            return pa.array(values, mask=~present | np.isnat(values))
         objects = [value if keep else None for value, keep in zip(values.tolist(), present, strict=True)]
         if values.dtype.kind == "U":
             return pa.array(objects, pa.large_string())
@@ -99,12 +101,11 @@ def _fit(name: str, field: Field, values: pa.Array) -> np.ndarray:
         raise InputError(
             f"the state field {name!r} is {field.type.dtype}{field.shape or ''}, but its start is {values.type}"
         )
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         fitted = numbers.astype(field.type.dtype, copy=False)
-    if field.type.dtype.kind != "f" and (fitted != numbers).any():
-        raise InputError(
-            f"the state field {name!r} is {field.type.dtype}, and cannot start at {numbers[fitted != numbers][0]}"
-        )
+    altered = np.isinf(fitted) & ~np.isinf(numbers) if field.type.dtype.kind == "f" else fitted != numbers
+    if altered.any():
+        raise InputError(f"the state field {name!r} is {field.type.dtype}, and cannot start at {numbers[altered][0]}")
     return fitted
 
 

@@ -111,3 +111,8 @@ def test_says_how_it_reads(write):
     source = plan([write("from\tto\tweight\n1\t2\t3\n")], weighted=False)
     assert source.traits.description == "edge list, tab separated, columns from and to"
     assert (source.traits.weighted, source.traits.has_weights, source.traits.undirected) == (False, True, False)
+
+
+def test_a_failed_formula_is_no_comment(write):
+    with pytest.raises(InputError, match="line 1: '#N/A' is not an integer"):
+        read_graph(plan([write("#N/A\t2\n1\t3\n2\t4\n")]))
