@@ -15,6 +15,8 @@ BATCHES_SHARE = 1 / 3
 LEAST_SPILL_FILE_BYTES = 64 << 20
 EDGES_AT_ONCE = 1 << 20
 """A pass over the edges that needs temporary arrays takes this many at a time."""
+FILTERED_AT_ONCE = 1 << 17
+"""The same for a condition, whose arrays should stay in the cache."""
 
 # Between peers
 

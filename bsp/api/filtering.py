@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from bsp import thresholds
 from bsp.api.conditions import Condition
 from bsp.errors import InputError
 from bsp.graph import arrays, edge_columns
 from bsp.graph.derived_edges import edge_chunks
 from bsp.graph.partition import Partition
-
-_EDGES_AT_ONCE = 1 << 17
 
 
 class Test:
@@ -52,7 +51,7 @@ async def test_edges(partition: Partition, test: Test) -> np.ndarray:
     edges, ends = partition.edges, not {"source", "target"}.isdisjoint(test.names)
     slot_ids = await partition.per_slot(edges, partition.ids) if ends else None
     kept = edges._storage.empty(len(edges.slots), bool)
-    for part, rows in edge_chunks(edges, _EDGES_AT_ONCE):
+    for part, rows in edge_chunks(edges, thresholds.FILTERED_AT_ONCE):
         columns = {name: column[part] for name, column in edges.columns.items()}
         if edges.weights is not None:
             columns["weight"] = arrays.to_arrow(edges.weights[part])

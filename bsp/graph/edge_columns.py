@@ -9,13 +9,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
+from bsp import thresholds
 from bsp.errors import InputError
 from bsp.graph import arrays, casting
 from bsp.graph.batches import Columns, EdgeBatch
 from bsp.graph.storage import IN_MEMORY, Storage
 from bsp.runtime.peer import Peer
-
-_ROWS_AT_ONCE = 1 << 20
 
 
 def take(columns: Columns, rows: np.ndarray) -> Columns:
@@ -25,8 +24,8 @@ def take(columns: Columns, rows: np.ndarray) -> Columns:
 def select(columns: Columns, kept: np.ndarray, storage: Storage = IN_MEMORY) -> Columns:
     writers = {name: ColumnWriter(column, int(np.count_nonzero(kept)), storage) for name, column in columns.items()}
     end = 0
-    for start in range(0, len(kept) if columns else 0, _ROWS_AT_ONCE):
-        rows = start + np.flatnonzero(kept[start : start + _ROWS_AT_ONCE])
+    for start in range(0, len(kept) if columns else 0, thresholds.EDGES_AT_ONCE):
+        rows = start + np.flatnonzero(kept[start : start + thresholds.EDGES_AT_ONCE])
         for name, column in take(codes(columns), rows).items():
             writers[name].put(slice(end, end + len(rows)), column)
         end += len(rows)

@@ -20,6 +20,7 @@ LOW = {
     "BATCHES_SHARE": 1 / 3,  # lowered where the graph is to be on disk
     "LEAST_SPILL_FILE_BYTES": 4096,
     "EDGES_AT_ONCE": 50,
+    "FILTERED_AT_ONCE": 40,
     "ROUND_BYTES": 4096,
     "LEAST_FRAME_BYTES": 32,
     "MOST_FRAME_BYTES": 128,

@@ -37,7 +37,7 @@ class Sif(Layout):
         dialect = Dialect(_separator(sample), Quotes.ALWAYS if options.quotes == "always" else Quotes.NEVER)
         columns = (_COLUMN,) if _COLUMN in options.edge_columns else ()
         return cls(
-            traits=Traits(f"SIF, {dialect.describe()}", edge_columns=columns),
+            traits=Traits(f"SIF, {dialect.describe()}", edge_columns=columns, layout="sif"),
             dialect=dialect,
             start=sample.rows[0].end if options.header and sample.rows else 0,
         )
