@@ -1,11 +1,11 @@
 """Counts that describe a graph, taken on the peers."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from bsp.api.graph import Graph
 from bsp.graph import arrays
 from bsp.graph.partition import GraphPeer
 from bsp.jit import kernel
@@ -35,7 +35,11 @@ class GraphStats(NamedTuple):
     in_degrees: DegreeHistogram
 
 
-def graph_stats(graph: Graph) -> GraphStats:
+class _RunsPeers(Protocol):
+    def run_peers(self, program: Callable[..., Any], *arguments: Any) -> list[Any]: ...
+
+
+def graph_stats(graph: _RunsPeers) -> GraphStats:
     totals, out_degrees, in_degrees = zip(*graph.run_peers(_count), strict=True)
     loops, duplicates, isolated, slots, text_bytes = map(sum, zip(*totals, strict=True))
     return GraphStats(loops, duplicates, isolated, slots, text_bytes, _merged(out_degrees), _merged(in_degrees))

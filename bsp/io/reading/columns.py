@@ -60,7 +60,7 @@ class EdgeColumns(NamedTuple):
         undirected = np.array([name == "undirected" for name in names], bool)[to_numpy(kinds.indices)]
         advice = "put a Directed row first, or use --undirected"
         types.refuse(~undirected & all_undirected, f"the type is not Undirected, unlike the first rows'; {advice}")
-        return batch if all_undirected or not undirected.any() else _mirror(batch, undirected)
+        return batch if all_undirected or not undirected.any() else mirror(batch, undirected)
 
 
 def folded(names: Sequence[str]) -> tuple[str, ...]:
@@ -131,7 +131,7 @@ def _choose(origin: Origin, names: Sequence[str], choice: str) -> int:
     raise NoColumnError(error._for_command(), choice)
 
 
-def _mirror(batch: EdgeBatch, undirected: np.ndarray) -> EdgeBatch:
+def mirror(batch: EdgeBatch, undirected: np.ndarray) -> EdgeBatch:
     """Each undirected row that is no loop is followed by its reverse."""
     import pyarrow.compute as pc
 

@@ -14,7 +14,7 @@ from bsp.messages import printable
 
 ValueType = Literal["integer", "decimal", "text", "boolean", "time", "zoned time"]
 
-_MISSING = "NA", "N/A", "#N/A", "NULL", "null", "None", "\\N"
+MISSING = "NA", "N/A", "#N/A", "NULL", "null", "None", "\\N"
 """How R, spreadsheets and databases write an empty cell."""
 _INT64 = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _ZERO_PADDED = re.compile(r"[+-]?0[0-9]")
@@ -39,10 +39,10 @@ class ValueColumn(NamedTuple):
     @classmethod
     def of_edges(cls, name: str, position: int, rows: Sequence[list[str]], decimal_commas: bool) -> "ValueColumn":
         """Edge columns may also hold booleans and timestamps."""
-        cells = [cell for cell in _sampled(rows, position) if cell not in _MISSING]
+        cells = [cell for cell in _sampled(rows, position) if cell not in MISSING]
         spelled = (kind for kind, form in _SPELLINGS.items() if cells and all(re.fullmatch(form, c) for c in cells))
         kind = next(spelled, None) or _type_of(cells, decimal_commas)
-        return cls(name, position, kind, () if kind == "text" else _MISSING)
+        return cls(name, position, kind, () if kind == "text" else MISSING)
 
     def read(self, cells: Cells) -> pa.Array:
         """An empty or absent cell is null. Where integers turn to decimals, the builder widens the other batches."""
