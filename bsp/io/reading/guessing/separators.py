@@ -40,12 +40,14 @@ def with_quotes(separator: str, samples: Sequence[Sample], options: Options) -> 
         return Dialect(separator, Quotes.ALWAYS if options.quotes == "always" else Quotes.NEVER)
     if samples[0].file.listed or samples[0].lines[0].text == separator.join(RANKED_HEADER):  # bsp's own output
         return Dialect(separator, Quotes.ALWAYS)
-    if separator in ",;" or samples[0].data.startswith(b"id\t"):  # as any result of bsp's does
+    if separator in ",;" or samples[0].data.startswith((b"id\t", b"id\n")):  # as bsp's rows of vertices do
         return Dialect(separator, Quotes.AS_IN_CSV)
     quoted = [_QUOTED_FIELD.findall(line) if '"' in line else [] for line in lines]
     unquoted = [_QUOTED_FIELD.sub("0", line) for line in lines] if any(quoted) else []
     if unquoted and all(is_numbers(re.sub(r"\b(NA|TRUE|FALSE)\b", "0", line)) for line in unquoted):  # as R writes
         return Dialect(separator, Quotes.WITHIN_A_LINE)
+    if separator == "\t" and samples[0].lines[0].text.split("\t")[:2] == ["source", "target"]:  # and of edges
+        return Dialect(separator, Quotes.IN_A_TABLE)
     are_meant = any(_BLANK.search(field) for fields in quoted for field in fields) or (lines and all(quoted))
     return Dialect(separator, Quotes.WHERE_NEEDED if separator == "\t" or are_meant else Quotes.NEVER)
 

@@ -11,9 +11,13 @@ _NAMES = {"\t": "tab", ";": "semicolon", ",": "comma", BLANKS: "blank"}
 
 class Quotes(IntEnum):
     """Which quotes count. One that could also be part of an id is refused: around a field that needs none, around a
-    line end, and after a backslash. From `WHERE_NEEDED` on, each level allows one more of these."""
+    line end, and after a backslash. From `WHERE_NEEDED` on, each level allows one more of these.
 
-    NEVER, WHERE_NEEDED, WITHIN_A_LINE, AS_IN_CSV, ALWAYS = range(5)
+    `IN_A_TABLE` stands apart: it is `WHERE_NEEDED` with line ends, for rows of one width. Two such rows that stray
+    quotes have joined are too wide, and are refused for that.
+    """
+
+    NEVER, WHERE_NEEDED, WITHIN_A_LINE, IN_A_TABLE, AS_IN_CSV, ALWAYS = range(6)
 
 
 class Dialect(NamedTuple):

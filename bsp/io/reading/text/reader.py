@@ -64,7 +64,9 @@ class TextReader:
 
         # Where fields span lines, a peer that starts in the middle cannot tell which line ends are inside them.
         start, stop = layout.start, file.size if file.is_seekable else None
-        if file.is_seekable and not (layout.dialect.quotes >= Quotes.AS_IN_CSV and sample.has_fields_that_span_lines()):
+        if file.is_seekable and not (
+            layout.dialect.quotes >= Quotes.IN_A_TABLE and sample.has_fields_that_span_lines()
+        ):
             start, stop = (max(_row_start(file, offset, layout), start) for offset in (span.start, span.stop))
         elif file.size // 2 not in span:
             return
@@ -132,7 +134,7 @@ def _row_start(file: InputFile, offset: int, layout: Layout) -> int:
     start is safe: if the cut is inside a field after all, the share before it ends in an open quote and is refused.
     """
     start = _line_start(file, offset)
-    for _ in range(_MAX_QUOTES_PASSED if layout.dialect.quotes >= Quotes.AS_IN_CSV and 0 < start < file.size else 0):
+    for _ in range(_MAX_QUOTES_PASSED if layout.dialect.quotes >= Quotes.IN_A_TABLE and 0 < start < file.size else 0):
         with file.open_raw() as stream:
             if start == file.size or not (rest := _REST_OF_FIELD.match(stream.read_at(_SEARCH_BYTES, start))):
                 break

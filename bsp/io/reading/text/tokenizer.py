@@ -133,7 +133,11 @@ def _is_quoted_integer(data: np.ndarray, at: int, syntax: Syntax) -> bool:
     digits, _ = read_leading_digits(data, at + 1)
     is_closed = byte(data, at + 1 + digits) == QUOTE and byte(syntax.kinds, byte(data, at + 2 + digits)) <= _LINE_END
     is_integer = digits == 1 or (digits > 1 and byte(data, at + 1) != _ZERO)
-    return is_closed and is_integer and syntax.quotes > Quotes.WHERE_NEEDED
+    return is_closed and is_integer and syntax.quotes > Quotes.NEVER and not _refuses_needless_quotes(syntax)
+
+
+def _refuses_needless_quotes(syntax: Syntax) -> bool:
+    return (syntax.quotes == Quotes.WHERE_NEEDED) | (syntax.quotes == Quotes.IN_A_TABLE)
 
 
 def _blank_width(data: np.ndarray, at: int, syntax: Syntax) -> int:
@@ -188,7 +192,7 @@ def _scan_field(data: np.ndarray, at: int, size: int, syntax: Syntax, in_list: b
             return 0, 0, 0, 0, outcome
         stop = end + 1 if syntax.collapses else _skip_blanks(data, end + 1, syntax)
         quoted = _ends_field(data, stop, syntax, in_list)  # If not, as in `"Weird Al" Yankovic`, they are in the id.
-        if (lines and not quoted) or (quoted and not needed and syntax.quotes == Quotes.WHERE_NEEDED):
+        if (lines and not quoted) or (quoted and not needed and _refuses_needless_quotes(syntax)):
             return 0, 0, 0, 0, STRAY_QUOTE if lines else NEEDLESS_QUOTE
         start += quoted
     if not quoted:
@@ -202,15 +206,17 @@ def _closing_quote(data: np.ndarray, at: int, size: int, syntax: Syntax, in_list
     lead = byte(data, at)
     lines = tabs = False
     needed = lead == QUOTE or _is_comment_mark(lead) or _blank_width(data, at, syntax) > 0
+    needed |= load_word(data, at) & unsigned(0xFFFFFF) == _BYTE_ORDER_MARK
     while at < size:
         at = _skip_plain(data, at, syntax)
         value, kind = byte(data, at), byte(syntax.kinds, byte(data, at))
         if value == QUOTE and byte(data, at - 1) == _BACKSLASH and syntax.quotes < Quotes.ALWAYS and at < size:
             return at, lines, needed, ESCAPED_QUOTE
         if value == QUOTE and byte(data, at + 1) != QUOTE and at < size:
-            return at, lines, needed or byte(data, at - 1) == _SPACE, DONE
+            ends_in_a_blank = byte(data, at - 1) == _SPACE or (at > 1 and _is_no_break(data, at - 2))
+            return at, lines, needed or lines or ends_in_a_blank, DONE
         tabs |= value == _TAB and kind == _SEPARATOR  # with a line end too, the field has surely swallowed rows
-        if (kind == _LINE_END or lines) and syntax.quotes < (Quotes.ALWAYS if tabs else Quotes.AS_IN_CSV):
+        if (kind == _LINE_END or lines) and syntax.quotes < (Quotes.ALWAYS if tabs else Quotes.IN_A_TABLE):
             return at, lines, needed, CROSSING_QUOTE
         lines |= kind == _LINE_END
         needed |= value in (QUOTE, _HASH) or kind == _SEPARATOR or (kind == _LIST_COMMA and in_list)
