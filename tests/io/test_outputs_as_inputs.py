@@ -15,6 +15,32 @@ def test_ranks_with_links_are_the_graph(tmp_path, name):
         assert pagerank(graph, normalize=True).to_dict() == pytest.approx(nx.pagerank(nx.DiGraph(EDGES)), abs=1e-4)
 
 
+@pytest.mark.parametrize("suffix", ["tsv", "csv"])
+@pytest.mark.parametrize("odd", ["x\xa0", "x\ny", "x\r\n", "\ufeffx", "x\u3000", "\u2028x", "x\f", "a,b", '"x"'])
+def test_edges_and_vertices_read_back_whatever_their_ids(tmp_path, odd, suffix):
+    edges = [(odd, "b"), ("b", "c"), ("c", odd)]
+    with bsp.read(edges, inline=True, partitions=2) as graph:
+        graph.edges.write(tmp_path / f"edges.{suffix}")
+        graph.vertices.write(tmp_path / f"vertices.{suffix}")
+    with bsp.read(tmp_path / f"edges.{suffix}", vertices=tmp_path / f"vertices.{suffix}", inline=True) as graph:
+        assert (graph.edges.to_dict(), graph.num_vertices) == (dict(edges), 3)
+
+
+def test_a_line_end_in_an_id_reads_back_from_beyond_the_sample(tmp_path):
+    edges = [*((f"a{number:030}", "b") for number in range(6000)), ("b", "x\ny")]
+    with bsp.read(edges, inline=True) as graph:
+        graph.edges.write(tmp_path / "edges.tsv")
+    with bsp.read(tmp_path / "edges.tsv", inline=True, partitions=3) as graph:
+        assert graph.edges.to_dict() == dict(edges)
+
+
+@pytest.mark.parametrize("rows", ['a\t"b\nc"\td\n', 'a\tb\na\t"b\nc"\td\nd\ta\n', 'a\t"b"\n', 'a\t"7"\n'])
+def test_stray_quotes_under_our_header_are_still_refused(tmp_path, rows):
+    (tmp_path / "edges.tsv").write_text(f"source\ttarget\n{rows}")
+    with pytest.raises(bsp.InputError, match=r"edges.tsv, line"):
+        bsp.read(tmp_path / "edges.tsv", inline=True)
+
+
 @pytest.mark.parametrize("format", ["graphml", "gexf", "gml"])
 def test_a_graph_format_holds_the_edges_and_the_result(tmp_path, format):
     with bsp.read(EDGES, inline=True, partitions=2) as graph:

@@ -11,8 +11,10 @@ import pyarrow.compute as pc
 from bsp.graph.arrays import from_texts, is_text, text_bytes, text_scalar
 from bsp.io.writing.objects import OBJECTS, as_objects
 
-_BLANK = r"[\s\p{Z}\x{FEFF}]"
-_LIKE_A_COMMENT = rf"^[#%]([#%]|{_BLANK}|$)"
+# Only what the reader would trim or skip, since it refuses quotes in TSV that it sees no need for.
+_BLANK = r"[ \x{A0}]"
+_LIKE_A_COMMENT = r"^[#%]([#%\x00-\x20\x{A0}]|$)"
+_ODD_ENDS = rf"^\x{{FEFF}}|^{_BLANK}|{_BLANK}$|{_LIKE_A_COMMENT}"
 _FORMULA = r"(?s)^=|^[-+@].*[(|!]"
 
 
@@ -23,8 +25,8 @@ class OutputDialect(NamedTuple):
     guards_formulas: bool
 
 
-TSV = OutputDialect("\t", rf'[\t\r\n]|^"|^{_BLANK}|{_BLANK}$|{_LIKE_A_COMMENT}', guards_formulas=False)
-CSV = OutputDialect(",", rf'[,;"\t\r\n]|^{_BLANK}|{_BLANK}$|{_LIKE_A_COMMENT}', guards_formulas=True)
+TSV = OutputDialect("\t", rf'[\t\r\n]|^"|{_ODD_ENDS}', guards_formulas=False)
+CSV = OutputDialect(",", rf'[,;"\t\r\n]|{_ODD_ENDS}', guards_formulas=True)
 
 
 class TextEncoder:
