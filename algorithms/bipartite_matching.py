@@ -5,7 +5,7 @@ accepts one grant, and the right vertex takes note. A left vertex that hears not
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import bsp
@@ -77,4 +77,4 @@ def bipartite_matching(graph: bsp.Graph, *, seed: int = 0) -> bsp.Result:
     if (vertex := result.aggregated["on_both_sides"]) is not None:
         hint = ", as the graph is undirected" if graph.undirected else ""
         raise bsp.InputError(f"vertex {vertex!r} is on both sides: it is a source and a target{hint}")
-    return result.drop_nulls()
+    return replace(result.drop_nulls(), id_columns=("id", "right"))

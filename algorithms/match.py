@@ -5,6 +5,7 @@ intersecting sorted neighbour lists, and sends each to the peers that own the li
 condition is tested as soon as its vertices are chosen. The parts are in `algorithms/matching`.
 """
 
+import dataclasses
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
@@ -77,7 +78,8 @@ def match(
         return min(total, limit or total)
     arguments = query, possible_by_label(graph, pattern, labels), columns, limit
     if not count:
-        return graph.stream(list_matches, *arguments, pattern.names)
+        rows = graph.stream(list_matches, *arguments, pattern.names)
+        return dataclasses.replace(rows, id_columns=tuple(filter(None, pattern.names)))
     total = sum(map(int, graph.run_peers(count_matches, *arguments)))
     return min(total, limit or total)
 

@@ -92,8 +92,8 @@ class Graph(GraphTables):
 
         Args:
             vertices: A list, array or series of ids, each of which must be known; or the rows of a result, a table or
-                a file with an id column, whose other ids are left out. Rows of edges give both their ends. A row
-                with empty cells counts too, so what a search reached is `bfs(...).drop_nulls()`.
+                a file with an id column, whose other ids are left out. A result's edges, matches and walks give all
+                their vertices. A row with empty cells counts too: a search reached `bfs(...).drop_nulls("depth")`.
 
         Returns:
             A new graph.

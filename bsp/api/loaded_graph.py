@@ -280,6 +280,8 @@ class LoadedGraph:
         return Options(quotes=reading.quotes, comments=reading.comments, ids="text" if is_text else None)
 
     def _joined(self, values: Any, only_ids: bool) -> Result[Self]:
+        if isinstance(values, Result) and only_ids:
+            values = values._vertices()
         if isinstance(values, Result) and values._rows.runner.group is self._runner.group:
             call = Call(programs.joined, (ColumnAt(0, None), only_ids))
             return self._result(self._runner.keep_per_vertex(call, [values._rows.table]))
