@@ -14,6 +14,7 @@ from bsp.graph.derived_edges import edge_chunks
 from bsp.graph.numbers import NO_VERTEX
 from bsp.graph.partition import GraphPeer, Partition
 from bsp.graph.partition_data import PartitionData, PartitionSummary, summarised
+from bsp.messages import quote
 from bsp.vertex.state import as_columns
 
 _COPIES_OF_A_ROW, _ROWS_IN_A_TURN = 4, 1 << 19
@@ -131,8 +132,6 @@ async def joined(peer: GraphPeer, given: Source | pa.RecordBatch | None, only_id
     batches: list[VertexBatch] = []
     if isinstance(given, pa.RecordBatch):
         batches.append(vertex_batch(given))
-        if only_ids and given.schema.names[:2] == ["source", "target"]:
-            batches.append(vertex_batch(given.select([1])))
     else:
         await ingest.receive(peer, given, batches.append)  # type: ignore[arg-type]
         if only_ids and any("target" in batch.columns for batch in batches):
@@ -152,6 +151,30 @@ def vertex_batch(rows: pa.RecordBatch) -> VertexBatch:
     return VertexBatch(arrays.as_ids(ids), dict(zip(rows.schema.names[1:], columns, strict=True)))
 
 
+async def distinct_ids(peer: GraphPeer, names: Sequence[str], rows: Callable[..., Any], *arguments: Any) -> KeptTable:
+    """The ids in some columns of this peer's rows, or in their lists. Streamed rows are never held together."""
+    found: list[pa.Array] = []
+    async for batch in rows(peer, *arguments):
+        found += [_ids_in(name, batch.column(name)).unique() for name in names]
+        if sum(map(len, found[1:])) > len(found[0]):
+            found = [pa.concat_arrays(found).unique()]
+    return to_keep(as_batch({"id": pa.concat_arrays(found).unique()}))
+
+
+def _ids_in(name: str, column: pa.Array) -> pa.Array:
+    if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+        column = column.flatten()
+    if not (pa.types.is_integer(column.type) or arrays.is_text(column.type)):
+        raise InputError(f"the column {quote(name)} holds {column.type}, and ids are integers or text")
+    return column.drop_null()
+
+
+def without_nulls(names: Sequence[str], rows: pa.RecordBatch) -> pa.RecordBatch:
+    """The rows that have a value in each of these columns."""
+    is_whole = np.logical_and.reduce([arrays.presence(rows.column(name)) for name in names])
+    return rows.filter(arrays.to_arrow(is_whole))
+
+
 async def own_rows(peer: GraphPeer, values: np.ndarray) -> dict[str, np.ndarray]:
     return {"value": values[peer.partition.first :][: peer.partition.size]}
 
@@ -165,24 +188,29 @@ async def degrees(peer: GraphPeer) -> dict[str, np.ndarray]:
     return {"in_degree": await peer.partition.sum_slots(edges, edges.slot_degrees), "out_degree": edges.degrees}
 
 
-async def edge_rows(peer: GraphPeer) -> AsyncIterator[dict[str, pa.Array]]:
-    """All peers' at once if there is room. Otherwise one peer's after another's, in pieces, which keeps their order."""
+async def edge_rows(peer: GraphPeer, names: pa.Array | None = None) -> AsyncIterator[dict[str, pa.Array]]:
+    """All peers' at once if there is room. Otherwise one peer's after another's, in pieces, which keeps their order.
+
+    `names` are what the vertices here are called, if not by their ids. An edge to or from a null is left out.
+    """
     partition, edges = peer.partition, peer.partition.edges
-    slot_ids, first_own_slot = await partition.per_slot(edges, partition.ids), partition.own_slots(edges).start
+    ids = partition.ids if names is None else names
+    slot_ids, first_own_slot = await partition.per_slot(edges, ids), partition.own_slots(edges).start
+    is_named = arrays.presence(slot_ids)
 
     def table(part: slice, rows: np.ndarray) -> dict[str, pa.Array]:
+        slots = edges.slots[part]
         values = {} if edges.weights is None else {"weight": arrays.to_arrow(edges.weights[part])}
-        values |= {name: edge_columns.decoded(column[part]) for name, column in edges.columns.items()}
-        whole = {
-            "source": arrays.take(partition.ids, rows),
-            "target": arrays.take(slot_ids, edges.slots[part]),
-            **values,
-        }
-        return (
-            dict(edge_columns.take(whole, np.flatnonzero(edges.slots[part] >= rows + first_own_slot)))
-            if partition.undirected
-            else whole
-        )
+        values |= {name: column[part] for name, column in edges.columns.items()}
+        if partition.undirected or slot_ids.null_count:
+            own_slots = rows + first_own_slot
+            is_listed = is_named[slots] & is_named[own_slots]
+            if partition.undirected:
+                is_listed &= slots >= own_slots
+            listed = np.flatnonzero(is_listed)
+            rows, slots, values = rows[listed], slots[listed], dict(edge_columns.take(values, listed))
+        ends = {"source": arrays.take(ids, rows), "target": arrays.take(slot_ids, slots)}
+        return ends | {name: edge_columns.decoded(column) for name, column in values.items()}
 
     row_bytes = _COPIES_OF_A_ROW * (2 * slot_ids.nbytes / max(len(slot_ids), 1) + 8 * (1 + len(edges.columns)))
     in_turns = any(await peer.all_gather(row_bytes * len(edges.slots) > edges._storage.budget.room))

@@ -18,10 +18,13 @@ from bsp.api.arguments import checked_arguments
 from bsp.api.columns import Summary
 from bsp.api.rows import ResultRows
 from bsp.errors import InputError
+from bsp.io.reading.options import DOCUMENT_FORMATS
 from bsp.io.writing.folders import Folder
+from bsp.io.writing.formats import Format, writing
 from bsp.io.writing.locations import require_shared
 from bsp.io.writing.objects import OBJECTS, as_objects
-from bsp.io.writing.outputs import open_output
+from bsp.io.writing.outputs import File, open_output
+from bsp.messages import quote
 from bsp.runtime.lineage import DistributedValue
 from bsp.vertex.stats import Superstep
 
@@ -31,7 +34,12 @@ if TYPE_CHECKING:
 
 
 class _Owner(Protocol):
+    undirected: bool
+
     def compute(self, program: Callable[..., Any], *arguments: Any) -> "Result[Any]": ...
+    def stream(self, program: Callable[..., Any], *arguments: Any) -> "Result[Any]": ...
+    def run_peers(self, program: Callable[..., Any], *arguments: Any) -> list[Any]: ...
+    def _joined(self, values: Any, only_ids: bool) -> "Result[Any]": ...
 
 
 GraphType = TypeVar("GraphType", bound=_Owner)
@@ -64,6 +72,9 @@ class Result(Generic[GraphType]):
     """The aggregators after the last superstep."""
     edges: "Result[GraphType] | None" = None
     """A row for each edge, with the `edge_state` of a program that has one."""
+    id_columns: tuple[str, ...] = ()
+    """The columns that hold the rows' vertices, as for matches. If none is named, they are `source` and `target`, or
+    else the first. `subgraph` takes those vertices, and GraphML, GEXF and GML hold them."""
 
     @property
     def supersteps(self) -> int:
@@ -142,17 +153,21 @@ class Result(Generic[GraphType]):
         """
         return self._replaced(self._rows.table, self._per_vertex)
 
-    def drop_nulls(self) -> Self:
+    def drop_nulls(self, *columns: str) -> Self:
         """Drop the rows that have an empty cell.
+
+        Args:
+            columns: If any are named, only their cells count.
 
         Returns:
             The other rows.
 
         Example:
-            >>> bsp.algorithms.bfs(graph, source="a").drop_nulls().to_dict()
+            >>> bsp.algorithms.bfs(graph, source="a", parents=True).drop_nulls("depth").to_dict()
             {'a': 0, 'b': 1, 'c': 2}
         """
-        return self._transformed(pa.RecordBatch.drop_null, per_vertex=False)
+        names = [self._require(name) for name in columns] or self.columns
+        return self._transformed(functools.partial(programs.without_nulls, names), per_vertex=False)
 
     def with_links(self) -> Self:
         """Add each vertex's out-neighbours, as a MapReduce job lists them.
@@ -165,7 +180,7 @@ class Result(Generic[GraphType]):
             {'a': ['b'], 'b': ['c'], 'c': ['a'], 'd': ['c']}
         """
         columns = {name: self[name] for name in self.columns[1:]}
-        return dataclasses.replace(self, _rows=self.graph.compute(programs.with_links, columns)._rows)
+        return dataclasses.replace(self, _rows=self.graph.compute(programs.with_links, columns)._rows, id_columns=())
 
     def to_arrow(self) -> pa.Table:
         """Gather all rows on the driver.
@@ -239,7 +254,8 @@ class Result(Generic[GraphType]):
         """Write the rows, as the command's `-o` does.
 
         Args:
-            path: A `.tsv`, `.csv`, `.parquet`, `.graphml`, `.gexf` or `.gml` file, or a folder of parts.
+            path: A `.tsv`, `.csv` or `.parquet` file, or a folder of parts. A `.graphml`, `.gexf` or `.gml` file gets
+                the rows' vertices with their values, and the edges between them.
             overwrite: Whether a folder's earlier parts may be replaced.
 
         Example:
@@ -251,7 +267,7 @@ class Result(Generic[GraphType]):
         self._rows.runner.inputs.refuse_inside(output.location)
         if isinstance(output, Folder):
             require_shared(output.location, self._rows.runner.group)
-        self._rows.write(output, format)
+        self._write(output, format)
 
     @checked_arguments
     def plot(self, path: str | os.PathLike[str] | None = None) -> "matplotlib.figure.Figure":
@@ -280,6 +296,38 @@ class Result(Generic[GraphType]):
         from bsp.api import preview
 
         return None if self._rows.runner.group.closed else preview.as_html(self.head().to_arrow(), self._caption())
+
+    def _write(self, output: File | Folder, format: Format) -> None:
+        if isinstance(output, File) and format.name in DOCUMENT_FORMATS:
+            self._write_document(output, format)
+        else:
+            self._rows.write(output, format)
+
+    def _write_document(self, output: File, format: Format) -> None:
+        from bsp.api import documents  # It loads pyarrow.compute, which is slow to import.
+
+        first = self._rows.schema.field(0)
+        is_walks, is_edges = pa.types.is_large_list(first.type), len(self._id_names()) > 1
+        if not (first.name == "id" or self.id_columns or is_edges or is_walks):
+            raise InputError(
+                f"the rows start with the column {quote(first.name)}, and not with ids, so they make no graph;"
+                " write them as .tsv, .csv or .parquet"
+            )
+        values = {name: self[name] for name in self.columns[1:]} if first.name == "id" else {}
+        members = self["id"] if self._per_vertex else self.graph._joined(self, only_ids=True)["member"]
+        with output.open() as stream, writing(stream, format) as writer:
+            for piece in documents.pieces(self.graph, members, values, format.name):
+                writer.write(piece)
+
+    def _id_names(self) -> tuple[str, ...]:
+        if self.id_columns:
+            return tuple(map(self._require, self.id_columns))
+        return ("source", "target") if self.columns[:2] == ["source", "target"] else (self.columns[0],)
+
+    def _vertices(self) -> Self:
+        """The ids of the rows' vertices, as one column. Several peers may hold the same one."""
+        table = self._rows.keep(programs.distinct_ids, self._id_names())
+        return dataclasses.replace(self._replaced(table, per_vertex=False), id_columns=())
 
     def _caption(self) -> str:
         if not self._rows.is_kept:
@@ -337,7 +385,8 @@ class Column:
             >>> bsp.algorithms.scc(graph)["component"].value_counts().to_dict()
             {'a': 3, 'd': 1}
         """
-        return self.result._replaced(self._counted(counting.value_counts), per_vertex=False)
+        counts = self.result._replaced(self._counted(counting.value_counts), per_vertex=False)
+        return dataclasses.replace(counts, id_columns=())
 
     def group_sizes(self) -> "Column":
         """Count, for each row, the rows that have its value. Empty cells stay empty.

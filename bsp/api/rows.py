@@ -2,22 +2,17 @@
 
 import contextlib
 import functools
-import io
 import logging
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from bsp.api import checksums, exporting, programs
 from bsp.api.exporting import RowProgram, WrittenPart
 from bsp.api.programs import TableShape
 from bsp.api.runner import Runner
-from bsp.api.to_networkx import to_networkx
-from bsp.io import networkx_files
 from bsp.io.manifests import Content, Manifest
-from bsp.io.reading.options import NETWORKX_FORMATS
 from bsp.io.writing.folders import Folder
 from bsp.io.writing.formats import Format, portable, writing
 from bsp.io.writing.locations import Location
@@ -90,11 +85,6 @@ class ResultRows:
         _mention_guarded(sum(part.guarded_cells for part in parts))
 
     def write_stream(self, stream: Any, format: Format) -> None:
-        if format.name in NETWORKX_FORMATS:
-            graph = to_networkx(self.runner, self.to_arrow(), as_document=True)
-            networkx_files.write(graph, document := io.BytesIO(), format.name)
-            with writing(stream, format) as writer:
-                return writer.write(np.frombuffer(document.getbuffer(), np.uint8))
         guarded = 0
         with writing(stream, format) as writer:
             for report in self._reports(format):

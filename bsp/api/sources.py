@@ -1,6 +1,5 @@
 """Chooses the source for whatever a user passes as a graph or as vertex values, and loads it."""
 
-import dataclasses
 import os
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -14,11 +13,12 @@ from bsp.errors import InputError
 from bsp.graph import loading
 from bsp.graph.batches import Batch, Source, Traits, Validation
 from bsp.graph.ingest import Ingest
-from bsp.io import networkx_files, saved_graphs
+from bsp.io import saved_graphs
+from bsp.io.documents.reading import recognition
 from bsp.io.inputs import Inputs
 from bsp.io.reading import planning
 from bsp.io.reading.listing import list_files
-from bsp.io.reading.options import NETWORKX_FORMATS, Options
+from bsp.io.reading.options import DOCUMENT_FORMATS, Options
 from bsp.runtime.lineage import DistributedValue
 
 
@@ -29,15 +29,17 @@ def graph_source(graph: Any, vertices: Any, options: Options, copy: bool) -> tup
         raise InputError("standard input can be read only once")
     spools: list[IO[bytes]] = []
     files = list_files(paths, options.encoding, spools)
-    inputs, source = Inputs(paths, files), None
+    inputs = Inputs(paths, files)
+    source: Source | None = None
     if saved_graphs.is_among(files):
         return saved_graphs.SavedGraph.of(files, options, vertices is not None), inputs
-    format = options.format or (networkx_files.format_of(files[0]) if files else None)
-    if files and format in NETWORKX_FORMATS:
+    format = options.format or (recognition.format_of(files[0]) if files else None)
+    if files and format in DOCUMENT_FORMATS:
         if len(files) > 1:
             raise InputError(f"a graph in {format} is one file, not {len(files)}")
-        graph = networkx_files.read(files[0], format, options.ids == "text")
-        source = _table_source(graph, dataclasses.replace(options, format=None), False, f"{format}, by NetworkX")
+        from bsp.io.documents.reading.source import DocumentSource  # It loads pyarrow.compute, which is slow to import.
+
+        source = DocumentSource(files[0], format, options)
     elif paths and vertex_paths:
         planned = planning.plan(files, vertex_paths[0], options, spools)
         return planned, inputs._replace(vertex_files=[part.file for part in planned.parts if part.lists_vertices])
@@ -64,11 +66,11 @@ def load(context: GraphContext, source: Source, least_edges: int = 0) -> tuple[D
     return data, ingest.validation
 
 
-def _table_source(graph: Any, options: Options, copy: bool, description: str = "") -> Source:
+def _table_source(graph: Any, options: Options, copy: bool) -> Source:
     from bsp.io import adapters, tables
 
     edges, vertices, undirected = adapters.adapt_graph(graph, options)
-    source = tables.TableSource.of_edges(edges.copied() if copy else edges, options, description, undirected)
+    source = tables.TableSource.of_edges(edges.copied() if copy else edges, options, undirected=undirected)
     return tables.WithVertices(source, tables.TableSource(vertices, options)) if vertices else source
 
 

@@ -11,36 +11,30 @@ from bsp.api.runner import Runner
 from bsp.errors import InputError
 from bsp.graph import arrays
 from bsp.graph.partition import GraphPeer
-from bsp.io.networkx_files import networkx
 
 _NETWORKX_EDGE_BYTES = 400
 
 
-def to_networkx(runner: Runner, *values: pa.Table, as_document: bool = False) -> Any:
-    """It is a multigraph only if an edge is repeated. For a document, lists and timestamps become text."""
-    if any(table.column_names[0] != "id" for table in values):
-        raise InputError("these rows are not about vertices, so they cannot be a graph's attributes")
-    nx = networkx("exporting a graph")
+def to_networkx(runner: Runner, *values: pa.Table) -> Any:
+    """It is a multigraph only if an edge is repeated."""
+    try:
+        import networkx as nx
+    except ImportError:
+        raise InputError("to_networkx needs NetworkX: pip install networkx") from None
     undirected, ids, parts = zip(*runner.run(Call(_contents)), strict=True)
-    edges = list(_with_attributes(pa.Table.from_batches(parts), 2, as_document))
+    edges = list(_with_attributes(pa.Table.from_batches(parts), 2))
     repeats = len({edge[:2] for edge in edges}) < len(edges)
     exported = getattr(nx, f"{'Multi' * repeats}{'Di' * (not undirected[0])}Graph")()
     exported.add_nodes_from(pa.concat_arrays(ids).to_pylist())
     exported.add_edges_from(edges)
     for table in values:
-        nx.set_node_attributes(exported, dict(_with_attributes(table, 1, as_document)))
+        nx.set_node_attributes(exported, dict(_with_attributes(table, 1)))
     return exported
 
 
-def _with_attributes(table: pa.Table, keys: int, as_document: bool) -> Iterator[tuple[Any, ...]]:
+def _with_attributes(table: pa.Table, keys: int) -> Iterator[tuple[Any, ...]]:
     """Each row's first cells, and a dict of the others that are not empty."""
-    from bsp.io.writing.text import as_texts  # It loads pyarrow.compute, which is slow to import.
-
-    def cells(column: pa.ChunkedArray) -> list[Any]:
-        is_spelled = as_document and (pa.types.is_nested(column.type) or pa.types.is_temporal(column.type))
-        return (as_texts(column.combine_chunks()) if is_spelled else column).to_pylist()
-
-    for row in zip(*map(cells, table.columns), strict=True):
+    for row in zip(*(column.to_pylist() for column in table.columns), strict=True):
         named = zip(table.column_names[keys:], row[keys:], strict=True)
         yield *row[:keys], {name: cell for name, cell in named if cell is not None}
 

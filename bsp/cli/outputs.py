@@ -11,13 +11,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import bsp
 from bsp.api import saving
 from bsp.cli.progress import Progress
 from bsp.errors import BspError, InputError
-from bsp.io.reading.options import NETWORKX_FORMATS
+from bsp.io.reading.options import DOCUMENT_FORMATS
 from bsp.io.writing.folders import Folder
-from bsp.io.writing.formats import Format
+from bsp.io.writing.formats import Format, writing
 from bsp.io.writing.locations import Location
 from bsp.io.writing.outputs import File, open_output
 from bsp.vertex.stats import Superstep
@@ -32,7 +34,7 @@ class OutputOptions:
     """The command's options for writing.
 
     Args:
-        output: A .tsv, .csv or .parquet file, or a folder of parts.
+        output: A .tsv, .csv, .parquet, .graphml, .gexf or .gml file, or a folder of parts.
         overwrite: Replace the parts in the output folder.
         top: Only this many rows, with the greatest values.
         stats: Write an account of the run as JSON.
@@ -67,7 +69,7 @@ class Outputs:
             self.output = Folder(Location.of(options.output or ""), options.overwrite)
         elif is_named:
             self.output, self._format = open_output(options.output or "", options.overwrite)
-        self.writes_the_graph = self._format.name in NETWORKX_FORMATS
+        self.writes_the_graph = self._format.name in DOCUMENT_FORMATS
         self._as_table = options.output is None and sys.stdout.isatty()
         self._stats = None if options.stats is None else File(Location.of(options.stats))
         self._plot = None
@@ -84,7 +86,7 @@ class Outputs:
         figure = result.plot() if self._plot else None
         rows = result.top(self._top) if self._top else result
         if self.output:
-            rows._rows.write(self.output, self._format)
+            rows._write(self.output, self._format)
         elif self._as_table:
             self._show(rows, progress)
         else:
@@ -105,8 +107,14 @@ class Outputs:
         """For an algorithm whose result is one value."""
         if isinstance(self.output, Folder):
             raise InputError(f"the result is the single value {answer}, so {self.output.location.name} must be a file")
-        with self.output.open() if self.output else _standard_output() as stream:
-            stream.write(f"{answer}\n".encode())
+        if self.output and self._format.name not in ("tsv", "csv"):
+            name = self.output.location.name
+            raise InputError(f"the result is the single value {answer}, so {name} must be text, such as a .txt file")
+        with (
+            self.output.open() if self.output else _standard_output() as stream,
+            writing(stream, self._format) as writer,
+        ):
+            writer.write(np.frombuffer(f"{answer}\n".encode(), np.uint8))
         if self._plot or self._top:
             log.warning("the result is a single value, so --plot and --top do nothing")
 

@@ -87,3 +87,13 @@ def test_an_argument_of_the_wrong_type_is_refused_by_name(graph, call, message):
 
 def test_numpys_numbers_are_arguments_like_any_other(graph):
     assert sssp(graph, source=np.int64(1), weighted=np.True_).top(np.int32(1)).to_dict() == {3: 1.5}
+
+
+def test_nulls_are_dropped_by_the_columns_that_are_named():
+    with bsp.read([(1, 2), (2, 3), (4, 1)], inline=True, partitions=2) as chain:
+        found = bfs(chain, source=1, parents=True)
+        assert found.drop_nulls().to_dict() == {2: 1, 3: 2}
+        assert found.drop_nulls("depth", "parent").to_dict() == {2: 1, 3: 2}
+        assert chain.subgraph(found.drop_nulls("depth")).edges.to_dict() == {1: 2, 2: 3}
+        with pytest.raises(bsp.InputError, match="no column 'dept'"):
+            found.drop_nulls("dept")

@@ -150,7 +150,5 @@ def test_sizes(given, size):
 
 @pytest.mark.parametrize("options", [{"memory": "lots"}, {"memory": "-1G"}, {"memory": 0}, {"spill_dir": "/no/such"}])
 def test_bad_options(options):
-    with pytest.raises(
-        bsp.InputError, match=r"memory= takes|spill_dir= names /no/such, which is not a writable"
-    ):
+    with pytest.raises(bsp.InputError, match=r"memory= takes|spill_dir= names /no/such, which is not a writable"):
         bsp.read([(1, 2)], inline=True, **options)

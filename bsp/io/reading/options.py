@@ -6,7 +6,7 @@ from typing import Literal
 from bsp.errors import InputError
 from bsp.messages import quote
 
-NETWORKX_FORMATS = "graphml", "gexf", "gml"
+DOCUMENT_FORMATS = "graphml", "gexf", "gml"
 FormatName = Literal[
     "edges", "ranked", "adjacency", "mtx", "dimacs", "tve", "giraph", "parquet", "graphml", "gexf", "gml"
 ]

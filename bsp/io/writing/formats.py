@@ -9,11 +9,19 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import InputError
-from bsp.io.reading.options import NETWORKX_FORMATS
+from bsp.io.reading.options import DOCUMENT_FORMATS
 from bsp.io.writing.objects import OBJECTS
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-_NOT_WRITTEN = {".json", ".jsonl", ".xlsx", ".xls", ".ods", ".arrow", ".feather", ".orc", ".zip", ".xz", ".npy"}
+_OTHER_FORMATS = (
+    "json jsonl ndjson geojson yaml yml toml xml html htm md sql",
+    "xlsx xlsm xls ods arrow arrows ipc feather orc avro pq npy npz h5 hdf5 mat rds pkl pickle db sqlite duckdb",
+    "dot gv net pajek mtx gr dimacs metis sif xgmml cx cx2 cyjs gdf gephi graphmlz gt tgf lgl ncol g6 ttl rdf",
+    "png svg pdf jpg jpeg zip tar tgz xz 7z rar snappy deflate",
+)
+"""Of text, tables, graphs, pictures and archives. A TSV under such a suffix would fail only in the next program."""
+_NOT_WRITTEN = {f".{name}" for names in _OTHER_FORMATS for name in names.split()}
+_SAVED_GRAPH = ".bsp"
 
 Piece: TypeAlias = np.ndarray | pa.RecordBatch
 """Encoded rows: bytes of text, or a batch for Parquet."""
@@ -33,12 +41,19 @@ class Format(NamedTuple):
             raise InputError(
                 f"cannot write {path}: an output is .tsv, .csv, .parquet, .graphml, .gexf, .gml or a folder"
             )
-        return cls(suffix[1:] if suffix[1:] in ("csv", "parquet", *NETWORKX_FORMATS) else "tsv", compression)
+        if suffix == _SAVED_GRAPH:
+            raise InputError(
+                f"cannot write {path}: {suffix} names a saved graph, which `bsp save` and graph.save() write;"
+                " rows go to .tsv, .csv or .parquet"
+            )
+        return cls(suffix[1:] if suffix[1:] in ("csv", "parquet", *DOCUMENT_FORMATS) else "tsv", compression)
 
     @classmethod
     def is_named_by(cls, path: str) -> bool:
         """Whether the path's suffix asks for a format, and does not just leave it to the default."""
         path = path.partition("?")[0]
+        if PurePosixPath(path.lower()).suffix == _SAVED_GRAPH:
+            return False
         return cls.of(path) != cls() or path.lower().endswith((".tsv", ".txt"))
 
     @property

@@ -1,4 +1,5 @@
 import csv
+import gzip
 import logging
 import os
 import resource
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 import bsp
 from bsp.algorithms import pagerank
 from bsp.api import exporting
+from bsp.cli.outputs import OutputOptions, Outputs
 
 AWKWARD = st.text(' \t\n\r",;#%=a1é\xa0', min_size=1, max_size=5) | st.sampled_from(
     ["id", "NA", "007", "1.5", "\ufeff"]
@@ -110,3 +112,25 @@ def test_a_write_that_fails_midway_leaves_the_earlier_output(command, tmp_path, 
     done = command(*arguments, "--damping", "0.5", preexec_fn=limit_file_size)
     assert (done.returncode, done.stderr.splitlines()[-1]) == (1, f"bsp: cannot write {output}: File too large")
     assert contents() == before
+
+
+@pytest.mark.parametrize("name", ["x.json", "x.bsp", "x.BSP/", "x.dot", "x.ndjson.gz", "x.html", "x.db", "x.gexf/"])
+def test_a_suffix_is_refused_unless_its_format_is_written(tmp_path, name):
+    with bsp.read([(1, 2)], inline=True) as graph, pytest.raises(bsp.InputError, match="cannot write"):
+        graph.degrees.write(f"{tmp_path}/{name}")
+    assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize("name", ["x.txt", "x.out", "ranks.2024"])
+def test_a_suffix_that_names_no_format_gives_tsv(tmp_path, name):
+    with bsp.read([(1, 2)], inline=True) as graph:
+        graph.edges.write(tmp_path / name)
+    assert (tmp_path / name).read_text() == "source\ttarget\n1\t2\n"
+
+
+def test_a_single_value_is_written_as_its_suffix_says(tmp_path):
+    Outputs(OutputOptions(tmp_path / "count.txt.gz")).write_answer(7)
+    assert gzip.decompress((tmp_path / "count.txt.gz").read_bytes()) == b"7\n"
+    for name in "count.parquet", "count.gexf":
+        with pytest.raises(bsp.InputError, match="must be text"):
+            Outputs(OutputOptions(tmp_path / name)).write_answer(7)

@@ -1,0 +1,1 @@
+"""The driver parses a document once, as a stream, into `Contents`. `DocumentSource` hands those to the peers."""
