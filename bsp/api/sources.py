@@ -39,7 +39,7 @@ def graph_source(graph: Any, vertices: Any, options: Options, copy: bool) -> tup
             raise InputError(f"a graph in {format} is one file, not {len(files)}")
         from bsp.io.documents.reading.source import DocumentSource  # It loads pyarrow.compute, which is slow to import.
 
-        source = DocumentSource(files[0], format, options)
+        source = DocumentSource(files[0], format, options, spools)
     elif paths and vertex_paths:
         planned = planning.plan(files, vertex_paths[0], options, spools)
         return planned, inputs._replace(vertex_files=[part.file for part in planned.parts if part.lists_vertices])

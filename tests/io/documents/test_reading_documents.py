@@ -3,6 +3,7 @@
 import codecs
 import datetime
 import gzip
+import io
 import subprocess
 import sys
 
@@ -157,10 +158,10 @@ def test_keys_may_follow_the_graph_as_cytoscape_2_puts_them(read):
 @pytest.mark.parametrize("namespace", ["http://www.gexf.net/1.3", "http://www.gephi.org/gexf/1.1draft", "x"])
 def test_gexf_in_any_namespace_with_its_drawing(read, namespace):
     drawing = '<viz:position x="1.5" y="-2.0"/><viz:size value="4.0"/><viz:color hex="#ff0010"/>'
-    nodes = f'<node id="a" label="Ann"><attvalues><attvalue for="0" value="9.5"/></attvalues>{drawing}</node>'
+    nodes = f'<node id="a" label="1.10"><attvalues><attvalue for="0" value="9.5"/></attvalues>{drawing}</node>'
     attributes = '<attributes class="node"><attribute id="0" title="x" type="double"/></attributes>'
     assert read(gexf(nodes, "", attributes, namespace)).vertices.to_arrow().to_pylist() == [
-        {"id": "a", "label": "Ann", "x": 9.5, "viz_x": 1.5, "y": -2.0, "size": 4.0, "r": 255, "g": 0, "b": 16}
+        {"id": "a", "label": "1.10", "x": 9.5, "viz_x": 1.5, "y": -2.0, "size": 4.0, "r": 255, "g": 0, "b": 16}
     ]
 
 
@@ -324,3 +325,10 @@ def test_the_command_needs_no_networkx(tmp_path):
     words = "degrees", tmp_path / "g.gml", "--top", "1", "-o", tmp_path / "out.gexf"
     subprocess.run([sys.executable, "-c", script, *words], check=True, timeout=120)
     assert dict(nx.read_gexf(tmp_path / "out.gexf").nodes(data="in_degree")) == {"2": 2}
+
+
+def test_a_fault_in_a_pipe_is_placed(monkeypatch):
+    text = graphml(edge(1, 2, weight=1) + edge(2, 3, weight="x"), key("weight"))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+    with pytest.raises(bsp.InputError, match="standard input, line 2: the weight 'x'"):
+        bsp.read("-", inline=True)

@@ -51,15 +51,15 @@ _DECLARED = {
     **dict.fromkeys(("int", "integer", "long", "short", "byte"), Spelling("-?[0-9]+", pa.int64())),
     **dict.fromkeys(("float", "double"), Spelling(".*", pa.float64())),
 }
-OUR_TEXT = "text"
-"""Declares that it holds no numbers or booleans. Only our own documents are believed in that."""
+ONLY_TEXT = "text"
+"""Declares that it holds no numbers or booleans, which another writer's `string` does not promise."""
 
 
 class Attribute:
     """What is known of one attribute, from its declaration and from the cells that were noted."""
 
     def __init__(self, declared_type: str, may_be_times: bool) -> None:
-        self._spellings = [] if declared_type == OUR_TEXT else [*_UNDECLARED]
+        self._spellings = [] if declared_type == ONLY_TEXT else [*_UNDECLARED]
         if may_be_times:
             self._spellings += _TIMES
         if declared_type in _DECLARED:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from bsp.io.documents.drawing import COLOR, POSITION, SIZE, add_drawing, color_of
+from bsp.io.documents.reading.attributes import ONLY_TEXT
 from bsp.io.documents.reading.contents import DIRECTED, UNDIRECTED, Contents, merged
 from bsp.io.documents.reading.xml_parser import End, Item, Tag, XmlParser
 from bsp.messages import quote
@@ -17,6 +18,7 @@ class GexfParser(XmlParser):
 
     def __init__(self, contents: Contents) -> None:
         super().__init__(contents)
+        contents.nodes.declare("label", ONLY_TEXT)
         self._kind = "node"
         self._set_default: Callable[[str], None] | None = None
         self.handlers = {

@@ -1,7 +1,7 @@
 """The `Source` of a graph in a document."""
 
 from collections.abc import Generator
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -49,7 +49,8 @@ _NEVER_WEIGHTS = {
 class DocumentSource:
     driver_only = True
 
-    def __init__(self, file: InputFile, format: str, options: Options) -> None:
+    def __init__(self, file: InputFile, format: str, options: Options, spools: list[IO[bytes]]) -> None:
+        self._spools = spools  # the copy of a pipe, in which a message may yet have to find a line
         title, parser = _PARSERS[format]
         if options.columns:
             problem = f"is {title}, to which --columns does not apply; --weight NAME chooses the weights"

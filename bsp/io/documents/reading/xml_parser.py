@@ -7,7 +7,7 @@ from xml.parsers import expat
 
 from bsp.errors import InputError
 from bsp.io.documents import WRITTEN_BY
-from bsp.io.documents.reading.attributes import OUR_TEXT
+from bsp.io.documents.reading.attributes import ONLY_TEXT
 from bsp.io.documents.reading.contents import CHUNK_BYTES, MAX_TOKEN_BYTES, Contents, Values
 from bsp.io.reading.limits import LONG_ROW, MAX_ROW_BYTES
 from bsp.messages import printable, quote
@@ -108,7 +108,7 @@ class XmlParser(ABC):
         self._names[kind, key] = name
         rows = self.contents.nodes if kind == "node" else self.contents.edges
         if self.contents.is_our_xml and declared_type == "string":
-            declared_type = OUR_TEXT
+            declared_type = ONLY_TEXT
         attribute = rows.declare(name, declared_type)
         return lambda text: attribute.set_default(self.inherited(text, "the default"))
 
