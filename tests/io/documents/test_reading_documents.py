@@ -238,6 +238,11 @@ def test_the_lists_of_gml(read):
     ]
 
 
+def test_the_labels_of_gml_stay_text(read):
+    graph = read('graph [ node [ id 1 label "1.10" ] node [ id 2 label "1.1" ] ]')
+    assert graph.vertices.to_dict("label") == {"1.1": "1.1", "1.10": "1.10"}
+
+
 def test_encodings_and_archives(read):
     text, wanted = graphml(edge("é", "b")), [("é", "b")]
     assert rows(read(codecs.BOM_UTF8 + text.encode()).edges) == wanted

@@ -6,6 +6,7 @@ import numpy as np
 
 from bsp.io.documents import WRITTEN_BY
 from bsp.io.documents.drawing import POSITION, SIZE, add_drawing, color_of
+from bsp.io.documents.reading.attributes import ONLY_TEXT
 from bsp.io.documents.reading.contents import AS_THE_GRAPH, DIRECTED, UNDIRECTED, Contents, Values, merged
 from bsp.io.documents.reading.gml_tokens import entries
 from bsp.messages import quote
@@ -55,6 +56,7 @@ class GmlParser:
 
     def _read_graph(self, start: int) -> None:
         self.contents.start_graph(start)
+        self.contents.nodes.declare("label", ONLY_TEXT)
         for key, value, offset in self._within(start):
             if value is not None:
                 if key == "directed":
