@@ -17,6 +17,8 @@ EDGES_AT_ONCE = 1 << 20
 """A pass over the edges that needs temporary arrays takes this many at a time."""
 FILTERED_AT_ONCE = 1 << 17
 """The same for a condition, whose arrays should stay in the cache."""
+ROWS_IN_A_TURN = 1 << 19
+"""If the table of all edges does not fit in memory, the peers give it in turns, this many rows at a time."""
 
 # Between peers
 

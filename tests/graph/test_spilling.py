@@ -42,7 +42,7 @@ def spill_everything(patch):
     patch.setattr(thresholds, "LEAST_SPILL_FILE_BYTES", 256)
     patch.setattr(thresholds, "RANGE_EDGES", 5)
     patch.setattr(programs, "_COPIES_OF_A_ROW", 2**50)
-    patch.setattr(programs, "_ROWS_IN_A_TURN", 4)
+    patch.setattr(thresholds, "ROWS_IN_A_TURN", 4)
     patch.setattr(thresholds, "BATCH_EDGES", 8)
 
 
