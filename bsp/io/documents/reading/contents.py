@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.graph.arrays import from_texts, to_arrow
-from bsp.graph.memory import memory_limit
 from bsp.io.documents.reading.attributes import Attribute
 from bsp.io.reading.files import InputFile
+from bsp.runtime.machine import memory_limit
 
 MAX_ATTRIBUTES = 4096
 MAX_TOKEN_BYTES = 16 << 20
