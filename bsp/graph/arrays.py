@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from bsp.errors import InputError
 from bsp.jit import kernel
 
 
@@ -36,7 +37,10 @@ def to_strings(offsets: np.ndarray, data: np.ndarray, present: np.ndarray | None
 
 
 def from_texts(texts: Sequence[str]) -> pa.Array:
-    encoded = [text.encode() for text in texts]
+    try:
+        encoded = [text.encode() for text in texts]
+    except UnicodeEncodeError as error:  # Python keeps an argument's undecodable bytes as lone surrogates.
+        raise InputError(f"{error.object!r} is not valid text: is the terminal's encoding the locale's?") from None
     offsets = np.fromiter(itertools.accumulate(map(len, encoded), initial=0), np.int64)
     return to_strings(offsets, np.frombuffer(b"".join(encoded), np.uint8))
 

@@ -62,6 +62,11 @@ def test_unsigned_hashes_keep_their_type_and_order():
             graph.numbers_of([-1])
 
 
+def test_an_id_with_undecodable_bytes_is_refused():
+    with bsp.read([("é", "b")], inline=True) as graph, pytest.raises(bsp.InputError, match="not valid text"):
+        graph.numbers_of(["é".encode().decode("ascii", "surrogateescape")])
+
+
 def test_many_sparse_ids():
     ends = np.random.default_rng(0).integers(-(2**62), 2**62, (200_000, 2))
     with bsp.read(ends, inline=True, partitions=2) as graph:
