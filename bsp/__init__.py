@@ -10,8 +10,6 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from bsp.errors import require_supported_system as _require_supported_system
-
 if TYPE_CHECKING:
     from bsp.api.algorithm import algorithm
     from bsp.api.conditions import Condition
@@ -72,7 +70,7 @@ if not TYPE_CHECKING:
         for home, names in _HOMES.items():
             if name in names:
                 if home != "errors":
-                    _require_supported_system()
+                    importlib.import_module("bsp.errors").require_supported_system()
                 return globals().setdefault(name, getattr(importlib.import_module(f"bsp.{home}"), name))
         raise AttributeError(f"module 'bsp' has no attribute {name!r}")
 

@@ -16,7 +16,7 @@ from tests.graphs import ROOT, TEN_PAGES
 
 EDGES = [(int(row[0]), int(link)) for row in map(str.split, TEN_PAGES.read_text().splitlines()[1:]) for link in row[2:]]
 WEB = nx.DiGraph(EDGES)
-PYTHONS_OWN = "_replace", "_fields", "_asdict", "__class__", "__setattr__"
+PYTHONS_OWN = "_replace", "_fields", "_asdict", "__class__", "__name__", "__setattr__"
 
 
 @pytest.fixture

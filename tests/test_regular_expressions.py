@@ -51,7 +51,7 @@ def uses_in(file):
             if isinstance(pattern, re.Pattern):
                 called.setdefault(pattern, {"match"})
     for pattern, methods in called.items():
-        for method in {method if method.endswith("match") else "findall" for method in methods}:
+        for method in sorted({method if method.endswith("match") else "findall" for method in methods}):
             yield pytest.param(pattern, method, id=f"{file.stem}:{method}:{pattern.pattern[:24]!r}")
 
 

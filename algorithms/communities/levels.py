@@ -16,6 +16,7 @@ from bsp.algorithms.grouping import Groups, LonePeer, add_at, edges_at, number_t
 
 UNIT_WEIGHTS = np.empty(0, np.float32)
 """Stands for weights that are all 1. With None instead, each kernel would be compiled twice."""
+UNIT_WEIGHTS.flags.writeable = False  # as an adjacency's are
 
 
 class Level(NamedTuple):
@@ -37,8 +38,7 @@ class Level(NamedTuple):
 
     @property
     def rows(self) -> tuple[np.ndarray, np.ndarray, Any]:
-        """For kernels."""
-        return self.edges.offsets, self.edges.slots, self.edges.weights
+        return rows_of(self.edges)
 
     @property
     def is_gathered(self) -> bool:
@@ -47,7 +47,8 @@ class Level(NamedTuple):
     def alone(self) -> "Level":
         """A gathered level, as peer 0 works on it without the others."""
         bounds = self.bounds[[0, -1]]
-        return Level(LonePeer(), bounds, bsp.Adjacency(*self.rows, self.numbers, bounds, []), self.strengths)
+        edges = bsp.Adjacency(self.edges.offsets, self.edges.slots, self.edges.weights, self.numbers, bounds, [])
+        return Level(LonePeer(), bounds, edges, self.strengths)
 
     async def per_slot(self, values: np.ndarray) -> np.ndarray:
         if isinstance(self.peer, LonePeer):
@@ -79,6 +80,11 @@ class Fragment(NamedTuple):
     weights: np.ndarray
 
 
+def rows_of(edges: bsp.Adjacency) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For kernels."""
+    return edges.offsets, edges.slots, UNIT_WEIGHTS if edges.weights is None else edges.weights
+
+
 def weight_at(weights: np.ndarray, edge: Any) -> np.float32:
     return weights[edge] if len(weights) else np.float32(1)
 
@@ -92,14 +98,15 @@ async def first_level(peer: bsp.Peer, weighted: bool) -> Level:
         return np.divide(edges.weights, unit, out=np.empty(len(edges.slots), np.float32)) if weighted else UNIT_WEIGHTS
 
     if partition.undirected:
-        edges = bsp.Adjacency(out.offsets, out.slots, weights(out), out.slot_numbers, out.slot_bounds, out.arrivals)
+        scaled = weights(out) if weighted else None
+        edges = bsp.Adjacency(out.offsets, out.slots, scaled, out.slot_numbers, out.slot_bounds, out.arrivals)
     else:
         kind = number_type(partition.num_vertices)
         heads: np.ndarray = partition.numbers.astype(kind)
         sides = out, await partition.in_edges()
         fragments = [Fragment(heads, s.offsets, s.slot_numbers.astype(kind)[s.slots], weights(s)) for s in sides]
         edges = await assembled(peer, partition.bounds, fragments)
-    rows, first = (edges.offsets, edges.slots, edges.weights), edges.slot_bounds[peer.index]
+    rows, first = rows_of(edges), edges.slot_bounds[peer.index]
     return Level(peer, partition.bounds, edges, row_strengths(rows, first, partition.undirected))
 
 
@@ -157,7 +164,9 @@ async def assembled(peer: "bsp.Peer | LonePeer", bounds: np.ndarray, fragments: 
     numbers, slots = rank_in_place(targets, bounds[-1])
     slot_bounds = np.searchsorted(numbers, bounds)
     arrivals = [wanted - first for wanted in await peer.all_to_all(np.split(numbers, slot_bounds[1:-1]))]
-    return bsp.Adjacency(offsets, slots[: offsets[-1]], weights, numbers, slot_bounds, arrivals)
+    return bsp.Adjacency(
+        offsets, slots[: offsets[-1]], weights if len(weights) else None, numbers, slot_bounds, arrivals
+    )
 
 
 @bsp.kernel

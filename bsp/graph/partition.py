@@ -151,7 +151,7 @@ class Partition:
         Returns:
             Shape `(slots, ...)`, in the same library: a row for each slot of `edges`.
         """
-        _require_rows(values, self.size, "per_slot", "vertex here")
+        _require_rows(values, len(edges.offsets) - 1, "per_slot", "vertex here")
         is_arrow = isinstance(values, pa.Array)
         take, join = (arrays.take, pa.concat_arrays) if is_arrow else (operator.getitem, np.concatenate)
         wanted = [values if p == self._peer.index else take(values, rows) for p, rows in enumerate(edges.arrivals)]

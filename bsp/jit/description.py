@@ -15,6 +15,8 @@ from bsp.jit.dependencies import Dependencies, is_builtin, names_in
 _RELEASED_MODULES = {"bsp.jit.kernels": "bsp.jit.declarations", "bsp.vertex.fields": "bsp.vertex.program"}
 """Checkpoints are named by these digests, so a class of ours that has moved is described by its first module."""
 
+ANNOTATE = "__annotate_func__"
+
 
 class UndescribableError(Exception):
     """Names a value, such as an open file, that cannot be compared with one in another process."""
@@ -59,8 +61,15 @@ class Description(Dependencies):
         if package_of(kind) == "bsp" or self._is_from_a_library(kind):
             self._note(_RELEASED_MODULES.get(kind.__module__, kind.__module__))
         if not self._is_from_a_library(kind):
-            defined = {name: item for name, item in vars(kind).items() if _affects_behaviour(name, item)}
+            defined = {name: item for name, item in vars(kind).items() if self._affects_behaviour(name, item)}
             self._visit((kind.__bases__, defined), ())
+
+    def _affects_behaviour(self, name: str, item: Any) -> bool:
+        """False for Python's own records in a class, such as `__doc__` and `__dataclass_fields__`."""
+        # Python 3.14's function for annotations reaches all of those records, some of which appear at first use.
+        if name in ("_abc_impl", ANNOTATE) or isinstance(item, GetSetDescriptorType):
+            return False
+        return callable(item) or not name.startswith("__")
 
     def _visit_object(self, value: Any, names: tuple[str, ...]) -> None:
         self._visited.append(value)
@@ -92,10 +101,3 @@ class Description(Dependencies):
 
 def package_of(kind: type) -> str:
     return kind.__module__.partition(".")[0]
-
-
-def _affects_behaviour(name: str, item: Any) -> bool:
-    """False for Python's own records in a class, such as `__doc__` and `__dataclass_fields__`."""
-    if name == "_abc_impl" or isinstance(item, GetSetDescriptorType):
-        return False
-    return callable(item) or not name.startswith("__")

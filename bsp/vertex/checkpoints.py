@@ -12,6 +12,7 @@ import itertools
 import logging
 import re
 import secrets
+import sys
 import time
 from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple
@@ -72,7 +73,8 @@ class Checkpoints:
     def __init__(self, directory: Location, every: int | None, program: VertexProgram, mode: tuple[Any, ...]) -> None:
         self.every = every
         self._directory = self._folder = directory
-        self._program = _identity(program), tuple(mode)
+        self._former_program = fingerprint.with_annotations(program) if sys.version_info >= (3, 14) else None
+        self._program, self._mode = _identity(program), tuple(mode)
         self._own: set[str] = set()
         """The checkpoints that this run wrote, or took over from an earlier attempt. It deletes no others."""
         self._intact: list[str] = []
@@ -81,12 +83,14 @@ class Checkpoints:
     def restore(self, reports: list[Any], before: int) -> Generator[Any, list[Any], Saved | None]:
         """Offer the peers each checkpoint, newest first, until there is one that they all can read."""
         checksums, vertex_counts, sizes = zip(*reports, strict=True)
-        run = repr((self._program, sum(checksums) % 2**64)).encode()
-        self._folder = self._directory / hashlib.blake2b(run, digest_size=12).hexdigest()
+        self._folder = self._folder_of(self._program, checksums)
+        if self._former_program and not _names_in(self._folder):
+            former = self._folder_of(self._former_program, checksums)
+            self._folder = former if _names_in(former) else self._folder
         _runs_of_this_process.add(self._folder.path)
         self._bounds = [0, *itertools.accumulate(vertex_counts)]
         self._cost = _FIRST_GUESS_SECONDS + sum(sizes) / _FIRST_GUESS_BYTES_PER_SECOND
-        names = [name for name in self._names() if _superstep_of(name) < before]
+        names = [name for name in _names_in(self._folder) if _superstep_of(name) < before]
         self._own.update(names)
         self._intact, saved = [], None
         for position, name in enumerate(names):
@@ -148,9 +152,9 @@ class Checkpoints:
         log.warning("the checkpoint of superstep %d is damaged, and is not used", _superstep_of(name))
         return None
 
-    def _names(self) -> list[str]:
-        with self._folder.writing():
-            return sorted(filter(_NAME.fullmatch, (entry.base_name for entry in self._folder.entries())), reverse=True)
+    def _folder_of(self, program: str, checksums: Sequence[int]) -> Location:
+        run = repr(((program, self._mode), sum(checksums) % 2**64)).encode()
+        return self._directory / hashlib.blake2b(run, digest_size=12).hexdigest()
 
     def _holds_other_runs(self) -> bool:
         with self._directory.writing():
@@ -173,6 +177,12 @@ def _identity(program: VertexProgram) -> str:
         name = type(program).__name__
         log.warning("%s uses %s, which cannot be compared between runs: only this run can resume it", name, value)
         return secrets.token_hex()
+
+
+def _names_in(folder: Location) -> list[str]:
+    """Those of a run's checkpoints, newest first."""
+    with folder.writing():
+        return sorted(filter(_NAME.fullmatch, (entry.base_name for entry in folder.entries())), reverse=True)
 
 
 def _superstep_of(name: str) -> int:

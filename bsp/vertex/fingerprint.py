@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bsp.jit import kernel
-from bsp.jit.description import Description, package_of
+from bsp.jit.description import ANNOTATE, Description, UndescribableError, package_of
 from bsp.runtime import codec
 from bsp.vertex.combiners import And, Combine, Combiner, FieldwiseCombiner, Max, Messages, Min, Or, Sum
 from bsp.vertex.faults import explained
@@ -49,7 +49,19 @@ _LONGEST_CHAIN = 140
 
 def of_program(program: VertexProgram) -> str:
     """A digest of the program's code, declarations and parameters. `UndescribableError` if it would leave one out."""
-    return _ProgramDescription(program, {package_of(kind) for kind in type(program).__mro__}).digest
+    return _ProgramDescription(program, _packages_of(program)).digest
+
+
+def with_annotations(program: VertexProgram) -> str | None:
+    """The digest by which releases up to 0.2.0 named a program's checkpoints on Python 3.14, if it had one."""
+    try:
+        return _AnnotatedDescription(program, _packages_of(program)).digest
+    except UndescribableError:
+        return None
+
+
+def _packages_of(program: VertexProgram) -> set[str]:
+    return {package_of(kind) for kind in type(program).__mro__}
 
 
 class _Operation:
@@ -84,6 +96,11 @@ class _ProgramDescription(Description):
         if self._first_visit(value):
             self._hash.update(value.code_digest)
             self._visit(({}, value.closure, None, None), ())
+
+
+class _AnnotatedDescription(_ProgramDescription):
+    def _affects_behaviour(self, name: str, item: Any) -> bool:
+        return name == ANNOTATE or super()._affects_behaviour(name, item)
 
 
 def _operation_of(combiner: Combiner) -> _Operation:

@@ -196,7 +196,7 @@ def test_an_exact_run_reports_its_progress(monkeypatch):
     steps = []
     with random_multigraph(256, 900, lambda _: 1.0).read(2, weighted=False, progress=steps.append) as graph:
         betweenness(graph)
-    assert list(dict.fromkeys(step.done for step in steps)) == [None, 0, 0.25, 0.5, 0.75]
+    assert list(dict.fromkeys(step.done for step in steps)) == [0, 0.25, 0.5, 0.75]
 
 
 def test_the_commands(command):

@@ -10,7 +10,6 @@ import pytest
 from numba.core import event
 
 import bsp
-from bsp.jit.cache_folder import directory
 
 PROGRAM = """
 import dataclasses, bsp, edited_rules
@@ -55,13 +54,14 @@ def test_each_edit_takes_effect_on_a_graph_that_stays_open(tmp_path, monkeypatch
         assert graph.run(module.Program()).to_dict()[1] == 102
 
 
-def test_a_new_field_value_compiles_nothing(tmp_path, command):
+def test_a_new_field_value_compiles_nothing(tmp_path, command, monkeypatch):
+    monkeypatch.setenv("BSP_CACHE_DIR", str(cache := tmp_path / "cache"))  # other processes write to the usual one
     (tmp_path / "g.txt").write_text("1 2\n")
     write_sources(tmp_path, 0, 5, "+")
     command("edited:Program", "g.txt", "--inline")
-    before = set(directory().iterdir())
+    assert (before := set(cache.iterdir()))
     assert command("edited:Program", "g.txt", "--inline", "--factor", "3").stdout.splitlines()[1] == "1\t21"
-    assert set(directory().iterdir()) == before
+    assert set(cache.iterdir()) == before
 
 
 def test_code_from_the_cache_runs_without_all_of_numba_and_survives_damage(tmp_path):

@@ -85,6 +85,15 @@ def test_one_of_release_0_2_with_arrays_edge_state_and_added_edges_resumes(resum
     assert resumed("checkpoint-1-more", "programs.py:Wear", 3) == (RELEASED / "checkpoint-1-more/wear.tsv").read_text()
 
 
+@pytest.mark.skipif(sys.version_info[:2] != (3, 14), reason="it was written on Python 3.14")
+def test_one_of_release_0_2_with_an_annotated_class_resumes_on_python_3_14(tmp_path, command):
+    shutil.copytree(RELEASED / "checkpoint-1-annotated", tmp_path, dirs_exist_ok=True)
+    done = command("counting.py:Count", "ring.txt", "--checkpoint-dir", "saved")
+    assert "resuming from the checkpoint of superstep 20" in done.stderr
+    assert set(table(done.stdout).values()) == {str(sum(range(31)))}
+    assert not list(tmp_path.glob("saved/*"))
+
+
 @pytest.mark.parametrize("partitions", [1, 3, 4])
 def test_a_graph_of_release_0_2_has_the_rows_that_it_was_read_from(partitions):
     sample, cells = RELEASED / "graph-1-more", csv.ConvertOptions(strings_can_be_null=True)

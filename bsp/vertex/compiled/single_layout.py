@@ -5,6 +5,7 @@ is done only where each row ascends, as it does in an input that is sorted.
 """
 
 import contextlib
+import sys
 import threading
 
 import numpy as np
@@ -46,8 +47,10 @@ class _Conversion:
             while left := self._rows_left[0]:
                 stop = min(int(np.searchsorted(offsets, offsets[left] - step)), left - 1)
                 tiles.fill(offsets, self._slots, self._weights, self._layout, self._rows_left, stop)
-                with contextlib.suppress(ValueError):  # NumPy refuses if anything else still refers to the array
-                    self._slots.resize(offsets[stop])
+                # The two references are the attribute and the argument. On Python 3.14, NumPy's check allows only one.
+                if sys.getrefcount(self._slots) == 2:
+                    with contextlib.suppress(ValueError):  # NumPy still refuses if there is a weak reference
+                        self._slots.resize(offsets[stop], refcheck=False)
         return self._layout
 
     def rows(self) -> np.ndarray:
