@@ -13,22 +13,26 @@ PINS_middle := ray==2.47.0 numba==0.67.0 numpy==2.2.6 pyarrow==21.0.0
 QUICK_TESTS ?= tests/algorithms/test_pagerank.py tests/runtime/test_peers.py tests/vertex/test_released.py \
 	tests/networkx_backend/test_networkx_suite.py 'tests/test_docs.py::test_the_code_runs[README.md]' \
 	tests/io/test_saved_graphs.py tests/vertex/test_edges.py tests/api/test_isolation.py
-# The tests mostly compile, on one core, or wait for Ray. So four processes pay even on two cores.
-PYTEST := -m pytest -q --numprocesses 4 --dist loadscope --no-loadscope-reorder
+# The tests mostly compile, on one core, or wait for Ray. So three processes pay even on two cores.
+PYTEST := -m pytest -q --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-versions test-differential lint bench
+.PHONY: run test test-pairs test-versions test-differential lint bench
 .SECONDARY:
 
 run: $(VENV)/.has-cluster
 	$(BIN)/bsp pagerank examples/ten_pages.txt --address local
 
 test: $(VENV)/.has-test
-	$(BIN)/python $(PYTEST)
+	$(BIN)/python $(PYTEST) -m "not differential"
+
+# The differential test, in which every two features meet.
+test-pairs: $(VENV)/.has-test
+	$(BIN)/python $(PYTEST) --dist load --numprocesses 4 -m differential tests/differential
 
 test-versions: $(VERSIONS:%=build/%/ready)
 	for set in $(VERSIONS); do build/$$set/bin/python $(PYTEST) $(QUICK_TESTS) || exit; done
 
-# About 700 programs, each in 20 settings. `make test` runs one seed, with 4 settings.
+# About 700 programs, each in 20 settings. `make test-pairs` runs one seed, with 4 settings.
 SEEDS ?= $(shell seq 1 20)
 test-differential: $(VENV)/.has-test
 	$(BIN)/python -m tests.differential --seeds $(SEEDS) --settings 20

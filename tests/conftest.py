@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -15,6 +16,9 @@ from tests.cluster import hosts
 
 # Keeps the tests' compiled programs out of the user's own cache.
 os.environ.setdefault("BSP_CACHE_DIR", str(Path(__file__).parents[1] / ".compiled_cache"))
+
+# As the command does. Compiling makes many objects, and collecting at the default rate takes a tenth of its time.
+gc.set_threshold(1_000_000)
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)

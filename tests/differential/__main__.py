@@ -7,6 +7,7 @@ The checked mode belongs to a whole process, and a bad pointer may end one, so p
 
 import argparse
 import collections
+import gc
 import json
 import logging
 import os
@@ -96,6 +97,7 @@ def main():
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.child:
+        gc.set_threshold(1_000_000)  # as the command does
         return not run_here(json.load(sys.stdin))
     statuses = []
     for seed in given.seeds:

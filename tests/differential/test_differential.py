@@ -9,27 +9,21 @@ from tests.differential import features, settings
 from tests.differential.__main__ import SEED, SETTINGS_EACH, by_bounds, run_in_child
 from tests.test_structure import MODULES
 
+SHARES = 2
+
 
 @pytest.fixture(scope="module")
 def planned():
     return by_bounds(SEED, SETTINGS_EACH)
 
 
-class Agreement:
-    """Each mode is a class of its own, which lets two test processes share the work."""
-
-    def test_compiled_runs_agree_with_the_interpreter(self, planned):
-        done = run_in_child(planned[self.bounds], capture_output=True, timeout=2400)
-        assert done.returncode == 0, done.stdout + done.stderr
-        assert " 0 wrong" in done.stdout
-
-
-class TestChecked(Agreement):
-    bounds = "checked"
-
-
-class TestUnchecked(Agreement):
-    bounds = "unchecked"
+@pytest.mark.differential
+@pytest.mark.parametrize("share", range(SHARES))
+@pytest.mark.parametrize("bounds", features.PROGRAM["bounds"])
+def test_compiled_runs_agree_with_the_interpreter(planned, bounds, share):
+    done = run_in_child(planned[bounds][share::SHARES], capture_output=True, timeout=1200)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert " 0 wrong" in done.stdout
 
 
 def test_every_two_features_meet(planned):
