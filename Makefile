@@ -13,8 +13,8 @@ PINS_middle := ray==2.47.0 numba==0.67.0 numpy==2.2.6 pyarrow==21.0.0
 QUICK_TESTS ?= tests/algorithms/test_pagerank.py tests/runtime/test_peers.py tests/vertex/test_released.py \
 	tests/networkx_backend/test_networkx_suite.py 'tests/test_docs.py::test_the_code_runs[README.md]' \
 	tests/io/test_saved_graphs.py tests/vertex/test_edges.py tests/api/test_isolation.py
-# The tests mostly compile, on one core, or wait for Ray. So three processes pay even on two cores.
-PYTEST := -m pytest -q --numprocesses 3 --dist loadfile --no-loadscope-reorder
+# Most of the tests' time is compiling, on one core for each process. More processes than cores are slower.
+PYTEST := -m pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 .PHONY: run test test-pairs test-versions test-differential lint bench
 .SECONDARY:
@@ -27,7 +27,7 @@ test: $(VENV)/.has-test
 
 # The differential test, in which every two features meet.
 test-pairs: $(VENV)/.has-test
-	$(BIN)/python $(PYTEST) --dist load --numprocesses 4 -m differential tests/differential
+	$(BIN)/python $(PYTEST) --dist load -m differential tests/differential
 
 test-versions: $(VERSIONS:%=build/%/ready)
 	for set in $(VERSIONS); do build/$$set/bin/python $(PYTEST) $(QUICK_TESTS) || exit; done
