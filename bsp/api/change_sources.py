@@ -21,6 +21,7 @@ from bsp.io.reading.columns import folded, label, names_an_edge
 from bsp.io.reading.listing import list_files
 from bsp.io.reading.options import Options
 from bsp.io.remembered import ROLES, Reading, Role
+from bsp.jit.description import package_of
 from bsp.messages import listing, quote
 
 _ENDS = ROLES[:2]
@@ -78,22 +79,18 @@ def _is_rows(given: Any) -> bool:
     """Whether it is a list or an array of edges, whose columns have no names of their own."""
     if isinstance(given, np.ndarray):
         return not given.dtype.names
-    return _library_of(given) == "torch" or (isinstance(given, list | tuple | Set) and not paths_in(given))
+    return package_of(type(given)) == "torch" or (isinstance(given, list | tuple | Set) and not paths_in(given))
 
 
 def _is_networkx(given: Any) -> bool:
     return hasattr(type(given), "is_directed")
 
 
-def _library_of(given: Any) -> str:
-    return type(given).__module__.partition(".")[0]
-
-
 def _has_fixed_order(edges: Any, reading: Reading) -> bool:
     """Whether it is the source and then the target by bsp's own rules, whatever the graph's columns were."""
     if isinstance(edges, Result):
         return names_an_edge(edges.columns, ())
-    return _library_of(edges) == "scipy" or (_is_rows(edges) and not reading.reorders_rows)
+    return package_of(type(edges)) == "scipy" or (_is_rows(edges) and not reading.reorders_rows)
 
 
 def _listed(paths: list[str], spools: list[IO[bytes]]) -> tuple[list[str], bool]:
@@ -110,9 +107,9 @@ def _listed(paths: list[str], spools: list[IO[bytes]]) -> tuple[list[str], bool]
 
 def _repeatable(edges: Any) -> Any:
     """A stream of Arrow's is empty the second time, and a Ray dataset would be computed again."""
-    if _library_of(edges) == "ray":
+    if package_of(type(edges)) == "ray":
         return edges.materialize()
-    if hasattr(edges, "__arrow_c_stream__") and _library_of(edges) not in ("pandas", "polars"):
+    if hasattr(edges, "__arrow_c_stream__") and package_of(type(edges)) not in ("pandas", "polars"):
         return pa.table(edges)
     return edges
 

@@ -89,3 +89,8 @@ class Source(Protocol):
 
     def conclude(self, tallies: list[Any]) -> Validation:
         """On the driver, check what no single share can, such as a declared count."""
+
+
+def share_bounds(count: int, share: int, shares: int) -> tuple[int, int]:
+    """Where one of several even shares of a source's rows, bytes or files starts and stops."""
+    return count * share // shares, count * (share + 1) // shares

@@ -37,7 +37,7 @@ def as_ids(values: Sequence[Any] | np.ndarray) -> pa.Array:
             raise InputError(f"ids that are {values.dtype} must be whole numbers below 2**{bits}")
         values = values.astype(np.int64)
     if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
-        return to_arrow(_in_native_order(values))
+        return to_arrow(values)
     if not len(values):
         return pa.nulls(0, pa.int64())
     try:
@@ -51,8 +51,8 @@ def as_ids(values: Sequence[Any] | np.ndarray) -> pa.Array:
 def _converted(values: Any) -> pa.Array:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
-    if isinstance(values, np.ndarray):
-        values = _in_native_order(values)
+    if isinstance(values, np.ndarray) and not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder("="))
     holds_objects = str(getattr(values, "dtype", "object")).lower() == "object"
     if not holds_objects:
         return values.to_arrow() if hasattr(values, "to_arrow") else pa.array(values)
@@ -82,10 +82,6 @@ def _times(values: Any, guessed: pa.Array) -> pa.Array:
     midnight = datetime.time()
     cells = [datetime.datetime.combine(cell, midnight) if type(cell) is datetime.date else cell for cell in cells]
     return pa.array(cells, pa.timestamp(unit, zone))
-
-
-def _in_native_order(values: np.ndarray) -> np.ndarray:
-    return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
 
 
 def _is_empty(value: object) -> bool:

@@ -19,7 +19,7 @@ import pyarrow as pa
 from bsp.errors import InputError
 from bsp.graph import arrays, edge_columns
 from bsp.graph.adjacency import flaw_in_rows
-from bsp.graph.batches import Batch, Traits, Validation, VertexBatch
+from bsp.graph.batches import Batch, Traits, Validation, VertexBatch, share_bounds
 from bsp.graph.derivation import Edges, Ends
 from bsp.graph.partition_data import PartitionData
 from bsp.graph.storage import IN_MEMORY, Storage
@@ -200,7 +200,7 @@ class SavedGraph:
         return SavedPart(named["id"], values, plain("offsets"), plain("slots"), plain("slot_numbers"), weights, columns)
 
     def _share(self, share: int, shares: int) -> range:
-        return range(len(self.files) * share // shares, len(self.files) * (share + 1) // shares)
+        return range(*share_bounds(len(self.files), share, shares))
 
 
 class _Folder(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from bsp.errors import InputError
-from bsp.graph.batches import Batch, Source, Traits, Validation
+from bsp.graph.batches import Batch, Source, Traits, Validation, share_bounds
 from bsp.io.reading.cells import Context
 from bsp.io.reading.columnar import Chunk, EdgeTable, column_names
 from bsp.io.reading.options import Options
@@ -44,7 +44,7 @@ class Blocks:
         return Blocks.of(pa.ipc.open_stream(sink.getvalue()).read_all())
 
     def chunks(self, share: int, shares: int, context: Context) -> Iterator[Chunk]:
-        start, stop = (sum(self.sizes) * edge // shares for edge in (share, share + 1))
+        start, stop = share_bounds(sum(self.sizes), share, shares)
         first = 0
         for block, size in zip(self.blocks, self.sizes, strict=True):
             if max(start, first) < min(stop, first + size):
@@ -65,13 +65,9 @@ class TableSource:
     traits: Traits = Traits("vertex table")  # noqa: RUF009 (it is a tuple)
 
     @classmethod
-    def of_edges(
-        cls, blocks: Blocks, options: Options, description: str = "", undirected: bool = False
-    ) -> "TableSource":
+    def of_edges(cls, blocks: Blocks, options: Options, undirected: bool = False) -> "TableSource":
         table = EdgeTable.of(_Origin(), blocks.schema, options)
-        traits = table.traits._replace(
-            description=description or f"table, {table.traits.description}", undirected=undirected
-        )
+        traits = table.traits._replace(description=f"table, {table.traits.description}", undirected=undirected)
         return cls(blocks, options, table, with_options(_Origin(), traits, options))
 
     @property

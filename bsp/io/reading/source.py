@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple, Protocol
 
-from bsp.graph.batches import Batch, Traits, Validation
+from bsp.graph.batches import Batch, Traits, Validation, share_bounds
 from bsp.graph.coalescing import coalesce
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.options import Options
@@ -69,7 +69,7 @@ class FileSource:
         """The files are laid end to end and cut into equal shares; vertex tables apart, as they cost differently."""
         for vertices in False, True:
             sizes = [part.file.size * (part.lists_vertices == vertices) for part in self.parts]
-            start, stop = sum(sizes) * share // shares, sum(sizes) * (share + 1) // shares
+            start, stop = share_bounds(sum(sizes), share, shares)
             for index, size in enumerate(sizes):
                 if span := range(max(start, 0), min(stop, size)):
                     yield index, span

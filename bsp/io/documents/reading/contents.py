@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from bsp.graph.arrays import from_texts, to_arrow
+from bsp.graph.arrays import from_texts, scattered, to_arrow
 from bsp.io.documents.reading.attributes import Attribute
 from bsp.io.reading.files import InputFile
 from bsp.runtime.machine import memory_limit
@@ -191,8 +191,7 @@ def merged(cells: list[tuple[str, str]]) -> Values:
 
 
 def _spread(rows: np.ndarray, texts: pa.Array, count: int) -> pa.Array:
-    if len(rows) == count:
-        return texts
-    places = np.full(count, -1)
-    places[rows] = np.arange(len(rows))
-    return texts.take(to_arrow(places, places >= 0))
+    """`rows` ascend."""
+    present = np.zeros(count, bool)
+    present[rows] = True
+    return scattered(texts, present)

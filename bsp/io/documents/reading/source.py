@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bsp.graph import arrays
-from bsp.graph.batches import Batch, EdgeBatch, Ids, Traits, Validation, VertexBatch
+from bsp.graph.batches import Batch, EdgeBatch, Ids, Traits, Validation, VertexBatch, share_bounds
 from bsp.io.documents import xml_text
 from bsp.io.documents.reading.contents import AS_THE_GRAPH, UNDIRECTED, Contents
 from bsp.io.documents.reading.gexf import GexfParser
@@ -88,13 +88,13 @@ class DocumentSource:
         """Returns the offset and the spelling of the first negative weight."""
         first_negative = None
         longest = 8 if isinstance(self._ids, np.ndarray) else int(arrays.text_lengths(self._ids).max(initial=1))
-        for rows in self._edges.batches(*_bounds(self._edges.count, share, shares), _BATCH_ID_BYTES // longest):
+        for rows in self._edges.batches(*share_bounds(self._edges.count, share, shares), _BATCH_ID_BYTES // longest):
             weights = self._weights(rows) if self.traits.weighted else None
             if weights is not None and first_negative is None and (weights < 0).any():
                 row = int(np.argmax(weights < 0))
                 first_negative = rows["offset"][row].as_py(), f"{weights[row]:g}"
             yield self._edge_batch(rows, weights)
-        start, stop = _bounds(len(self._listed), share, shares)
+        start, stop = share_bounds(len(self._listed), share, shares)
         values = {name: pa.concat_arrays([column[start:stop]]) for name, column in self._values.items()}
         if start < stop:
             yield VertexBatch(self._ids_of(self._listed[start:stop]), values)
@@ -200,7 +200,3 @@ def _as_meant(column: pa.Array, is_our_xml: bool) -> pa.Array:
 
 def _given(rows: pa.RecordBatch, name: str) -> pa.Array:
     return rows[f":{name}"] if f":{name}" in rows.schema.names else pa.nulls(len(rows), pa.large_string())
-
-
-def _bounds(count: int, share: int, shares: int) -> tuple[int, int]:
-    return count * share // shares, count * (share + 1) // shares
