@@ -22,6 +22,7 @@ def main():
     parser.add_argument("--patience", type=float, default=300, help="the seconds that a peer gets for one pattern")
     parser.add_argument("--rounds", type=int, default=3, help="turns that each contender takes; the median counts")
     parser.add_argument("--gap", type=Path, help="a build of the GAP benchmark suite, with pr_spmv and converter")
+    parser.add_argument("--ligra", type=Path, help="Ligra's folder of applications, built with OPENMP=1")
     parser.add_argument("--graphx", action="store_true", help="add Spark GraphX; needs pyspark and Java")
     setup = parser.parse_args()
     if unknown := set(setup.suites) - set(SUITES):

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from bsp.graph.partition import Partition
     from bsp.jit import count_ones, kernel, prefetch, trailing_zeros, unowned
     from bsp.runtime.session import connect
-    from bsp.vertex.combiners import And, Combine, Max, Messages, Min, Or, Sum
+    from bsp.vertex.combiners import And, Combine, First, Max, Messages, Min, Or, Sum
     from bsp.vertex.master import Master
     from bsp.vertex.program import Aggregators, Halting, Shared, State, VertexProgram
     from bsp.vertex.rng import uniform
@@ -47,7 +47,7 @@ _HOMES = {
     "jit": ["count_ones", "kernel", "prefetch", "trailing_zeros", "unowned"],
     "runtime.peer": ["Peer"],
     "runtime.session": ["connect"],
-    "vertex.combiners": ["And", "Combine", "Max", "Messages", "Min", "Or", "Sum"],
+    "vertex.combiners": ["And", "Combine", "First", "Max", "Messages", "Min", "Or", "Sum"],
     "vertex.rng": ["uniform"],
     "vertex.vertex": ["Vertex"],
     "vertex.master": ["Master"],
@@ -56,8 +56,8 @@ _HOMES = {
 }
 
 __all__ = [
-    "NO_VERTEX", "Adjacency", "Aggregators", "And", "BspError", "Column", "Combine", "Condition", "Graph", "Halting",
-    "InputError", "Master", "Max", "Messages", "Min", "NotConvergedError", "Or", "Partition", "Peer", "ProgramError",
+    "NO_VERTEX", "Adjacency", "Aggregators", "And", "BspError", "Column", "Combine", "Condition", "First", "Graph",
+    "Halting", "InputError", "Master", "Max", "Messages", "Min", "NotConvergedError", "Or", "Partition", "Peer", "ProgramError",
     "Result", "Shared", "State", "Sum", "Vertex", "VertexId", "VertexProgram", "algorithm", "connect", "count_ones",
     "kernel", "prefetch", "read", "run_peers", "to_arrow", "trailing_zeros", "uniform", "unowned",
 ]  # fmt: skip

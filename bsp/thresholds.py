@@ -28,23 +28,37 @@ LEAST_FRAME_BYTES = 32 << 10
 """A smaller array crosses the network inside its message's header."""
 MOST_FRAME_BYTES = 64 << 20
 """A larger one crosses in pieces. This is also the most that a stranger's handshake can make an actor allocate."""
-LEAST_COMBINED_MESSAGES = 1000
-"""Fewer messages to another host cost more time to combine than to send."""
+
+# A host's threads
+
+SPIN_NANOSECONDS = 100_000
+"""How long a thread looks for work before it sleeps. Waking it takes a good part of that."""
+SOLO_NANOSECONDS = 20_000
+"""How long one thread works alone on tasks that may be few and short, before the others join it."""
+LEAST_TASK_VERTICES = 64
+MOST_TASK_VERTICES = 1 << 12
+MOST_STEPS_AT_ONCE = 1 << 12
+"""How many supersteps a host that has the whole graph may run between two barriers."""
 
 # Delivering messages
 
-PULL_SHARE = 0.7
-"""A pull reads every edge, more cheaply than a push: it pays once this share of them carry a message."""
-DENSE_PUSHES = 12
-"""How many dense supersteps push before the layout for pulling is built, which costs about what they would save."""
-GATHER_SHARE = 0.2
-"""A gather reads every list: it pays once this share of the edges carry a message."""
-SCAN_SHARE = 1 / 16
-"""Past this share, scanning all flags is quicker than sorting a list."""
-PUSH_BATCH = 1024
-"""Messages that wait while their slots are fetched, so that the cache misses overlap."""
+TILE_SHARE = 0.7
+"""The tiles hold every edge, and are the quickest for each: they pay once this share of the edges carry a message."""
+PULL_SHARE = 0.25
+"""The same for a pull, of the edges into vertices that are not finished."""
+BOTTOM_UP_SHARE = 1 / 20
+"""The same for a pull that need not read a slot's further senders once one has sent."""
+DENSE_PUSHES = 4
+"""How often the first run that could pull pushes instead, before it builds the lists."""
+LEAST_SHARED_MESSAGES = 1 << 15
+"""Fewer are pushed by one thread."""
+LEAST_PIECE_MESSAGES = 1 << 10
+MOST_PIECE_MESSAGES = 1 << 13
+"""A piece stays in a core's own cache."""
+WAVE_PIECES = 32
+"""For each thread, how many pieces are sorted into bins before those are emptied."""
 TILE_BITS = 16
-"""A tile has 2**TILE_BITS sources and as many slots. It can be no more than 16, as an edge holds both in 32 bits."""
+"""A tile has 2**TILE_BITS sources and at most as many slots. It can be no more than 16, as an edge holds both in 32 bits."""
 HUB_EDGES = 1 << 13
 """A slot with more edges is a hub."""
 LEAST_SINGLE_LAYOUT_EDGES = 1 << 23
@@ -52,32 +66,18 @@ LEAST_SINGLE_LAYOUT_EDGES = 1 << 23
 LEAST_SAVED_TILE_EDGES = 1 << 16
 """With fewer, its tiles are not kept beside a saved graph."""
 
-# Skipping barriers
-
-MOST_LOCAL_STEPS = 5000
-"""How many supersteps a peer that alone has work may run between two barriers."""
-FIRST_FUSED_SUPERSTEP = 5000
-"""A shorter run would not repay the compilation of the fused loop."""
-WIDEST_FUSED_FRONTIER = 256
-
 # Ordered work
 
 THIN_EDGES = 1 << 16
-"""While the waiting vertices have fewer edges than this, one thread serves all the partitions of a host."""
+"""While a batch has fewer edges than this, one thread takes it from a queue."""
 LEAST_WORK = 1 << 17
-"""The vertices and messages for each peer that repay a barrier."""
+"""The vertices and messages for each host that repay a barrier."""
 MOST_WORK = 1 << 22
-"""After this much a thread stops in any case, so that progress is shown and checkpoints are written."""
+"""After this much a host stops in any case, so that progress is shown and checkpoints are written."""
 FIRST_STEERED_WORK = 1 << 12
 """The same at first, if an aggregator or the master may end the search."""
 FIRST_BATCH_VERTICES = 64
 BATCH_SAMPLE_VERTICES = 256
 """How many vertices run between changes to the size of a batch."""
-BATCH_SCAN_SHARE = 1 / 64
-"""A batch with more of the vertices than this is found by scanning them all."""
 MOST_BUCKETS = 64
 """Of the queue."""
-RELAXED_AT_ONCE = 64
-"""Messages are compared with their slots a word of bits at a time, so it can be no more than 64."""
-MARK_SHARE = 1 / 2
-"""If more edges than this share of the slots carry one and the same message, they only mark their slots."""

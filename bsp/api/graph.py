@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
 import pyarrow as pa
 
 from bsp.api import checksums, derivations, filtering, programs, vertex_values
@@ -104,13 +103,7 @@ class Graph(GraphTables):
             >>> graph.subgraph(graph.degrees.filter("in_degree > 0")).edges.to_dict()
             {'a': 'b', 'b': 'c', 'c': 'a'}
         """
-        from bsp.io.adapters import listed_ids
-
-        listed = listed_ids(vertices)
-        members = self._joined(vertices if listed is None else listed, only_ids=True)["member"]
-        if listed is not None and members.summary().count < len(listed):
-            self.numbers_of(listed.tolist() if isinstance(listed, np.ndarray) else listed)
-        return self.derive(derivations.induced, members, undirected=self.undirected)
+        return self.derive(derivations.induced, self._members(vertices), undirected=self.undirected)
 
     @checked_arguments
     def simple(self, weights: Merge = "sum") -> "Graph":

@@ -72,6 +72,8 @@ class LoadedGraph:
         program: "VertexProgram",
         *,
         start: Mapping[str, "Column | np.ndarray | Mapping[Any, Any]"] | None = None,
+        active: Any = None,
+        only_visited: bool = False,
         weighted: bool = True,
         interpreted: bool | None = None,
         max_supersteps: int | None = None,
@@ -83,6 +85,9 @@ class LoadedGraph:
             program: An instance of a `VertexProgram`.
             start: First values for state fields, by name: a column of any result, a dict by id, or an array with a row
                 for each vertex, in order of id. A vertex without a value starts as declared.
+            active: The vertices that run in superstep 0, given as for `subgraph`. The others start as if they had
+                voted to halt. By default, all run.
+            only_visited: Whether the result has rows only for the vertices that ran. `output` then gets those alone.
             weighted: If false, every edge weighs 1.
             interpreted: Whether to run it as plain Python. By default, as given to `read`.
             max_supersteps: A cap at which the run ends with `converged == False`. One given to `read` comes first.
@@ -102,7 +107,9 @@ class LoadedGraph:
             >>> graph.run(Double(), start={"size": {"a": 5}}, interpreted=True).to_dict()
             {'a': 10, 'b': 2, 'c': 2, 'd': 2}
         """
-        return vertex_runs.run(self, program, start or {}, weighted, interpreted, max_supersteps, default_cap)
+        return vertex_runs.run(
+            self, program, start or {}, active, only_visited, weighted, interpreted, max_supersteps, default_cap
+        )
 
     def run_peers(self, program: Callable[..., Any], *arguments: Any) -> list[Any]:
         """Run a peer program.
@@ -278,6 +285,16 @@ class LoadedGraph:
         """How a further file is read, so that its ids are spelled as the graph's."""
         reading, is_text = self._runner.context.reading, arrays.is_text(self._id_type)
         return Options(quotes=reading.quotes, comments=reading.comments, ids="text" if is_text else None)
+
+    def _members(self, vertices: Any) -> Column:
+        """A column with a value for each of these vertices, which are given as for `subgraph`."""
+        from bsp.io.adapters import listed_ids
+
+        listed = listed_ids(vertices)
+        members = self._joined(vertices if listed is None else listed, only_ids=True)["member"]
+        if listed is not None and members.summary().count < len(listed):
+            self.numbers_of(listed.tolist() if isinstance(listed, np.ndarray) else listed)
+        return members
 
     def _joined(self, values: Any, only_ids: bool) -> Result[Self]:
         if isinstance(values, Result) and only_ids:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from bsp.api import tile_cache
 from bsp.api.exporting import WrittenPart, open_part
 from bsp.api.rows import write_folder
 from bsp.api.runner import Runner
@@ -29,6 +28,7 @@ from bsp.io.writing.folders import Folder
 from bsp.io.writing.locations import Location, require_shared
 from bsp.runtime import exchange
 from bsp.runtime.peer import Peer
+from bsp.vertex.compiled.layouts import tile_cache
 
 if TYPE_CHECKING:
     from bsp.graph.text_ids import TextOrder
@@ -111,7 +111,7 @@ async def _mapped(peer: Peer, source: SavedGraph, storage: Storage) -> Partition
     rows_and_routes = part.offsets, part.slots, part.weights, part.slot_numbers, slot_bounds, arrivals
     edges = Adjacency(*rows_and_routes, part.columns, storage, _is_checked=True)
     if saved_graphs.can_map(file) and file.listed and not source.weight_column:
-        edges._stored = functools.partial(tile_cache.read, posixpath.dirname(file.path), peer.index, file.listed.crc32)
+        edges._saved_as = posixpath.dirname(file.path), file.listed.crc32
     splitters = id_splitters(await peer.all_gather(part.ids[:1]))
     return PartitionData(
         part.ids, bounds, splitters, _order(source), source.traits.undirected, {"out": edges}, part.values

@@ -11,18 +11,20 @@ from bsp.api import checksums, programs
 from bsp.api.context import require_positive
 from bsp.api.programs import Call
 from bsp.api.result import Column, Result
+from bsp.api.rows import ResultRows
 from bsp.errors import InputError, NotConvergedError, ProgramError
 from bsp.graph import arrays, edge_columns
 from bsp.graph.partition import GraphPeer
 from bsp.graph.partition_data import PartitionData
 from bsp.messages import no_such
+from bsp.runtime.copying import private_copy
 from bsp.runtime.lineage import DistributedValue
 from bsp.vertex.checkpoints import Checkpoints
 from bsp.vertex.coordinator import SuperstepCoordinator
 from bsp.vertex.outcomes import FinalEdges
 from bsp.vertex.parameters import as_vertices_see_it
-from bsp.vertex.program import VertexProgram, edge_fields, validate
-from bsp.vertex.supersteps import Mode, run_supersteps, run_with_edges
+from bsp.vertex.program import Halting, VertexProgram, edge_fields, validate
+from bsp.vertex.supersteps import Mode, RunSettings, run_supersteps, run_with_edges
 from bsp.vertex.usage import Usage, needs_weights
 
 LEAST_DEFAULT_CAP = 10_000
@@ -34,6 +36,8 @@ def run(
     graph: Graph,
     program: VertexProgram,
     start: Mapping[str, Any],
+    active: Any,
+    only_visited: bool,
     weighted: bool,
     interpreted: bool | None,
     max_supersteps: int | None,
@@ -46,11 +50,15 @@ def run(
     require_positive("default_cap", default_cap)
     given_cap = options.max_supersteps or max_supersteps
     cap = given_cap or default_cap or max(LEAST_DEFAULT_CAP, 2 * graph.num_vertices)
-    graph._account_for_weights(used=weighted and needs_weights(type(program)))
+    if graph.weighted or graph._traits.unused_numbers:
+        graph._account_for_weights(used=weighted and needs_weights(type(program)))
     mode = Mode(options.interpreted if interpreted is None else interpreted, weighted and graph.weighted)
     for taken in edge_fields(program).keys() & {"source", "target", "weight", *graph.edge_columns}:
         raise ProgramError(f"a field of edge_state cannot be called {taken!r}, which the edges already have")
-    has_edges = bool(edge_fields(program)) or Usage(program, mode.interpreted).changes_graph
+    if graph.inline:  # so that the caller's later changes to it, and its own, go no further than they do on Ray
+        program = private_copy(program)
+    usage = Usage(program, mode.interpreted)
+    has_edges = bool(edge_fields(program)) or usage.changes_graph
     columns = {name: _starting_column(graph, program, name, values) for name, values in start.items()}
     checkpoints = context.checkpoint_dir and Checkpoints(
         context.checkpoint_dir, options.checkpoint_every, program, mode
@@ -58,18 +66,22 @@ def run(
     coordinator = SuperstepCoordinator(
         program, graph.num_vertices, cap, checkpoints, options.progress, not graph.inline
     )
-    arguments, name = (program, mode, columns, context.checkpoint_dir), type(program).__name__
+    settings, name = RunSettings(program, usage, mode, context.checkpoint_dir, only_visited), type(program).__name__
+    call, tables = graph._call(
+        run_with_edges if has_edges else run_supersteps, (settings, columns, _active(graph, program, active))
+    )
+    call = call._replace(copies_arguments=False)
     steering = {"coordinator": coordinator.coordinate, "replay": coordinator.replay, "name": f"the result of {name}"}
     if has_edges:
-        call, tables = graph._call(run_with_edges, arguments)
         both = context.group.keep(_keep_both, call, graph._runner.data, *tables, checksum=_checksum, **steering)
         table = graph._runner.keep(_vertex_table, both)
     else:
-        table = graph._runner.keep_per_vertex(*graph._call(run_supersteps, arguments), **steering)
+        table = graph._runner.keep(_keep_rows, call, graph._runner.data, *tables, **steering)
     if checkpoints and coordinator.converged:
         context.spent_checkpoints.append(checkpoints)
     aggregated = {key: _with_ids(graph, program, key, value) for key, value in coordinator.aggregated.items()}
-    result = graph._result(table, converged=coordinator.converged, history=coordinator.history, aggregated=aggregated)
+    rows = ResultRows.kept(graph._runner, table)
+    result = Result(graph, rows, not only_visited, coordinator.converged, coordinator.history, aggregated)
     if has_edges:
         result = _with_edges(graph, result, both, bool(edge_fields(program)))
     if not result.converged and not given_cap:
@@ -78,6 +90,16 @@ def run(
             raise NotConvergedError(f"{name} did not converge in {cap:,} supersteps. {advice}", result)
         context.on_default_cap(result)
     return result
+
+
+def _active(graph: Graph, program: VertexProgram, active: Any) -> Column | np.ndarray | None:
+    if active is None:
+        return None
+    if program.halting is not Halting.CLASSIC:
+        raise ProgramError(f"{type(program).__name__} halts unanimously, so all its vertices are active")
+    if isinstance(active, list | tuple):
+        return arrays.distinct(graph.numbers_of(active))
+    return graph._members(active)
 
 
 def _starting_column(graph: Graph, program: VertexProgram, name: str, values: Any) -> Column | np.ndarray:
@@ -109,9 +131,13 @@ class _Both(NamedTuple):
     edges: FinalEdges
 
 
+async def _keep_rows(peer: GraphPeer, call: Call, data: PartitionData, *tables: Any) -> programs.KeptTable:
+    return programs.to_keep(programs.as_batch(await call.start(peer, data, tables)))
+
+
 async def _keep_both(peer: GraphPeer, call: Call, data: PartitionData, *tables: Any) -> tuple[_Both, tuple[bool, bool]]:
     columns, edges = await call.start(peer, data, tables)
-    return _Both(programs.as_batch({"id": data.ids, **columns}), edges), (edges.is_changed, edges.is_undirected)
+    return _Both(programs.as_batch(columns), edges), (edges.is_changed, edges.is_undirected)
 
 
 async def _vertex_table(peer: GraphPeer, both: _Both) -> programs.KeptTable:
@@ -144,4 +170,5 @@ def _with_edges(graph: Graph, result: Result[Any], both: DistributedValue, has_s
     if not is_changed:
         return result
     changed = graph.derive(_changed_graph, both, undirected=is_undirected)
-    return dataclasses.replace(result, graph=changed, _rows=changed.join(result)._rows)
+    rows = changed.join(result)._rows if result._per_vertex else result._rows
+    return dataclasses.replace(result, graph=changed, _rows=rows)

@@ -14,6 +14,7 @@ from bsp.graph.arrays import gathered, ranges, read_only
 from bsp.graph.storage import IN_MEMORY, Storage
 from bsp.jit import kernel, prefetch
 from bsp.jit.description import Description, UndescribableError
+from bsp.jit.primitives import borrow
 from bsp.lazy import cached_property
 
 T = TypeVar("T")
@@ -55,8 +56,10 @@ class Adjacency:
     _is_checked: InitVar[bool] = False
     """Spares a pass over edges that the engine has just made. `dataclasses.replace` does not carry it over."""
     _derived: dict[Any, Any] = field(default_factory=dict, repr=False, init=False)
-    _stored: Callable[..., Any] | None = field(default=None, repr=False, init=False)
-    """Called as `_stored(adjacency, build, *arguments)`, it may find on disk what `_cached` would build."""
+    _token: object = field(default_factory=object, repr=False, init=False)
+    """Stands for it in the key of a cache."""
+    _saved_as: tuple[str, int] | None = field(default=None, repr=False, init=False)
+    """If it is mapped from a saved graph, that folder and the checksum of its file."""
     _rebuild_slots: Callable[[], np.ndarray] | None = field(default=None, repr=False, init=False)
 
     def __post_init__(self, _is_checked: bool) -> None:
@@ -89,7 +92,7 @@ class Adjacency:
     @property
     def slot_degrees(self) -> np.ndarray:
         """Shape `(slots,)`: how many of the edges lead to each slot, in a new array."""
-        _count(self.slots, counts := np.zeros(len(self.slot_numbers), counter_type(self.slots)))
+        _count(self.slots, counts := np.zeros(len(self.slot_numbers), counter_type(self.count)))
         return counts.astype(np.int64)
 
     @cached_property
@@ -127,7 +130,7 @@ class Adjacency:
             Shape `(n,)`, with -1 for a vertex that has no slot here.
         """
         slots = np.empty(len(numbers), np.int32)
-        _look_up(self.slot_numbers, *self._cached(_directory), np.ascontiguousarray(numbers, np.int64), slots)
+        _look_up(self.slot_numbers, *self._cached(_own_directory), np.ascontiguousarray(numbers, np.int64), slots)
         return slots
 
     def edges_of(self, indices: np.ndarray) -> np.ndarray:
@@ -212,8 +215,7 @@ class Adjacency:
     def _cached(self, build: Callable[..., T], *arguments: Any) -> T:
         """`derived` for the engine's own functions, which never change, without the time that a digest takes."""
         if (key := (build, arguments)) not in self._derived:
-            stored = self._stored and self._stored(self, build, *arguments)
-            self._derived[key] = stored or build(self, *arguments)
+            self._derived[key] = build(self, *arguments)
         return self._derived[key]
 
 
@@ -253,15 +255,15 @@ def flaw_in_rows(offsets: Any, slots: Any, slot_numbers: Any, per_edge: Sequence
     return None
 
 
-def counter_type(slots: np.ndarray) -> type[np.unsignedinteger]:
-    """The narrowest type that can count these edges, since counters are written at random."""
-    return np.uint32 if len(slots) < 2**32 else np.uint64
+def counter_type(edges: int) -> type[np.unsignedinteger]:
+    """The narrowest type that can count so many, since counters are written at random."""
+    return np.uint32 if edges < 2**32 else np.uint64
 
 
 def transposed(
     offsets: np.ndarray, slots: np.ndarray, weights: np.ndarray | None, slot_count: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    cursors = np.zeros(slot_count + 2, counter_type(slots))
+    cursors = np.zeros(slot_count + 2, counter_type(len(slots)))
     _count(slots, cursors[2:])
     np.cumsum(cursors, out=cursors)
     sources, moved_weights = np.empty(len(slots), np.uint32), None if weights is None else np.empty_like(weights)
@@ -269,11 +271,26 @@ def transposed(
     return cursors[:-1].astype(np.int64), sources, moved_weights
 
 
-def _directory(edges: Adjacency) -> tuple[int, np.ndarray]:
-    """For each run of 2**shift numbers, its first slot. There are about as many runs as slots."""
-    numbers = edges.slot_numbers
+def directory_of(numbers: np.ndarray) -> tuple[int, np.ndarray]:
+    """For each run of 2**shift integers, where it begins among ascending numbers. There are about as many runs."""
     shift = max((int(numbers.max(initial=0)) // max(len(numbers), 1)).bit_length() - 1, 0)
     return shift, np.cumsum(np.bincount((numbers >> shift) + 1, minlength=1), dtype=np.uint32)
+
+
+def _own_directory(edges: Adjacency) -> tuple[int, np.ndarray]:
+    return directory_of(edges.slot_numbers)
+
+
+def position_of(numbers: Any, shift: int, directory: Any, runs: int, number: int) -> int:
+    """For kernels: where a number is, by `directory_of`, which has one more item than `runs`; or -1."""
+    run = number >> shift
+    if not 0 <= run < runs or directory[run] == directory[run + 1]:
+        return -1
+    low, high = np.int64(directory[run]), np.int64(directory[run + 1])
+    while high - low > 1:
+        middle = (low + high) >> 1
+        low, high = (middle, high) if numbers[middle] <= number else (low, middle)
+    return low if shift == 0 or numbers[low] == number else -1
 
 
 @kernel
@@ -282,14 +299,7 @@ def _look_up(
 ) -> None:
     for position, number in enumerate(numbers):
         prefetch(directory, numbers[min(position + 24, len(numbers) - 1)] >> shift)
-        run, slots[position] = number >> shift, -1
-        if 0 <= run < len(directory) - 1 and directory[run] < directory[run + 1]:
-            low, high = np.int64(directory[run]), np.int64(directory[run + 1])
-            while high - low > 1:
-                middle = (low + high) >> 1
-                low, high = (middle, high) if slot_numbers[middle] <= number else (low, middle)
-            if shift == 0 or slot_numbers[low] == number:
-                slots[position] = low
+        slots[position] = position_of(borrow(slot_numbers), shift, borrow(directory), len(directory) - 1, number)
 
 
 @kernel

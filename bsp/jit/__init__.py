@@ -1,11 +1,12 @@
 """Plain Python to machine code, through Numba. Importing this package does not import Numba."""
 
 from bsp.jit.declarations import RowView, Struct, Switch
-from bsp.jit.kernels import Kernel, kernel
+from bsp.jit.kernels import Kernel, Routine, kernel
 from bsp.jit.primitives import count_ones, load_word, prefetch, trailing_zeros, unowned
 
 __all__ = [
     "Kernel",
+    "Routine",
     "RowView",
     "Struct",
     "Switch",

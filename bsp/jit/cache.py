@@ -32,9 +32,9 @@ def _toolchain() -> str:
     return hashlib.sha256(repr((generators, machine, versions, checks)).encode()).hexdigest()
 
 
-def _spelled_out(kind: Any) -> Any:
+def spelled_out(kind: Any) -> Any:
     if isinstance(kind, types.BaseTuple):  # Numba's name for a named tuple leaves out its fields
-        return str(kind), getattr(kind, "fields", ()), [_spelled_out(item) for item in kind]
+        return str(kind), getattr(kind, "fields", ()), [spelled_out(item) for item in kind]
     return str(kind)
 
 
@@ -51,7 +51,7 @@ class DiskCache(caching.NullCache):
         self._name = name
 
     def path(self, signature: Any) -> Path:
-        key = repr((_toolchain(), self._name, [_spelled_out(kind) for kind in signature]))
+        key = repr((_toolchain(), self._name, [spelled_out(kind) for kind in signature]))
         return self._folder / hashlib.blake2b(key.encode(), digest_size=16).hexdigest()
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
@@ -73,8 +73,9 @@ class DiskCache(caching.NullCache):
         hashes = any("hashsecret" in variable.name for variable in result.library._final_module.global_variables)
         (name, kind, (object_code, _)), *rest, environments = result._reduce()
         rest.append(tuple(filter(_is_needed, environments)))
-        # Numba reads the bitcode only to list its symbols, which is slow. Python calls just the one.
-        outline = f'define void @"{result.fndesc.llvm_cpython_wrapper_name}"() {{ ret void }}'
+        # Numba reads the bitcode only to list its symbols, which is slow. Only these two are looked up.
+        symbols = result.fndesc.llvm_cpython_wrapper_name, result.fndesc.llvm_func_name
+        outline = "\n".join(f'define void @"{symbol}"() {{ ret void }}' for symbol in symbols)
         payload = (name, kind, (object_code, llvmlite.binding.parse_assembly(outline).as_bitcode())), *rest
         path = self.path(signature)
         staged = path.with_suffix(f".{os.getpid()}")

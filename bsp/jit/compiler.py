@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import warnings
 from collections.abc import Callable
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -12,8 +13,8 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import builtin_registry
 from numba.np.ufunc.dufunc import DUFunc
 
-from bsp.jit import cache, cache_folder, intrinsics, lowering, structs
-from bsp.jit.declarations import CHECKS_BOUNDS, KernelSource, RowView, Struct, Switch
+from bsp.jit import cache, cache_folder, intrinsics, lowering, record_types, structs
+from bsp.jit.declarations import CHECKS_BOUNDS, KernelSource, RowView, Struct, Switch, Unboxer
 from bsp.jit.dependencies import (
     Dependencies,
     attributes_of,
@@ -35,9 +36,23 @@ _CONSTANT_NUMBERS = types.IntegerLiteral, types.BooleanLiteral
 _OPTIONS_THAT_CHANGE_ANSWERS = "error_model", "fastmath"
 
 
-@global_compiler_lock
 def entry_point(kernel: KernelSource) -> Callable[..., Any]:
-    """The callable for `kernel`. Kernels that reach the same code and values share one."""
+    """The callable for `kernel`, which is compiled for the types that it is called with."""
+    return _placing_faults(_dispatcher(kernel))
+
+
+def routine_entry(routine: KernelSource) -> tuple[Callable[..., Any], int]:
+    """The callable and the address of `routine`, compiled for the types that its parameters are annotated with."""
+    annotations, code = inspect.get_annotations(routine.function), routine.function.__code__
+    kinds = tuple(record_types.type_of(annotations[name]) for name in code.co_varnames[: code.co_argcount])
+    dispatcher = _dispatcher(routine)
+    function, compiled = dispatcher.compile(kinds), dispatcher.overloads[kinds]
+    return _placing_faults(function), compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+
+
+@global_compiler_lock
+def _dispatcher(kernel: KernelSource) -> Any:
+    """Kernels that reach the same code and values share one."""
     dependencies = Dependencies(kernel)
     if (key := ("entry", dependencies.digest)) not in _linked:
         checks = _checks_of(kernel)
@@ -56,7 +71,11 @@ def entry_point(kernel: KernelSource) -> Callable[..., Any]:
             and (folder := cache_folder.directory())
         ):
             dispatcher._cache = cache.DiskCache(folder, dependencies.digest)
-    return functools.partial(_call_and_place_faults, _linked[key]) if CHECKS_BOUNDS else _linked[key]
+    return _linked[key]
+
+
+def _placing_faults(function: Callable[..., Any]) -> Callable[..., Any]:
+    return functools.partial(_call_and_place_faults, function) if CHECKS_BOUNDS else function
 
 
 def _call_and_place_faults(dispatcher: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
@@ -127,6 +146,8 @@ class _Linker:
                 return structs.struct_constructor(value, Dependencies(value).digest, attributes)
             case RowView():
                 return structs.row_constructor(value)
+            case Unboxer():
+                return intrinsics.unboxing(value.kind)
             case property():
                 return property(self._link(value.fget, checks))
             case Switch():

@@ -52,3 +52,15 @@ class RowView:
 
     def __call__(self, pointers: tuple[Any, ...], index: int) -> Any:
         raise TypeError("a RowView exists only in compiled code")
+
+
+@dataclass(frozen=True, eq=False)
+class Unboxer:
+    """Reads what `boxes.box` has written. A kernel calls this with a pointer to that memory."""
+
+    kind: Any
+    """The value's type in Numba."""
+    spelling: str
+
+    def __call__(self, memory: Any) -> Any:
+        raise TypeError("an Unboxer exists only in compiled code")

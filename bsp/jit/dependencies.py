@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from bsp.jit.declarations import KernelSource, RowView, Struct, Switch
+from bsp.jit.declarations import KernelSource, RowView, Struct, Switch, Unboxer
 from bsp.jit.primitives import Primitive
 
 _KNOWN_TO_NUMBA = sys.stdlib_module_names | {"numpy", "numba", "scipy"}
@@ -214,6 +214,8 @@ def _parts(value: Any) -> list[Any] | None:
             return [value.name]
         case Struct() | Switch() | RowView():
             return [getattr(value, field.name) for field in dataclasses.fields(value)]
+        case Unboxer():
+            return [value.spelling]
         case property():
             return [value.fget]
         case Mapping():

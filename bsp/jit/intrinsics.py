@@ -9,10 +9,10 @@ from llvmlite import ir
 from numba.core import cgutils, imputils, types
 from numba.extending import intrinsic
 
-from bsp.jit import pointers, sequences
+from bsp.jit import codegen, pointers, sequences
 from bsp.jit.arithmetic import Arithmetic, Number, mistake
 from bsp.jit.array_items import ArrayItem
-from bsp.jit.codegen import BYTES, INT32, INT64, call, cast, generated, require_fit
+from bsp.jit.codegen import BYTES, INT32, INT64, cast, generated, require_fit
 from bsp.jit.pointers import Pointer
 
 
@@ -61,7 +61,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
         start = pointers.address_of(builder, pointers.into(context, builder, array, value))
         address = builder.bitcast(builder.gep(start, [position]), BYTES)
         for_reading, keep_close, as_data = INT32(0), INT32(3), INT32(1)
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, keep_close, as_data)
+        codegen.call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, keep_close, as_data)
         return context.get_dummy_value()
 
     return emit
@@ -95,20 +95,20 @@ def by_field(typing: Any, name: Any, left: Any, right: Any) -> Any:
     return generated(left, name, left, left)(lambda context, builder, _, *values: emit(context, builder, left, *values))
 
 
-def _for_each_array(root: Any, retype: Callable[[Any], Any], emit_array: Callable[..., Any]) -> Any:
-    """An intrinsic that replaces the arrays in `root`, through any depth of tuples."""
+def _for_each(root: Any, wanted: Any, retype: Callable[[Any], Any], emit_one: Callable[..., Any]) -> Any:
+    """An intrinsic that replaces the values of the `wanted` types in `root`, through any depth of tuples."""
 
     def retyped(kind: Any) -> Any:
         if isinstance(kind, types.BaseTuple):
             return types.BaseTuple.from_types([retyped(item) for item in kind], getattr(kind, "instance_class", None))
-        return retype(kind) if isinstance(kind, types.Array) else kind
+        return retype(kind) if isinstance(kind, wanted) else kind
 
     def emit(context: Any, builder: Any, value: Any, kind: Any = root) -> Any:
         if isinstance(kind, types.BaseTuple):
             items = zip(cgutils.unpack_tuple(builder, value, len(kind)), kind, strict=True)
             return context.make_tuple(builder, retyped(kind), [emit(context, builder, *item) for item in items])
-        if isinstance(kind, types.Array):
-            return emit_array(context, builder, kind, value)
+        if isinstance(kind, wanted):
+            return emit_one(context, builder, kind, value)
         return imputils.impl_ret_borrowed(context, builder, kind, value)
 
     return generated(retyped(root), root)(emit)
@@ -120,7 +120,7 @@ def borrow(typing: Any, value: Any) -> Any:
         pointers.require_contiguous(array)
         return Pointer(array.dtype)
 
-    return _for_each_array(value, retype, pointers.into)
+    return _for_each(value, types.Array, retype, pointers.into)
 
 
 @intrinsic
@@ -130,7 +130,7 @@ def unowned(typing: Any, value: Any) -> Any:
         fields.meminfo, fields.parent = fields.meminfo.type(None), fields.parent.type(None)
         return fields._getvalue()
 
-    return _for_each_array(value, lambda array: array, disown)
+    return _for_each(value, types.Array | types.UnicodeType, lambda kind: kind, disown)
 
 
 def _address_type(context: Any, example: Any) -> Any:
@@ -205,11 +205,11 @@ def span(typing: Any, pointer: Any, start: Any, stop: Any) -> Any:
 
 
 @intrinsic
-def reallocate(typing: Any, address: Any, count: Any, example: Any) -> Any:
-    @generated(types.int64, types.int64, types.int64, example)
-    def emit(context: Any, builder: Any, old: Any, items: Any, _: Any) -> Any:
-        size = builder.mul(items, pointers.size_of(context, example))
-        return builder.ptrtoint(call(builder, "PyMem_RawRealloc", BYTES, builder.inttoptr(old, BYTES), size), INT64)
+def reallocate(typing: Any, address: Any, size: Any) -> Any:
+    @generated(types.int64, types.int64, types.int64)
+    def emit(context: Any, builder: Any, old: Any, size: Any) -> Any:
+        moved = codegen.call(builder, "PyMem_RawRealloc", BYTES, builder.inttoptr(old, BYTES), size)
+        return builder.ptrtoint(moved, INT64)
 
     return emit
 
@@ -293,3 +293,139 @@ def text_at(typing: Any, pointer: Any, length: Any, width: Any, is_ascii: Any) -
         return text._getvalue()
 
     return emit
+
+
+@intrinsic
+def address_of(typing: Any, pointer: Any) -> Any:
+    return generated(types.int64, pointer)(lambda _, b, value: b.ptrtoint(pointers.address_of(b, value), INT64))
+
+
+@intrinsic
+def pointers_like(typing: Any, table: Any, examples: Any) -> Any:
+    result = types.BaseTuple.from_types([Pointer(example) for example in examples])
+
+    @generated(result, table, examples)
+    def emit(context: Any, builder: Any, entries: Any, _: Any) -> Any:
+        size, typed = pointers.size_of(context, table.dtype), []
+        for position, example in enumerate(examples):
+            pointer = builder.load(pointers.access(context, builder, entries, INT64(position), size))
+            address = builder.bitcast(pointers.address_of(builder, pointer), _address_type(context, example))
+            typed.append(pointers.moved(builder, pointer, address))
+        return context.make_tuple(builder, result, typed)
+
+    return emit
+
+
+def unboxing(boxed_type: Any) -> Any:
+    """The intrinsic behind an `Unboxer`."""
+
+    @intrinsic
+    def unbox(typing: Any, memory: Any) -> Any:
+        @generated(boxed_type, memory)
+        def emit(context: Any, builder: Any, pointer: Any) -> Any:
+            address = builder.bitcast(pointers.address_of(builder, pointer), _address_type(context, boxed_type))
+            return context.unpack_value(builder, boxed_type, address)
+
+        return emit
+
+    return unbox
+
+
+def _word_and_bit(context: Any, builder: Any, words: Any, position: Any) -> tuple[Any, Any]:
+    word = pointers.access(context, builder, words, builder.lshr(position, INT64(6)), INT64(8))
+    return word, builder.shl(INT64(1), builder.and_(position, INT64(63)))
+
+
+@intrinsic
+def has_bit(typing: Any, words: Any, position: Any) -> Any:
+    @generated(types.boolean, Pointer(types.int64), types.int64)
+    def emit(context: Any, builder: Any, *arguments: Any) -> Any:
+        word, bit = _word_and_bit(context, builder, *arguments)
+        return cgutils.is_not_null(builder, builder.and_(builder.load(word), bit))
+
+    return emit
+
+
+@intrinsic
+def set_bit(typing: Any, words: Any, position: Any) -> Any:
+    @generated(types.none, Pointer(types.int64), types.int64)
+    def emit(context: Any, builder: Any, *arguments: Any) -> Any:
+        word, bit = _word_and_bit(context, builder, *arguments)
+        builder.store(builder.or_(builder.load(word), bit), word)
+        return context.get_dummy_value()
+
+    return emit
+
+
+@intrinsic
+def first_bit(typing: Any, word: Any) -> Any:
+    return generated(types.int64, types.int64)(lambda _, builder, value: builder.cttz(value, cgutils.true_bit))
+
+
+@intrinsic
+def bit_count(typing: Any, word: Any) -> Any:
+    return generated(types.int64, types.int64)(lambda _, builder, value: builder.ctpop(value))
+
+
+def _with_integers(arguments: Any) -> Any:
+    """A tuple's type, in which numbers of any kind are int64."""
+    kinds = [types.int64 if isinstance(kind, types.Integer | types.Boolean) else kind for kind in arguments]
+    return types.StarArgTuple.from_types(kinds)
+
+
+@intrinsic
+def call(typing: Any, address: Any, *arguments: Any) -> Any:
+    given = _with_integers(arguments)
+
+    @generated(types.int64, types.int64, given)
+    def emit(context: Any, builder: Any, start: Any, packed: Any) -> Any:
+        convention, values = context.call_conv, cgutils.unpack_tuple(builder, packed, len(given))
+        function = builder.inttoptr(start, convention.get_function_type(types.int64, given.types).as_pointer())
+        function.args = [ir.Constant(kind, None) for kind in function.type.pointee.args]  # for the type of the result
+        status, result = convention.call_function(builder, function, types.int64, given.types, values)
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return result
+
+    return emit
+
+
+@intrinsic(prefer_literal=True)
+def call_c(typing: Any, name: Any, *arguments: Any) -> Any:
+    if not isinstance(name, types.StringLiteral):
+        return None
+
+    @generated(types.int64, name, _with_integers(arguments))
+    def emit(context: Any, builder: Any, _: Any, packed: Any) -> Any:
+        values = cgutils.unpack_tuple(builder, packed, len(arguments))
+        return builder.sext(codegen.call(builder, name.literal_value, INT32, *values), INT64)
+
+    return emit
+
+
+def _atomic(operands: int, emit_operation: Callable[..., Any]) -> Any:
+    @generated(types.int64, Pointer(types.int64), *[types.int64] * (1 + operands))
+    def emit(context: Any, builder: Any, words: Any, position: Any, *values: Any) -> Any:
+        return emit_operation(builder, pointers.access(context, builder, words, position, INT64(8)), *values)
+
+    return emit
+
+
+@intrinsic
+def atomic_read(typing: Any, words: Any, position: Any) -> Any:
+    return _atomic(0, lambda builder, word: builder.load_atomic(word, "seq_cst", 8))
+
+
+@intrinsic
+def atomic_add(typing: Any, words: Any, position: Any, term: Any) -> Any:
+    return _atomic(1, lambda builder, word, value: builder.atomic_rmw("add", word, value, "seq_cst"))
+
+
+@intrinsic
+def atomic_swap(typing: Any, words: Any, position: Any, value: Any) -> Any:
+    return _atomic(1, lambda builder, word, new: builder.atomic_rmw("xchg", word, new, "seq_cst"))
+
+
+@intrinsic
+def atomic_claim(typing: Any, words: Any, position: Any, value: Any) -> Any:
+    return _atomic(1, lambda b, word, new: b.extract_value(b.cmpxchg(word, INT64(0), new, "seq_cst", "seq_cst"), 0))

@@ -33,6 +33,29 @@ class Kernel(KernelSource):
         return entry_point(self)
 
 
+class Routine(KernelSource):
+    """A kernel that other kernels call by its address, so that each is compiled and cached by itself.
+
+    Its parameters are annotated, as `int` or as a `Record`, and it returns an integer or nothing.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function, checked=False)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._entry[0](*arguments)
+
+    @property
+    def address(self) -> int:
+        return self._entry[1]
+
+    @cached_property
+    def _entry(self) -> tuple[Callable[..., Any], int]:
+        from bsp.jit.compiler import routine_entry
+
+        return routine_entry(self)
+
+
 def refresh_kernels() -> None:
     """Make users' kernels read their globals again at their next call, as they would in a new process."""
     for each in list(_users_kernels):

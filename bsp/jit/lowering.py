@@ -52,6 +52,11 @@ def take_fault_mark(kind: str) -> tuple[str, int] | None:
     return vars(_fault).pop(kind, None)
 
 
+def fault_marks() -> dict[str, Any]:
+    """This thread's, which another thread may clear."""
+    return vars(_fault)
+
+
 def checks_of(function: Any) -> Checks:
     return function.__globals__.get("__checks__", Checks.NONE)
 

@@ -118,8 +118,8 @@ def by_field(name: str, left: Any, right: Any) -> Any:
 
 
 @Primitive
-def reallocate(address: int, count: int, example: Any) -> Any:
-    """`PyMem_RawRealloc` for `count` values like `example`; the new address, or 0 if memory ran out."""
+def reallocate(address: int, size: int) -> Any:
+    """`PyMem_RawRealloc`: the new address, or 0 if memory ran out."""
 
 
 @Primitive
@@ -150,3 +150,63 @@ def from_item(item: Any, label: str) -> Any:
 @Primitive
 def text_at(pointer: Any, length: int, width: int, is_ascii: bool) -> Any:
     """A `str` of the code points at `pointer`, without a copy. Each takes `width` bytes, the fewest that hold all."""
+
+
+@Primitive
+def address_of(pointer: Any) -> int:
+    """The reverse of `pointer_at`."""
+
+
+@Primitive
+def pointers_like(table: Any, examples: tuple[Any, ...]) -> Any:
+    """From a record's list of `Bytes`, a tuple of pointers to values of the types of `examples`."""
+
+
+@Primitive
+def has_bit(words: Any, position: int) -> Any:
+    """Whether a bit is set in a bitmap, which is a pointer to int64 words."""
+
+
+@Primitive
+def set_bit(words: Any, position: int) -> None:
+    """Set a bit of a bitmap. No other thread may write its word meanwhile."""
+
+
+@Primitive
+def first_bit(word: int) -> Any:
+    """`trailing_zeros` for an int64 that is not zero, as an int64."""
+
+
+@Primitive
+def bit_count(word: int) -> Any:
+    """`count_ones` for an int64, as an int64."""
+
+
+@Primitive
+def call(address: int, *arguments: Any) -> Any:
+    """Call the `Routine` at this address with records and integers. Returns its integer, and passes its errors on."""
+
+
+@Primitive
+def call_c(name: str, *arguments: int) -> Any:
+    """Call a function of C's or Python's library, whose constant name is given. Returns the C `int` that it does."""
+
+
+@Primitive
+def atomic_read(words: Any, position: int) -> Any:
+    """`words[position]`, as another thread may just have written it. All atomic operations are in one order."""
+
+
+@Primitive
+def atomic_add(words: Any, position: int, term: int) -> Any:
+    """Add to `words[position]`, and return what it was."""
+
+
+@Primitive
+def atomic_swap(words: Any, position: int, value: int) -> Any:
+    """Set `words[position]`, and return what it was."""
+
+
+@Primitive
+def atomic_claim(words: Any, position: int, value: int) -> Any:
+    """Set `words[position]` only if it is zero, and return what it was."""

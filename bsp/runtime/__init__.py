@@ -14,6 +14,7 @@ On the driver:
 Where the peers run:
     peer        what a peer program calls; `exchange` moves large arrays in bounded rounds
     host        runs several peers on `threads`, and routes what they send
+    team        its threads that stay in compiled code, and share out a routine's tasks
     serving     the actor around a host
 
 Between them:

@@ -1,7 +1,7 @@
 """Runs some peers from barrier to barrier, and holds the values that they leave behind.
 
 One host serves all peers of an inline run; on Ray each actor has one. Payloads between its own peers stay here. Those
-for another host are gathered into one batch, in which a program's messages to each receiver may be combined.
+for another host are gathered into one batch. Its peers may join, and the host then runs one coroutine in their stead.
 """
 
 import bisect
@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 from bsp.errors import ProgramError
 from bsp.jit.kernels import refresh_kernels
 from bsp.runtime.payload import Payload
-from bsp.runtime.peer import EVERY_PEER, Peer
+from bsp.runtime.peer import EVERY_PEER, Consultation, Joining, Peer
+from bsp.runtime.team import Team
 from bsp.runtime.threads import Threads
 
 SYNCING, CONSULTING, FINISHED = range(3)
@@ -49,7 +50,6 @@ class HostLayout(NamedTuple):
     """Host h has the peers `bounds[h]:bounds[h + 1]`. It decides how floats are summed, so a restart keeps it."""
 
     bounds: list[int]
-    spans_nodes: bool = False
 
     def peers_of(self, host: int) -> range:
         return range(*self.bounds[host : host + 2])
@@ -83,16 +83,32 @@ Outcome = tuple[dict[int, PeerStop], dict[int, HostBatch]]
 """Each peer's stop, and a batch for each other host that gets one."""
 
 
+class HostPeer(Peer[None]):
+    """A host as the participant in a joint program. Its `index` and `count`, and whom it sends to, are hosts."""
+
+    def __init__(self, host: "Host", on_failure: Callable[[Callable[[], Any]], None]) -> None:
+        super().__init__(host.number, len(host.layout.bounds) - 1, on_failure)
+        self.layout, self.threads, self.team = host.layout, host.threads, host.team
+
+    def give(self, to: int, message: Any) -> None:
+        """`send` for arrays that nothing will change again, which are therefore never copied."""
+        self._add(to, message, copy=False)
+        self._outbox[to].is_borrowed = False
+
+
 @dataclass
 class _Run:
     peers: dict[int, tuple[Peer, Coroutine[Any, Any, Any], Launch]] = field(default_factory=dict)
     """Those that have not returned."""
+    joint: tuple[HostPeer, Coroutine[Any, Any, Any]] | None = None
+    """What runs while they wait in `Peer._jointly`."""
     undelivered: HostBatch = field(default_factory=list)
 
 
 class Host:
     def __init__(self, layout: HostLayout, number: int, threads: int, node: str = "") -> None:
-        self._node = node
+        """With 0 `threads`, everything runs on the caller's."""
+        self._node, self.team = node, Team(threads)
         self.layout, self.number, self.threads = layout, number, Threads(threads)
         self.peers = layout.peers_of(number)
         self.kept: dict[int, dict[int, Any]] = {}
@@ -116,24 +132,28 @@ class Host:
             peer: Peer = Peer(
                 index, self.layout.bounds[-1], lambda undo: self._rollbacks.setdefault(run, []).append(undo)
             )
-            peer._spans_nodes, peer._node, peer._host_state = self.layout.spans_nodes, self._node, host_state
+            peer._node, peer._host_peers, peer._host_state = self._node, self.peers, host_state
             arguments = [
                 self.kept[item.number][index] if isinstance(item, ValueKey) else item for item in launch.arguments
             ]
             state.peers[index] = peer, launch.program(peer, *arguments), launch
-        return self._step(run, {}, {})
+        return self._step(run, dict.fromkeys(self.peers, _nothing))
 
     def resume(self, run: int, arrived: HostBatch, replies: Mapping[int, Payload]) -> Outcome:
         state = self._runs.get(run) or _Run()
-        inboxes: dict[int, list[Payload]] = {index: [] for index in state.peers}
+        waiting = self.peers[:1] if state.joint else state.peers
+        inboxes: dict[int, list[Payload]] = {index: [] for index in waiting}
         for sender, receiver, payload in sorted(state.undelivered + arrived, key=lambda item: item.sender):
-            for index in self.peers if receiver == EVERY_PEER else [receiver]:
+            for index in [receiver] if receiver != EVERY_PEER else waiting if state.joint else self.peers:
                 if index not in inboxes:
                     raise ProgramError(f"peer {sender} sent a message to peer {index}, which has already returned")
                 inboxes[index].append(payload)
         state.undelivered.clear()
         arrived.clear()
-        return self._step(run, inboxes, replies)
+        deliveries = {index: partial(_opened, inbox, replies.get(index)) for index, inbox in inboxes.items()}
+        if state.joint:
+            return self._step_jointly(run, deliveries[self.peers[0]]())
+        return self._step(run, deliveries)
 
     def finish(self, run: int) -> None:
         """The run has ended well on every host."""
@@ -151,7 +171,8 @@ class Host:
                 self._rollbacks.pop(number, None)
             state = self._runs.pop(number, _Run())
             state.undelivered.clear()  # a traceback may still hold the run and its peers
-            for peer, coroutine, _ in list(state.peers.values()):
+            joint, state.joint = [state.joint] if state.joint else [], None
+            for peer, coroutine, *_ in [*joint, *state.peers.values()]:
                 peer._outbox.clear()
                 peer._host_state.clear()
                 vars(peer).pop("partition", None)
@@ -160,36 +181,56 @@ class Host:
 
     def close(self) -> None:
         self.threads.close()
+        self.team.close()
         self.forget([*self._runs, *self.kept, *self._rollbacks])
 
-    def _step(self, run: int, inboxes: dict[int, list[Payload]], replies: Mapping[int, Payload]) -> Outcome:
+    @property
+    def left_running(self) -> bool:
+        """Whether a thread was ever given up, and may be running still."""
+        return self.threads.left_running or self.team.left_running
+
+    def _step(self, run: int, deliveries: Mapping[int, Callable[[], Any]]) -> Outcome:
         state, self.failed = self._runs[run], []
         peers = {index: peer for index, (peer, _, _) in state.peers.items()}
-        stops = self.threads.run([partial(self._advance, state, index, inboxes, replies.get(index)) for index in peers])
+        stops = self.threads.run([partial(self._advance, state, index, deliveries[index]) for index in peers])
+        if stops and isinstance(request := stops[0], Joining):
+            host_peer = HostPeer(self, peers[self.peers[0]]._on_failure)
+            state.joint = host_peer, request.program(host_peer, [each.value for each in stops])
+            return self._step_jointly(run, None)
         if not state.peers:
             del self._runs[run]
-        return dict(zip(peers, stops, strict=True)), self._route(state, peers.values())
+        sent = [Routed(index, *item) for index, peer in peers.items() for item in peer._take_outbox().items()]
+        return dict(zip(peers, stops, strict=True)), self._route(state, sent)
 
-    def _advance(self, state: _Run, index: int, inboxes: dict[int, list[Payload]], reply: Payload | None) -> PeerStop:
-        peer, coroutine, launch = state.peers[index]
-        started, delivery = time.perf_counter(), None
-        if index in inboxes:
-            delivery = (
-                [message for payload in inboxes.pop(index) for message in payload.open()],
-                reply and reply.open()[0],
+    def _step_jointly(self, run: int, delivery: Any) -> Outcome:
+        """On this thread, since a handover to another would take as long as a thin superstep. The host's first peer
+        stands for it."""
+        state, self.failed, started = self._runs[run], [], time.perf_counter()
+        assert state.joint
+        host_peer, coroutine = state.joint
+        try:
+            consultation = coroutine.send(delivery)
+        except StopIteration as stop:
+            state.joint, returned = None, stop.value
+        else:
+            first, firsts = self.peers[0], self.layout.bounds
+            stops = {first: _stop_at_barrier(host_peer, consultation, started)}
+            outbox = host_peer._take_outbox().items()
+            return stops, self._route(
+                state, [Routed(first, to if to == EVERY_PEER else firsts[to], p) for to, p in outbox]
             )
+        return self._step(run, dict.fromkeys(self.peers, lambda: returned))
+
+    def _advance(self, state: _Run, index: int, delivery: Callable[[], Any]) -> PeerStop | Joining:
+        peer, coroutine, launch = state.peers[index]
+        started = time.perf_counter()
         try:
             try:
-                consultation = coroutine.send(delivery)
+                request = coroutine.send(delivery())
             except StopIteration as stop:
                 result = stop.value
             else:
-                for payload in peer._outbox.values():
-                    if payload.is_borrowed:  # the sender runs on before the receiver has read it
-                        payload.buffers = [buffer.copy() for buffer in payload.buffers]
-                metrics = PeerMetrics(peer._messages_sent, peer.bytes_posted, time.perf_counter() - started, peer._done)
-                report = consultation and Payload.of(consultation.report)
-                return PeerStop(CONSULTING if report else SYNCING, report, metrics)
+                return request if isinstance(request, Joining) else _stop_at_barrier(peer, request, started)
             if peer._outbox:
                 raise ProgramError("a peer returned with messages unsent: `await peer.sync()` sends them")
             del state.peers[index]
@@ -202,29 +243,33 @@ class Host:
             self.failed.append(index)
             raise
 
-    def _route(self, state: _Run, peers: Iterable[Peer]) -> dict[int, HostBatch]:
+    def _route(self, state: _Run, sent: HostBatch) -> dict[int, HostBatch]:
         batches: dict[int, HostBatch] = defaultdict(list)
-        to_combine: dict[int, HostBatch] = defaultdict(list)
-        for peer in peers:
-            for receiver, payload in peer._take_outbox().items():
-                item = Routed(peer.index, receiver, payload)
-                if receiver == EVERY_PEER:
-                    for host in range(len(self.layout.bounds) - 1):
-                        batches[host].append(item)
-                elif payload.unencoded and receiver not in self.peers:
-                    to_combine[receiver].append(item)
-                else:
-                    batches[bisect.bisect(self.layout.bounds, receiver) - 1].append(item)
-        for item in self.threads.run([partial(_combined, batch) for batch in to_combine.values()], is_step=False):
-            batches[bisect.bisect(self.layout.bounds, item.receiver) - 1].append(item)
+        for item in sent:
+            if item.receiver == EVERY_PEER:
+                for host in range(len(self.layout.bounds) - 1):
+                    batches[host].append(item)
+            else:
+                batches[bisect.bisect(self.layout.bounds, item.receiver) - 1].append(item)
         state.undelivered = batches.pop(self.number, [])
         return batches
 
 
-def _combined(batch: HostBatch) -> Routed:
-    """Merge the payloads for one receiver, under the index of their first sender."""
-    (sender, receiver, first), messages = (
-        batch[0],
-        [message for _, _, payload in batch for message in payload.unencoded],
-    )
-    return Routed(sender, receiver, Payload.of(*(first.combine(receiver, messages) if first.combine else messages)))
+def _nothing() -> None:
+    """What a coroutine is sent to start it."""
+
+
+def _opened(inbox: list[Payload], reply: Payload | None) -> tuple[list[Any], Any]:
+    messages = [message for payload in inbox for message in payload.open()]
+    inbox.clear()  # or it would pin the senders' buffers through the whole step
+    return messages, reply and reply.open()[0]
+
+
+def _stop_at_barrier(peer: Peer, consultation: Consultation | None, started: float) -> PeerStop:
+    for payload in peer._outbox.values():
+        if payload.is_borrowed:  # the sender runs on before the receiver has read it
+            payload.buffers = [buffer.copy() for buffer in payload.buffers]
+    metrics = PeerMetrics(peer._messages_sent, peer.bytes_posted, time.perf_counter() - started, peer._done)
+    if consultation is None:
+        return PeerStop(SYNCING, None, metrics)
+    return PeerStop(CONSULTING, Payload.of(consultation.report), metrics)

@@ -1,22 +1,15 @@
 """Encoded values on their way: all that one peer sends another in a superstep, or a report or reply at a barrier."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from bsp.runtime import codec
 
-Merge = Callable[[int, list[Any]], list[Any]]
-"""From a receiver and what the peers of one host sent to it, the messages that go over the network instead."""
-
 
 class Payload:
     def __init__(self, messages: list[bytes] | None = None, buffers: list[np.ndarray] | None = None) -> None:
         self.messages, self.buffers = messages or [], buffers or []
-        self.unencoded: list[Any] = []
-        """The compiled worker's messages. They pass by reference, and are encoded only if they leave the host."""
-        self.combine: Merge | None = None
         self.is_borrowed = False
         """Whether the sender may change the buffers after the barrier."""
 
@@ -34,4 +27,4 @@ class Payload:
         return len(message) + sum(map(len, self.buffers[before:]))
 
     def open(self) -> list[Any]:
-        return self.unencoded or [codec.decode(message, self.buffers) for message in self.messages]
+        return [codec.decode(message, self.buffers) for message in self.messages]

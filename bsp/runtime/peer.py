@@ -13,7 +13,7 @@ import numpy as np
 
 from bsp.errors import ProgramError
 from bsp.runtime import exchange
-from bsp.runtime.payload import Merge, Payload
+from bsp.runtime.payload import Payload
 
 PartitionType = TypeVar("PartitionType")
 """The runtime knows nothing of graphs. For type checkers, `bsp.Peer` is `Peer[Partition]`."""
@@ -27,9 +27,16 @@ class Consultation(NamedTuple):
     report: Any
 
 
+class Joining(NamedTuple):
+    """A peer's request that its host run a program in the stead of all its peers."""
+
+    program: Callable[..., Any]
+    value: Any
+
+
 @types.coroutine
-def _barrier(consultation: Consultation | None) -> Generator[Consultation | None, Any, tuple[list[Any], Any]]:
-    return (yield consultation)
+def _yield_to_host(request: Consultation | Joining | None) -> Generator[Any, Any, Any]:
+    return (yield request)
 
 
 class Peer(Generic[PartitionType]):
@@ -58,9 +65,9 @@ class Peer(Generic[PartitionType]):
         """The size of what this peer has sent since the last barrier."""
         self._on_failure = on_failure
         """Registers a function to be called if this run fails on any peer."""
-        self._spans_nodes = False
         self._node = ""
         """Ray's id for it. Host names need not differ."""
+        self._host_peers = range(index, index + 1)
         self._host_state: dict[Any, Any] = {}
         """One dict for all the peers of this run that share a host."""
         self._outbox: dict[int, Payload] = defaultdict(Payload)
@@ -85,7 +92,7 @@ class Peer(Generic[PartitionType]):
         Returns:
             The messages that were sent to this peer, in order of sender.
         """
-        inbox, _ = await _barrier(None)
+        inbox, _ = await _yield_to_host(None)
         return inbox
 
     def report_progress(self, done: float) -> None:
@@ -107,7 +114,7 @@ class Peer(Generic[PartitionType]):
         Returns:
             The messages, and the driver's reply.
         """
-        return await _barrier(Consultation(report))
+        return await _yield_to_host(Consultation(report))
 
     async def all_gather(self, value: Any) -> list[Any]:
         """Give a value to every peer.
@@ -179,11 +186,13 @@ class Peer(Generic[PartitionType]):
             self.bytes_posted + size * receivers,
         )
 
-    def _send_unencoded(self, to: int, message: Any, size: int, combine: Merge | None) -> None:
-        """`send` without encoding or copying, for the vertex engine. A superstep must not use both."""
-        self._outbox[to].unencoded.append(message)
-        self._outbox[to].combine = combine
-        self.bytes_posted += size
+    async def _jointly(self, program: Callable[..., Any], value: Any) -> Any:
+        """Wait while each host runs `program(host_peer, values)` once, with the values of all its peers.
+
+        That coroutine gets a `HostPeer`, and may hold barriers. It costs the waiting peers nothing. Each of them gets
+        what it returns. All peers must call this together.
+        """
+        return await _yield_to_host(Joining(program, value))
 
     def _take_outbox(self) -> dict[int, Payload]:
         outbox, self._outbox = self._outbox, defaultdict(Payload)

@@ -40,7 +40,7 @@ class Placement:
         by_node = Counter(self._choose([1] * count, _wait_seconds()))
         actors = [(node, -(-peers // threads), peers) for node, peers in by_node.items()]
         sizes = [(peers + at) // many for _, many, peers in actors for at in range(many)]
-        self.layout = HostLayout([0, *itertools.accumulate(sizes)], spans_nodes=len(by_node) > 1)
+        self.layout = HostLayout([0, *itertools.accumulate(sizes)])
         self._first_nodes = [node for node, many, _ in actors for _ in range(many)]
 
     def place(self) -> list[str]:

@@ -161,7 +161,7 @@ class _Server:
             with contextlib.suppress(Exception):
                 self.exception = ray.cloudpickle.dumps(error), self.exception[1]
             first = min(host.failed, default=host.peers[0])
-            failure = Failure(first, isinstance(error, InputError), host.threads.left_running)
+            failure = Failure(first, isinstance(error, InputError), host.left_running)
         for to, batch in batches.items():
             origins, receivers, contents = zip(*batch, strict=True)
             self.transport.send(to, (BATCH, run, barrier, host.number, origins, receivers), contents)

@@ -1,16 +1,17 @@
 """Changes to the graph, which take effect at the barrier: removals first, and then additions in the order asked for.
 
-A peer tells only the owners of an edge's two ends, so the cost follows the changes. All hear of each removed vertex,
+A host tells only the owners of an edge's two ends, so the cost follows the changes. All hear of each removed vertex,
 since any of them may later try to add an edge to it.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bsp.graph import arrays
-from bsp.graph.partition import GraphPeer
 from bsp.runtime import exchange
+from bsp.runtime.host import HostPeer
 from bsp.vertex.edges import NewEdges
 from bsp.vertex.worker import Job
 
@@ -21,7 +22,7 @@ NOT_FINITE = "the weight of an edge must be finite"
 
 
 class _Notice(NamedTuple):
-    """What one peer tells another. A cut is a vertex there and a far end, and an addition has a weight too."""
+    """What one host tells another. A cut is a vertex there and a far end, and an addition has a weight too."""
 
     removed: np.ndarray
     out_cuts: list[np.ndarray]
@@ -36,48 +37,57 @@ def no_such_end(number: int, num_vertices: int) -> IndexError:
     )
 
 
-async def apply(peer: GraphPeer, job: Job, asked: np.ndarray) -> bool:
-    """Make the changes that all peers' vertices asked for. Returns whether this peer heard of any."""
-    sent: list[Any] = _notices(peer, job, asked) if len(asked) else [None] * peer.count
-    notices = [_Notice(*notice) for notice in await peer.all_to_all(sent) if notice]
+async def apply(host: HostPeer, jobs: Sequence[Job], asked: np.ndarray) -> bool:
+    """Make the changes that all hosts' vertices asked for. Returns whether this host heard of any."""
+    sent: list[Any] = _notices(host, jobs, asked) if len(asked) else [None] * host.count
+    notices = [_Notice(*notice) for notice in (await host.all_to_all(sent) if host.count > 1 else sent) if notice]
     if not notices:
         return False
     removed, out_cuts, out_additions, in_cuts, in_additions = zip(*notices, strict=True)
-    job.removed[np.concatenate(removed)] = True
-    for edges, cuts, additions in (job.out_edges, out_cuts, out_additions), (job.in_edges, in_cuts, in_additions):
-        if edges:
-            rows, far_ends = map(np.concatenate, zip(*cuts, strict=True))
-            near, far, weights = map(np.concatenate, zip(*additions, strict=True))
-            exists = ~(job.removed[near] | job.removed[far])
-            new = NewEdges(near[exists] - job.partition.first, far[exists], weights[exists])
-            edges.change(rows - job.partition.first, far_ends, new)
+    jobs[0].removed[np.concatenate(removed)] = True
+    _change(jobs, [job.out_edges for job in jobs], out_cuts, out_additions)
+    if jobs[0].in_edges:
+        _change(jobs, [job.in_edges for job in jobs], in_cuts, in_additions)
     return True
 
 
-def _notices(peer: GraphPeer, job: Job, asked: np.ndarray) -> list[_Notice]:
+def _change(jobs: Sequence[Job], all_edges: Sequence[Any], cuts: Sequence[Any], additions: Sequence[Any]) -> None:
+    rows, far_ends = map(np.concatenate, zip(*cuts, strict=True))
+    near, far, weights = map(np.concatenate, zip(*additions, strict=True))
+    exists = ~(jobs[0].removed[near] | jobs[0].removed[far])
+    firsts = np.array([job.partition.first for job in jobs])
+    own_cuts, own_additions = _split(firsts, rows, far_ends), _split(firsts, near[exists], far[exists], weights[exists])
+    for first, edges, (cut_rows, cut_ends), (new_rows, *new) in zip(
+        firsts, all_edges, own_cuts, own_additions, strict=True
+    ):
+        if len(cut_rows) or len(new_rows):
+            edges.change(cut_rows - first, cut_ends, NewEdges(new_rows - first, *new))
+
+
+def _split(firsts: np.ndarray, numbers: np.ndarray, *others: np.ndarray) -> list[list[np.ndarray]]:
+    """The rows of these columns for each range of vertices, in their order."""
+    columns = [np.ascontiguousarray(column) for column in (numbers, *others)]
+    if len(firsts) == 1:
+        return [columns]
+    return exchange.split(np.searchsorted(firsts, columns[0], "right") - 1, len(firsts), *columns)
+
+
+def _notices(host: HostPeer, jobs: Sequence[Job], asked: np.ndarray) -> list[_Notice]:
     added, cut, gone = (asked[asked["kind"] == kind] for kind in (ADD_EDGE, REMOVE_EDGE, REMOVE_VERTEX))
-    first, removed, sources, targets = (
-        job.partition.first,
-        arrays.distinct(gone["source"]),
-        cut["source"],
-        cut["target"],
-    )
-    if len(removed):
+    removed, sources, targets = arrays.distinct(gone["source"]), [cut["source"]], [cut["target"]]
+    for job in jobs if len(removed) else ():
         assert job.in_edges
-        (rows, heads), (in_rows, tails) = (edges.edges_of(removed - first) for edges in (job.out_edges, job.in_edges))
-        sources, targets = (
-            arrays.joined([sources, first + rows, tails]),
-            arrays.joined([targets, heads, first + in_rows]),
-        )
-
-    def by_owner(near: np.ndarray, *others: np.ndarray, is_wanted: bool = True) -> list[list[np.ndarray]]:
-        near, *columns = (np.ascontiguousarray(column[: None if is_wanted else 0]) for column in (near, *others))
-        return exchange.split(job.partition.owner(near), peer.count, near, *columns)
-
+        first = job.partition.first
+        own = removed[slice(*np.searchsorted(removed, [first, first + job.partition.size]))] - first
+        (rows, heads), (in_rows, tails) = job.out_edges.edges_of(own), job.in_edges.edges_of(own)
+        sources += first + rows, tails
+        targets += heads, first + in_rows
+    cuts = arrays.joined(sources), arrays.joined(targets)
+    firsts, end = jobs[0].partition.bounds[host.layout.bounds[:-1]], None if jobs[0].in_edges else 0
     pieces = (
-        by_owner(sources, targets),
-        by_owner(added["source"], added["target"], added["weight"]),
-        by_owner(targets, sources, is_wanted=bool(job.in_edges)),
-        by_owner(added["target"], added["source"], added["weight"], is_wanted=bool(job.in_edges)),
+        _split(firsts, *cuts),
+        _split(firsts, added["source"], added["target"], added["weight"]),
+        _split(firsts, cuts[1][:end], cuts[0][:end]),
+        _split(firsts, added["target"][:end], added["source"][:end], added["weight"][:end]),
     )
     return [_Notice(removed, *own) for own in zip(*pieces, strict=True)]

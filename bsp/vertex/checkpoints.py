@@ -10,6 +10,7 @@ import contextlib
 import hashlib
 import itertools
 import logging
+import math
 import re
 import secrets
 import sys
@@ -27,7 +28,7 @@ from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.edges import PackedEdges, ProgramEdges
 from bsp.vertex.faults import explained
 from bsp.vertex.program import VertexProgram
-from bsp.vertex.worker import Job, PendingMessages, Snapshot, Worker
+from bsp.vertex.worker import Job, PendingMessages, Snapshot
 
 WORK_PER_COST = 25
 """By default the run works this many times as long as a checkpoint takes before it writes the next."""
@@ -112,6 +113,9 @@ class Checkpoints:
             return superstep % self.every == 0 and superstep > self._last_superstep
         return superstep > self._last_superstep and time.perf_counter() - self._last_time > WORK_PER_COST * self._cost
 
+    def steps_until_due(self, superstep: int) -> float:
+        return self.every - superstep % self.every if self.every else math.inf
+
     def save(self, saved: Saved) -> Generator[Any, list[Any], None]:
         command, started = saved.command, time.perf_counter()
         self._delete(self._own - {*self._intact})  # half-written ones may be what fills the disk
@@ -189,17 +193,18 @@ def _superstep_of(name: str) -> int:
     return int(name.partition("-")[0])
 
 
-def save(peer: Peer, job: Job, worker: Worker, checkpoint: Location) -> None:
-    awake, (indices, messages, items), best = worker.snapshot()
+def save(peer_index: int, job: Job, snapshot: Snapshot, checkpoint: Location) -> None:
+    awake, (indices, messages, items), best, finished, visited = snapshot
     part = {"state": job.state, "awake": awake, "addressees": indices + job.partition.first, "messages": messages}
     part |= {"items": items, "best": best, "removed": job.removed_here}
+    part |= {"finished": finished if finished.any() else None, "visited": None if visited.all() else visited}
     part["edges"] = [edges.saved(job.usage.changes_graph) for edges in _edges_to_save(job)]
     with explained("in state that a checkpoint must hold"):
-        checkpoint_format.write(checkpoint / f"part-{peer.index:05}", part)
+        checkpoint_format.write(checkpoint / f"part-{peer_index:05}", part)
 
 
-async def restore(peer: Peer, job: Job, worker: Worker, directory: Location) -> None:
-    """The peers' side of `Checkpoints.restore`."""
+async def restore(peer: Peer, job: Job, directory: Location) -> Snapshot | None:
+    """The peers' side of `Checkpoints.restore`. It restores the job, and returns what is for the worker."""
     size = sum(values.nbytes for values in job.state.values()) + 16 * job.partition.size
     size += sum(len(edges.adjacency.slots) * (24 + 8 * len(edges.columns)) for edges in _edges_to_save(job))
     _, reply = await peer.consult(RestoreReport(fingerprint.of_partition(job), job.partition.size, size))
@@ -210,11 +215,13 @@ async def restore(peer: Peer, job: Job, worker: Worker, directory: Location) -> 
         except (checkpoint_format.DamagedError, FileNotFoundError):
             loaded = None
         _, reply = await peer.consult(loaded is not None)
-    if loaded and offer.is_previous_used:
-        _install(job, worker, loaded)
-    if offer.is_previous_used and job.usage.changes_graph:
+    if loaded is None or not offer.is_previous_used:
+        return None
+    snapshot = _install(job, loaded)
+    if job.usage.changes_graph:
         removed = await peer.all_gather(job.partition.first + np.flatnonzero(job.removed_here))
         job.removed[np.concatenate(removed)] = True
+    return snapshot
 
 
 def _edges_to_save(job: Job) -> list[ProgramEdges]:
@@ -236,21 +243,30 @@ def _load(job: Job, checkpoint: Location, bounds: Sequence[int]) -> list[_Share]
     first, end, shares = job.partition.first, job.partition.first + job.partition.size, []
     for index in range(len(bounds) - 1):
         low, high = max(first, bounds[index]), min(end, bounds[index + 1])
-        if low < high:
-            part = checkpoint_format.read(checkpoint / f"part-{index:05}")
+        # A partition without vertices takes none from the first part, to learn the types of its arrays.
+        if low < high or (first == end and not index):
+            part, (low, high) = (
+                checkpoint_format.read(checkpoint / f"part-{index:05}"),
+                (low, high) if low < high else (0, 0),
+            )
             rows, own = (
                 slice(low - bounds[index], high - bounds[index]),
                 (low <= part["addressees"]) & (part["addressees"] < high),
             )
             pending = PendingMessages(part["addressees"][own] - first, part["messages"][own], part.get("items"))
-            best, removed = (None if part.get(key) is None else part[key][rows] for key in ("best", "removed"))
+            keys = "best", "removed", "finished", "visited"
+            best, removed, finished, visited = (None if part.get(key) is None else part[key][rows] for key in keys)
+            finished = np.zeros(high - low, bool) if finished is None else finished
+            visited = np.ones(high - low, bool) if visited is None else visited
             state = {name: values[rows] for name, values in part["state"].items()}
             edges = [PackedEdges(*packed).rows(rows) for packed in part.get("edges", ())]
-            shares.append(_Share(state, Snapshot(part["awake"][rows], pending, best), removed, edges))
+            shares.append(
+                _Share(state, Snapshot(part["awake"][rows], pending, best, finished, visited), removed, edges)
+            )
     return shares
 
 
-def _install(job: Job, worker: Worker, shares: list[_Share]) -> None:
+def _install(job: Job, shares: list[_Share]) -> Snapshot:
     states, snapshots, removed, edges = zip(*shares, strict=True)
     for name, values in job.state.items():
         np.concatenate([state[name] for state in states], out=values)
@@ -258,6 +274,7 @@ def _install(job: Job, worker: Worker, shares: list[_Share]) -> None:
         np.concatenate(removed, out=job.removed_here)
     for own, parts in zip(_edges_to_save(job), zip(*edges, strict=True), strict=True):
         own.restore(PackedEdges.joined(list(parts)))
-    awake, pending, best = zip(*snapshots, strict=True)
+    awake, pending, best, finished, visited = zip(*snapshots, strict=True)
     all_best = None if best[0] is None else np.concatenate(best, dtype=best[0].dtype)
-    worker.restore(Snapshot(np.concatenate(awake), PendingMessages.joined(pending), all_best))
+    flags = np.concatenate(finished), np.concatenate(visited)
+    return Snapshot(np.concatenate(awake), PendingMessages.joined(pending), all_best, *flags)

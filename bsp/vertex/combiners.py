@@ -49,7 +49,7 @@ class Combiner(Messages):
     def rounds(self) -> bool:
         """Whether the order of combining can change the last digits."""
         has_floats = any(field.dtype.kind == "f" for field in self.type.fields or [self.type])
-        return has_floats and not isinstance(self, Min | Max)
+        return has_floats and not isinstance(self, Min | Max | First)
 
     def _empty_value(self, kind: ValueType) -> Any:
         raise NotImplementedError
@@ -158,6 +158,25 @@ class Max(Combiner):
 
     def _empty_value(self, kind: ValueType) -> Any:
         return None if kind.is_object else kind.extreme(-1)
+
+
+class First(Combiner):
+    """Keeps one message: the first of the sender with the least number. One sender's go by call, and then by edge.
+
+    It is for messages only. A vertex without any gets zeros.
+
+    Args:
+        kind: The type of the values.
+    """
+
+    empty_is_neutral = False
+    operation = staticmethod(lambda a, b: a)
+
+    def __init__(self, kind: Any) -> None:
+        super().__init__(kind)
+
+    def _empty_value(self, kind: ValueType) -> Any:
+        return None if kind.is_object else _in_each_field(kind, lambda number: number(0))
 
 
 class Combine(Combiner):

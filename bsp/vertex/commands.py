@@ -16,8 +16,10 @@ class SuperstepCommand(NamedTuple):
     wake_all: bool = False
     save_to: str | None = None
     """If given, the peers write a checkpoint there instead of running a superstep."""
-    max_local_steps: int = 0
-    """How many further supersteps the peer may run without a barrier, as no other has work."""
+    max_steps: int = 1
+    """How many supersteps a host may run before the next barrier. With none, it only says what it has pending."""
+    has_heartbeat: bool = True
+    """Whether it is to stop sooner if they take long."""
     window: Sequence[Any] = ()
     """For ordered work, the `Window` of this superstep."""
 

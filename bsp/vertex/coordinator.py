@@ -1,20 +1,21 @@
 """The driver's side of a vertex program. `supersteps.run_supersteps` is the peers' side.
 
-After each superstep the peers report their `PeerStats`. The coordinator merges the aggregators, calls the program's
+At each barrier the hosts report their `HostStats`. The coordinator merges the aggregators, calls the program's
 `master`, applies the halting rule, and replies with the next `SuperstepCommand`, or with None to end the run. It is a
 generator: each `yield` sends a reply and receives the next reports. Vertex messages never pass through it.
+
+Without a master, a host that has the whole graph runs many supersteps for one command, and reports them together.
 """
 
 import copy
+import math
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 import numpy as np
 
-from bsp import thresholds
 from bsp.errors import BspError
-from bsp.runtime.barrier import Scatter
 from bsp.runtime.group import Checkpointed
 from bsp.vertex.checkpoints import Checkpoints, Saved
 from bsp.vertex.commands import CommandLog, SuperstepCommand
@@ -24,7 +25,7 @@ from bsp.vertex.master import Master
 from bsp.vertex.master_state import MasterState
 from bsp.vertex.pacing import Backlog, Pacer
 from bsp.vertex.program import Halting, VertexProgram, is_ordered, overrides
-from bsp.vertex.stats import PeerStats, Superstep
+from bsp.vertex.stats import HostStats, StepCounts, Superstep, names_of_ways
 
 
 class SuperstepCoordinator:
@@ -43,10 +44,10 @@ class SuperstepCoordinator:
         self._checkpoints = checkpoints
         self._progress = progress
         self._combiners = program.aggregators.combiners
-        self._is_steered = bool(self._combiners) or overrides(program, "master")
-        self._commands_vary = self._is_steered or is_ordered(program)
-        self._unobserved = program.halting is Halting.CLASSIC and not self._commands_vary
-        self._log = CommandLog() if replayable and self._commands_vary else None
+        self._has_master = overrides(program, "master")
+        self._is_steered = bool(self._combiners) or self._has_master
+        self._needs_each_barrier = self._has_master or is_ordered(program)
+        self._log = CommandLog() if replayable and (self._is_steered or is_ordered(program)) else None
         initial = {name: copy.copy(field.initial) for name, field in program.shared.fields.items()}
         self._first_command = SuperstepCommand(
             0, {name: combiner.empty for name, combiner in self._combiners.items()}, initial
@@ -66,18 +67,21 @@ class SuperstepCoordinator:
             command = self._resume(saved)
         self.history = [step for step in self.history if step.superstep < command.superstep]
         self.converged = False
-        reply: Any = command
         while not self.converged and command.superstep < self._max_supersteps:
+            command = command._replace(max_steps=self._most_steps(command.superstep))
+            reply: Any = list(command)  # which is quicker to encode than a tuple
             if self._checkpoints and self._checkpoints.due(command.superstep):
                 yield from self._checkpoints.save(Saved(command, self._carried, self._master.changes()))
                 if command.superstep > self._furthest_saved:
                     self._furthest_saved, reply = command.superstep, Checkpointed(reply)
-            if self._log:
-                self._log.add(command)
             started = time.perf_counter()
-            all_stats = [PeerStats(*report) for report in (yield reply)]
-            command = self._conclude(command, all_stats, started)
-            reply = self._commands(command, all_stats)
+            reports = yield reply
+            all_stats = _stats_in(reports)
+            if self._log:
+                self._log.add(command._replace(max_steps=len(all_stats[0].steps), has_heartbeat=False))
+            self._record(command.superstep, reports, all_stats, time.perf_counter() - started)
+            self.converged = yield from self._is_idle(all_stats)
+            command = self._next_command(command, all_stats)
         self.aggregated, self._end = command.aggregated, command.superstep
         yield None
 
@@ -86,14 +90,18 @@ class SuperstepCoordinator:
         reports = yield None
         saved = self._checkpoints and (yield from self._checkpoints.restore(reports, self._end))
         superstep = saved.command.superstep if saved else 0
-        all_stats: list[PeerStats] = []
         while superstep < self._end:
-            command = self._log.get(superstep) if self._log else self._first_command._replace(superstep=superstep)
-            if command is None:
+            unvaried = self._first_command._replace(superstep=superstep, max_steps=self._end - superstep)
+            if (command := self._log.get(superstep) if self._log else unvaried) is None:
                 raise BspError("a result was lost with the peers, and the checkpoint that its run began from is gone")
-            all_stats = [PeerStats(*report) for report in (yield self._commands(command, all_stats))]
-            superstep += max(stats.supersteps for stats in all_stats)
+            superstep += len(_stats_in((yield list(command)))[0].steps)
         yield None
+
+    def _most_steps(self, superstep: int) -> int:
+        if self._needs_each_barrier:
+            return 1
+        until_due = self._checkpoints.steps_until_due(superstep) if self._checkpoints else math.inf
+        return int(min(self._max_supersteps - superstep, until_due, 2**62))
 
     def _resume(self, saved: Saved) -> SuperstepCommand:
         for name, held in saved.carried.items():  # records come back as plain tuples
@@ -101,37 +109,65 @@ class SuperstepCoordinator:
         self._master.restore(saved.master_attributes)
         return saved.command
 
-    def _conclude(self, command: SuperstepCommand, all_stats: list[PeerStats], started: float) -> SuperstepCommand:
-        """Record the supersteps since the last barrier, which share its time equally, and make the next command."""
-        furthest = max(all_stats, key=lambda stats: stats.supersteps)
-        steps, aggregated = furthest.supersteps, self._merge([stats.contributions for stats in all_stats])
-        seconds, by_peer = (time.perf_counter() - started) / steps, [stats.seconds / steps for stats in all_stats]
-        for step, (active, voted, messages) in enumerate(zip(*furthest.earlier_steps, strict=True), command.superstep):
-            self.history.append(
-                Superstep(step, active, voted, messages, 0, seconds, by_peer, aggregated, None, ("local",))
+    def _record(self, superstep: int, reports: list[Any], all_stats: list[HostStats], seconds: float) -> None:
+        """Add the supersteps since the last barrier to the history. The last takes the barrier's own time and bytes."""
+        first, last = all_stats[0], len(all_stats[0].steps) - 1
+        by_time: dict[int, list[float]] = {}  # there may be millions, so they share what they can
+        for step in range(last):
+            active, voted, messages, ways, nanoseconds = first.steps[step]
+            own = by_time.setdefault(nanoseconds, [nanoseconds / 1e9] * len(reports))
+            aggregated = self._merge(first.contributions[step : step + 1])
+            self._add(
+                Superstep(
+                    superstep + step, active, voted, messages, 0, own[0], own, aggregated, None, names_of_ways(ways)
+                )
             )
-        last = Superstep(
-            superstep=command.superstep + steps - 1,
-            active=sum(stats.active for stats in all_stats),
-            voted=sum(stats.voted for stats in all_stats),
-            messages=sum(stats.messages for stats in all_stats),
-            bytes=sum(stats.bytes for stats in all_stats),
-            seconds=seconds,
-            partition_seconds=by_peer,
-            aggregated=aggregated,
-            delivery=tuple(sorted({path for stats in all_stats for path in stats.paths})),
+            seconds -= own[0]
+        active = voted = messages = ways = size = 0
+        by_peer: list[float] = []
+        for report in reports:
+            if report is not None:  # or else the peer is of the same host as the one before it
+                stats = HostStats(*report)
+                counts = StepCounts(*stats.steps[-1])
+                active, voted, messages = active + counts.active, voted + counts.voted, messages + counts.messages
+                ways, size = ways | counts.ways, size + stats.bytes
+            by_peer.append(counts.nanoseconds / 1e9)
+        aggregated = self._merge([own for stats in all_stats for own in stats.contributions[-1:]])
+        self._add(
+            Superstep(
+                superstep + last, active, voted, messages, size, seconds, by_peer, aggregated, None, names_of_ways(ways)
+            )
         )
-        self.history.append(last)
-        if self._progress:
-            self._progress(last)
-        backlogs = [Backlog(*stats.backlog) for stats in all_stats if stats.backlog]
-        in_flight = any(backlog.vertices for backlog in backlogs) if backlogs else last.messages
-        self.converged = last.voted == last.active and (self._program.halting is Halting.UNANIMOUS or not in_flight)
-        window = list(self._pacer.next_window(last, backlogs)) if backlogs else ()
-        command = SuperstepCommand(last.superstep, aggregated, command.shared)
-        return self._master_step(command)._replace(superstep=last.superstep + 1, window=window)
 
-    def _merge(self, contributions: list[dict[str, Any]]) -> dict[str, Any]:
+    def _add(self, step: Superstep) -> None:
+        self.history.append(step)
+        if self._progress:
+            self._progress(step)
+
+    def _is_idle(self, all_stats: list[HostStats]) -> Generator[Any, list[Any], bool]:
+        """The halting rule. Only its receiver knows whether a message to another host is dropped."""
+        if self.history[-1].voted < self.history[-1].active:
+            return False
+        if self._program.halting is Halting.UNANIMOUS:
+            return True
+        if any(stats.has_pending for stats in all_stats):
+            return False
+        if not self.history[-1].bytes:
+            return True
+        if not any(stats.has_finished for stats in all_stats):
+            return False
+        answers = _stats_in((yield list(self._first_command._replace(max_steps=0, aggregated={}, shared={}))))
+        return not any(stats.has_pending for stats in answers)
+
+    def _next_command(self, command: SuperstepCommand, all_stats: list[HostStats]) -> SuperstepCommand:
+        last, backlogs = self.history[-1], [Backlog(*stats.backlog) for stats in all_stats if stats.backlog]
+        window = list(self._pacer.next_window(last, backlogs)) if backlogs else []
+        aggregated, shared, wake_all = last.aggregated, command.shared, False
+        if self._has_master:
+            aggregated, shared, wake_all = self._master_step(last.superstep, aggregated, shared)
+        return SuperstepCommand(last.superstep + 1, aggregated, shared, wake_all, window=window)
+
+    def _merge(self, contributions: Sequence[dict[str, Any]]) -> dict[str, Any]:
         aggregated = {}
         for name, combiner in self._combiners.items():
             held = self._carried.setdefault(name, []) if combiner.persistent else []
@@ -142,36 +178,33 @@ class SuperstepCoordinator:
             aggregated[name] = held[0] if held else combiner.empty
         return aggregated
 
-    def _master_step(self, command: SuperstepCommand) -> SuperstepCommand:
-        if not overrides(self._program, "master"):
-            return command
-        cells, shared_cells = (
-            {name: [copy.deepcopy(value)] for name, value in values.items()}
-            for values in (command.aggregated, command.shared)
-        )
+    def _master_step(
+        self, superstep: int, aggregated: dict[str, Any], shared: dict[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any], bool]:
+        """The values as the master leaves them, and whether it wakes all vertices."""
+        cells, shared_cells = _cells(aggregated), _cells(shared)
         before = {name: cell[0] for name, cell in cells.items()}
         aggregators = FieldView("aggregator", self._program.aggregators.fields, cells)
         shared_values = FieldView("shared value", self._program.shared.fields, shared_cells)
-        master = Master(command.superstep, self._num_vertices, self.converged, aggregators, shared_values)
-        with explained(f"in the master step after superstep {command.superstep}"):
+        master = Master(superstep, self._num_vertices, self.converged, aggregators, shared_values)
+        with explained(f"in the master step after superstep {superstep}"):
             self._master.program.master(master)
         for name, cell in cells.items():
-            is_rewritten = isinstance(cell[0], np.ndarray) and not np.array_equal(cell[0], command.aggregated[name])
+            is_rewritten = isinstance(cell[0], np.ndarray) and not np.array_equal(cell[0], aggregated[name])
             if (cell[0] is not before[name] or is_rewritten) and self._combiners[name].persistent:
                 self._carried[name] = cell
         self.converged = master._halted or (self.converged and not master._wake_all)
         aggregated, shared = ({name: cell[0] for name, cell in some.items()} for some in (cells, shared_cells))
-        return SuperstepCommand(command.superstep, aggregated, shared, master._wake_all)
+        return aggregated, shared, master._wake_all
 
-    def _commands(self, command: SuperstepCommand, all_stats: list[PeerStats]) -> list[Any] | Scatter:
-        """The reply. A peer that alone has work may skip barriers, if no aggregator, master or checkpoint needs them.
 
-        Commands and stats travel as lists, which are quicker to encode than tuples.
-        """
-        busy = {peer for stats in all_stats for peer in stats.busy_peers}
-        if len(busy) != 1 or not self._unobserved or (self._checkpoints and self._checkpoints.every):
-            return list(command)
-        alone = command._replace(
-            max_local_steps=min(self._max_supersteps - command.superstep - 1, thresholds.MOST_LOCAL_STEPS)
-        )
-        return Scatter([list(alone if peer in busy else command) for peer in range(len(all_stats))])
+def _stats_in(reports: list[Any]) -> list[HostStats]:
+    """Each host's first peer reports for it."""
+    return [HostStats(*report) for report in reports if report is not None]
+
+
+def _cells(values: dict[str, Any]) -> dict[str, list[Any]]:
+    """Copies, which the master may change."""
+    return {
+        name: [value if type(value) in (int, float, bool) else copy.deepcopy(value)] for name, value in values.items()
+    }

@@ -35,11 +35,16 @@ class Field(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         return self.initial.shape if isinstance(self.initial, np.ndarray) else ()
 
+    @property
+    def starts_at_zero(self) -> bool:
+        """Pages of zeros cost nothing until they are written."""
+        return not any(np.asarray(self.initial, self.type.dtype).tobytes())
+
     def filled(self, count: int) -> np.ndarray:
         """The initial values of this many vertices or edges."""
         if self.type.is_object:
             return np.fromiter((copy.deepcopy(self.initial) for _ in range(count)), object)
-        if not any(np.asarray(self.initial, self.type.dtype).tobytes()):  # pages of zeros cost nothing until written
+        if self.starts_at_zero:
             return np.zeros((count, *self.shape), self.type.dtype)
         return np.full((count, *self.shape), self.initial, self.type.dtype)
 

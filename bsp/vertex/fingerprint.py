@@ -14,7 +14,7 @@ import numpy as np
 from bsp.jit import kernel
 from bsp.jit.description import ANNOTATE, Description, UndescribableError, package_of
 from bsp.runtime import codec
-from bsp.vertex.combiners import And, Combine, Combiner, FieldwiseCombiner, Max, Messages, Min, Or, Sum
+from bsp.vertex.combiners import And, Combine, Combiner, FieldwiseCombiner, First, Max, Messages, Min, Or, Sum
 from bsp.vertex.faults import explained
 from bsp.vertex.program import VertexProgram
 from bsp.vertex.rng import hash_combine
@@ -43,6 +43,8 @@ _LATER_FIELD = (
     "34823f20739a7cdb4fee54022bc3f828e9507736db6c55a9d19d78caa976013f"
     "500c489d3443a9c10abad0cf70ac4e1c8069de1cbaec70a497ce96f4e3c1ec6e"
 )
+_SOME_ARE_ACTIVE = 0x9E3779B97F4A7C15
+"""For each vertex, so that a run in which none is active differs from one in which all are."""
 _LONGEST_CHAIN = 140
 """A longer one could not be described, so no checkpoint has it."""
 
@@ -80,7 +82,7 @@ class _ProgramDescription(Description):
         state = {"operation": value.operation, "_empty": value._empty} if isinstance(value, Combine) else {}
         state |= {"type": value.type, "empty": value.empty}
         if isinstance(value, Combiner):
-            operation = value.operation if isinstance(value, Combine) else _operation_of(value)
+            operation = value.operation if isinstance(value, Combine | First) else _operation_of(value)
             state |= {
                 "persistent": value.persistent,
                 "operation": operation,
@@ -114,7 +116,10 @@ def _operation_of(combiner: Combiner) -> _Operation:
 
 
 def of_partition(job: Job) -> int:
-    """A checksum of the edges, the columns read and the starting state. Its sum is the same for any partition count."""
+    """A checksum of the edges, the columns read, the starting state and the active vertices.
+
+    Its sum is the same for any partition count.
+    """
     edges, first = job.partition.edges, job.partition.first
     uses_weights = job.out_edges.weights is not None or job.usage.changes_graph
     weights = edges.weights.view(np.int64) if edges.weights is not None and uses_weights else None
@@ -130,6 +135,8 @@ def of_partition(job: Job) -> int:
                 values = np.array([zlib.crc32(codec.dumps(value)) for value in values], np.int64)
         if len(values):
             total += int(_row_checksum(first, position, codec.raw_bytes(values).reshape(len(values), -1)))
+    if job.active is not None:
+        total += int(_number_checksum(first + job.active)) + (job.partition.size * _SOME_ARE_ACTIVE)
     return total % 2**64
 
 
@@ -154,4 +161,12 @@ def _row_checksum(first: int, column: int, rows: np.ndarray) -> np.uint64:
         for byte in rows[index]:
             digest = hash_combine(digest, byte)
         total += digest
+    return total
+
+
+@kernel
+def _number_checksum(numbers: np.ndarray) -> np.uint64:
+    total = np.uint64(0)
+    for number in numbers:
+        total += hash_combine(np.uint64(1), ~number)
     return total

@@ -6,7 +6,9 @@ Nor does it order any work, so that users can check a program's claim that the o
 
 import copy
 import math
+import time
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,40 +16,45 @@ import numpy as np
 from bsp.graph.arrays import read_only
 from bsp.messages import no_such
 from bsp.runtime import codec
-from bsp.runtime.peer import Peer
+from bsp.runtime.host import HostPeer
 from bsp.vertex import changes
 from bsp.vertex.combiners import Combiner
 from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.edges import ProgramEdges
 from bsp.vertex.faults import explained, no_such_vertex
 from bsp.vertex.fields import FieldView
-from bsp.vertex.program import Halting, overrides, takes_edge
-from bsp.vertex.stats import PeerStats
+from bsp.vertex.program import Halting, cannot_finish, overrides, takes_edge
+from bsp.vertex.stats import INTERPRETED, HostStats, StepCounts
 from bsp.vertex.values import ArrayType
 from bsp.vertex.vertex import EdgeView, Vertex
-from bsp.vertex.worker import Job, PendingMessages, Snapshot
+from bsp.vertex.worker import Job, PendingMessages, Snapshot, job_of
 
 _MESSAGE_BYTES = 160
 """As Python objects, at the sender and at the receiver."""
 
 
 class InterpretedWorker:
-    def __init__(self, peer: Peer, job: Job) -> None:
-        assert job.in_edges is not None
-        self.job, self.partition, self.out_edges, self.in_edges = job, job.partition, job.out_edges, job.in_edges
-        self._peer = peer
-        self._message = job.program.message
-        self._awake = set(range(job.partition.size))
+    def __init__(self, host: HostPeer, jobs: Sequence[Job]) -> None:
+        self._host, self._jobs = host, jobs
+        self._turn_to(jobs[0])
+        self._message, self._takes_edge = self.job.program.message, takes_edge(self.job.program)
+        self._first = self.partition.first
+        self._awake = {number for job in jobs for number in job.partition.numbers[_all_if_none(job.active)].tolist()}
+        self._finished: set[int] = set()
+        self._visited: set[int] = set()
         self._inbox: dict[int, list[Any]] = defaultdict(list)
+        """These four are by vertex number."""
         self._sent: list[tuple[int, Any]] = []
+        self._sent_here: list[Any] = []
         self._announced = 1000
-        self._takes_edge = takes_edge(job.program)
         self._crossings: list[tuple[int, tuple[Any, ...]]] = []
         """Messages that wait for `compute` to return, as it may yet write the edge state that `along_edge` reads."""
         self._changes: list[tuple[int, int, int, float]] = []
 
-    def compute(self, command: SuperstepCommand) -> PeerStats:
-        program = self.job.program
+    def run(self, command: SuperstepCommand) -> HostStats:
+        if not command.max_steps:
+            return HostStats([], [], bool(self._inbox), bool(self._finished))
+        program, started = self.job.program, time.perf_counter_ns()
         self.superstep = command.superstep
         kinds = program.aggregators.fields
         aggregated = {
@@ -58,28 +65,21 @@ class InterpretedWorker:
         self.shared = FieldView("shared value", program.shared.fields, shared, writable=False)
         self._contributions: dict[str, list[Any]] = defaultdict(list)
 
-        everyone = command.wake_all or program.halting is Halting.UNANIMOUS
-        active = range(self.job.partition.size) if everyone else sorted(self._awake | self._inbox.keys())
-        if len(removed := self.job.removed_here):
-            self._inbox = defaultdict(list, {index: got for index, got in self._inbox.items() if not removed[index]})
-            active = [index for index in active if not removed[index]]
-        self._awake, index = set(), 0
-        with explained(lambda: self.job.at_vertex(index, command.superstep), self._message.place):
-            for index in active:
-                messages = self._inbox.pop(index, [])
-                state = FieldView("state field", program.state.fields, self.job.state, index)
-                vertex = Vertex(self, index, bool(messages), state)
-                program.compute(vertex, self._incoming(messages))
-                for position, arguments in self._crossings:
-                    self._sent[position] = self._sent[position][0], self._packed(program.along_edge(*arguments))
-                self._crossings.clear()
-                if len(self._sent) > self._announced:
-                    self._announced = len(self._sent) * 5 // 4 + 1000
-                    self.partition.require_memory(_MESSAGE_BYTES * self._announced, "the interpreted messages")
-                if not vertex._voted:
-                    self._awake.add(index)
+        active = self._frontier(command.wake_all or program.halting is Halting.UNANIMOUS)
+        self._awake, number = set(), 0
+        self._visited.update(active)
+        with explained(lambda: self.job.at_vertex(number - self.partition.first, self.superstep), self._message.place):
+            for number in active:
+                self._compute(number)
+        sent, self._sent = self._sent, []
+        self._send(sent)
+        ways, nanoseconds = INTERPRETED if sent else 0, time.perf_counter_ns() - started
+        counts = StepCounts(len(active), len(active) - len(self._awake), len(sent), ways, nanoseconds)
         contributions = {name: held[0] for name, held in self._contributions.items()}
-        return PeerStats(len(active), len(active) - len(self._awake), len(self._sent), contributions)
+        has_pending = any(not self._finished.issuperset(targets.tolist()) for _, targets, _ in self._sent_here)
+        return HostStats(
+            [list(counts)], [contributions], has_pending, bool(self._finished), (), self._host.bytes_posted
+        )
 
     def send(self, target: int, message: Any) -> None:
         if not 0 <= target < self.job.partition.num_vertices:
@@ -111,6 +111,11 @@ class InterpretedWorker:
     def remove(self, number: int) -> None:
         self._change(changes.REMOVE_VERTEX, number, number, 0.0)
 
+    def finish(self, number: int) -> None:
+        if reason := cannot_finish(self.job.program):
+            raise RuntimeError(reason)
+        self._finished.add(number)
+
     def take_changes(self) -> np.ndarray:
         asked, self._changes = self._changes, []
         return np.array(asked, changes.CHANGE)
@@ -124,28 +129,78 @@ class InterpretedWorker:
             raise NameError(no_such("aggregator", name, combiners))
         combiners[name].merge(self._contributions[name], combiners[name].type.checked(value, f"aggregator {name!r}"))
 
-    def send_messages(self) -> set[int]:
-        sent, self._sent = self._sent, []
-        self.paths = ["interpreted"] if sent else []
+    def deliver(self, inbox: list[Any]) -> None:
+        own, self._sent_here = self._sent_here, []
+        for _, targets, messages in sorted([*inbox, *own], key=lambda batch: batch[0]):
+            for number, message in zip(targets.tolist(), messages.tolist(), strict=True):
+                if number not in self._finished:
+                    self._inbox[number].append(message)
+
+    def snapshots(self) -> list[Snapshot]:
+        taken, sets = [], [list(some) for some in (self._awake, self._finished, self._visited)]
+        for job in self._jobs:
+            numbers, first = job.partition.numbers, job.partition.first
+            waiting = [(number - first, one) for number in numbers.tolist() for one in self._inbox.get(number, ())]
+            awake, finished, visited = (np.isin(numbers, some) for some in sets)
+            taken.append(Snapshot(awake, self._as_arrays(waiting), None, finished, visited))
+        return taken
+
+    def restore(self, saved: Sequence[Snapshot]) -> None:
+        def numbers(flags: Sequence[np.ndarray]) -> set[int]:
+            return set((self._first + np.flatnonzero(np.concatenate(flags))).tolist())
+
+        awake, pending, _, finished, visited = zip(*saved, strict=True)
+        self._awake, self._finished, self._visited = numbers(awake), numbers(finished), numbers(visited)
+        for job, (indices, messages, _) in zip(self._jobs, pending, strict=True):
+            self.deliver([(0, job.partition.first + indices, messages)])
+
+    def visited(self) -> np.ndarray:
+        return np.array(sorted(self._visited), np.int64) - self._first
+
+    def fill_state(self) -> None:
+        """It is given no field that is unfilled."""
+
+    def _turn_to(self, job: Job) -> None:
+        assert job.in_edges is not None
+        self.job, self.partition, self.out_edges, self.in_edges = job, job.partition, job.out_edges, job.in_edges
+
+    def _frontier(self, is_everyone: bool) -> list[int]:
+        active = sorted(self._awake | self._inbox.keys())
+        if is_everyone:
+            active = [number for job in self._jobs for number in job.partition.numbers.tolist()]
+            self._finished.clear()
+        if len(removed := self.job.removed):
+            self._inbox = defaultdict(list, {number: got for number, got in self._inbox.items() if not removed[number]})
+            active = [number for number in active if not removed[number]]
+        return active
+
+    def _compute(self, number: int) -> None:
+        if not 0 <= number - self.partition.first < self.partition.size:
+            self._turn_to(job_of(self._jobs, number))
+        program, index, messages = self.job.program, number - self.partition.first, self._inbox.pop(number, [])
+        vertex = Vertex(
+            self, index, bool(messages), FieldView("state field", program.state.fields, self.job.state, index)
+        )
+        program.compute(vertex, self._incoming(messages))
+        for position, arguments in self._crossings:
+            self._sent[position] = self._sent[position][0], self._packed(program.along_edge(*arguments))
+        self._crossings.clear()
+        if len(self._sent) > self._announced:
+            self._announced = len(self._sent) * 5 // 4 + 1000
+            size = _MESSAGE_BYTES * self._announced / len(self._jobs)
+            self.partition.require_memory(size, "the interpreted messages")
+        if not vertex._voted:
+            self._awake.add(number)
+
+    def _send(self, sent: list[tuple[int, Any]]) -> None:
         targets, messages, _ = self._as_arrays(sent)
-        owners = self.job.partition.owner(targets)
-        for owner in (receivers := set(owners.tolist())):
-            rows = owners == owner
-            self._peer.send(owner, (targets[rows] - self.job.partition.bounds[owner], messages[rows]))
-        return receivers
-
-    def deliver(self, inbox: list[tuple]) -> None:
-        for indices, messages in inbox:
-            for index, message in zip(indices.tolist(), messages.tolist(), strict=True):
-                self._inbox[index].append(message)
-
-    def snapshot(self) -> Snapshot:
-        waiting = [(index, message) for index, messages in self._inbox.items() for message in messages]
-        return Snapshot(np.isin(np.arange(self.job.partition.size), list(self._awake)), self._as_arrays(waiting))
-
-    def restore(self, saved: Snapshot) -> None:
-        self._awake = set(np.flatnonzero(saved.awake).tolist())
-        self.deliver([saved.pending[:2]])
+        hosts = np.searchsorted(self.partition.bounds[self._host.layout.bounds], targets, "right") - 1
+        for host in set(hosts.tolist()):
+            batch = self._host.index, targets[hosts == host], messages[hosts == host]
+            if host == self._host.index:
+                self._sent_here.append(batch)
+            else:
+                self._host.send(host, batch)
 
     def _packed(self, message: Any) -> Any:
         """An object is packed at once, so that the sender may go on to change it."""
@@ -182,6 +237,10 @@ class InterpretedWorker:
         for message in messages:
             self._message.merge(held, message)
         return held[0] if held else self._message.empty.copy() if isinstance(kind, ArrayType) else self._message.empty
+
+
+def _all_if_none(indices: np.ndarray | None) -> np.ndarray | slice:
+    return slice(None) if indices is None else indices
 
 
 def _frozen(value: Any) -> Any:

@@ -41,5 +41,5 @@ class Master:
         self._halted = True
 
     def wake_all(self) -> None:
-        """Run every vertex in the next superstep, whatever it voted."""
+        """Run every vertex in the next superstep, whatever it voted, and even if it has finished."""
         self._wake_all = True

@@ -1,8 +1,8 @@
-"""The driver's side of ordered work: how far the peers may go in each superstep.
+"""The driver's side of ordered work: how far the hosts may go in each superstep.
 
-A message's *key* is its value, or its first field, negated for `Max`. The peers run the vertices whose keys are within
+A message's *key* is its value, or its first field, negated for `Max`. The hosts run the vertices whose keys are within
 a bound, which is the least waiting key plus a width, as in delta-stepping (Meyer and Sanders, 2003). A narrow window
-costs barriers. A wide one lets a peer run ahead on messages that another will improve, and that work is done twice.
+costs barriers. A wide one lets a host run ahead on messages that another will improve, and that work is done twice.
 So the width grows while supersteps are too short to repay their barrier, and shrinks when vertices run again.
 
 All of this goes by counts and never by time, so a run is repeatable.
@@ -21,15 +21,14 @@ class Window(NamedTuple):
 
     bound: float = -math.inf
     budget: int = 0
-    """After this many vertices and messages, a thread starts no further batch."""
-    together: bool = False
-    """Whether one thread runs all the partitions of each host."""
+    """After this many vertices and messages, a host starts no further batch."""
+    limit: int = 0
+    """The size of the first batch, if it is known."""
 
 
 class Backlog(NamedTuple):
-    """What one peer knows to be waiting, here or on its way to another."""
+    """What one host knows to be waiting, there or on its way to another."""
 
-    vertices: int = 0
     edges: float = 0.0
     """An estimate of how many those vertices have."""
     least: float = math.inf
@@ -37,8 +36,8 @@ class Backlog(NamedTuple):
     """From the least finite key to the greatest."""
     repeats: int = 0
     """How often a vertex that had already run got a better message."""
-    was_alone: bool = False
-    """Whether one thread ran the whole graph, which needs no bound."""
+    limit: int = 0
+    """The size that its batches have come to."""
 
 
 class Pacer:
@@ -50,7 +49,7 @@ class Pacer:
         least, edges = min(backlog.least for backlog in backlogs), sum(backlog.edges for backlog in backlogs)
         repeats, work = sum(backlog.repeats for backlog in backlogs), last.active + last.messages
         wanted = max(thresholds.LEAST_WORK * len(backlogs), edges / 4)
-        if not last.superstep or any(backlog.was_alone for backlog in backlogs):
+        if not last.superstep:
             self._width = 0.0
         elif repeats > last.active / 4:
             self._width *= 0.7
@@ -60,8 +59,8 @@ class Pacer:
             self._width = min(1.5 * self._width or first_guess, sys.float_info.max)
         self._least, self._work = least, self._work + (work if last.superstep else 0)
 
-        together = edges < thresholds.THIN_EDGES
-        budget = thresholds.MOST_WORK if together else int(4 * wanted / len(backlogs))
+        budget = thresholds.MOST_WORK if edges < thresholds.THIN_EDGES else int(4 * wanted / len(backlogs))
         if self._is_steered:  # an aggregator or the master may end the search, but only at a barrier
             budget = min(budget, max(thresholds.FIRST_STEERED_WORK, self._work // 4))
-        return Window(least + self._width, budget, together)
+        bound = least + self._width if len(backlogs) > 1 else math.inf
+        return Window(bound, budget, max(backlog.limit for backlog in backlogs))

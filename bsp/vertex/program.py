@@ -2,14 +2,16 @@
 
 import dataclasses
 import enum
+import functools
 import inspect
 from collections.abc import Mapping
+from types import FunctionType, MethodType
 from typing import Any, ClassVar
 
 import numpy as np
 
 from bsp.errors import ProgramError
-from bsp.vertex.combiners import Combiner, Max, Messages, Min
+from bsp.vertex.combiners import Combiner, First, Max, Messages, Min
 from bsp.vertex.fields import Field
 from bsp.vertex.master import Master
 from bsp.vertex.values import ArrayType
@@ -55,6 +57,8 @@ class Aggregators:
         for name, combiner in combiners.items():
             if not isinstance(combiner, Combiner):
                 raise ProgramError(f"the aggregator {name!r} must be a combiner, such as bsp.Sum(float)")
+            if isinstance(combiner, First):
+                raise ProgramError(f"the aggregator {name!r} cannot be bsp.First, which is for messages only")
         self.combiners = combiners
         self.fields = {name: Field(combiner.type, combiner.empty) for name, combiner in combiners.items()}
 
@@ -154,6 +158,15 @@ def is_ordered(program: VertexProgram) -> bool:
     return declared(program, "ordered", False) is True
 
 
+def cannot_finish(program: VertexProgram) -> str | None:
+    """Why its vertices may not call `finish`, if they may not."""
+    if is_ordered(program):
+        return "v.finish() cannot be used in ordered work, where a better message may yet come"
+    if program.halting is Halting.UNANIMOUS:
+        return "v.finish() cannot be used with unanimous halting, where every vertex runs in every superstep"
+    return None
+
+
 def edge_fields(program: VertexProgram) -> dict[str, Field]:
     return declared(program, "edge_state", State()).fields
 
@@ -164,11 +177,25 @@ def takes_edge(program: VertexProgram) -> bool:
 
 
 def _binds(method: Any, count: int) -> bool:
+    if isinstance(method, MethodType) and isinstance(method.__func__, FunctionType):
+        return _function_binds(method.__func__, count + 1)
+    return _signature_binds(method, count)
+
+
+def _signature_binds(method: Any, count: int) -> bool:
     try:
         inspect.signature(method).bind(*range(count))
     except TypeError:
         return False
     return True
+
+
+_function_binds = functools.lru_cache(maxsize=256)(_signature_binds)
+"""Reading the signatures would take a good part of a small run."""
+_METHODS = {
+    name: list(inspect.signature(getattr(VertexProgram, name)).parameters)
+    for name in ("compute", "along_edge", "master", "output")
+}
 
 
 def validate(program: Any) -> None:
@@ -180,8 +207,7 @@ def validate(program: Any) -> None:
     name = type(program).__name__
     if not overrides(program, "compute"):
         raise ProgramError(f"{name} defines no compute(self, v, incoming)")
-    for method in ("compute", "along_edge", "master", "output"):
-        expected = list(inspect.signature(getattr(VertexProgram, method)).parameters)
+    for method, expected in _METHODS.items():
         if not _binds(getattr(program, method), len(expected) - 1) and not (
             method == "along_edge" and takes_edge(program)
         ):

@@ -17,24 +17,41 @@ from bsp.vertex.fields import Field
 from bsp.vertex.program import VertexProgram
 
 
-async def initial(partition: Partition, program: VertexProgram, start: dict[str, Any]) -> dict[str, np.ndarray]:
-    """A start is this partition's column, or an array with a row for each of the whole graph's vertices."""
-    state = {}
-    for name, field in program.state.fields.items():
-        state[name] = field.filled(partition.size)
+def of_host(program: VertexProgram, size: int, unfilled: Collection[str]) -> dict[str, np.ndarray]:
+    """Arrays for all a host's vertices. They take no memory until they are written."""
+    return {
+        name: (np.empty if name in unfilled else np.zeros)((size, *field.shape), field.type.dtype)
+        for name, field in program.state.fields.items()
+    }
+
+
+async def initialise(
+    partition: Partition, fields: Mapping[str, Field], start: dict[str, Any], state: dict[str, np.ndarray]
+) -> None:
+    """Fill a partition's rows of these fields, which hold zeros.
+
+    A start is this partition's column, or an array with a row for each of the whole graph's vertices.
+    """
+    for name, field in fields.items():
+        if field.type.is_object:
+            state[name][:] = field.filled(partition.size)
+        elif not field.starts_at_zero:
+            state[name][:] = field.initial
         if (column := start.get(name)) is None:
             continue
         if isinstance(column, np.ndarray):
             column = as_column(name, column[partition.first : partition.first + partition.size])
         given, values = (arrays.presence(column), column.drop_null()) if column.null_count else (slice(None), column)
         state[name][given] = await _numbers(partition, name, values) if field.type.is_id else _fit(name, field, values)
-    return state
 
 
-async def final(partition: Partition, program: VertexProgram, state: dict[str, np.ndarray]) -> dict[str, pa.Array]:
+async def final(
+    partition: Partition, program: VertexProgram, state: dict[str, np.ndarray], size: int
+) -> dict[str, pa.Array]:
+    """The result's columns, from the state of `size` vertices."""
     with explained("in the program's output"):
         columns = dict(program.output(SimpleNamespace(**state)))
-    return as_columns(await with_ids(partition, program.state.fields, columns), partition.size, state.values())
+    return as_columns(await with_ids(partition, program.state.fields, columns), size, state.values())
 
 
 async def with_ids(partition: Partition, fields: Mapping[str, Field], columns: Mapping[str, Any]) -> dict[str, Any]:
@@ -67,9 +84,11 @@ def as_column(name: str, values: Any) -> pa.Array:
         return values
     missing: Any = getattr(values, "mask", False)
     values = np.asarray(values)
-    present: Any = (
-        ~missing.any(axis=tuple(range(1, values.ndim))) if np.ndim(missing) else np.full(len(values), not missing)
-    )
+    if missing is False and values.dtype.kind in "biuf" and values.ndim:
+        return arrays.to_arrow(values)
+    present: Any = np.full(len(values), not missing) if not np.ndim(missing) else ~missing
+    if present.ndim > 1:
+        present = present.all(axis=tuple(range(1, values.ndim)))
     if values.dtype.kind in "biuf":
         return arrays.to_arrow(values, present)
     with explained(f"in the result column {name!r}"):

@@ -1,41 +1,44 @@
-"""What happened in a superstep: as each peer reports it, and as the user sees it in a result's `history`."""
+"""What happened in a superstep: as each host reports it, and as the user sees it in a result's `history`."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+PUSH, BINS, PULL, TILES, INTERPRETED = 1, 2, 4, 8, 16
+"""The ways of delivery, as flags."""
+_WAYS = {"bins": BINS, "interpreted": INTERPRETED, "pull": PULL, "push": PUSH, "tiles": TILES}
+
+
+@functools.cache
+def names_of_ways(flags: int) -> tuple[str, ...]:
+    return tuple(name for name, flag in _WAYS.items() if flags & flag)
+
 
 class StepCounts(NamedTuple):
-    """The counts of several supersteps. They are columns, because there may be millions of supersteps in a run."""
+    """One host's share of a `Superstep`."""
 
-    active: Sequence[int] = ()
-    voted: Sequence[int] = ()
-    messages: Sequence[int] = ()
+    active: int = 0
+    voted: int = 0
+    messages: int = 0
+    ways: int = 0
+    nanoseconds: int = 0
 
 
-class PeerStats(NamedTuple):
-    """One peer's report at a barrier. The counts are as in `Superstep`."""
+class HostStats(NamedTuple):
+    """One host's report at a barrier."""
 
-    active: int
-    voted: int
-    messages: int
-    contributions: dict[str, Any]
-    """The partial value of each aggregator that a vertex here contributed to."""
-    earlier_steps: Sequence[Sequence[int]] = StepCounts()
-    """The `StepCounts` of the supersteps that this peer ran before this one without a barrier."""
+    steps: Sequence[Sequence[int]]
+    """The `StepCounts` of each superstep since the last one. Only a host that has the whole graph runs several."""
+    contributions: Sequence[dict[str, Any]]
+    """For each of those, if there are aggregators, the partial value of each that a vertex here contributed to."""
+    has_pending: bool
+    """Whether a vertex here has a message. What other hosts have just sent is not yet known."""
+    has_finished: bool
+    """Whether a vertex here is finished, so that a message from another host may be dropped."""
     backlog: Sequence[Any] = ()
     """In ordered work, the `Backlog` that is left."""
-    paths: Sequence[str] = ()
-    """How its messages were delivered."""
     bytes: int = 0
-    seconds: float = 0.0
-    """Since the last barrier."""
-    busy_peers: Sequence[int] = ()
-    """Those that this peer knows to have work in the next superstep."""
-
-    @property
-    def supersteps(self) -> int:
-        return len(self.earlier_steps[0]) + 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,12 +53,13 @@ class Superstep:
     messages: int
     """Messages sent, before combining."""
     bytes: int
-    """Bytes sent between partitions."""
+    """Bytes sent between hosts; for a peer program, between partitions."""
     seconds: float
     partition_seconds: list[float]
+    """In a vertex program a host's threads share its partitions, so each has its host's time."""
     aggregated: dict[str, Any]
     done: float | None = None
     """The fraction of the run that is finished, if a peer program reports it."""
     delivery: tuple[str, ...] = ()
-    """The ways in which any peer delivered a vertex program's messages: `push`, `pull`, `gather`, `outbox`, `ordered`
-    or `interpreted`; or `local`, for a superstep that one peer ran without a barrier."""
+    """The ways in which any host delivered a vertex program's messages: `push`, `bins`, `pull`, `tiles` or
+    `interpreted`."""

@@ -1,34 +1,34 @@
 """The peers' side of a vertex program, which is itself a peer program. `coordinator` is the driver's side.
 
-For each command the worker runs the active vertices and sends their messages. The peer then reports at the barrier,
-where it gets the next command and the other peers' messages, and the worker delivers those. If the program may
-change the graph, a second barrier follows, at which the changes are made.
+Each peer prepares its partition, and then they join: one coroutine on each host runs the supersteps for all its
+partitions. For each command its worker runs the active vertices and delivers their messages. The host then reports at
+the barrier, where it gets the next command and the other hosts' messages. If the program may change the graph, a second
+barrier follows, at which the changes are made. At the end each peer makes its own rows of the result.
 """
 
+import functools
 import math
-import time
-import typing
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from bsp.graph import arrays
 from bsp.graph.partition import GraphPeer, Partition
 from bsp.io.writing.locations import Location
+from bsp.runtime.host import HostPeer
 from bsp.vertex import changes, checkpoints, state
 from bsp.vertex.combiners import Combiner
 from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.edges import CHANGED_EDGE_BYTES, ProgramEdges
 from bsp.vertex.interpreted import InterpretedWorker
 from bsp.vertex.outcomes import FinalEdges, final_edges
-from bsp.vertex.program import VertexProgram, edge_fields, is_ordered
-from bsp.vertex.stats import PeerStats, StepCounts
+from bsp.vertex.program import VertexProgram, edge_fields
 from bsp.vertex.usage import Usage
-from bsp.vertex.worker import ChangingWorker, Job, Worker
+from bsp.vertex.worker import Job, Snapshot, Worker
 
 _INTERPRETED_VERTEX_BYTES = 200
-_HEARTBEAT_SECONDS = 0.2
-"""A peer that skips barriers still reports this often, so that progress is shown."""
 
 
 class Mode(NamedTuple):
@@ -36,23 +36,96 @@ class Mode(NamedTuple):
     weighted: bool
 
 
-Arguments = tuple[VertexProgram, Mode, dict[str, Any], Location | None]
+class RunSettings(NamedTuple):
+    program: VertexProgram
+    usage: Usage
+    mode: Mode
+    checkpoint_dir: Location | None
+    only_visited: bool
 
 
-async def run_supersteps(peer: GraphPeer, *arguments: *Arguments) -> dict[str, pa.Array]:
-    """The result's columns."""
-    job = await _run(peer, *arguments)
-    return await state.final(job.partition, job.program, job.state)
+Active = np.ndarray | pa.Array | None
+"""The ascending numbers of the vertices that run first; or this partition's column, which has a value for each."""
 
 
-async def run_with_edges(peer: GraphPeer, *arguments: *Arguments) -> tuple[dict[str, pa.Array], FinalEdges]:
+async def run_supersteps(
+    peer: GraphPeer, settings: RunSettings, start: dict[str, Any], active: Active
+) -> dict[str, pa.Array]:
+    """The result's columns, with `id`."""
+    return await _rows(*await _run(peer, settings, start, active))
+
+
+async def run_with_edges(
+    peer: GraphPeer, settings: RunSettings, start: dict[str, Any], active: Active
+) -> tuple[dict[str, pa.Array], FinalEdges]:
     """The same, for a program that has edge state or may change the graph."""
-    job = await _run(peer, *arguments)
-    return await state.final(job.partition, job.program, job.state), await final_edges(peer, job)
+    job, visited = await _run(peer, settings, start, active)
+    return await _rows(job, visited), await final_edges(peer, job)
 
 
-async def _job(peer: GraphPeer, program: VertexProgram, mode: Mode, start: dict[str, Any]) -> Job:
-    partition, usage = peer.partition, Usage(program, mode.interpreted)
+async def _run(
+    peer: GraphPeer, settings: RunSettings, start: dict[str, Any], active: Active
+) -> tuple[Job, np.ndarray | None]:
+    """Also returns the host's vertices that have run, if only their rows are wanted."""
+    job = await _job(peer, settings, start, active)
+    snapshot = await checkpoints.restore(peer, job, settings.checkpoint_dir) if settings.checkpoint_dir else None
+    visited = await peer._jointly(functools.partial(_run_on_host, settings), (job, snapshot))
+    peer._host_state.clear()
+    return job, visited
+
+
+async def _run_on_host(
+    settings: RunSettings, host: HostPeer, prepared: Sequence[tuple[Job, Snapshot | None]]
+) -> np.ndarray | None:
+    jobs, snapshots = [job for job, _ in prepared], [snapshot for _, snapshot in prepared if snapshot]
+    worker = InterpretedWorker(host, jobs) if settings.mode.interpreted else _compiled_worker(host, jobs)
+    if snapshots:
+        worker.restore(snapshots)
+    _, reply = await host.consult(None)
+    while reply is not None:
+        command = SuperstepCommand(*reply)
+        if settings.checkpoint_dir and command.save_to:
+            _save(host, jobs, worker, settings.checkpoint_dir._replace(path=command.save_to))
+            _, reply = await host.consult(None)
+            continue
+        inbox, reply = await host.consult(list(worker.run(command)))
+        worker.deliver(inbox)
+        inbox.clear()  # or it would pin the senders' buffers through the next superstep
+        if settings.usage.changes_graph and await changes.apply(host, jobs, worker.take_changes()):
+            worker.edges_changed()
+    if settings.only_visited:
+        return jobs[0].partition.first + worker.visited()
+    worker.fill_state()
+    return None
+
+
+def _compiled_worker(host: HostPeer, jobs: Sequence[Job]) -> Worker:
+    from bsp.vertex.compiled.worker import CompiledWorker  # It imports Numba, which the driver has no use for.
+
+    return CompiledWorker(host, jobs)
+
+
+def _save(host: HostPeer, jobs: Sequence[Job], worker: Worker, checkpoint: Location) -> None:
+    parts = zip(host.layout.peers_of(host.index), jobs, worker.snapshots(), strict=True)
+    host.threads.run([functools.partial(checkpoints.save, *part, checkpoint) for part in parts], is_step=False)
+
+
+async def _rows(job: Job, visited: np.ndarray | None) -> dict[str, pa.Array]:
+    partition, ids, rows = job.partition, job.partition.ids, job.state
+    if visited is not None:
+        own = _own(partition, visited)
+        ids, rows = arrays.take(ids, own), {name: values[own] for name, values in rows.items()}
+    return {"id": ids, **await state.final(partition, job.program, rows, len(ids))}
+
+
+def _own(partition: Partition, numbers: np.ndarray) -> np.ndarray:
+    """The local indices of those of these ascending numbers that are here."""
+    low, high = numbers.searchsorted((partition.first, partition.first + partition.size))
+    return numbers[low:high] - partition.first
+
+
+async def _job(peer: GraphPeer, settings: RunSettings, start: dict[str, Any], active: Active) -> Job:
+    partition, (program, usage, mode, checkpoint_dir, _) = peer.partition, settings
     # Plain Python may find a column by `getattr`.
     names = [
         name for name in partition.edges.columns if usage.reads_columns and (name in usage.names or mode.interpreted)
@@ -60,8 +133,21 @@ async def _job(peer: GraphPeer, program: VertexProgram, mode: Mode, start: dict[
     _require_memory(partition, program, usage, mode.interpreted)
     out_edges = ProgramEdges(partition.edges, mode.weighted, names, edge_fields(program))
     in_edges = ProgramEdges(await partition.in_edges(), mode.weighted, names, {}) if usage.needs_in_edges else None
-    removed = np.zeros(partition.num_vertices * usage.changes_graph, bool)
-    return Job(program, partition, usage, out_edges, in_edges, await state.initial(partition, program, start), removed)
+
+    # A checkpoint's name is made from the whole state, so only a run without any can leave some of it unwritten.
+    fields, is_lazy = program.state.fields, not (mode.interpreted or checkpoint_dir)
+    unfilled = tuple(name for name, field in fields.items() if is_lazy and not field.shape and name not in start)
+    first, end = (int(partition.bounds[at]) for at in (peer._host_peers.start, peer._host_peers.stop))
+    if (shared := peer._host_state.get(Job)) is None:
+        removed = np.zeros(partition.num_vertices if usage.changes_graph else 0, bool)
+        shared = peer._host_state.setdefault(Job, (state.of_host(program, end - first, unfilled), removed))
+    host_state, removed = shared
+    own = {name: values[partition.first - first :][: partition.size] for name, values in host_state.items()}
+    await state.initialise(partition, {name: fields[name] for name in fields if name not in unfilled}, start, own)
+
+    if active is not None:
+        active = _own(partition, active) if isinstance(active, np.ndarray) else np.flatnonzero(arrays.presence(active))
+    return Job(program, partition, usage, out_edges, in_edges, own, host_state, unfilled, removed, active)
 
 
 def _require_memory(partition: Partition, program: VertexProgram, usage: Usage, interpreted: bool) -> None:
@@ -80,70 +166,3 @@ def _require_memory(partition: Partition, program: VertexProgram, usage: Usage, 
     }
     if any(needs.values()):
         partition.require_memory(sum(needs.values()), max(needs, key=lambda purpose: needs[purpose]))
-
-
-async def _run(
-    peer: GraphPeer, program: VertexProgram, mode: Mode, start: dict[str, Any], checkpoint_dir: Location | None
-) -> Job:
-    job = await _job(peer, program, mode, start)
-    worker = InterpretedWorker(peer, job) if mode.interpreted else _compiled_worker(peer, job)
-    changing = typing.cast(ChangingWorker, worker) if job.usage.changes_graph else None
-    if checkpoint_dir:
-        await checkpoints.restore(peer, job, worker, checkpoint_dir)
-        if changing:
-            changing.edges_changed()
-    _, reply = await peer.consult(None)
-    while reply is not None:
-        command = SuperstepCommand(*reply)
-        if checkpoint_dir and command.save_to:
-            checkpoints.save(peer, job, worker, checkpoint_dir._replace(path=command.save_to))
-            _, reply = await peer.consult(None)
-        else:
-            command = command._replace(max_local_steps=0) if changing else command
-            inbox, reply = await peer.consult(list(_advance(peer, worker, command)))
-            worker.deliver(inbox)
-            inbox.clear()  # or it would pin the senders' buffers through the next superstep
-            if changing and await changes.apply(peer, job, changing.take_changes()):
-                changing.edges_changed()
-    peer._host_state.clear()
-    return job
-
-
-def _compiled_worker(peer: GraphPeer, job: Job) -> Worker:
-    # These import Numba, which the driver has no use for.
-    from bsp.vertex.compiled.ordered.worker import OrderedWorker
-    from bsp.vertex.compiled.worker import CompiledWorker
-
-    return (
-        OrderedWorker(peer, job)
-        if is_ordered(job.program) and not job.usage.changes_graph
-        else CompiledWorker(peer, job)
-    )
-
-
-def _advance(peer: GraphPeer, worker: Worker, command: SuperstepCommand) -> PeerStats:
-    """Run one superstep; or, if the command allows it, as many as concern no other peer."""
-    earlier: list[list[int]] = [[] for _ in StepCounts._fields]
-    started = time.perf_counter()
-    while True:
-        stats = worker.compute(command)
-        busy = worker.send_messages() | ({peer.index} if stats.voted < stats.active else set())
-        for column, more in zip(earlier, stats.earlier_steps, strict=True):
-            column += more
-        counts = stats.active, stats.voted, stats.messages
-        steps, seconds = stats.supersteps, time.perf_counter() - started
-        if steps > command.max_local_steps or busy != {peer.index} or peer.bytes_posted or seconds > _HEARTBEAT_SECONDS:
-            return PeerStats(
-                *counts,
-                stats.contributions,
-                earlier,
-                stats.backlog,
-                worker.paths,
-                peer.bytes_posted,
-                seconds,
-                list(busy),
-            )
-        for column, count in zip(earlier, counts, strict=True):
-            column.append(count)
-        command = command._replace(superstep=command.superstep + steps, max_local_steps=command.max_local_steps - steps)
-        worker.deliver([])

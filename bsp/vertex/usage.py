@@ -17,20 +17,23 @@ _IN_EDGE_NAMES = {
     "send_to_in_neighbors",
     "send_to_all_neighbors",
 }
+_NOT_FOR_VERTICES = set(dir(VertexProgram)) - {"compute", "along_edge"}
 _WEIGHT_NAMES = {"out_weights", "in_weights", "weighted_degree"}
 
 
 class Usage:
     def __init__(self, program: VertexProgram, interpreted: bool) -> None:
-        functions, self.attributes = _reached(program, {"compute", "along_edge"})
-        """The program's attributes that `compute` and `along_edge` can mention."""
+        functions, self.attributes, self.digest = _reached(program, {"compute", "along_edge"})
+        """The program's attributes that `compute` and `along_edge` can mention, and a digest of all that code."""
+        edge_functions, self.edge_attributes, _ = _reached(program, {"along_edge"})
+        """The same for `along_edge` alone."""
         if interpreted:  # which may also call `super()`
             functions += [function for base in type(program).__mro__[:-1] for function in _methods(base)]
         self.names = _names(functions) | self.attributes.keys()
         self.removes_vertices = any(map(_calls_bare_remove, functions))
         self.changes_graph = self.removes_vertices or bool(self.names & {"add_edge", "remove_edge"})
         self.needs_in_edges = interpreted or self.removes_vertices or bool(self.names & _IN_EDGE_NAMES)
-        self.edge_function_names = _names(_reached(program, {"along_edge"})[0]) if takes_edge(program) else set()
+        self.edge_function_names = _names(edge_functions) if takes_edge(program) else set()
         """What `along_edge` mentions, if it takes the edge."""
         self.reads_columns = takes_edge(program) or bool(self.names & {"out_edges", "in_edges"})
 
@@ -39,20 +42,23 @@ def needs_weights(program: type[VertexProgram]) -> bool:
     return program.along_edge is not VertexProgram.along_edge or bool(_names(_methods(program)) & _WEIGHT_NAMES)
 
 
-def _reached(program: VertexProgram, roots: set[str]) -> tuple[list[FunctionType], dict[str, Any]]:
-    """The functions that these methods can call, and the program's attributes that they mention."""
-    names, functions = set(roots), []
+def _reached(program: VertexProgram, roots: set[str]) -> tuple[list[FunctionType], dict[str, Any], str]:
+    """The functions that these methods can call, the program's attributes that they mention, and their digest."""
+    names, functions, digest = set(roots), [], ""
     attributes: dict[str, Any] = {}
-    own = set(dir(program)) - (set(dir(VertexProgram)) - {"compute", "along_edge"})
+    own = set(dir(program)) - _NOT_FOR_VERTICES
     while unvisited := sorted(names & own - attributes.keys()):
         for name in unvisited:
             attribute = inspect.getattr_static(program, name)
             is_code = isinstance(attribute, FunctionType | property) and name not in getattr(program, "__dict__", ())
             attributes[name] = attribute if is_code else staticmethod(getattr(program, name))
-            if is_code or isinstance(getattr(program, name), FunctionType):
-                functions += Dependencies(attribute if is_code else getattr(program, name)).functions
-                names |= _names(functions)
-    return functions, attributes
+            if attribute is not VertexProgram.along_edge and (
+                is_code or isinstance(getattr(program, name), FunctionType)
+            ):
+                dependencies = Dependencies(attribute if is_code else getattr(program, name))
+                functions += dependencies.functions
+                names, digest = names | dependencies.names, f"{digest}{name} {is_code} {dependencies.digest} "
+    return functions, attributes, digest
 
 
 def _methods(program: type) -> list[FunctionType]:

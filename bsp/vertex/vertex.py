@@ -33,6 +33,7 @@ class Engine(Protocol):
     def add_edge(self, source: int, target: int, weight: float) -> None: ...
     def remove_edge(self, source: int, target: int) -> None: ...
     def remove(self, number: int) -> None: ...
+    def finish(self, number: int) -> None: ...
     def aggregate(self, name: str, value: Any) -> None: ...
 
 
@@ -177,6 +178,14 @@ class Vertex:
     def vote_to_halt(self) -> None:
         """Vote to end the run. The program's `halting` says what follows from that."""
         self._voted = True
+
+    def finish(self) -> None:
+        """Vote to halt, and take no more messages. Only `Master.wake_all` runs this vertex again.
+
+        A message to a vertex that is finished at the barrier is dropped. It needs classic halting, and no `ordered`.
+        """
+        self._voted = True
+        self._engine.finish(self.number)
 
     def aggregate(self, name: str, value: Any) -> None:
         """Contribute to an aggregator.

@@ -1,7 +1,8 @@
 """The contract between the superstep loop and the two ways of running `compute`."""
 
+import bisect
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from bsp.graph.partition import Partition
 from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.edges import ProgramEdges
 from bsp.vertex.program import VertexProgram
-from bsp.vertex.stats import PeerStats
+from bsp.vertex.stats import HostStats
 from bsp.vertex.usage import Usage
 
 
@@ -32,12 +33,15 @@ class PendingMessages(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    """What a worker holds between two supersteps."""
+    """What a worker holds of one partition between two supersteps."""
 
     awake: np.ndarray
     pending: PendingMessages
-    best: np.ndarray | None = None
+    best: np.ndarray | None
     """In ordered work, the best message that each vertex has had."""
+    finished: np.ndarray
+    visited: np.ndarray
+    """Whether each vertex has ever run."""
 
 
 class Job(NamedTuple):
@@ -49,8 +53,15 @@ class Job(NamedTuple):
     out_edges: ProgramEdges
     in_edges: ProgramEdges | None
     state: dict[str, np.ndarray]
+    """This partition's rows of the `host_state`."""
+    host_state: dict[str, np.ndarray]
+    unfilled: tuple[str, ...]
+    """The fields whose declared values the worker is to write, as it comes to their vertices."""
     removed: np.ndarray
-    """If the program may change the graph, whether each of the whole graph's vertices has been removed."""
+    """If the program may change the graph, whether each of the whole graph's vertices has been removed. A host's peers
+    share it."""
+    active: np.ndarray | None
+    """The local indices of the vertices that run first, unless all do."""
 
     @property
     def room(self) -> float:
@@ -65,31 +76,34 @@ class Job(NamedTuple):
         return f"at vertex {self.partition.ids[index].as_py()!r} in superstep {superstep}"
 
 
+def job_of(jobs: Sequence[Job], number: int) -> Job:
+    """The one among a host's whose partition has this vertex."""
+    return jobs[bisect.bisect(jobs, number, key=lambda job: job.partition.first) - 1]
+
+
 class Worker(Protocol):
-    paths: list[str]
-    """The ways in which the latest superstep's messages were sent, as in `Superstep.delivery`."""
+    """It runs all the partitions of one host."""
 
-    def compute(self, command: SuperstepCommand) -> PeerStats:
-        """Run the active vertices, which consumes their messages."""
+    def run(self, command: SuperstepCommand) -> HostStats:
+        """Run one superstep, or as many as the command allows and concern no other host. Send those their messages."""
 
-    def send_messages(self) -> set[int]:
-        """Pass the messages that those vertices sent to the peers that own their targets. Returns those peers."""
-
-    def deliver(self, inbox: list[tuple]) -> None:
-        """After the barrier, put the other peers' messages and this one's own in the vertices' inboxes."""
-
-    def snapshot(self) -> Snapshot:
-        """What a checkpoint needs besides the job's state."""
-
-    def restore(self, saved: Snapshot) -> None:
-        """Continue from a `snapshot`."""
-
-
-class ChangingWorker(Worker, Protocol):
-    """One that can run a program which changes the graph."""
+    def deliver(self, inbox: list[Any]) -> None:
+        """After the barrier, give the vertices what the other hosts have sent."""
 
     def take_changes(self) -> np.ndarray:
-        """The `changes.CHANGE` records that the vertices have asked for since the last call."""
+        """The `changes.CHANGE` records that the vertices have asked for since the last call, in order of vertex."""
 
     def edges_changed(self) -> None:
-        """The job's edges may now lie in other arrays."""
+        """The jobs' edges may now lie in other arrays."""
+
+    def snapshots(self) -> list[Snapshot]:
+        """What a checkpoint needs of each partition, besides its job's state."""
+
+    def restore(self, saved: Sequence[Snapshot]) -> None:
+        """Continue from `snapshots`."""
+
+    def visited(self) -> np.ndarray:
+        """The vertices that have run, counted from the host's first."""
+
+    def fill_state(self) -> None:
+        """Give the vertices that have not run the declared values of the `unfilled` fields."""

@@ -17,6 +17,7 @@ import tempfile
 import traceback
 from pathlib import Path
 
+import bsp
 from tests.differential import features, settings
 from tests.differential.programs import program_with
 from tests.graphs import ROOT
@@ -37,21 +38,30 @@ def outcome(result, is_ordered):
     }
 
 
+def run(graph, program, setting, **options):
+    if setting["active"] == "all" or program.halting is bsp.Halting.UNANIMOUS:
+        return graph.run(program, **options)
+    active = [vertex for vertex in range(0, 2 * settings.VERTICES, 2) if vertex % 46 == 0 or 100 < vertex < 130]
+    if setting["active"] == "a result":
+        active = graph.join(dict.fromkeys(active, 1)).drop_nulls()
+    return graph.run(program, active=active, only_visited="visited" in setting["active"], **options)
+
+
 def compare(choice, setting, seed):
     """Returns the ways in which messages were delivered."""
     program, is_ordered = program_with(choice), choice["halting"] == "ordered"
     table = settings.edge_table(seed, setting["rows"] == "sorted")
     with settings.read(table, setting, inline=True, partitions=1, interpreted=True) as plain:
-        expected = outcome(plain.run(program), is_ordered)
+        expected = outcome(run(plain, program, setting), is_ordered)
     with tempfile.TemporaryDirectory() as name, settings.engine(setting):
         folder, options, first_step = Path(name), {}, 0
         if setting["start"] == "resumed":
             options = {"checkpoint_dir": folder / "checkpoints", "checkpoint_every": 1 if is_ordered else 2 + seed % 4}
             with settings.read(table, setting, inline=True, partitions=2, **options) as earlier:
-                stopped = earlier.run(program, max_supersteps=options["checkpoint_every"] + 1)
+                stopped = run(earlier, program, setting, max_supersteps=options["checkpoint_every"] + 1)
             first_step = 0 if stopped.converged else options["checkpoint_every"]
         with settings.graph_in(setting, table, folder, **options) as graph:
-            result = graph.run(program)
+            result = run(graph, program, setting)
             found = outcome(result, is_ordered)
     assert result.history[0].superstep == first_step, "it did not resume"
     expected["supersteps"] = {step: counts for step, counts in expected["supersteps"].items() if step >= first_step}

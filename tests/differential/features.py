@@ -7,9 +7,20 @@ import itertools
 import random
 
 PROGRAM = {
-    "message": ["float sum", "own combiner", "least record", "records", "array sum", "arrays", "vectors"],
+    "message": [
+        "float sum",
+        "own combiner",
+        "least record",
+        "least number",
+        "first",
+        "records",
+        "array sum",
+        "first array",
+        "arrays",
+        "vectors",
+    ],  # fmt: skip
     "sending": ["once", "both ways", "twice", "to anyone"],
-    "halting": ["classic", "unanimous", "ordered"],
+    "halting": ["classic", "finishing", "unanimous", "ordered"],
     "along_edge": ["nothing", "weight", "columns", "state"],
     "edges": ["unread", "columns", "state"],
     "changes": ["none", "edges", "vertices"],
@@ -23,19 +34,24 @@ SETTING = {
     "direction": ["directed", "undirected"],
     "used by": ["nothing", "pagerank", "weighted pagerank", "kcore and bfs"],
     "start": ["afresh", "resumed"],
-    "hosts": ["one partition", "one host", "several hosts"],
-    "thresholds": ["default", "low", "low, pulling"],
+    "hosts": ["one thread", "one partition", "one host", "several hosts"],
+    "thresholds": ["default", "low", "low, pulling", "low, pushing"],
+    "active": ["all", "listed", "a result", "listed, and only those visited"],
 }
 
-# Some paths need more than two features: giving up the rows, tiles with columns, a gather, and the fused loop.
+# Some paths need more than two features: giving up the rows, tiles with columns, lists of both directions,
+# supersteps without barriers, and the three kinds of pull that stop early.
 _PLAIN = {name: values[0] for name, values in PROGRAM.items()}
 PINNED_PROGRAMS = [
     _PLAIN | {"halting": "unanimous", "sending": "twice", "bounds": "checked"},
     _PLAIN | {"halting": "unanimous", "along_edge": "columns"},
     _PLAIN | {"message": "records", "sending": "both ways", "along_edge": "weight", "bounds": "checked"},
     _PLAIN | {"message": "own combiner", "edges": "state", "bounds": "checked"},
+    _PLAIN | {"message": "first", "halting": "finishing", "bounds": "checked"},
+    _PLAIN | {"message": "least number", "halting": "finishing", "steering": "aggregators"},
+    _PLAIN | {"message": "least record", "halting": "ordered", "bounds": "checked"},
 ]
-PINNED_SETTING = {name: values[0] for name, values in SETTING.items()} | {"thresholds": "low"}
+PINNED_SETTING = {name: values[0] for name, values in SETTING.items()} | {"thresholds": "low, pulling"}
 
 
 def is_possible(choice):

@@ -36,6 +36,17 @@ class Gossip:
         if 3 <= v.superstep < 6:  # changed edges take one way of delivery, so the others come first
             self.change(v)
         if v.superstep >= len(CHANCES) or (v.superstep > 3 and v.random(2) < 0.8):
+            self.stop(v)
+
+    def stop(self, v):
+        v.vote_to_halt()
+
+
+class Finishing(Gossip):
+    def stop(self, v):
+        if v.random(6) < 0.25:
+            v.finish()
+        else:
             v.vote_to_halt()
 
 
@@ -104,6 +115,16 @@ class LeastRecord:
         return Pair(message.cost + amount, message.origin)
 
 
+class LeastNumber(OwnCombiner):
+    """Many senders have the least, at which a pull stops."""
+
+    message = bsp.Min(int)
+
+
+class FirstRecord(LeastRecord):
+    message = bsp.First(Pair)
+
+
 class Records(LeastRecord):
     message = bsp.Messages(Pair)
 
@@ -122,6 +143,10 @@ class ArraySum(FloatSum):
 
     def digest_of(self, incoming):
         return int(4 * (incoming[0] + 10 * incoming[1] + 100 * incoming[2]))
+
+
+class FirstArray(ArraySum):
+    message = bsp.First(np.zeros(3))
 
 
 class Arrays(ArraySum):
@@ -166,7 +191,7 @@ class BothWays:
 class Twice:
     def send(self, v, message):
         v.send_to_neighbors(message)
-        if v.number % 3 == 0:
+        if v.number % 3 == 0 and v.superstep != 3:  # which leaves a dense superstep of kept messages alone
             v.send_to_neighbors(message)
 
 
@@ -313,13 +338,16 @@ PARTS = {
         "float sum": FloatSum,
         "own combiner": OwnCombiner,
         "least record": LeastRecord,
+        "least number": LeastNumber,
+        "first": FirstRecord,
         "records": Records,
         "array sum": ArraySum,
+        "first array": FirstArray,
         "arrays": Arrays,
         "vectors": Vectors,
     },
     "sending": {"once": Once, "both ways": BothWays, "twice": Twice, "to anyone": ToAnyone},
-    "halting": {"classic": Gossip, "unanimous": Gossip, "ordered": Search},
+    "halting": {"classic": Gossip, "finishing": Finishing, "unanimous": Gossip, "ordered": Search},
     "edges": {"unread": Unread, "columns": ReadsColumns, "state": KeepsState},
     "along_edge": {"nothing": object, "weight": AlongWeight, "columns": AlongColumns, "state": AlongState},
     "changes": {"none": Unchanging, "edges": ChangesEdges, "vertices": RemovesVertices},

@@ -11,8 +11,10 @@ import bsp
 from bsp import thresholds
 from bsp.algorithms import bfs, kcore, pagerank
 from bsp.graph import memory
+from bsp.runtime import machine
 
-VERTICES, EDGES, EXTRA = 60, 260, 9
+VERTICES, EDGES, EXTRA = 200, 800, 9
+"""Threads take words of 64 vertices, so there are a few of those."""
 COLUMNS = ["toll", "kind"]
 LOW = {
     "BATCH_EDGES": 64,
@@ -25,36 +27,39 @@ LOW = {
     "ROUND_BYTES": 4096,
     "LEAST_FRAME_BYTES": 32,
     "MOST_FRAME_BYTES": 128,
-    "LEAST_COMBINED_MESSAGES": 4,
-    "PULL_SHARE": 0.7,
+    "SPIN_NANOSECONDS": 0,
+    "SOLO_NANOSECONDS": 0,
+    "LEAST_TASK_VERTICES": 2,
+    "MOST_TASK_VERTICES": 16,
+    "MOST_STEPS_AT_ONCE": 3,
+    "TILE_SHARE": 0.7,
+    "PULL_SHARE": 0.25,
+    "BOTTOM_UP_SHARE": 1 / 20,
     "DENSE_PUSHES": 1,
-    "GATHER_SHARE": 0.2,
-    "SCAN_SHARE": 1 / 3,
-    "PUSH_BATCH": 7,
+    "LEAST_SHARED_MESSAGES": 30,
+    "LEAST_PIECE_MESSAGES": 5,
+    "MOST_PIECE_MESSAGES": 17,
+    "WAVE_PIECES": 2,
     "TILE_BITS": 3,
     "HUB_EDGES": 5,
     "LEAST_SINGLE_LAYOUT_EDGES": 1,
     "LEAST_SAVED_TILE_EDGES": 1,
-    "MOST_LOCAL_STEPS": 3,
-    "FIRST_FUSED_SUPERSTEP": 8,
-    "WIDEST_FUSED_FRONTIER": 16,
     "THIN_EDGES": 30,
     "LEAST_WORK": 8,
     "MOST_WORK": 60,
     "FIRST_STEERED_WORK": 10,
     "FIRST_BATCH_VERTICES": 2,
     "BATCH_SAMPLE_VERTICES": 4,
-    "BATCH_SCAN_SHARE": 1 / 8,
     "MOST_BUCKETS": 3,
-    "RELAXED_AT_ONCE": 5,
-    "MARK_SHARE": 1 / 16,
 }
 THRESHOLDS = {
     "default": {name: getattr(thresholds, name) for name in LOW},
     "low": LOW,
-    "low, pulling": LOW | {"PULL_SHARE": 0, "DENSE_PUSHES": 0, "GATHER_SHARE": 0, "SCAN_SHARE": 0, "THIN_EDGES": 0},
+    "low, pulling": LOW | {"TILE_SHARE": 0.5, "PULL_SHARE": 0, "DENSE_PUSHES": 0, "LEAST_SHARED_MESSAGES": 0},
+    "low, pushing": LOW | {"TILE_SHARE": 1, "PULL_SHARE": 99, "BOTTOM_UP_SHARE": 99, "THIN_EDGES": 0},
 }
 HOSTS = {
+    "one thread": {"inline": True, "partitions": 2, "threads": 1},
     "one partition": {"inline": True, "partitions": 1},
     "one host": {"inline": True, "partitions": 3},
     "several hosts": {"partitions": 3, "threads": 2},
@@ -66,7 +71,7 @@ def edge_table(seed, is_sorted):
     """With hubs, loops, repeats and isolated vertices. Each edge has its own toll. Ids are even, to leave gaps."""
     draw = np.random.default_rng(seed)
     ends = draw.integers(0, VERTICES - 4, (EDGES, 2))
-    ends[::5, 1] = draw.choice([2, 3, 41], len(ends[::5]))
+    ends[::5, 1] = draw.choice([2, 3, 141], len(ends[::5]))
     ends[::13, 0] = 20
     ends[-6:] = ends[:6]
     ends[7] = 9, 9
@@ -92,14 +97,13 @@ def _set_engine(setting):
 
 @contextlib.contextmanager
 def engine(setting):
-    """Here and in the actors, which are also told that they are on different nodes."""
+    """Here, with threads that may well outnumber the cores, and in the actors."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(machine, "usable_cpus", lambda: 3)
         if setting["hosts"] == "several hosts":
-            from bsp.runtime import placement, pool
+            from bsp.runtime import pool
 
             patch.setattr(pool, "take", functools.partial(_actor_with, setting, pool.take))
-            layout = placement.HostLayout
-            patch.setattr(placement, "HostLayout", lambda bounds, spans_nodes: layout(bounds, True))
         _set_engine(setting)
         try:
             yield

@@ -11,9 +11,9 @@ from hypothesis import given
 
 import bsp
 from bsp.algorithms import pagerank, sssp, wcc
-from bsp.api import saving, tile_cache
+from bsp.api import saving
 from bsp.io import mounts, saved_graphs
-from bsp.vertex.compiled import tiles
+from bsp.vertex.compiled.layouts import tile_cache, tiles
 from tests.graphs import PARTITION_COUNTS, ROOT, multigraphs
 
 ROWS = [("a", "b", 1.0, "x"), ("b", "c", 2.0, None), ("c", "a", 3.0, "y"), ("c", "d", 4.0, "x")]
@@ -240,7 +240,7 @@ def test_the_cache_is_used_only_if_it_matches(tmp_path, monkeypatch):
         with bsp.read(pairs, partitions=1, inline=True) as graph:
             graph.save(tmp_path / str(seed))
             expected[seed] = pagerank(graph).to_dict()
-    description = tile_cache.Description(tiles.tile)  # which the next but one line would change
+    description = tile_cache.Description((tiles.tile, tiles.fill_all))  # which the next but one line would change
     monkeypatch.setattr(tile_cache, "Description", lambda _: description)
     monkeypatch.setattr(tiles, "_allocate", lambda *arguments: built.append(1) or allocate(*arguments))
     assert ranks("1") == (expected[1], False)

@@ -1,4 +1,4 @@
-"""Messages that a host combines before they leave it arrive as if it had not."""
+"""A host combines its messages to a vertex before they leave it."""
 
 import numpy as np
 import pytest
@@ -61,9 +61,13 @@ def test_a_vertex_gets_one_message_from_another_host(ray):
     assert 8 * COUNT * 0.45 < largest < 8 * COUNT * 0.55  # the other host has half of the vertices
 
 
-def test_on_one_machine_floats_do_not_depend_on_the_threads(ray):
+def test_floats_depend_on_the_hosts_and_not_on_the_partitions_or_the_cores(ray):
     def ranks(**options):
-        with bsp.read(EDGES, partitions=4, **options) as graph:
+        with bsp.read(EDGES, **options) as graph:
             return pagerank(graph, iterations=3).to_arrow()
 
-    assert ranks(inline=True) == ranks(threads=1) == ranks(threads=2)
+    one_host = ranks(inline=True, partitions=4)
+    assert one_host == ranks(inline=True, partitions=1, threads=1) == ranks(partitions=3, threads=3)
+    two_hosts = ranks(partitions=4, threads=2)
+    assert two_hosts == ranks(partitions=4, threads=2)
+    assert np.allclose(two_hosts["rank"], one_host["rank"], rtol=1e-13, atol=0)

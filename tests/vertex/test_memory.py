@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import bsp
+from bsp import thresholds
 from bsp.algorithms import bfs, pagerank
+from bsp.runtime import machine
 from tests.graph.test_spilling import spill_everything
 from tests.vertex import test_arrays, test_changes, test_edges, test_messages
 
@@ -49,15 +51,17 @@ def test_spilled_edges_give_the_same_results(monkeypatch):
             runs = [graph.run(program) for program in programs]
             return graph.spilled, [run.history[0].delivery for run in runs], [run.to_arrow() for run in runs]
 
+    monkeypatch.setattr(thresholds, "LEAST_SHARED_MESSAGES", 0)
+    monkeypatch.setattr(machine, "usable_cpus", lambda: 2)
     expected = results()
-    assert expected[:2] == (False, [("outbox", "pull"), ("outbox", "pull"), ("gather",)])
+    assert expected[:2] == (False, [("bins", "tiles"), ("bins", "pull"), ("pull",)])
     spill_everything(monkeypatch)
-    assert results() == (True, [("outbox", "pull"), ("outbox", "push"), ("outbox",)], expected[2])
+    assert results() == (True, [("bins", "tiles"), ("bins",), ("bins",)], expected[2])
 
 
 def test_each_superstep_names_its_delivery():
     with bsp.read([(0, 1), (1, 0)], inline=True, partitions=2) as graph:
-        assert [step.delivery for step in pagerank(graph, iterations=1).history] == [("pull",), ()]
-        assert bfs(graph, source=0).history[0].delivery == ("ordered",)
+        assert [step.delivery for step in pagerank(graph, iterations=1).history] == [("tiles",), ()]
+        assert bfs(graph, source=0).history[0].delivery == ("push",)
     with bsp.read([(0, 1), (1, 0)], inline=True, interpreted=True) as graph:
         assert pagerank(graph, iterations=1).history[0].delivery == ("interpreted",)

@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 
 import bsp
 from bsp import thresholds
-from bsp.algorithms import bfs
-from bsp.runtime.peer import Peer
+from bsp.algorithms import sssp
 from bsp.vertex.compiled import worker
 from tests.graphs import PARTITION_COUNTS, multigraphs
 
@@ -96,7 +95,7 @@ class ListedGossip(RecordGossip):
 
 
 class ListedBroadcasts(ListedGossip):
-    """Only to neighbours, and mostly once in each direction, which is what gather lists carry."""
+    """Only to neighbours, and mostly once in each direction, which is what a pull carries."""
 
     def compute(self, v, incoming):
         v.state.digest = (31 * v.state.digest + 2 * self.digest_of(incoming) + v.has_messages) % 1_000_003
@@ -125,15 +124,17 @@ def test_pushed_pulled_and_interpreted_agree_on_any_partition_count(kind, graph,
         assert outcome(loaded, kind(chance), interpreted=True) == expected
         patch.setattr(thresholds, "DENSE_PUSHES", 1)
         patch.setattr(thresholds, "HUB_EDGES", 2)
-        for pull_share, scan_share in ((-1, 0), (2, 99), (0.7, 0.5)):
+        patch.setattr(thresholds, "MOST_PIECE_MESSAGES", 3)
+        patch.setattr(thresholds, "LEAST_PIECE_MESSAGES", 2)
+        for pull_share, least_shared in ((-1, 0), (99, 0), (0.5, 5)):
             patch.setattr(thresholds, "PULL_SHARE", pull_share)
-            patch.setattr(thresholds, "GATHER_SHARE", pull_share)
-            patch.setattr(thresholds, "SCAN_SHARE", scan_share)
+            patch.setattr(thresholds, "TILE_SHARE", pull_share)
+            patch.setattr(thresholds, "LEAST_SHARED_MESSAGES", least_shared)
             assert outcome(loaded, kind(chance)) == expected
 
 
 class Wanderers(Gossip):
-    """A thin frontier that mostly follows out-edges, and sometimes does what a fused cannot carry."""
+    """A thin frontier that mostly follows out-edges, and sometimes lists a message."""
 
     def compute(self, v, incoming):
         v.state.digest = (31 * v.state.digest + 2 * incoming + v.has_messages) % 1_000_003
@@ -146,9 +147,9 @@ class Wanderers(Gossip):
 
 
 @given(multigraphs(), PARTITION_COUNTS, st.sampled_from([0.3, 0.9]), st.sampled_from([7, 100]))
-def test_supersteps_run_fused_agree_with_interpreted_ones(graph, partitions, chance, cap):
+def test_supersteps_without_barriers_agree_with_interpreted_ones(graph, partitions, chance, cap):
     with graph.read(partitions, max_supersteps=cap) as loaded, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(thresholds, "FIRST_FUSED_SUPERSTEP", 0)
+        patch.setattr(thresholds, "MOST_STEPS_AT_ONCE", 9)
         assert outcome(loaded, Wanderers(chance)) == outcome(loaded, Wanderers(chance), interpreted=True)
 
 
@@ -161,12 +162,12 @@ def test_a_long_path_takes_few_calls_and_a_fault_on_it_is_placed(monkeypatch):
                 v.send_to_neighbors(1 // (v.number - 30_000) < 1)
             v.vote_to_halt()
 
-    calls, compute = [], worker.CompiledWorker.compute
-    monkeypatch.setattr(worker.CompiledWorker, "compute", lambda *given: calls.append(1) or compute(*given))
+    calls, run = [], worker.CompiledWorker.run
+    monkeypatch.setattr(worker.CompiledWorker, "run", lambda *given: calls.append(1) or run(*given))
     with bsp.read([(i, i + 1) for i in range(40_000)], inline=True, partitions=2) as graph:
         with pytest.raises(bsp.ProgramError, match="at vertex 30000 in superstep 30000"):
             graph.run(Relay(), max_supersteps=50_000)
-        assert len(calls) < thresholds.FIRST_FUSED_SUPERSTEP + 100
+        assert len(calls) < 100
 
 
 @pytest.mark.parametrize("kind", [Gossip, ListedGossip, ListedBroadcasts])
@@ -304,17 +305,24 @@ def test_a_second_broadcast_under_unanimous_halting(partitions):
         assert ring.run(Twice()).to_dict() == {0: 62, 1: 2, 2: 22, 3: 42}
 
 
-@pytest.mark.parametrize("damage", [{"indices": np.array([10**9], np.uint32)}, {"messages": np.zeros(1, np.uint8)}])
-@pytest.mark.parametrize("algorithm", [lambda graph: graph.run(Gossip(0.9)), lambda graph: bfs(graph, source=0)])
-def test_damaged_messages_from_another_host_are_never_written(monkeypatch, damage, algorithm):
-    def as_from_the_network(peer, to, message, *rest):
-        if message.direction is None:
-            message = tuple(message._replace(**{"indices": message.indices[:1]} | damage))
-        send(peer, to, message, *rest)
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda sender, indices, *rest: [sender, np.array([10**9], np.uint32), *rest],
+        lambda sender, indices, messages, *rest: [sender, indices, messages[:1], *rest],
+    ],
+    ids=["indices", "messages"],
+)
+@pytest.mark.parametrize("algorithm", [lambda graph: graph.run(Gossip(0.9)), lambda graph: sssp(graph, source=0)])
+def test_damaged_messages_from_another_host_are_never_written(ray, damage, algorithm):
+    async def break_the_link(peer):
+        from bsp.runtime.host import HostPeer
 
-    send = Peer._send_unencoded
-    monkeypatch.setattr(Peer, "_send_unencoded", as_from_the_network)
-    monkeypatch.setattr(thresholds, "THIN_EDGES", 0)
-    pairs = [(0, 3), (1, 2), (2, 1), (3, 0)]
-    with bsp.read(pairs, inline=True, partitions=2) as graph, pytest.raises(bsp.BspError, match="they are damaged"):
-        algorithm(graph)
+        give = HostPeer.give
+        HostPeer.give = lambda host, to, message: give(host, to, damage(*message))
+
+    with bsp.read([(0, 3), (1, 2), (2, 1), (3, 0)], partitions=2, threads=1) as graph:
+        graph.run_peers(break_the_link)
+        with pytest.raises(bsp.BspError, match="they are damaged"):
+            algorithm(graph)
+        graph._runner.group._hosts.close(reusable=False)

@@ -7,7 +7,7 @@ import pytest
 import bsp
 from bsp import thresholds
 from bsp.algorithms import pagerank, wcc
-from bsp.vertex.compiled import tiles
+from bsp.vertex.compiled.layouts import tiles
 
 
 def pairs(is_sorted=True):
@@ -91,9 +91,9 @@ def test_no_edge_is_lost_if_the_conversion_is_interrupted(monkeypatch):
 def test_peers_build_their_tiles_at_the_same_time(monkeypatch):
     def together(*arguments, **keywords):
         meeting.wait()
-        return empty_layout(*arguments, **keywords)
+        return places_of(*arguments, **keywords)
 
-    meeting, empty_layout = threading.Barrier(2, timeout=20), tiles.empty_layout
-    monkeypatch.setattr(tiles, "empty_layout", together)
+    meeting, places_of = threading.Barrier(2, timeout=20), tiles.places_of
+    monkeypatch.setattr(tiles, "places_of", together)
     with bsp.read([(0, 1), (1, 2), (2, 3), (3, 0)], partitions=2, threads=2, inline=True) as graph:
         assert pagerank(graph, iterations=2).to_dict() == pytest.approx(dict.fromkeys(range(4), 1))

@@ -1,6 +1,9 @@
 """The `v` of compiled code, whose attributes `bsp.vertex.vertex.Vertex` documents.
 
 It is a struct of raw pointers, so it disappears once `compute` is inlined into the vertex loop.
+
+A vertex's first broadcast in each direction is *kept*: one value is stored, whatever its degree. Any other message is
+*listed* in its thread's outbox. Where their order counts, a task's kept messages all come before its listed ones.
 """
 
 from collections.abc import Callable
@@ -9,51 +12,50 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bsp.jit import RowView, Struct, Switch
-from bsp.jit.primitives import advance, convert, member, pointer_like, span
+from bsp.jit.primitives import advance, convert, span
 from bsp.vertex import rng
 from bsp.vertex.changes import ADD_EDGE, NOT_FINITE, REMOVE_EDGE, REMOVE_VERTEX
-from bsp.vertex.combiners import Combiner, Sum
-from bsp.vertex.compiled import outbox
-from bsp.vertex.compiled.array_values import array_folding, checking, storing
-from bsp.vertex.compiled.lists import USED, extend
-from bsp.vertex.compiled.program import IN, OUT, CompiledProgram, folding
+from bsp.vertex.compiled.aggregators import contributing
+from bsp.vertex.compiled.lists import extend
+from bsp.vertex.compiled.program import IN, OUT, CompiledProgram
+from bsp.vertex.compiled.values import checking, storing
 from bsp.vertex.values import ArrayType
 from bsp.vertex.vertex import UNAVAILABLE
 
 MEMBERS = (
     *("number", "superstep", "num_vertices", "has_messages", "aggregated", "shared"),
-    *("_index", "_state", "_out", "_in", "_outbox", "_fault", "_voted", "_totals", "_errors", "_contributed"),
-    *("_array_totals", "_changes"),
+    *("_index", "_state", "_out", "_in", "_lane", "_status", "_kept", "_totals"),
 )
-CURRENT_SUPERSTEP, CURRENT_VERTEX, WRONG_TARGET = range(3)
-"""Positions in `v._fault`. Outside `compute` the vertex is -1."""
+VOTED, FINISHED, REMOVED, KEPT_FIRST, KEPT_SECOND = 1, 2, 4, 8, 16
+"""The flags of `v._status`, for what the vertex has done."""
 
 
-class Direction(NamedTuple):
-    """One direction's edges, as pointers. Arrays that the program never mentions are empty."""
+class Row(NamedTuple):
+    """A vertex's edges in one direction."""
 
-    starts: Any
-    stops: Any
-    is_changed: Any
-    """If so, the edges have `targets` and no slots."""
-    slot_numbers: Any
-    weighted: Any
-    weights: Any
-    """Without weights, as many ones as the largest degree."""
-    targets: Any
-    total_weights: Any
-    values: Any
-    senders: Any
+    offsets: Any
+    part: Any
+    is_weighted: Any
+
+
+class Keeping(NamedTuple):
+    """Where a task keeps broadcasts. The counts are on the stack."""
+
     outgoing: Any
-    """The one value that each sender gives all its neighbours: by vertex, or in ordered work by place in `senders`."""
-
-
-class Broadcasts(NamedTuple):
-    """One direction's running counts, on the stack."""
-
     senders: Any
+    stride: Any
+    count: Any
     edges: Any
-    by_this_vertex: Any
+    """A count for each direction."""
+
+
+class TaskTotals(NamedTuple):
+    """Where a task's contributions go: its row, and what it holds on the stack until it ends."""
+
+    row: Any
+    flags: Any
+    values: Any
+    errors: Any
 
 
 class NoSuchVertexError(Exception):
@@ -64,39 +66,52 @@ class NoSuchEndError(Exception):
     pass
 
 
-def _degree(side: Any, index: int) -> int:
-    return side.stops[index] - side.starts[index]
+def degree_function(compiled: CompiledProgram) -> Callable[[Row, int], int]:
+    return _changing_degree if compiled.may_change else _fixed_degree
 
 
-def _neighbors(side: Any, index: int) -> np.ndarray:
-    return span(side.targets, side.starts[index], side.stops[index])
+def _fixed_degree(row: Row, index: int) -> int:
+    return row.offsets[index + 1] - row.offsets[index]
 
 
-def _weights(side: Any, index: int) -> np.ndarray:
-    start = side.starts[index] if side.weighted else 0
-    return span(side.weights, start, start + _degree(side, index))
+def _changing_degree(row: Row, index: int) -> int:
+    return row.part.stops[index - row.part.first] - row.part.starts[index - row.part.first]
 
 
-def _weighted_degree(v: Any) -> float:
-    side = v._out[0]
-    return side.total_weights[v._index] if side.weighted else float(_degree(side, v._index))
+def _extent(row: Row, index: int) -> tuple[int, int]:
+    return row.part.starts[index - row.part.first], row.part.stops[index - row.part.first]
+
+
+def _neighbors(row: Row, index: int) -> np.ndarray:
+    start, stop = _extent(row, index)
+    return span(row.part.targets, start, stop)
+
+
+def _weights(row: Row, index: int) -> np.ndarray:
+    start, stop = _extent(row, index)
+    return span(row.part.weights, start, stop) if row.is_weighted else span(row.part.weights, 0, stop - start)
+
+
+def _columns(row: Row, index: int) -> tuple[Any, int, int]:
+    start, stop = _extent(row, index)
+    return row.part.columns, start, stop
 
 
 def _vote_to_halt(v: Any) -> None:
-    v._voted[0] = True
+    v._status[0] |= VOTED
 
 
-def _row(side: Any, index: int) -> tuple[Any, int, int]:
-    return side.values, side.starts[index], side.stops[index]
+def _finish(v: Any) -> None:
+    v._status[0] |= VOTED | FINISHED
 
 
 def _ask(v: Any, kind: int, target: int, weight: float) -> None:
     number = convert(target, 0, "a vertex number")
     if not 0 <= number < v.num_vertices:
-        v._fault[WRONG_TARGET] = number
+        v._lane.wrong_target = number
         raise NoSuchEndError
     change = (np.int64(kind), v.number, number, weight)
-    extend(v._changes, 1, change)[0] = change
+    extend(v._lane.changes, 1, change)[0] = change
 
 
 def _add_edge(v: Any, target: int, weight: float = 1.0) -> None:
@@ -110,7 +125,7 @@ def _remove_edge(v: Any, target: int) -> None:
 
 
 def _remove(v: Any) -> None:
-    v._voted[0] = True
+    v._status[0] |= VOTED | REMOVED
     _ask(v, REMOVE_VERTEX, v.number, 0.0)
 
 
@@ -119,143 +134,111 @@ def _random(v: Any, seed: int, draw: int = 0) -> float:
 
 
 def vertex_struct(compiled: CompiledProgram) -> Struct:
-    fields = compiled.program.state.fields
+    fields, combiners, degree = compiled.state_fields, compiled.aggregators, degree_function(compiled)
     state = RowView("state field", tuple(fields), tuple(field.shape for field in fields.values()))
-    combiners = compiled.program.aggregators.combiners
-    arrays = [name for name, combiner in combiners.items() if isinstance(combiner.type, ArrayType)]
-    contribute = {
-        name: _contributing_array(at, arrays.index(name), combiner) if name in arrays else _contributing(at, combiner)
-        for at, (name, combiner) in enumerate(combiners.items())
-    }
+    contribute = {name: contributing(compiled.aggregated, combiners, name) for name in combiners}
     out_edges, in_edges = compiled.columns.of_out_edges, compiled.columns.of_in_edges
+
+    def weighted_degree(v: Any) -> float:
+        row = v._out
+        return row.part.total_weights[v._index - row.part.first] if row.is_weighted else float(degree(row, v._index))
+
     attributes = {
         "state": property(lambda v: state(v._state, v._index)),
-        "out_degree": property(lambda v: _degree(v._out[0], v._index)),
-        "in_degree": property(lambda v: _degree(v._in[0], v._index)),
-        "weighted_degree": property(_weighted_degree),
-        "out_neighbors": property(lambda v: _neighbors(v._out[0], v._index)),
-        "in_neighbors": property(lambda v: _neighbors(v._in[0], v._index)),
-        "out_weights": property(lambda v: _weights(v._out[0], v._index)),
-        "in_weights": property(lambda v: _weights(v._in[0], v._index)),
-        "out_edges": property(lambda v: out_edges(_row(v._out[0], v._index))),
-        "in_edges": property(lambda v: in_edges(_row(v._in[0], v._index))),
+        "out_degree": property(lambda v: degree(v._out, v._index)),
+        "in_degree": property(lambda v: degree(v._in, v._index)),
+        "weighted_degree": property(weighted_degree),
+        "out_neighbors": property(lambda v: _neighbors(v._out, v._index)),
+        "in_neighbors": property(lambda v: _neighbors(v._in, v._index)),
+        "out_weights": property(lambda v: _weights(v._out, v._index)),
+        "in_weights": property(lambda v: _weights(v._in, v._index)),
+        "out_edges": property(lambda v: out_edges(_columns(v._out, v._index))),
+        "in_edges": property(lambda v: in_edges(_columns(v._in, v._index))),
         "add_edge": _add_edge,
         "remove_edge": _remove_edge,
-        **({"remove": _remove} if compiled.usage.removes_vertices else {}),
+        **({"remove": _remove} if compiled.may_remove else {}),
         "vote_to_halt": _vote_to_halt,
+        **({"finish": _finish} if compiled.may_finish else {}),
         "random": _random,
         "aggregate": Switch("aggregator", contribute),
         **_sending(compiled),
     }
     # The worker prepares arrays only for what the program mentions, so nothing else may be reachable.
-    return Struct(
-        "Vertex", MEMBERS, {name: attributes[name] for name in attributes if name in compiled.names}, UNAVAILABLE
-    )
-
-
-def _contributing(position: int, combiner: Combiner) -> Callable[[Any, Any], None]:
-    fold, empty = folding(combiner), combiner.type.exact(combiner.empty)
-
-    def contribute(v: Any, value: Any) -> None:
-        fold(member(v._totals, position), member(v._contributed, position), 0, convert(value, empty, "the aggregator"))
-
-    def add(v: Any, value: Any) -> None:
-        """Compensated summation (Knuth's two-sum). Rounding errors over millions of vertices would stop convergence."""
-        total, error = member(v._totals, position), member(v._errors, position)
-        before, term = total[0], convert(value, empty, "the aggregator")
-        fold(total, member(v._contributed, position), 0, term)
-        error[0] += _rounding_error(before, term, total[0])
-
-    return add if is_compensated(combiner) else contribute
-
-
-def _contributing_array(position: int, among_arrays: int, combiner: Combiner) -> Callable[[Any, Any], None]:
-    kind = combiner.type
-    assert isinstance(kind, ArrayType)
-    fold, store, size = array_folding(combiner), storing(kind, "the aggregator"), kind.size
-
-    def add(total: Any, is_present: bool, terms: Any) -> None:
-        for at in range(size):
-            before = total[at]
-            total[at] = before + terms[at]
-            total[size + at] += _rounding_error(before, terms[at], total[at])
-
-    combine = add if is_compensated(combiner) else fold
-
-    def contribute(v: Any, value: Any) -> None:
-        total, contributed = v._array_totals[among_arrays], member(v._contributed, position)
-        store(advance(total, 2 * size), value)
-        combine(total, contributed[0], advance(total, 2 * size))
-        contributed[0] = True
-
-    return contribute
-
-
-def _rounding_error(before: float, term: float, total: float) -> float:
-    taken = total - before
-    return (before - (total - taken)) + (term - taken)
-
-
-def is_compensated(combiner: Combiner) -> bool:
-    return isinstance(combiner, Sum) and combiner.type.dtype.kind == "f"
+    mentioned = {name: attribute for name, attribute in attributes.items() if name in compiled.names}
+    unavailable = UNAVAILABLE | ({"finish": compiled.cannot_finish} if compiled.cannot_finish else {})
+    return Struct("Vertex", MEMBERS, mentioned, unavailable)
 
 
 def _sending(compiled: CompiledProgram) -> dict[str, Any]:
-    combined, may_change = compiled.combiner is not None, compiled.usage.changes_graph
-    ordered = compiled.ordered
-    as_message, as_entry, keep = _array_handling(compiled.array) if compiled.array else _value_handling(compiled.empty)
+    as_message, append, keep = _array_handling(compiled.array) if compiled.array else _scalar_handling(compiled.listed)
+    degree_of, may_change, is_in_order = degree_function(compiled), compiled.may_change, compiled.is_in_order
+    may_keep = not compiled.is_ragged
 
     def send(v: Any, target: int, message: Any) -> None:
         number = convert(target, 0, "a vertex number")
         if not 0 <= number < v.num_vertices:
-            v._fault[WRONG_TARGET] = number
+            v._lane.wrong_target = number
             raise NoSuchVertexError
-        outbox.append(v._outbox, number, as_entry(v._outbox, as_message(message)), 1)
+        append(v._lane, number, as_message(message), 1)
 
-    def broadcast(direction: int, side: Any, counts: Any, entries: Any, index: int, message: Any) -> None:
-        degree = _degree(side, index)
-        if combined and not counts.by_this_vertex[0] and not (may_change and side.is_changed):
-            counts.by_this_vertex[0] = True
-            keep(side.outgoing, counts.senders[0] if ordered else index, message)
-            side.senders[counts.senders[0]] = index
-            counts.senders[0] += degree > 0
-            counts.edges[0] += degree
-        elif degree:
-            outbox.append(entries, ~(2 * index + direction), as_entry(entries, message), degree)
+    def broadcasting(direction: int) -> Callable[[Any, Any], None]:
+        is_out, position = direction == OUT, int(len(compiled.directions) == 2 and direction == IN)
+        flag = KEPT_SECOND if position else KEPT_FIRST
+        earlier = flag | KEPT_SECOND if is_in_order else flag
 
-    def send_to_neighbors(v: Any, message: Any) -> None:
-        broadcast(OUT, v._out[0], v._out[1], v._outbox, v._index, as_message(message))
+        def broadcast(v: Any, message: Any) -> None:
+            row, kept, value = v._out if is_out else v._in, v._kept, as_message(message)
+            degree, key = degree_of(row, v._index), position * kept.stride + v._index
+            must_list = (is_in_order and v._lane.listed > 0) or (may_change and row.part.is_changed)
+            if may_keep and not (must_list or v._status[0] & earlier):
+                v._status[0] |= flag
+                keep(kept.outgoing, key, value)
+                kept.senders[kept.count[0]] = key
+                kept.count[0] += degree > 0
+                kept.edges[position][0] += degree
+            elif degree:
+                append(v._lane, ~key, value, degree)
 
-    def send_to_in_neighbors(v: Any, message: Any) -> None:
-        broadcast(IN, v._in[0], v._in[1], v._outbox, v._index, as_message(message))
+        return broadcast
 
-    def send_to_all_neighbors(v: Any, message: Any) -> None:
-        send_to_neighbors(v, message)
-        send_to_in_neighbors(v, message)
+    forward, backward = broadcasting(OUT), broadcasting(IN)
+
+    def both_ways(v: Any, message: Any) -> None:
+        forward(v, message)
+        backward(v, message)
 
     return {
-        method.__name__: method for method in (send, send_to_neighbors, send_to_in_neighbors, send_to_all_neighbors)
+        "send": send,
+        "send_to_neighbors": forward,
+        "send_to_in_neighbors": backward,
+        "send_to_all_neighbors": both_ways,
     }
 
 
-def _value_handling(empty: Any) -> tuple[Callable[..., Any], ...]:
-    """How a message is checked, made an entry of the outbox, and kept for all of a vertex's neighbours."""
+def _append(lane: Any, address: int, message: Any, copies: int) -> None:
+    entry = address, message
+    extend(lane.outbox, 1, entry)[0] = entry
+    lane.listed += copies
 
-    def keep(outgoing: Any, index: int, message: Any) -> None:
-        outgoing[index] = message
 
-    return lambda message: convert(message, empty, "the message"), lambda header, message: message, keep
+def _scalar_handling(empty: Any) -> tuple[Callable[..., Any], ...]:
+    """How a message is checked, listed, and kept."""
+
+    def keep(outgoing: Any, key: int, message: Any) -> None:
+        outgoing[key] = message
+
+    return lambda message: convert(message, empty, "the message"), _append, keep
 
 
 def _array_handling(kind: ArrayType) -> tuple[Callable[..., Any], ...]:
     store, size, zero = storing(kind, "the message"), kind.size, kind.dtype.type(0)
 
-    def as_entry(header: Any, array: Any) -> tuple[int, int, int]:
-        items = advance(header, outbox.ITEMS)
+    def append(lane: Any, address: int, array: Any, copies: int) -> None:
+        items = lane.items
         store(extend(items, array.size, zero), array)
-        return items[USED] - array.size, array.size, -1
+        _append(lane, address, (items.used - array.size, array.size, items.number), copies)
 
-    def keep(outgoing: Any, index: int, array: Any) -> None:
-        store(advance(pointer_like(outgoing, zero), index * size), array)
+    def keep(outgoing: Any, key: int, array: Any) -> None:
+        store(advance(outgoing, key * size), array)
 
-    return checking(kind, "the message"), as_entry, keep
+    return checking(kind, "the message"), append, keep

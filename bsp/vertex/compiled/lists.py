@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bsp.jit.primitives import advance, pointer_at, reallocate
+from bsp.jit import Routine
+from bsp.jit.primitives import advance, atomic_add, call, pointer_at, reallocate
+from bsp.jit.records import Ints, Record
 
-USED, ADDRESS, CAPACITY, LIMIT, HEADER_SIZE = range(5)
 _free = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyMem_RawFree", ctypes.pythonapi))
 
 
@@ -16,44 +17,62 @@ class ListFullError(Exception):
     """A list would outgrow the memory budget."""
 
 
-def values_in(header: Any, like: Any) -> Any:
+class RawList(Record):
+    used: int
+    capacity: int
+    item_bytes: int
+    memory: Ints
+    """The address of the values. It is an array, so that it can be freed once the list has gone."""
+    allowance: Ints
+    """The bytes by which all the lists that share it may still grow."""
+    grow: int
+    number: int
+    """By which an array's extent names the list that holds its items."""
+
+    @classmethod
+    def growing(cls, item_bytes: int, allowance: np.ndarray, number: int = 0) -> "RawList":
+        new = cls(item_bytes=item_bytes, memory=np.zeros(1, np.int64), allowance=allowance, number=number)
+        new.grow = _grow.address
+        weakref.finalize(new, _release, new.memory).atexit = False
+        return new
+
+    def lend(self, items: np.ndarray) -> None:
+        """Make a list that does not grow stand for these items."""
+        self.memory, self.used = np.array([items.ctypes.data]), len(items)
+        self.keep(items)
+
+    def viewed(self, dtype: np.dtype) -> np.ndarray:
+        """The values where they lie, until the list next grows."""
+        if not self.used:
+            return np.empty(0, dtype)
+        return np.frombuffer((ctypes.c_uint8 * (self.used * dtype.itemsize)).from_address(int(self.memory[0])), dtype)
+
+
+def values_in(values: RawList, like: Any) -> Any:
     """A pointer to the list's values, which have the type of `like`."""
-    return pointer_at(header[ADDRESS], header[USED], like)
+    return pointer_at(values.memory[0], values.used, like)
 
 
-def extend(header: Any, count: int, like: Any) -> Any:
+def extend(values: RawList, count: int, like: Any) -> Any:
     """Add room for `count` values of the type of `like`, and return a pointer to it. Earlier pointers become void."""
-    if header[USED] + count > header[CAPACITY]:
-        if header[USED] + count > header[LIMIT]:
-            raise ListFullError
-        capacity = min(2 * header[CAPACITY] + count + 1024, header[LIMIT])
-        memory = reallocate(header[ADDRESS], capacity, like)
-        if memory == 0:
-            raise MemoryError
-        header[ADDRESS], header[CAPACITY] = memory, capacity
-    header[USED] += count
-    return advance(values_in(header, like), header[USED] - count)
+    used = values.used + count
+    if used > values.capacity:
+        call(values.grow, values, used)
+    values.used = used
+    return advance(pointer_at(values.memory[0], used, like), used - count)
 
 
-class RawList:
-    def __init__(self, limit: float = 2**62, header: np.ndarray | None = None) -> None:
-        """`limit` is the most values that it may hold."""
-        self.header = np.zeros(HEADER_SIZE, np.int64) if header is None else header
-        self.header[LIMIT] = limit
-        weakref.finalize(self, _release, self.header)
-
-    def take(self, dtype: np.dtype) -> np.ndarray:
-        """Move the values to an array."""
-        values = np.empty(self.header[USED], dtype)
-        if len(values):
-            ctypes.memmove(values.ctypes.data, int(self.header[ADDRESS]), values.nbytes)
-        self.clear()
-        return values
-
-    def clear(self) -> None:
-        _release(self.header)
+@Routine
+def _grow(values: RawList, needed: int) -> None:
+    capacity = needed + needed // 2 + 1024
+    more = (capacity - values.capacity) * values.item_bytes
+    if atomic_add(values.allowance, 0, -more) < more:
+        raise ListFullError
+    memory = reallocate(values.memory[0], capacity * values.item_bytes)
+    if memory == 0:
+        raise MemoryError
+    values.memory[0], values.capacity = memory, capacity
 
 
-def _release(header: np.ndarray) -> None:
-    _free(int(header[ADDRESS]))
-    header[:LIMIT] = 0
+def _release(memory: np.ndarray) -> None:
+    _free(int(memory[0]))

@@ -1,141 +1,143 @@
-"""Prepares a user's program for compilation: `self` as a struct, and its message handling as small functions.
+"""Prepares a user's program for compilation: its traits, `self` as a struct, and its messages' types.
 
-The engine's kernels are closures over these, so Numba inlines the user's combiner and `along_edge` into their loops.
+The engine's routines are closures over these, so Numba inlines the user's code into their loops. Each takes only what it
+needs, so that programs with the same message, combiner and `along_edge` share their routines of delivery.
 """
 
 import enum
-from collections.abc import Callable
+from collections.abc import Mapping
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bsp.errors import ProgramError
 from bsp.graph.arrays import read_only
-from bsp.jit import Struct, kernel
-from bsp.jit.primitives import by_field, convert
+from bsp.jit import Struct, boxes
 from bsp.vertex import parameters
-from bsp.vertex.combiners import Combiner, FieldwiseCombiner
+from bsp.vertex.combiners import And, Combiner, First, Max, Min, Or
+from bsp.vertex.compiled.aggregators import ValueLayout
 from bsp.vertex.compiled.columns import CompiledColumns
-from bsp.vertex.program import Halting, VertexProgram, edge_fields, is_ordered, overrides, takes_edge
+from bsp.vertex.compiled.crossing import crossing
+from bsp.vertex.compiled.values import checked_kernel, operations_on
+from bsp.vertex.program import Halting, VertexProgram, cannot_finish, edge_fields, is_ordered, overrides
+from bsp.vertex.usage import Usage
 from bsp.vertex.values import ArrayType
-from bsp.vertex.worker import Job
 
 INTERPRET_HINT = "run it with --interpreted"
 OUT, IN = 0, 1
 """The directions in which a vertex sends to its neighbours."""
-EXTENT = np.dtype([("start", np.int64), ("length", np.int64), ("edge", np.int64)])
-"""Stands for an array in lists of messages: where its items are, and `2 * edge + direction` if it is crossing one."""
+EXTENT = np.dtype([("start", np.int64), ("length", np.int64), ("list", np.int64)])
+"""Stands for an array in lists of messages: where its items are, and in which of `Frame.item_lists`."""
+KEPT_ITEMS, ARRIVED_ITEMS = 0, 1
+"""The first of those lists: the kept broadcasts, and what came from other hosts or from a checkpoint."""
+
+_EDGE_NAMES = {"weighted_degree"} | {f"{a}_{b}" for a in ("out", "in") for b in ("neighbors", "weights", "edges")}
+
+
+class Parameters:
+    """Sorts the attributes that some code mentions. Values are arguments, so a new one compiles nothing."""
+
+    def __init__(self, program: VertexProgram, attributes: Mapping[str, Any]) -> None:
+        self._code: dict[str, Any] = {}
+        self._absent, self._uncompilable, named = {}, {}, {}
+        for name, attribute in attributes.items():
+            if isinstance(attribute, property | FunctionType) or isinstance(value := attribute.__func__, FunctionType):
+                self._code[name] = attribute
+            elif value is None and (example := parameters.optional_number(program, name)) is not None:
+                self._absent[name] = example
+            elif _is_passable(value := _as_argument(value)):
+                named[name] = value
+            else:
+                kind = type(attribute.__func__).__name__
+                self._uncompilable[name] = f"self.{name} is a {kind}, not a number, text, tuple or array"
+        self._names, self.values = tuple(named), tuple(named.values())
+        self.unboxer = boxes.unboxer_for(self.values)
+
+    @property
+    def signature(self) -> tuple[Any, ...]:
+        """All that `struct` depends on, besides the code."""
+        return self._names, self.unboxer.kind, repr(self._absent), *self._uncompilable.values()
+
+    def struct(self, owner: type) -> Struct:
+        code = {name: property(_absent(example)) for name, example in self._absent.items()}
+        code |= {name: _compiled_attribute(attribute) for name, attribute in self._code.items()}
+        is_mutable = not getattr(getattr(owner, "__dataclass_params__", None), "frozen", False)
+        return Struct(owner.__name__, self._names, code, {}, self._uncompilable, is_mutable)
+
+
+class BothParameters(NamedTuple):
+    of_compute: Parameters
+    of_edge: Parameters
+
+    @classmethod
+    def of(cls, program: VertexProgram, usage: Usage) -> "BothParameters":
+        return cls(Parameters(program, usage.attributes), Parameters(program, usage.edge_attributes))
 
 
 class CompiledProgram:
-    def __init__(self, job: Job) -> None:
-        self.program = program = job.program
+    """It holds none of the program's values, and serves every run of the same code."""
+
+    def __init__(
+        self, program: VertexProgram, usage: Usage, given: BothParameters, columns: CompiledColumns, weighted: bool
+    ) -> None:
         _refuse_objects(program)
-        self.usage, self.names, attributes = job.usage, job.usage.names, job.usage.attributes
-        code: dict[str, Any] = {}
-        values, uncompilable = {}, {}
-        for name, attribute in attributes.items():
-            if isinstance(attribute, property):
-                code[name] = property(checked_kernel(attribute.fget))
-            elif isinstance(attribute, FunctionType):
-                code[name] = checked_kernel(attribute)
-            elif isinstance(value := attribute.__func__, FunctionType):
-                code[name] = _ignoring_self(checked_kernel(value))
-            elif value is None and (example := parameters.optional_number(program, name)) is not None:
-                code[name] = property(_absent(example))
-            elif _is_passable(value := as_argument(value)):
-                values[name] = value
-            else:
-                uncompilable[name] = (
-                    f"self.{name} is a {type(attribute.__func__).__name__}, not a number, text, tuple or array"
-                )
-        self.parameters = tuple(values.values())
-        """The fields that the code reads. They are arguments, so a new value compiles nothing."""
-        is_mutable = not getattr(getattr(program, "__dataclass_params__", None), "frozen", False)
-        self.struct = Struct(type(program).__name__, tuple(values), code, {}, uncompilable, is_mutable)
-        self.compute = code["compute"]
-        self.has_edge_function = overrides(program, "along_edge")
-        self.combiner = program.message if isinstance(program.message, Combiner) else None
-        self.ordered = is_ordered(program) and not job.usage.changes_graph
+        self.names, self.columns = usage.names, columns
+        self.struct, self.unboxer = given.of_compute.struct(type(program)), given.of_compute.unboxer
+        self.state_fields, self.aggregators = program.state.fields, program.aggregators.combiners
+        self.aggregated = ValueLayout("v.aggregated", program.aggregators.fields)
+        self.shared = ValueLayout("v.shared", program.shared.fields)
+
+        self.is_unanimous = program.halting is Halting.UNANIMOUS
+        self.may_change, self.may_remove = usage.changes_graph, usage.removes_vertices
+        self.is_ordered = is_ordered(program) and not self.may_change
+        self.cannot_finish = cannot_finish(program)
+        self.may_finish = "finish" in self.names and not self.cannot_finish
+        self.uses_parts = self.may_change or bool(self.names & _EDGE_NAMES)
+        """Whether `compute` needs more of the edges than their count."""
         methods = {OUT: "send_to_neighbors", IN: "send_to_in_neighbors"}
         self.directions = tuple(d for d, method in methods.items() if {method, "send_to_all_neighbors"} & self.names)
         """Those in which it may send to its neighbours."""
-        self.columns = CompiledColumns(job)
-        if self.columns.reads_state and IN in self.directions:
+        if columns.reads_state and IN in self.directions:
             raise ProgramError("along_edge reads edge_state, which in-edges do not have: send along out-edges only")
 
-        kind = program.message.type
+        self._declare_messages(program)
+        self.has_edge_function = overrides(program, "along_edge")
+        self.crosses_weights = weighted and self.has_edge_function
+        definer = next(base for base in type(program).__mro__ if "along_edge" in vars(base))
+        self.edge_struct, self.edge_unboxer = given.of_edge.struct(definer), given.of_edge.unboxer
+        self.cross = crossing(program, self.edge_struct.attributes["along_edge"], columns)
+        is_plain = not self.array and not self.has_edge_function
+        self.may_saturate = is_plain and isinstance(self.combiner, Min | Max | Or | And)
+        """Whether a slot that holds all of a superstep's messages combined can gain nothing from any of them."""
+
+    def _declare_messages(self, program: VertexProgram) -> None:
+        self.message, kind = program.message, program.message.type
+        self.combiner = self.message if isinstance(self.message, Combiner) else None
+        self.is_in_order = not self.combiner or isinstance(self.combiner, First)
         self.array = kind if isinstance(kind, ArrayType) else None
         """The type of the messages, if they are arrays."""
-        self.mostly_pulls = program.halting is Halting.UNANIMOUS and not job.usage.changes_graph
-        """Whether its broadcasts are likely to be dense in every superstep, so that the rows could be given up."""
-        self.empty = (0, 0, 0) if self.array else kind.exact(program.message.empty)
+        self.is_ragged = bool(self.array and self.array.is_ragged)
+        self.operations = operations_on(self.message)
+        self.listed = (0, 0, 0) if self.array else self.operations.unit
+        """An example of a message in the outbox and in a push, whose type in NumPy is `listed_dtype`."""
         self.listed_dtype = EXTENT if self.array else kind.dtype
-        """Of a message in the outbox, whose type in compiled code is that of `empty`."""
-        self.blank = np.array(self.empty, self.listed_dtype)
-        """What an inbox or a slot holds without a message. A combined array is one opaque value."""
-        if self.array and self.combiner:
-            self.blank = np.frombuffer(data := program.message.empty.tobytes(), f"V{len(data)}").reshape(())
-        self.dtype = self.blank.dtype
-
-        self.edge_function = _edge_function(code["along_edge"], self.columns.of_edge if takes_edge(program) else None)
-        """`(program, message, weight, columns, edge)`, where `columns` are the `EdgeValues` that `edge` indexes."""
-        self.along_edge = _converted(self.edge_function, self.empty) if self.has_edge_function else _unchanged
-        """The same for numbers and records, as a value of the message type."""
+        self.dtype = self.listed_dtype
+        """Of a message in the inbox. An array of fixed shape is one opaque value there."""
+        if self.array and not self.is_ragged:
+            self.dtype = np.dtype(f"V{self.array.size * kind.dtype.itemsize}")
 
 
-def _edge_function(function: Any, edge_at: Any) -> Callable[..., Any]:
-    if edge_at:
-        return lambda program, message, weight, columns, edge: function(
-            program, message, weight, edge_at((columns, edge))
-        )
-    return lambda program, message, weight, columns, edge: function(program, message, weight)
+def _compiled_attribute(attribute: Any) -> Any:
+    if isinstance(attribute, property):
+        return property(checked_kernel(attribute.fget))
+    if isinstance(attribute, FunctionType):
+        return checked_kernel(attribute)
+    function = checked_kernel(attribute.__func__)
+    return lambda self, *arguments: function(*arguments)
 
 
-def _converted(function: Any, empty: Any) -> Callable[..., Any]:
-    def along_edge(program: Any, message: Any, weight: float, columns: Any, edge: int) -> Any:
-        return convert(function(program, message, weight, columns, edge), empty, "what along_edge returns")
-
-    return along_edge
-
-
-def _unchanged(program: Any, message: Any, weight: float, columns: Any, edge: int) -> Any:
-    return message
-
-
-def checked_kernel(function: Any) -> Any:
-    return kernel(function, checked=True)
-
-
-def combine_function(combiner: Combiner) -> Callable[[Any, Any], Any]:
-    """For two numbers or records; or for two items, if a built-in combiner has arrays."""
-    if isinstance(combiner, FieldwiseCombiner):
-        name = combiner.operator_name
-        return lambda a, b: by_field(name, a, b)
-    kind = combiner.type.item if isinstance(combiner.type, ArrayType) else combiner.type
-    operation, empty = checked_kernel(combiner.operation), kind.exact(kind.zero)
-    return lambda a, b: convert(operation(a, b), empty, "the combiner's result")
-
-
-def folding(combiner: Combiner) -> Callable[[Any, Any, int, Any], None]:
-    """A function that combines a message into `values[at]`. An entry that is not `present` holds `empty`."""
-    combine, neutral = combine_function(combiner), combiner.empty_is_neutral
-
-    def fold(values: Any, present: Any, at: int, message: Any) -> None:
-        values[at] = combine(values[at], message) if neutral or present[at] else message
-        present[at] = True
-
-    return fold
-
-
-def weight_at(weights: Any, edge: int) -> float:
-    if weights is None:
-        return 1.0
-    return weights[edge]
-
-
-def as_argument(value: Any) -> Any:
+def _as_argument(value: Any) -> Any:
     """Lists as arrays, and arrays read-only: every vertex shares them."""
     return read_only(np.asarray(value, order="C")) if isinstance(value, list | np.ndarray) else value
 
@@ -155,10 +157,6 @@ def _absent(example: Any) -> Any:
 
 def _always() -> bool:
     return True
-
-
-def _ignoring_self(function: Any) -> Any:
-    return lambda self, *arguments: function(*arguments)
 
 
 def _refuse_objects(program: VertexProgram) -> None:

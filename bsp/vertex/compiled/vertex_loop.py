@@ -1,190 +1,175 @@
-"""The kernel that runs the active vertices. `compute` is inlined into it, so a vertex costs no call."""
+"""The routine that runs one task's vertices. `compute` is inlined into it, so a vertex costs no call.
+
+It is the only routine that every new program must compile.
+"""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from bsp.jit import Kernel, Struct, kernel
-from bsp.jit.primitives import advance, borrow, on_stack, pointer_like, prefetch, sequence, span, unowned, view
-from bsp.vertex.compiled.array_values import copy_items
-from bsp.vertex.compiled.handle import CURRENT_SUPERSTEP, CURRENT_VERTEX, Broadcasts, Direction, vertex_struct
-from bsp.vertex.compiled.program import OUT, CompiledProgram
-from bsp.vertex.program import Halting
+from bsp.graph.splitters import owner_of
+from bsp.jit import Routine
+from bsp.jit.primitives import (
+    advance,
+    bit_count,
+    borrow,
+    first_bit,
+    on_stack,
+    pointer_like,
+    pointers_like,
+    prefetch,
+    sequence,
+    span,
+    view,
+)
+from bsp.vertex.compiled import handle
+from bsp.vertex.compiled.aggregators import flag_bytes
+from bsp.vertex.compiled.frame import Frame, TaskCounts
+from bsp.vertex.compiled.handle import FINISHED, REMOVED, VOTED, Keeping, Row, TaskTotals
+from bsp.vertex.compiled.lists import values_in
+from bsp.vertex.compiled.program import CompiledProgram
+from bsp.vertex.compiled.values import copy_items
 from bsp.vertex.values import ArrayType
 
-
-class Frame(NamedTuple):
-    """The arrays that the loop works on."""
-
-    first: int
-    num_vertices: int
-    state: tuple[np.ndarray, ...]
-    awake: np.ndarray
-    still_awake: np.ndarray
-    present: np.ndarray
-    """Whether each vertex has messages."""
-    ranges: np.ndarray
-    """Without a combiner, where each vertex's messages begin and end."""
-    out_side: Any
-    in_side: Any
-    outbox: np.ndarray
-    fault: np.ndarray
-    totals: np.ndarray
-    """The aggregators as a record, followed by a record of their rounding errors."""
-    contributed: np.ndarray
-    array_totals: tuple[np.ndarray, ...]
-    """For each aggregator that is an array: its total, its rounding errors, and room for a contribution."""
-    changes: np.ndarray
-    removed: np.ndarray
+_AHEAD = 6
+"""How many words of the frontier ahead its vertices are prefetched."""
 
 
-class LoopOutcome(NamedTuple):
-    """What `run_vertices` returns, as a plain tuple."""
+def vertex_loop(compiled: CompiledProgram) -> Routine:
+    compute, make_vertex = compiled.struct.attributes["compute"], handle.vertex_struct(compiled)
+    make_program, unbox, degree = compiled.struct, compiled.unboxer, handle.degree_function(compiled)
+    make_aggregated, no_totals = compiled.aggregated.struct, compiled.aggregated.scalars
+    make_shared, no_shared = compiled.shared.struct, compiled.shared.scalars
+    no_flags, no_errors = (False,) * (len(compiled.aggregators) + 1), _zeros(no_totals)
+    totals_at = flag_bytes(len(compiled.aggregators))
+    errors_at, has_totals = totals_at + compiled.aggregated.dtype.itemsize, bool(compiled.aggregators)
+    state_items = tuple(field.type.dtype.type(0) for field in compiled.state_fields.values())
+    take, unit, is_scalar = _taking(compiled), compiled.operations.unit, bool(compiled.combiner and not compiled.array)
+    uses_parts, direction_count, has_state = compiled.uses_parts, len(compiled.directions), bool(state_items)
+    is_unanimous, is_ordered = compiled.is_unanimous, compiled.is_ordered
+    may_finish, may_remove = compiled.may_finish, compiled.may_remove
 
-    unfinished: int
-    """How many vertices did not vote to halt."""
-    out_senders: int
-    out_edges: int
-    in_senders: int
-    in_edges: int
+    @Routine
+    def run_vertices(frame: Frame, task: int, thread: int) -> None:
+        lane, frontier, inbox = frame.lanes[thread], frame.frontier, frame.inbox
+        self, state = make_program(unbox(frame.parameters)), pointers_like(frame.state, state_items)
+        values = frame.totals.aggregated
+        aggregated = make_aggregated(pointer_like(values, no_totals)[0] + (values,))
+        shared = make_shared(pointer_like(frame.shared, no_shared)[0] + (frame.shared,))
+        row = advance(frame.totals.partials, task * frame.totals.row_bytes)
+        totals = TaskTotals(row, on_stack(no_flags), on_stack(no_totals), on_stack(no_errors))
+        senders = advance(frame.senders, direction_count * frontier.task_starts[task])
+        outgoing, messages = pointer_like(frame.outgoing, unit), pointer_like(inbox.values, unit)
+        kept = Keeping(outgoing, senders, frame.stride, on_stack(0), (on_stack(0), on_stack(0)))
+        out = Row(frame.out_side.offsets, frame.out_side.parts[0], frame.is_weighted)
+        into = Row(frame.in_side.offsets, frame.in_side.parts[0], frame.is_weighted)
+        first, superstep, num_vertices, status = frame.first, frame.step.number, frame.num_vertices, on_stack(0)
+        part_start = part_end = unvoted = finished_edges = lane.listed = 0
+        first_entry, last = lane.outbox.used, frontier.length - 1
 
-    def broadcasts(self, direction: int) -> tuple[int, int]:
-        """How many vertices sent one value to all their neighbours in this direction, and over how many edges."""
-        return (self.out_senders, self.out_edges) if direction == OUT else (self.in_senders, self.in_edges)
+        for position in range(frontier.cuts[task], frontier.cuts[task + 1]):
+            ahead = min(position + _AHEAD, last)
+            ahead = 64 * frontier.words[ahead] + first_bit(frontier.due[ahead] | 1 << 62)
+            prefetch(out.offsets, ahead)
+            if is_scalar:
+                prefetch(messages, ahead)
+                prefetch(outgoing, ahead)
+            if has_state:
+                prefetch(state[0], ahead)
 
+            word, due = frontier.words[position], frontier.due[position]
+            heard = unrun = due
+            if not frontier.all_have_messages:
+                heard &= inbox.present[word]
+                inbox.present[word] ^= heard
+            awake = finished = 0
+            while unrun:
+                bit = first_bit(unrun)
+                unrun &= unrun - 1
+                lane.vertex = index = 64 * word + bit
+                if uses_parts and not part_start <= index < part_end:
+                    part = owner_of(advance(frame.bounds, 1), frame.part_count, index)
+                    part_start, part_end = frame.bounds[part], frame.bounds[part + 1]
+                    out = Row(out.offsets, frame.out_side.parts[part], out.is_weighted)
+                    into = Row(into.offsets, frame.in_side.parts[part], into.is_weighted)
+                has_messages, status[0] = heard >> bit & 1 != 0, 0
+                public = first + index, superstep, num_vertices, has_messages, aggregated, shared
+                v = make_vertex(public + (index, state, out, into, lane, status, kept, totals))  # noqa: RUF005
+                compute(self, v, take(frame, messages, index, has_messages))
+                awake |= (~status[0] & VOTED) << bit
+                if may_finish:
+                    finished |= (status[0] & FINISHED) // FINISHED << bit
+                    finished_edges += degree(out, index) if status[0] & FINISHED else 0
+                if may_remove:
+                    frontier.removed[word] |= (status[0] & REMOVED) // REMOVED << bit
+            unvoted += bit_count(awake)
+            if is_ordered:
+                if awake:
+                    frontier.awake[word] |= awake
+            elif not is_unanimous:
+                frontier.awake[word] = awake
+            if may_finish:
+                frontier.finished[word] |= finished
 
-def vertex_loop(compiled: CompiledProgram) -> Kernel:
-    program = compiled.program
-    compute, empty, combined = compiled.compute, compiled.empty, compiled.combiner is not None
-    everyone_runs, has_state = program.halting is Halting.UNANIMOUS, bool(program.state.fields)
-    ordered, may_remove = compiled.ordered, compiled.usage.removes_vertices
-    is_in_place, (take, finish) = combined and not compiled.array, _taking(compiled)
-    make_program, make_vertex = compiled.struct, vertex_struct(compiled)
-    make_aggregated = Struct("v.aggregated", tuple(program.aggregators.fields))
-    make_shared = Struct("v.shared", tuple(program.shared.fields))
-    # The extra item keeps these tuples from being empty.
-    no_totals = (
-        *(
-            field.type.exact(field.initial) if not field.shape else False
-            for field in program.aggregators.fields.values()
-        ),
-        False,
-    )
-    no_contributions = (False,) * len(no_totals)
-
-    def typed(side: Any) -> Any:
-        return Direction(*side[:-1], pointer_like(side.outgoing, empty))  # type: ignore[call-arg]
-
-    def prefetch_vertex(frame: Any, messages: Any, side: Any, index: Any) -> None:
-        prefetch(side.starts, index)
-        if is_in_place:
-            prefetch(messages, index)
-            prefetch(frame.present, index) if ordered else prefetch(side.outgoing, index)
-        if has_state:
-            prefetch(frame.state[0], index)
-
-    @kernel
-    def run_vertices(
-        arrays: Frame, inbox: np.ndarray, frontier: np.ndarray, count: int, superstep: int, constants: Any
-    ) -> tuple[int, ...]:
-        """Run the `frontier`, or if that is empty all `count` vertices."""
-        frame, messages, listed = borrow(arrays), pointer_like(inbox, empty), borrow(frontier)
-        parameters, aggregated_values, shared_values = unowned(constants)
-        self, aggregated, shared = (
-            make_program(parameters),
-            make_aggregated(aggregated_values),
-            make_shared(shared_values),
-        )
-        forward, backward = (
-            Broadcasts(on_stack(0), on_stack(0), on_stack(False)),
-            Broadcasts(on_stack(0), on_stack(0), on_stack(False)),
-        )
-        out, into = (typed(frame.out_side), forward), (typed(frame.in_side), backward)
-        sums, flags = pointer_like(frame.totals, no_totals), pointer_like(frame.contributed, no_contributions)
-        voted, contributed, totals, errors = on_stack(False), on_stack(flags[0]), on_stack(sums[0]), on_stack(sums[1])
-        frame.fault[CURRENT_SUPERSTEP], unfinished = superstep, 0
-        for position in range(count):
-            index = np.int64(listed[position]) if len(frontier) else position
-            ahead = np.int64(listed[min(position + 12, count - 1)]) if len(frontier) else position + 192
-            prefetch_vertex(frame, messages, out[0], ahead)
-            has_messages = frame.present[index]
-            frame.fault[CURRENT_VERTEX] = index
-            frame.present[index] = voted[0] = forward.by_this_vertex[0] = backward.by_this_vertex[0] = False
-            incoming = take(messages, frame.ranges, index, has_messages)
-            public = frame.first + index, superstep, frame.num_vertices, has_messages, aggregated, shared
-            private = index, frame.state, out, into, frame.outbox, frame.fault, voted, totals, errors, contributed
-            if may_remove and frame.removed[index]:
-                voted[0] = True
-            else:
-                compute(self, make_vertex(public + private + (frame.array_totals, frame.changes)), incoming)
-            finish(messages, index)
-            if ordered:  # its worker clears the flags beforehand, which spares a cache miss here
-                if not voted[0]:
-                    frame.awake[index] = True
-            elif not everyone_runs:
-                frame.awake[index] = not voted[0]
-                frame.still_awake[unfinished] = index
-            unfinished += not voted[0]
-        frame.fault[CURRENT_VERTEX] = -1
-        sums[0], sums[1], flags[0] = totals[0], errors[0], contributed[0]
-        return unfinished, forward.senders[0], forward.edges[0], backward.senders[0], backward.edges[0]
+        lane.vertex = -1
+        sent = kept.count[0], kept.edges[0][0], kept.edges[1][0]
+        counts = TaskCounts(unvoted, finished_edges, sent[0], sent[1], sent[2], thread, first_entry, lane.listed)
+        pointer_like(frame.task_counts, counts)[task] = counts
+        if has_totals:
+            pointer_like(row, no_flags)[0] = totals.flags[0]
+            pointer_like(advance(row, totals_at), no_totals)[0] = totals.values[0]
+            pointer_like(advance(row, errors_at), no_errors)[0] = totals.errors[0]
 
     return run_vertices
 
 
-def _taking(compiled: CompiledProgram) -> tuple[Callable[..., Any], Callable[..., None]]:
-    """How a vertex's `incoming` is taken from the inbox, and what is left to do when `compute` has returned."""
+def _zeros(example: Any) -> Any:
+    if not isinstance(example, tuple):
+        return type(example)(0)
+    return getattr(example, "_make", tuple)(map(_zeros, example))
+
+
+def _taking(compiled: CompiledProgram) -> Callable[..., Any]:
+    """How a vertex's `incoming` is taken from the inbox."""
     if compiled.array:
         return _taking_arrays(compiled, compiled.array)
-    empty = compiled.empty
+    empty = compiled.operations.unit
 
-    def take_combined(messages: Any, ranges: Any, index: int, has_messages: bool) -> Any:
+    def take_combined(frame: Frame, messages: Any, index: int, has_messages: bool) -> Any:
         message = messages[index]
-        messages[index] = empty
-        return message
+        return message if has_messages else empty
 
-    def take_listed(messages: Any, ranges: Any, index: int, has_messages: bool) -> Any:
-        start, stop = _take_range(ranges, index)
+    def take_listed(frame: Frame, messages: Any, index: int, has_messages: bool) -> Any:
+        start, stop = _range_of(frame, index, has_messages)
         return span(messages, start, stop)
 
-    def read_best(messages: Any, ranges: Any, index: int, has_messages: bool) -> Any:
-        return messages[index] if has_messages else empty
-
-    return read_best if compiled.ordered else take_combined if compiled.combiner else take_listed, _nothing
+    return take_combined if compiled.combiner else take_listed
 
 
-def _taking_arrays(compiled: CompiledProgram, kind: ArrayType) -> tuple[Callable[..., Any], Callable[..., None]]:
-    shape, size, zero, blank = kind.shape, kind.size, kind.dtype.type(0), compiled.program.message.empty.ravel()
+def _taking_arrays(compiled: CompiledProgram, kind: ArrayType) -> Callable[..., Any]:
+    shape, size, zero, empty = kind.shape, kind.size, kind.dtype.type(0), compiled.message.empty.ravel()
+    no_extent = compiled.listed
 
-    def lend_combined(inbox: Any, ranges: Any, index: int, has_messages: bool) -> Any:
-        return view(advance(pointer_like(inbox, zero), index * size), shape, True)
+    def lend_combined(frame: Frame, items: Any, index: int, has_messages: bool) -> Any:
+        if not has_messages:
+            copy_items(advance(items, index * size), borrow(empty), size)
+        return view(advance(items, index * size), shape, True)
 
-    def reset(inbox: Any, index: int) -> None:
-        copy_items(advance(pointer_like(inbox, zero), index * size), borrow(blank), size)
+    def take_rows(frame: Frame, items: Any, index: int, has_messages: bool) -> Any:
+        start, stop = _range_of(frame, index, has_messages)
+        return view(advance(items, start * size), (stop - start,) + shape, False)  # noqa: RUF005
 
-    def take_rows(inbox: Any, ranges: Any, index: int, has_messages: bool) -> Any:
-        start, stop = _take_range(ranges, index)
-        return view(advance(pointer_like(inbox, zero), start * size), (stop - start,) + shape, False)  # noqa: RUF005
+    def vector_at(source: Any, position: int) -> Any:
+        extents, item_lists = source
+        start, length, number = extents[position]
+        return span(values_in(item_lists[number], zero), start, start + length)
 
-    def take_ragged(inbox: Any, ranges: Any, index: int, has_messages: bool) -> Any:
-        start, stop = _take_range(ranges, index)
-        return sequence(_vector_at, (advance(inbox, start), pointer_like(inbox, zero)), stop - start)
+    def take_vectors(frame: Frame, items: Any, index: int, has_messages: bool) -> Any:
+        start, stop = _range_of(frame, index, has_messages)
+        return sequence(vector_at, (advance(pointer_like(items, no_extent), start), frame.item_lists), stop - start)
 
-    return (lend_combined, reset) if compiled.combiner else (take_ragged if kind.is_ragged else take_rows, _nothing)
-
-
-def _take_range(ranges: Any, index: int) -> tuple[int, int]:
-    start, stop = ranges[2 * index], ranges[2 * index + 1]
-    ranges[2 * index] = ranges[2 * index + 1] = 0
-    return start, stop
-
-
-def _vector_at(source: Any, position: int) -> np.ndarray:
-    extents, items = source
-    start, length, _ = extents[position]
-    return span(items, start, start + length)
+    return lend_combined if compiled.combiner else take_vectors if kind.is_ragged else take_rows
 
 
-def _nothing(messages: Any, index: int) -> None:
-    pass
+def _range_of(frame: Frame, index: int, has_messages: bool) -> tuple[int, int]:
+    ranges = frame.inbox.ranges
+    return (ranges[2 * index], ranges[2 * index + 1]) if has_messages else (0, 0)

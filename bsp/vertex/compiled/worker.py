@@ -1,242 +1,241 @@
-"""One peer's compiled supersteps: run the frontier, send its messages, take in others', and find the next frontier.
+"""A host's compiled supersteps, as Python sees them: it starts the loop, provides what that needs, and reports.
 
-This is the Python between the kernels. The package's docstring follows a message through them.
+The package's docstring follows a message through the routines.
 """
 
+import math
+import time
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from bsp import thresholds
-from bsp.graph.adjacency import Adjacency
-from bsp.graph.arrays import distinct
-from bsp.jit import Kernel
-from bsp.lazy import cached_property
-from bsp.runtime.codec import raw_bytes
-from bsp.runtime.peer import Peer
-from bsp.vertex.changes import CHANGE
+from bsp.errors import BspError, ProgramError
+from bsp.graph.memory import spelled
+from bsp.jit import Routine, compiler
+from bsp.runtime.host import HostPeer
+from bsp.runtime.team import TaskFailure
+from bsp.vertex import changes, faults
 from bsp.vertex.commands import SuperstepCommand
-from bsp.vertex.compiled import combining, fused
-from bsp.vertex.compiled.channel import ArrayChannel, Channel, by_owner
-from bsp.vertex.compiled.combining import PeerMessages
-from bsp.vertex.compiled.gather import Gather
-from bsp.vertex.compiled.inboxes import CombinedInbox, Delivery, ListedArrayInbox, ListedInbox, filled
-from bsp.vertex.compiled.program import OUT, CompiledProgram
-from bsp.vertex.compiled.runner import Senders, VertexRunner, broadcast_edges
-from bsp.vertex.compiled.vertex_loop import LoopOutcome
-from bsp.vertex.program import Halting
-from bsp.vertex.stats import PeerStats, StepCounts
-from bsp.vertex.worker import Job, Snapshot
+from bsp.vertex.compiled import frame_setup, frontier, handle, loop, snapshots
+from bsp.vertex.compiled.exchange import HostExchange
+from bsp.vertex.compiled.frame import Frame
+from bsp.vertex.compiled.inbox import Delivery, HostInbox
+from bsp.vertex.compiled.layouts.host_edges import HostEdges, bits_of
+from bsp.vertex.compiled.lists import ListFullError
+from bsp.vertex.compiled.needs import Needs
+from bsp.vertex.compiled.program import INTERPRET_HINT, OUT, BothParameters
+from bsp.vertex.compiled.routines import routines_for
+from bsp.vertex.pacing import Backlog, Window
+from bsp.vertex.stats import HostStats, StepCounts
+from bsp.vertex.worker import Job, Snapshot, job_of
 
-_EVERY_VERTEX = np.empty(0, np.uint32)
+_HEARTBEAT_NANOSECONDS = 100_000_000
+"""A host that needs no barrier still reports this often, so that progress is shown and checkpoints are written."""
+_MOST_LOG_BYTES = 4 << 20
 
 
 class CompiledWorker:
-    def __init__(self, peer: Peer, job: Job) -> None:
-        self._peer, self._job, self._bounds = peer, job, tuple(job.partition.bounds.tolist())
-        self._compiled = compiled = CompiledProgram(job)
-        used = broadcast_edges(job, compiled)
-        kind = ArrayChannel if compiled.array else Channel
-        self._channels = {direction: kind(compiled, edges) for direction, edges in used.items() if compiled.combiner}
-        may_gather = used and not (compiled.combiner or compiled.array or compiled.columns.crossing)
-        adjacencies, weighted = {d: edges.adjacency for d, edges in used.items()}, job.out_edges.weights is not None
-        self._gather = Gather(compiled, adjacencies, weighted, job.partition.bounds) if may_gather else None
-        # On one machine, sums of floats are left alone, so that their rounding does not depend on the threads.
-        combines = compiled.combiner and (peer._spans_nodes or not compiled.combiner.rounds)
-        self._combining = combining.Combining(compiled, job.partition.bounds) if combines else None
-        self._inbox = self._make_inbox()
-        senders = {d: Senders(channel.senders, channel.outgoing) for d, channel in self._channels.items()}
-        self._runner = runner = VertexRunner(job, compiled, self._inbox.present, self._inbox.ranges, senders)
-        self._frame, self._outbox, self._explained = runner.frame, runner.outbox, runner.explained
-        self._candidates: list[np.ndarray] | None = None
-        """Lists that hold every vertex to run next, or None if the flags must be scanned."""
-        self._own_deliveries: list[Delivery] = []
-        self.paths: list[str] = []
+    def __init__(self, host: HostPeer, jobs: Sequence[Job]) -> None:
+        self._host, self._jobs, first = host, jobs, jobs[0]
+        given = BothParameters.of(first.program, first.usage)
+        self._routines = routines = routines_for(jobs, given)
+        self._compiled = compiled = routines.compiled
+        sides = [
+            [(job.out_edges if each == OUT else job.in_edges).adjacency for job in jobs] for each in compiled.directions
+        ]  # type: ignore[union-attr]
+        edges = HostEdges(host, first.partition.bounds, [job.partition.edges for job in jobs], sides)
+        with _Compiling(first.program):
+            self._frame = frame = frame_setup.new_frame(jobs, routines, given, edges, host.team.state)
+        self._runner = runner = _Runner(host, jobs, frame)
+        self._inbox = HostInbox(frame, routines, edges.space, runner.run_tasks)
+        self._exchange = None
+        if host.count > 1:
+            self._exchange = HostExchange(host, frame, compiled, self._inbox, edges, first.partition.bounds)
+        self._needs = Needs(frame, jobs, routines, edges, self._inbox, self._exchange)
+        self._prepare_log()
+        self._wake([job.active for job in jobs])
 
-    def compute(self, command: SuperstepCommand) -> PeerStats:
-        program, frame = self._job.program, self._frame
+    def run(self, command: SuperstepCommand) -> HostStats:
+        frame, compiled = self._frame, self._compiled
+        if not command.max_steps:
+            return HostStats([], [], self._has_pending(), self._has_finished())
         if command.wake_all:
-            frame.awake[:], self._candidates = True, None
-        if (frontier := self._frontier()) is not None and not len(frontier) and command.superstep:
-            self._candidates, self._outcome = [frontier], LoopOutcome(0, 0, 0, 0, 0)
-            return PeerStats(0, 0, 0, {})
-        with self._explained():
-            earlier_steps, active, counts = self._run(frontier, command, self._runner.constants(command))
-        self._outcome = outcome = LoopOutcome(*counts)
-        unfinished = outcome.unfinished
-        if self._job.usage.removes_vertices:  # the loop only empties their inboxes
-            active -= int(np.count_nonzero(frame.removed if frontier is None else frame.removed[frontier]))
-        self._candidates = [frame.still_awake[:unfinished]] if program.halting is Halting.CLASSIC else None
-        messages = outcome.out_edges + outcome.in_edges + self._outbox.messages
-        return PeerStats(active, active - unfinished, messages, self._runner.take_contributions(), earlier_steps)
+            self._wake([None] * len(self._jobs))
+        if compiled.aggregators:
+            compiled.aggregated.write(frame.totals.aggregated, command.aggregated)
+        if command.shared:
+            compiled.shared.write(frame.shared, command.shared)
+        if compiled.is_ordered:
+            self._open_window(Window(*command.window))
+        frame.step.number = command.superstep
+        frame.step.started = now = time.clock_gettime_ns(time.CLOCK_MONOTONIC)
+        frame.deadline = now + _HEARTBEAT_NANOSECONDS if command.has_heartbeat else 2**63 - 1
+        frame.last_superstep, frame.logged = command.superstep + min(command.max_steps, len(frame.log)) - 1, 0
+        self._runner.run(loop.run_supersteps)
+        while frame.needed:
+            with _Compiling(self._jobs[0].program):
+                self._needs.provide()
+            self._runner.run(loop.run_supersteps)
 
-    def send_messages(self) -> set[int]:
-        self._receivers: set[int] = set()
-        self.paths = []
-        for direction, channel in self._channels.items():
-            sender_count, edge_count = self._outcome.broadcasts(direction)
-            if sender_count:
-                with self._explained():
-                    slots = channel.combine_into_slots(sender_count, edge_count)
-                self.paths.append(channel.path)
-                self._send_all_slots(direction, channel) if slots is None else self._send_slots(channel, slots)
-        if self._outbox.entries:
-            self._outbox.require_memory()
-            with self._explained():
-                gathered = self._gather and self._gather.by_owner(self._outbox)
-                self.paths.append("gather" if gathered else "outbox")
-                for owner, delivery in gathered or self._outbox.by_owner((self._frame.out_side, self._frame.in_side)):
-                    self._send(owner, *delivery)
-            self._outbox.clear()
-        return self._receivers
+        outgoing = self._exchange.take_outgoing() if self._exchange else []
+        if self._exchange:
+            self._exchange.send(outgoing)
+        is_exact = not (self._exchange or compiled.is_ordered)
+        has_pending = bool(frame.step.has_delivered) if is_exact else self._has_pending()
+        backlog = list(self._backlog(outgoing)) if compiled.is_ordered else []
+        steps = frame.log[: frame.logged].tolist()
+        return HostStats(
+            steps, self._contributions(), has_pending, self._has_finished(), backlog, self._host.bytes_posted
+        )
 
-    def deliver(self, inbox: list[tuple]) -> None:
-        if not inbox and not self._own_deliveries and self._compiled.combiner:
-            return
-        own, self._own_deliveries = self._own_deliveries, []
-        earlier = [self._opened(item) for item in inbox if item[0] < self._peer.index]
-        later = [self._opened(item) for item in inbox if item[0] > self._peer.index]
-        deliveries = [*earlier, *own, *later]
-        with self._explained():
-            self._inbox.accept(deliveries)
-        if self._candidates is not None:
-            self._candidates += [delivery.indices for delivery in deliveries]
+    def deliver(self, inbox: list[Any]) -> None:
+        if inbox and self._exchange:
+            with _Compiling(self._jobs[0].program):
+                self._exchange.receive(inbox)
 
     def take_changes(self) -> np.ndarray:
-        return self._runner.changes.take(CHANGE)
+        asked = np.concatenate([lane.changes.viewed(changes.CHANGE) for lane in self._frame.lanes])
+        for lane in self._frame.lanes:
+            lane.changes.used = 0
+        return asked[np.argsort(asked["source"], kind="stable")]
 
     def edges_changed(self) -> None:
-        self._runner.edges_changed()
-        self._frame = self._runner.frame
-        if self._frame.out_side.is_changed or self._frame.in_side.is_changed:
-            self._gather = None
+        frame_setup.set_parts(self._frame, self._compiled, self._jobs)
 
-    def snapshot(self) -> Snapshot:
-        return Snapshot(self._frame.awake, self._inbox.waiting())
+    def snapshots(self) -> list[Snapshot]:
+        return snapshots.take(self._frame, self._compiled, self._inbox)
 
-    def restore(self, saved: Snapshot) -> None:
-        self._frame.awake[:] = saved.awake
-        indices, messages, items = saved.pending
-        self._inbox.accept([self._checked(Delivery(indices.astype(np.uint32), messages, None, items))])
+    def restore(self, saved: Sequence[Snapshot]) -> None:
+        with _Compiling(self._jobs[0].program):
+            snapshots.restore(self._frame, self._compiled, self._inbox, self._jobs, saved)
+        frontier.summarise_all(self._frame.inbox, self._frame.inbox.own_blocks)
 
-    def _run(
-        self, frontier: np.ndarray | None, command: SuperstepCommand, constants: Any
-    ) -> tuple[StepCounts, int, Any]:
-        """The counts of any fused supersteps; and for the last one, how many vertices ran, and its `LoopOutcome`."""
-        frame, inbox, channel = self._frame, self._inbox.buffer, self._channels.get(OUT)
-        listed, active = (_EVERY_VERTEX, len(frame.awake)) if frontier is None else (frontier, len(frontier))
-        is_small = 0 < len(listed) <= thresholds.WIDEST_FUSED_FRONTIER
-        if not (
-            channel and is_small and command.max_local_steps and command.superstep >= thresholds.FIRST_FUSED_SUPERSTEP
-        ):
-            return (
-                StepCounts(),
-                active,
-                self._runner.run_vertices(frame, inbox, listed, active, command.superstep, constants),
-            )
-        own, earlier_steps = (
-            self._job.partition.own_slots(channel.edges),
-            np.empty((command.max_local_steps, 3), np.int64),
-        )
-        arguments = (
-            frame,
-            inbox,
-            np.resize(listed, thresholds.WIDEST_FUSED_FRONTIER),
-            active,
-            command.superstep,
-            constants,
-        )
-        steps, active, outcome = self._run_fused(*arguments, channel.pushing, (own.start, own.stop), earlier_steps)
-        return StepCounts(*earlier_steps[:steps].T.tolist()), active, outcome
+    def visited(self) -> np.ndarray:
+        return bits_of(self._frame.frontier.visited)
 
-    @cached_property
-    def _run_fused(self) -> Kernel:
-        return fused.fused_kernel(self._runner.run_vertices, self._channels[OUT].push)
+    def fill_state(self) -> None:
+        if self._frame.lazy.count and not self._frame.lazy.is_filled[: -(-self._frame.size // 64)].all():
+            self._runner.run_tasks(frontier.fill_range, frontier.fill_tasks(self._frame))
 
-    def _make_inbox(self) -> CombinedInbox | ListedInbox:
-        """The first channel's own slots are the inbox, so messages that stay in the partition are never copied."""
-        compiled, size = self._compiled, self._job.partition.size
-        self._inbox_channel = next(iter(self._channels.values()), None)
-        if self._inbox_channel:
-            own = self._job.partition.own_slots(self._inbox_channel.edges)
-            return CombinedInbox(compiled, self._inbox_channel.values[own], self._inbox_channel.present[own])
-        if compiled.combiner:
-            return CombinedInbox(compiled, filled(size, compiled), np.zeros(size, bool))
-        return ListedArrayInbox(compiled, size) if compiled.array else ListedInbox(compiled, size)
+    def _prepare_log(self) -> None:
+        """Room for the supersteps that may pass without a barrier. Python cannot join in those."""
+        frame, compiled, totals = self._frame, self._compiled, self._frame.totals
+        needs_python = any(each.persistent and not each.empty_is_neutral for each in compiled.aggregators.values())
+        row = np.dtype([("flags", bool, (totals.flag_bytes,)), ("values", compiled.aggregated.dtype)])
+        count = min(thresholds.MOST_STEPS_AT_ONCE, max(_MOST_LOG_BYTES // row.itemsize, 1))
+        if self._exchange or compiled.may_change or needs_python:
+            count = 1
+        frame.log, totals.log = np.empty((count, len(StepCounts._fields)), np.int64), np.empty(count, row)
 
-    def _frontier(self) -> np.ndarray | None:
-        """The vertices to run, or None for all."""
-        if self._job.program.halting is Halting.UNANIMOUS:
-            return None
-        lists = self._candidates
-        if lists is not None and sum(map(len, lists)) <= thresholds.SCAN_SHARE * self._job.partition.size:
-            return distinct(np.concatenate(lists, dtype=np.uint32, casting="unsafe"))
-        due = self._frame.awake | self._frame.present
-        return None if due.all() else np.flatnonzero(due).astype(np.uint32)
-
-    def _send_all_slots(self, direction: int, channel: Channel) -> None:
-        """The receivers know these slots' vertices, so the values travel bare."""
-        for owner in range(self._peer.count):
-            slots = channel.edges.slots_owned_by(owner)
-            if owner != self._peer.index:
-                if slots.start < slots.stop:
-                    indices = self._combining and channel.edges._cached(_indices_at_owners, self._bounds)[slots]
-                    self._send(owner, indices, channel.take_range(slots), direction=direction)
-            elif channel is self._inbox_channel:
-                self._inbox.present[:], self._candidates = channel.reached[slots], None
-                self._receivers.add(owner)
-            else:
-                self._send_slots(channel, slots.start + np.flatnonzero(channel.reached[slots]))
-
-    def _send_slots(self, channel: Channel, all_slots: np.ndarray) -> None:
-        for owner, slots in by_owner(channel.edges, all_slots):
-            if owner != self._peer.index or channel is not self._inbox_channel:
-                indices = channel.edges.slot_numbers[slots] - self._job.partition.bounds[owner]
-                self._send(owner, indices.astype(np.uint32), channel.take(slots))
-                continue
-            self._receivers.add(owner)
-            if self._candidates is not None:
-                self._candidates.append(slots - int(channel.edges.slot_bounds[owner]))
-
-    def _send(
-        self,
-        owner: int,
-        indices: Any,
-        messages: np.ndarray,
-        runs: np.ndarray | None = None,
-        items: np.ndarray | None = None,
-        direction: int | None = None,
-    ) -> None:
-        self._receivers.add(owner)
-        if owner == self._peer.index:
-            self._own_deliveries.append(Delivery(indices, messages, runs, items))
-            return
-        size = sum(
-            part.nbytes
-            for part in (messages, None if direction is not None else indices, runs, items)
-            if part is not None
-        )
-        item = PeerMessages(self._peer.index, indices, raw_bytes(messages), runs, direction, items)
-        self._peer._send_unencoded(owner, item, size, self._combine if self._combining else None)
-
-    def _combine(self, owner: int, sent: list[PeerMessages]) -> list[PeerMessages]:
-        assert self._combining
-        with self._explained():
-            return self._combining.combined(owner, sent)
-
-    def _opened(self, arrived: tuple) -> Delivery:
-        """One from another host is a plain tuple."""
-        item = PeerMessages(*arrived)
-        if item.direction is None:
-            delivery = Delivery(combining.unpacked(item.indices), item.messages, item.runs, item.items)
+    def _wake(self, active: Sequence[np.ndarray | None]) -> None:
+        """Some of each partition's vertices, or for None all of the host's."""
+        frame, due = self._frame, self._frame.frontier
+        if active[0] is None:
+            whole, rest = divmod(frame.size, 64)
+            due.awake[:whole], due.awake[whole : whole + 1] = -1, (1 << rest) - 1
+            if self._compiled.may_finish:
+                due.finished[:], due.finished_edges = 0, 0
+            frontier.summarise_all(frame.inbox, frame.inbox.own_blocks)
         else:
-            delivery = Delivery(self._channels[item.direction].edges.arrivals[item.sender], item.messages)
-        return delivery if isinstance(arrived, PeerMessages) else self._checked(delivery)
+            indices = [own + first for own, first in zip(active, frame.bounds, strict=False)]
+            frontier.wake(np.concatenate(indices), due.awake, frame.inbox.summary, frame.inbox.block_bits)
+        frame.search.has_awake = True
 
-    def _checked(self, delivery: Delivery) -> Delivery:
-        return delivery.checked(self._compiled, self._job.partition.size)
+    def _open_window(self, window: Window) -> None:
+        frame, search = self._frame, self._frame.search
+        # A program that never settles must still meet the cap on supersteps in good time.
+        search.budget = min(window.budget, 4 * (frame.size + sum(side.count for side in frame.broadcasts)))
+        search.bound, search.limit = window.bound, window.limit or thresholds.FIRST_BATCH_VERTICES
+
+    def _backlog(self, outgoing: list[tuple[int, Delivery]]) -> Backlog:
+        frame, repeats = self._frame, 0
+        frame.search.has_awake = frame.step.unvoted > 0
+        for lane in frame.lanes:
+            repeats, lane.repeats = repeats + lane.repeats, 0
+        if not self._exchange:  # which needs no bound
+            return Backlog(limit=frame.search.limit)
+        waiting = [
+            frame.inbox.values[self._inbox.present_slots(0, frame.stride)],
+            *(each.messages for _, each in outgoing),
+        ]
+        keys = frame.search.sign * np.concatenate(
+            [some[some.dtype.names[0]] if some.dtype.names else some for some in waiting]
+        )
+        finite = keys[np.isfinite(keys)]
+        spread = float(finite.max()) - float(finite.min()) if len(finite) else 0.0
+        degree = 1 + sum(side.count for side in frame.broadcasts) / max(frame.size, 1)
+        return Backlog(len(keys) * degree, float(keys.min(initial=math.inf)), spread, repeats, frame.search.limit)
+
+    def _contributions(self) -> list[dict[str, Any]]:
+        """For each superstep just run, the total of each aggregator that a vertex has contributed to."""
+        if not self._compiled.aggregators:
+            return []
+        names, positions = list(self._compiled.aggregators), self._compiled.aggregated.positions
+        return [
+            {name: values[positions[name]] for name, is_given in zip(names, flags, strict=False) if is_given}
+            for flags, values in self._frame.totals.log[: self._frame.logged].copy().tolist()
+        ]
+
+    def _has_pending(self) -> bool:
+        return bool(self._frame.inbox.present[: self._frame.stride // 64].any())
+
+    def _has_finished(self) -> bool:
+        return bool(self._exchange and self._compiled.may_finish and self._frame.frontier.finished.any())
 
 
-def _indices_at_owners(edges: Adjacency, bounds: tuple[int, ...]) -> np.ndarray:
-    """For each slot, its vertex's index in the partition that owns it."""
-    return (edges.slot_numbers - np.repeat(bounds[:-1], np.diff(edges.slot_bounds))).astype(np.uint32)
+class _Runner:
+    """Runs routines on the host's threads, and turns what they raise into an error at the user's line."""
+
+    def __init__(self, host: HostPeer, jobs: Sequence[Job], frame: Frame) -> None:
+        self._team, self._jobs, self._frame = host.team, jobs, frame
+
+    def run(self, routine: Routine) -> None:
+        if failure := self._team.run(routine, self._frame):
+            if isinstance(failure.error, MemoryError):
+                raise failure.error
+            raise self._explained(failure) from failure.error
+
+    def run_tasks(self, routine: Routine, count: int) -> None:
+        self._frame.routine, self._frame.routine_tasks = routine.address, count
+        self.run(loop.run_tasks)
+
+    def _explained(self, failure: TaskFailure) -> BspError:
+        frame, program, error = self._frame, self._jobs[0].program, failure.error
+        if isinstance(error, ListFullError):
+            return BspError(
+                f"the messages or changes of one superstep would need more than the {spelled(self._jobs[0].room)} that"
+                " the memory budget leaves a partition. Raise --memory if the node has more, or run on more or larger"
+                " nodes"
+            )
+        if frame.totals.merging >= 0:
+            combiner = list(program.aggregators.combiners.values())[frame.totals.merging]
+            return faults.fault(error, "while combining an aggregator", failure.line or combiner.place)
+        lane, superstep = frame.lanes[failure.thread], frame.step.number - (frame.logged > 0 and not frame.step.rounds)
+        if isinstance(error, handle.NoSuchVertexError):
+            error = faults.no_such_vertex(lane.wrong_target, frame.num_vertices)
+        if isinstance(error, handle.NoSuchEndError):
+            error = changes.no_such_end(lane.wrong_target, frame.num_vertices)
+        when = f"in superstep {superstep}"
+        if lane.vertex >= 0:
+            job = job_of(self._jobs, frame.first + lane.vertex)
+            when = job.at_vertex(frame.first + lane.vertex - job.partition.first, frame.step.number)
+        return faults.fault(error, when, failure.line or program.message.place)
+
+
+class _Compiling:
+    """Turns Numba's refusal of the user's code into an error at that line."""
+
+    def __init__(self, program: Any) -> None:
+        self._name = type(program).__name__
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: Any, error: BaseException | None, _: Any) -> None:
+        if isinstance(error, compiler.CompileError):
+            if error.is_mistake:
+                raise ProgramError(str(error), error.place) from error
+            reason = f"{error}. Numba cannot compile {self._name}: change this, or "
+            raise ProgramError(reason, error.place, INTERPRET_HINT) from error

@@ -6,37 +6,22 @@ is moved a few times in sequential passes, where a binary heap would miss the ca
 the order is exact.
 """
 
-from typing import Any, NamedTuple
-
 import numpy as np
 
 from bsp import thresholds
+from bsp.vertex.compiled.frame import BucketQueue
 
 
-class BucketQueue(NamedTuple):
-    keys: Any
-    items: Any
-    capacity: int
-    most_buckets: int
-    starts: Any
-    """Where each bucket begins."""
-    pivots: Any
-    """The greatest key that each bucket admits."""
-    size: Any
-    top: Any
-    """The best bucket. This and `size` are one number each."""
-
-    @classmethod
-    def of(cls, capacity: int) -> "BucketQueue":
-        entries, most = (np.empty(capacity), np.empty(capacity, np.int64)), thresholds.MOST_BUCKETS
-        buckets = np.zeros(most, np.int64), np.full(most, np.inf)
-        return cls(*entries, capacity, most, *buckets, *np.zeros((2, 1), np.int64))
+def empty_queue(capacity: int) -> BucketQueue:
+    most = thresholds.MOST_BUCKETS
+    entries = {"keys": np.empty(capacity), "items": np.empty(capacity, np.uint32), "capacity": capacity}
+    return BucketQueue(**entries, starts=np.zeros(most, np.int64), pivots=np.full(most, np.inf), most_buckets=most)
 
 
 def insert(queue: BucketQueue, key: float, item: int) -> None:
     """Each better bucket makes room by moving its first entry to its end."""
-    at, bucket = queue.size[0], queue.top[0]
-    queue.size[0] = at + 1
+    at, bucket = queue.size, queue.top
+    queue.size = at + 1
     while key > queue.pivots[bucket]:
         first = queue.starts[bucket]
         queue.keys[at], queue.items[at] = queue.keys[first], queue.items[first]
@@ -46,7 +31,7 @@ def insert(queue: BucketQueue, key: float, item: int) -> None:
 
 def pop_batch(queue: BucketQueue, limit: int) -> tuple[int, int]:
     """Remove the best entries, at most `limit` unless their keys are equal. Returns where they still lie."""
-    end, top = queue.size[0], queue.top[0]
+    end, top = queue.size, queue.top
     while top and queue.starts[top] == end:
         top -= 1
     start = queue.starts[top]
@@ -60,15 +45,16 @@ def pop_batch(queue: BucketQueue, limit: int) -> tuple[int, int]:
         pivot = min(pivot, np.nextafter(greatest, -np.inf))
         start, top = _partition(queue, start, end, pivot), top + 1
         queue.starts[top], queue.pivots[top] = start, pivot
-    queue.size[0], queue.top[0] = start, top
+    queue.size, queue.top = start, top
     return start, end
 
 
 def _partition(queue: BucketQueue, start: int, end: int, pivot: float) -> int:
     """Move the keys beyond the pivot to the front, without a branch to mispredict. Returns where the others begin."""
+    keys, items = queue.keys, queue.items
     for at in range(start, end):
-        key, item = queue.keys[at], queue.items[at]
-        queue.keys[at], queue.items[at] = queue.keys[start], queue.items[start]
-        queue.keys[start], queue.items[start] = key, item
+        key, item = keys[at], items[at]
+        keys[at], items[at] = keys[start], items[start]
+        keys[start], items[start] = key, item
         start += key > pivot
     return start

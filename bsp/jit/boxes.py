@@ -1,0 +1,31 @@
+"""Passes values of any type that Numba knows, such as a program's parameters, to a `Routine` through plain memory."""
+
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.registry import cpu_target
+
+from bsp.jit import cache, pointers
+from bsp.jit.declarations import Unboxer
+from bsp.jit.kernels import kernel
+from bsp.jit.primitives import pointer_like, unowned
+
+
+def unboxer_for(values: tuple[Any, ...]) -> Unboxer:
+    kind = numba.typeof(values)
+    return Unboxer(kind, repr(cache.spelled_out(kind)))
+
+
+def box(values: tuple[Any, ...], unboxer: Unboxer) -> np.ndarray:
+    """The memory refers to the arrays and texts among `values`, so the caller must keep them."""
+    memory = np.empty(pointers.size_of(cpu_target.target_context, unboxer.kind).constant // 8 + 1, np.int64)
+    if values:
+        _write(memory, values)
+    return memory
+
+
+@kernel
+def _write(memory: np.ndarray, values: Any) -> None:
+    unowned_values = unowned(values)
+    pointer_like(memory, unowned_values)[0] = unowned_values

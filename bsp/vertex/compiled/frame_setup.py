@@ -1,0 +1,236 @@
+"""Fills a frame with what every run needs. What only some ways of delivery need is left to `needs`."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bsp import thresholds
+from bsp.graph.arrays import read_only
+from bsp.jit import boxes
+from bsp.runtime.team import TeamState
+from bsp.vertex.changes import CHANGE
+from bsp.vertex.combiners import First, Min
+from bsp.vertex.compiled import aggregators, frontier
+from bsp.vertex.compiled.columns import column_list
+from bsp.vertex.compiled.frame import (
+    Aggregator,
+    Binned,
+    Frame,
+    Frontier,
+    Inbox,
+    Lane,
+    LazyState,
+    Part,
+    Pushing,
+    RemoteSlots,
+    Rules,
+    Search,
+    Side,
+    Step,
+    TaskCounts,
+    Totals,
+)
+from bsp.vertex.compiled.layouts.host_edges import HostEdges
+from bsp.vertex.compiled.lists import RawList
+from bsp.vertex.compiled.ordered import batches
+from bsp.vertex.compiled.ordered.queue import empty_queue
+from bsp.vertex.compiled.program import KEPT_ITEMS, OUT, BothParameters, CompiledProgram
+from bsp.vertex.compiled.routines import Routines
+from bsp.vertex.compiled.values import aligned
+from bsp.vertex.edges import ProgramEdges
+from bsp.vertex.worker import Job
+
+_MOST_PARTIAL_BYTES = 32 << 20
+"""For the tasks' own totals, which are large if an aggregator is an array."""
+
+
+def new_frame(
+    jobs: Sequence[Job], routines: Routines, given: BothParameters, edges: HostEdges, team: TeamState
+) -> Frame:
+    compiled, space = routines.compiled, edges.space
+    frame = Frame(team=team, step=Step(), inbox=Inbox(), remote=RemoteSlots(), pushing=Pushing())
+    cost = _cost_of_a_message(compiled) if compiled.has_edge_function else 1
+    frame.pushing.least_piece = max(thresholds.LEAST_PIECE_MESSAGES // cost, 1)
+    frame.pushing.most_piece = max(thresholds.MOST_PIECE_MESSAGES // cost, 1)
+    frame.first, frame.size, frame.slot_count, frame.stride = space.first, space.size, space.count, space.stride
+    frame.num_vertices, frame.bounds, frame.part_count = jobs[0].partition.num_vertices, edges.bounds, len(jobs)
+    frame.is_unanimous, frame.is_ordered, frame.may_remove = (
+        compiled.is_unanimous,
+        compiled.is_ordered,
+        compiled.may_remove,
+    )
+    frame.is_weighted, frame.direction_count = jobs[0].out_edges.weights is not None, len(compiled.directions)
+
+    frame.run_vertices, frame.run_task = routines.run_vertices.address, frontier.run_task.address
+    frame.find, frame.cut_tasks = frontier.find.address, frontier.cut_tasks.address
+    frame.parameters, frame.edge_parameters = (boxes.box(each.values, each.unboxer) for each in given)
+    frame.keep(given, jobs)
+    frame.shared = np.zeros(1, compiled.shared.dtype)
+    frame.state, frame.lazy = list(jobs[0].host_state.values()), _lazy_state(jobs[0], space.stride)
+
+    frame.totals, frame.frontier = _totals(routines, space.size)
+    frame.frontier.awake, frame.frontier.visited, frame.frontier.removed = np.zeros((3, space.stride // 64), np.int64)
+    frame.frontier.words = np.empty(max(space.stride // 64 + 1, _longest_batch(compiled, space.size)), np.uint32)
+    frame.frontier.due = np.empty(len(frame.frontier.words), np.int64)
+    frame.task_counts = np.empty((len(frame.frontier.cuts), len(TaskCounts._fields)), np.int64)
+
+    _add_broadcasts(frame, compiled)
+    _add_lanes(frame, compiled, sum(job.room for job in jobs))
+    frame.out_side = _side(edges, [job.out_edges for job in jobs])
+    frame.in_side = _side(edges, [job.in_edges for job in jobs]) if jobs[0].in_edges else frame.out_side
+    frame.broadcasts = [frame.out_side if each == OUT else frame.in_side for each in compiled.directions or [OUT]]
+    set_parts(frame, compiled, jobs)
+    frame.rules, frame.search = _rules(compiled, space.size / max(space.count, 1)), _search(frame, routines)
+    return frame
+
+
+def set_parts(frame: Frame, compiled: CompiledProgram, jobs: Sequence[Job]) -> None:
+    """Point the frame at the partitions' edges, which move when they are changed."""
+    if not (compiled.uses_parts or compiled.crosses_weights or compiled.columns.crossing):
+        frame.out_side.parts = frame.in_side.parts = [Part()]
+        return
+    sides = [(frame.out_side, "out", [job.out_edges for job in jobs])]
+    if jobs[0].in_edges:
+        sides.append((frame.in_side, "in", [job.in_edges for job in jobs]))  # type: ignore[misc]
+    for side, prefix, all_seen in sides:
+        first_edges = itertools.accumulate((seen.adjacency.count for seen in all_seen), initial=0)
+        side.parts = [
+            _part(compiled, prefix, job.out_edges, seen, first=job.partition.first - frame.first, first_edge=first_edge)
+            for job, seen, first_edge in zip(jobs, all_seen, first_edges, strict=False)
+        ]
+
+
+def _part(compiled: CompiledProgram, prefix: str, out_edges: ProgramEdges, seen: ProgramEdges, **places: int) -> Part:
+    names, part = compiled.names, Part(starts=seen.starts, stops=seen.stops, is_changed=seen.is_changed, **places)
+    if seen.is_changed or f"{prefix}_neighbors" in names:
+        part.targets = seen.targets
+    if seen.weights is not None:
+        part.weights = seen.weights
+        if prefix == "out" and "weighted_degree" in names:
+            part.total_weights = seen.total_weights
+    elif f"{prefix}_weights" in names:
+        part.weights = read_only(np.ones(seen.greatest_degree))
+    if out_edges.columns:
+        part.columns = column_list(out_edges, seen.columns)
+    return part
+
+
+def _side(edges: HostEdges, all_seen: Sequence[Any]) -> Side:
+    offsets = edges.offsets([seen.adjacency for seen in all_seen])
+    return Side(offsets=offsets, count=int(offsets[-1]))
+
+
+def _lazy_state(job: Job, stride: int) -> LazyState:
+    fields = [job.program.state.fields[name] for name in job.unfilled]
+    if not fields:
+        return LazyState(is_filled=np.ones(stride // 64, np.uint8))
+    return LazyState(
+        columns=[job.host_state[name] for name in job.unfilled],
+        templates=[field.filled(64) for field in fields],
+        item_bytes=np.array([field.type.dtype.itemsize for field in fields]),
+        count=len(fields),
+        is_filled=np.zeros(stride // 64, np.uint8),
+        fill_words=frontier.fill_words.address,
+    )
+
+
+def _totals(routines: Routines, size: int) -> tuple[Totals, Frontier]:
+    """Also the frontier, whose tasks are fewer if their totals are large."""
+    layout, combiners = routines.compiled.aggregated, routines.compiled.aggregators
+    totals = Totals(count=len(combiners), merging=-1, aggregated=np.zeros(1, layout.dtype))
+    totals.flag_bytes, totals.value_bytes = aggregators.flag_bytes(len(combiners)), layout.dtype.itemsize
+    totals.row_bytes = -(-(totals.flag_bytes + 3 * totals.value_bytes) // 64) * 64
+    most_tasks = max(_MOST_PARTIAL_BYTES // totals.row_bytes, 16)
+    room = min(most_tasks, max(size // thresholds.MOST_TASK_VERTICES, 2 * frontier.WANTED_TASKS), size) + 2
+    if combiners:
+        totals.partials, totals.merged = (
+            np.empty(room * totals.row_bytes, np.uint8),
+            np.zeros(totals.row_bytes, np.uint8),
+        )
+        totals.aggregators = [
+            Aggregator(merge=merge.address, offset=layout.offsets[name], is_persistent=each.persistent, empty=empty)
+            for (name, each), merge in zip(combiners.items(), routines.merges, strict=True)
+            for empty in [np.array(each.empty, each.type.dtype)]
+        ]
+    tasks = Frontier(least_task=thresholds.LEAST_TASK_VERTICES, most_task=thresholds.MOST_TASK_VERTICES)
+    tasks.most_tasks, (tasks.cuts, tasks.task_starts) = most_tasks, np.empty((2, room), np.int64)
+    return totals, tasks
+
+
+def _add_broadcasts(frame: Frame, compiled: CompiledProgram) -> None:
+    keys = len(compiled.directions) * frame.stride
+    if keys and not compiled.is_ragged:
+        frame.outgoing, frame.senders = aligned(keys + 1, compiled.dtype), np.empty(keys, np.uint32)
+        if not compiled.array:
+            frame.outgoing[keys] = compiled.operations.unit
+
+
+def _add_lanes(frame: Frame, compiled: CompiledProgram, room: float) -> None:
+    allowance, kind = np.array([min(room, 2**62)], np.int64), compiled.message.type
+    entry = np.dtype([("address", np.int64), ("message", compiled.listed_dtype)], align=True)
+    item_lists = [RawList(), RawList()] if compiled.array else []
+
+    def item_list() -> RawList:
+        item_lists.append(RawList.growing(kind.dtype.itemsize, allowance, len(item_lists)))
+        return item_lists[-1]
+
+    lanes, unused = [], RawList()
+    for _ in range(frame.team.size):
+        lane = Lane(vertex=-1, outbox=RawList.growing(entry.itemsize, allowance), piece=Binned(pieces=1, bins=1))
+        lane.changes = RawList.growing(CHANGE.itemsize, allowance) if compiled.may_change else unused
+        lane.items, lane.crossed = (item_list(), item_list()) if compiled.array else (unused, unused)
+        lane.earlier_items = item_list() if compiled.is_ragged else lane.items
+        lanes.append(lane)
+    frame.lanes = lanes
+    if compiled.array:
+        frame.item_lists = item_lists
+        if frame.outgoing is not None:
+            item_lists[KEPT_ITEMS].lend(frame.outgoing.view(kind.dtype))
+
+
+def _rules(compiled: CompiledProgram, own_share: float) -> Rules:
+    """A search has few dense supersteps, which would not repay the tiles. A sum of floats needs them for its hubs."""
+    combiner = compiled.combiner
+    suits_tiles = not (compiled.is_in_order or compiled.array or compiled.may_finish or compiled.columns.reads_state)
+    return Rules(
+        is_combined=bool(combiner),
+        is_in_order=compiled.is_in_order,
+        may_tile=bool(combiner and suits_tiles and (compiled.is_unanimous or combiner.rounds)),
+        may_pull=True,
+        stops_at_first=isinstance(combiner, First),
+        may_saturate=compiled.may_saturate,
+        tile_share=thresholds.TILE_SHARE,
+        pull_share=thresholds.PULL_SHARE,
+        bottom_up_share=min(thresholds.BOTTOM_UP_SHARE, thresholds.PULL_SHARE),
+        own_share=own_share,
+        least_shared=max(thresholds.LEAST_SHARED_MESSAGES // _cost_of_a_message(compiled), 1),
+    )
+
+
+def _cost_of_a_message(compiled: CompiledProgram) -> int:
+    """In numbers. An array costs about as much for each of its cache lines."""
+    return max(compiled.dtype.itemsize // 64, 1)
+
+
+def _longest_batch(compiled: CompiledProgram, size: int) -> int:
+    """That the queue of ordered work gives out."""
+    return max(thresholds.THIN_EDGES, size // batches.SCANNED_PER_TAKEN) + 1 if compiled.is_ordered else 0
+
+
+def _search(frame: Frame, routines: Routines) -> Search:
+    compiled = routines.compiled
+    if not compiled.is_ordered:
+        return Search()
+    search = Search(message_bytes=compiled.dtype.itemsize, sign=1.0 if isinstance(compiled.combiner, Min) else -1.0)
+    search.next_batch, search.select, search.enqueue = (routine.address for routine in routines.batches)
+    degree = sum(side.count for side in frame.broadcasts) / max(frame.size, 1)
+    search.thin_edges, search.thin_vertices = (
+        thresholds.THIN_EDGES,
+        max(int(thresholds.THIN_EDGES / (2 * degree + 2)), 1),
+    )
+    search.sample_vertices = thresholds.BATCH_SAMPLE_VERTICES
+    taken = max(search.thin_vertices, frame.size // batches.SCANNED_PER_TAKEN)
+    search.queue = empty_queue(8 * taken + batches.SAMPLES + thresholds.LEAST_PIECE_MESSAGES)
+    return search
