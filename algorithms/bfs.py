@@ -4,27 +4,25 @@ The program is `ordered`, so a partition goes through many depths between two ba
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 import bsp
-from bsp.algorithms.paths import is_among, source_numbers, with_tree
+from bsp.algorithms.paths import listed, with_tree
 
 UNREACHED = np.iinfo(np.int32).max
 
 
-@dataclass(frozen=True, eq=False)
 class BreadthFirstSearch(bsp.VertexProgram):
-    sources: np.ndarray
+    """Run it with the sources active."""
 
     state = bsp.State(depth=np.int32(UNREACHED))
     message = bsp.Min(np.int32)
     ordered = True
 
     def compute(self, v: bsp.Vertex, incoming: int) -> None:
-        offer = 0 if v.superstep == 0 and is_among(v.number, self.sources) else incoming
+        offer = incoming if v.superstep else 0
         if offer < v.state.depth:
             v.state.depth = offer
             v.send_to_neighbors(offer + 1)
@@ -51,5 +49,4 @@ def bfs(graph: bsp.Graph, *, source: bsp.VertexId | Sequence[bsp.VertexId], pare
         >>> bfs(graph, source="d", parents=True).to_dict("parent")
         {'a': 'c', 'b': 'a', 'c': 'd', 'd': None}
     """
-    sources = source_numbers(graph, source)
-    return with_tree(graph.run(BreadthFirstSearch(sources)), source, sources, parents, weighted=False)
+    return with_tree(graph.run(BreadthFirstSearch(), active=listed(source)), source, parents, weighted=False)

@@ -1,7 +1,7 @@
 """A maximal matching of a bipartite graph, by the randomised handshake of the Pregel paper (Malewicz and others, 2010).
 
 Each left vertex asks all its neighbours. A free right vertex grants one request and denies the rest, a left vertex
-accepts one grant, and the right vertex takes note. A left vertex that hears nothing has no free neighbour, and stops.
+accepts one grant, and the right vertex takes no more requests. A left vertex that hears nothing has no free neighbour, and stops.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ DENIED = bsp.NO_VERTEX
 class Handshake(bsp.VertexProgram):
     seed: int = 0
 
-    state = bsp.State(right=bsp.VertexId, taken=False)
+    state = bsp.State(right=bsp.VertexId)
     message = bsp.Messages(int)
     aggregators = bsp.Aggregators(on_both_sides=bsp.Min(bsp.VertexId))
 
@@ -28,7 +28,7 @@ class Handshake(bsp.VertexProgram):
             v.aggregate("on_both_sides", v.number)
         elif phase == REQUEST:
             v.send_to_neighbors(v.number)
-        elif phase == GRANT and not v.state.taken:
+        elif phase == GRANT:
             lucky = int(v.random(self.seed) * len(incoming))
             for position, left in enumerate(incoming):
                 v.send(left, v.number if position == lucky else DENIED)
@@ -41,7 +41,7 @@ class Handshake(bsp.VertexProgram):
         elif phase == NOTE:
             if v.out_degree:
                 return
-            v.state.taken = True
+            v.finish()
         v.vote_to_halt()
 
     def master(self, m: bsp.Master) -> None:

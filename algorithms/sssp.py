@@ -6,28 +6,26 @@ The program is `ordered`, so the engine runs the nearest vertices first, and the
 import math
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 import bsp
-from bsp.algorithms.paths import is_among, source_numbers, with_tree
+from bsp.algorithms.paths import listed, with_tree
 
 TOO_FAR = sys.float_info.max
 """Stands for a length that overflows. Infinity would say that there is no path."""
 
 
-@dataclass(frozen=True, eq=False)
 class ShortestPaths(bsp.VertexProgram):
-    sources: np.ndarray
+    """Run it with the sources active."""
 
     state = bsp.State(distance=math.inf)
     message = bsp.Min(float)
     ordered = True
 
     def compute(self, v: bsp.Vertex, incoming: float) -> None:
-        offer = 0.0 if v.superstep == 0 and is_among(v.number, self.sources) else incoming
+        offer = incoming if v.superstep else 0.0
         if offer < v.state.distance:
             v.state.distance = offer
             v.send_to_neighbors(offer)
@@ -65,8 +63,8 @@ def sssp(
         >>> sssp(graph, source=["d", "a"]).to_dict("nearest")
         {'a': 'a', 'b': 'a', 'c': 'd', 'd': 'd'}
     """
-    sources, weighted = source_numbers(graph, source), uses_weights(graph, weighted)
-    return with_tree(graph.run(ShortestPaths(sources), weighted=weighted), source, sources, parents, weighted)
+    sources, weighted = listed(source), uses_weights(graph, weighted)
+    return with_tree(graph.run(ShortestPaths(), active=sources, weighted=weighted), source, parents, weighted)
 
 
 def require_finite(distances: np.ndarray | float) -> None:

@@ -44,18 +44,22 @@ MOST_STEPS_AT_ONCE = 1 << 12
 
 TILE_SHARE = 0.7
 """The tiles hold every edge, and are the quickest for each: they pay once this share of the edges carry a message."""
-PULL_SHARE = 0.25
-"""The same for a pull, of the edges into vertices that are not finished."""
+PULL_SHARE = 0.3
+"""The same for a pull, as a share of the edges that it would read."""
 BOTTOM_UP_SHARE = 1 / 20
-"""The same for a pull that need not read a slot's further senders once one has sent."""
+"""From this share on, a pull that may stop early is tried on a sample."""
 DENSE_PUSHES = 4
 """How often the first run that could pull pushes instead, before it builds the lists."""
 LEAST_SHARED_MESSAGES = 1 << 15
 """Fewer are pushed by one thread."""
+MOST_STRIPED_THREADS = 4
+"""More than so many push by way of bins."""
+STRIPE_BITS = 3
+"""A stripe has 2**STRIPE_BITS blocks of slots, so that its part of the summary fills a cache line."""
 LEAST_PIECE_MESSAGES = 1 << 10
-MOST_PIECE_MESSAGES = 1 << 13
+MOST_PIECE_MESSAGES = 1 << 12
 """A piece stays in a core's own cache."""
-WAVE_PIECES = 32
+WAVE_PIECES = 64
 """For each thread, how many pieces are sorted into bins before those are emptied."""
 TILE_BITS = 16
 """A tile has 2**TILE_BITS sources and at most as many slots. It can be no more than 16, as an edge holds both in 32 bits."""

@@ -1,9 +1,7 @@
-"""One source or many, as a sorted array, so that a vertex finds itself among any number of them quickly."""
+"""One source or many."""
 
 from collections.abc import Sequence
 from numbers import Integral
-
-import numpy as np
 
 import bsp
 
@@ -14,12 +12,8 @@ def is_single(source: Sources) -> bool:
     return isinstance(source, str | Integral)
 
 
-def source_numbers(graph: bsp.Graph, source: Sources) -> np.ndarray:
-    numbers = graph.numbers_of([source] if is_single(source) else source)
-    if not len(numbers):
+def listed(source: Sources) -> list[bsp.VertexId]:
+    sources = [source] if is_single(source) else list(source)
+    if not sources:
         raise bsp.InputError("give at least one source")
-    return np.unique(numbers)
-
-
-def is_among(number: int, sources: np.ndarray) -> bool:
-    return sources[0] <= number <= sources[-1] and sources[np.searchsorted(sources, number)] == number
+    return sources

@@ -10,10 +10,8 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
 import bsp
-from bsp.algorithms.paths.sources import Sources, is_among, is_single
+from bsp.algorithms.paths.sources import Sources, is_single, listed
 
 UNREACHED = -1
 
@@ -25,11 +23,10 @@ class Path(NamedTuple):
     parent: int
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class ShortestPathTree(bsp.VertexProgram):
-    """Start it with `distance`."""
+    """Start it with `distance`, and with the sources active."""
 
-    sources: np.ndarray
     columns: tuple[str, ...]
 
     state = bsp.State(distance=math.inf, nearest=bsp.VertexId, hops=UNREACHED, parent=bsp.VertexId)
@@ -37,8 +34,7 @@ class ShortestPathTree(bsp.VertexProgram):
     ordered = True
 
     def compute(self, v: bsp.Vertex, incoming: Path) -> None:
-        is_source = v.superstep == 0 and is_among(v.number, self.sources)
-        offer = Path(0.0, v.number, 0, bsp.NO_VERTEX) if is_source else incoming
+        offer = incoming if v.superstep else Path(0.0, v.number, 0, bsp.NO_VERTEX)
         if offer.distance == v.state.distance < math.inf and self.is_better(offer, v.state):
             v.state.nearest, v.state.hops, v.state.parent = offer.nearest, offer.hops, offer.parent
             v.send_to_neighbors(Path(offer.distance, offer.nearest, offer.hops + 1, v.number))
@@ -53,16 +49,17 @@ class ShortestPathTree(bsp.VertexProgram):
         return Path(message.distance + weight, message.nearest, message.hops, message.parent)
 
     def output(self, state: Any) -> dict[str, Any]:
-        offered = {"nearest": state.nearest, "parent": state.parent, "parent_number": state.parent}
-        return {name: offered[name] for name in self.columns}
+        return {name: getattr(state, name) for name in self.columns}
 
 
-def with_tree(lengths: bsp.Result, source: Sources, numbers: np.ndarray, parents: bool, weighted: bool) -> bsp.Result:
+def with_tree(lengths: bsp.Result, source: Sources, parents: bool, weighted: bool) -> bsp.Result:
     """The result of a search, with `nearest` if it was given a list of sources, and `parent` on request."""
     columns = ("nearest",) * (not is_single(source)) + ("parent",) * parents
     if not columns:
         return lengths
     graph, name = lengths.graph, lengths.columns[1]
-    tree = graph.run(ShortestPathTree(numbers, columns), start={"distance": lengths[name]}, weighted=weighted)
+    tree = graph.run(
+        ShortestPathTree(columns), start={"distance": lengths[name]}, active=listed(source), weighted=weighted
+    )
     table = graph.table(**{name: lengths[name]}, **{column: tree[column] for column in columns})
     return dataclasses.replace(table, history=lengths.history, converged=lengths.converged and tree.converged)

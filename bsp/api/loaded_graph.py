@@ -28,6 +28,8 @@ from bsp.messages import listing
 from bsp.runtime.lineage import DistributedValue
 from bsp.vertex.program import VertexProgram
 
+_FEW_IDS = 16
+
 log = logging.getLogger(__name__)
 
 
@@ -116,7 +118,8 @@ class LoadedGraph:
 
         Args:
             program: A coroutine function `program(peer, *arguments)`.
-            arguments: Given to every peer. A `Column`, or a dict of them, arrives as the partition's Arrow array.
+            arguments: Given to every peer. A `Column`, or a dict of them, arrives as the partition's Arrow array,
+                and a `Result` as an Arrow record batch of the rows that this peer holds.
 
         Returns:
             What each peer returned, in order of peer.
@@ -207,7 +210,11 @@ class LoadedGraph:
             >>> graph.numbers_of(["d", "a"]).tolist()
             [3, 0]
         """
-        numbers = self._runner.run(Call(programs.numbers_of, (ids := list(ids),)))[0].copy()
+        if len(ids := list(ids)) <= _FEW_IDS:
+            found = self._runner.group.run(programs.numbers_here, self._runner.data, list(map(str, ids)), is_brief=True)
+            numbers = np.array([max(each) for each in zip(*found, strict=True)], np.int64)
+        else:
+            numbers = self._runner.run(Call(programs.numbers_of, (ids,)))[0].copy()
         for unknown in np.flatnonzero(numbers == NO_VERTEX):
             raise InputError(f"the graph has no vertex {ids[unknown]!r}")
         return numbers
@@ -228,7 +235,8 @@ class LoadedGraph:
         """
         if (wanted := np.array(numbers)).size and (wanted.ndim != 1 or wanted.dtype.kind not in "iu"):
             raise InputError(f"numbers must be a list of integers, not {numbers!r:.60}")
-        return self._runner.run(Call(programs.ids_of, (wanted.astype(np.int64),)))[0].to_pylist()
+        call = Call(programs.ids_of, (wanted.astype(np.int64),))
+        return self._runner.run(call, is_brief=len(wanted) <= _FEW_IDS)[0].to_pylist()
 
     def require_weights(self, *, optional: bool = False, signed: bool = False) -> None:
         """Raise `InputError` unless the graph has weights and none is negative.
@@ -320,6 +328,8 @@ class LoadedGraph:
         places: dict[Result[Self], int] = {}
 
         def reference(item: Any) -> Any:
+            if isinstance(item, Result) and item._rows.runner.group is self._runner.group:
+                item = item._rows.table
             if isinstance(item, DistributedValue):
                 tables.append(item)
                 return ColumnAt(len(tables) - 1, None)

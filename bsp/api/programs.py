@@ -132,6 +132,12 @@ async def numbers_of(peer: GraphPeer, ids: Sequence[Any]) -> np.ndarray:
     return await peer.partition.numbers_of([] if peer.index else ids)
 
 
+async def numbers_here(peer: GraphPeer, data: PartitionData, ids: Sequence[Any]) -> list[int]:
+    """For a few ids, which each peer can look for by itself."""
+    first = int(data.bounds[peer.index])
+    return [NO_VERTEX if (index := data.index_of(one)) is None else first + index for one in ids]
+
+
 async def ids_of(peer: GraphPeer, numbers: np.ndarray) -> pa.Array:
     known = (numbers >= 0) & (numbers < peer.partition.num_vertices)
     return await peer.partition.ids_of(np.where(known, numbers, NO_VERTEX)[: 0 if peer.index else None])

@@ -30,6 +30,8 @@ class ResultRows:
     def __init__(self, runner: Runner, program: RowProgram, *arguments: Any) -> None:
         self.runner, self.call = runner, (program, *arguments)
         self.is_kept = False
+        self.are_visited = False
+        """Whether each peer has rows for some of its own vertices, in order."""
         self.history: list[Superstep] = []
         """For streamed rows, the barriers of the latest reading."""
 

@@ -36,9 +36,9 @@ class Runner:
     def close(self) -> None:
         self._data = None
 
-    def run(self, call: Call, tables: Sequence[DistributedValue] = ()) -> list[Any]:
+    def run(self, call: Call, tables: Sequence[DistributedValue] = (), is_brief: bool = False) -> list[Any]:
         """What the program returns on each peer. `tables` are those that its `ColumnAt` arguments refer to."""
-        return self.group.run(programs.returning, call, self.data, *tables)
+        return self.group.run(programs.returning, call, self.data, *tables, is_brief=is_brief)
 
     def keep(self, program: Callable[..., Any], *arguments: Any, **options: Any) -> DistributedValue:
         """Run a program that makes a table on each peer, and keep the tables there."""

@@ -24,7 +24,7 @@ from bsp.vertex.coordinator import SuperstepCoordinator
 from bsp.vertex.outcomes import FinalEdges
 from bsp.vertex.parameters import as_vertices_see_it
 from bsp.vertex.program import Halting, VertexProgram, edge_fields, validate
-from bsp.vertex.supersteps import Mode, RunSettings, run_supersteps, run_with_edges
+from bsp.vertex.supersteps import Mode, RunSettings, run_supersteps, run_with_edges, starts_briefly
 from bsp.vertex.usage import Usage, needs_weights
 
 LEAST_DEFAULT_CAP = 10_000
@@ -60,18 +60,22 @@ def run(
     usage = Usage(program, mode.interpreted)
     has_edges = bool(edge_fields(program)) or usage.changes_graph
     columns = {name: _starting_column(graph, program, name, values) for name, values in start.items()}
+    sparse = {name: columns.pop(name) for name, column in list(columns.items()) if _is_sparse(graph, column)}
     checkpoints = context.checkpoint_dir and Checkpoints(
         context.checkpoint_dir, options.checkpoint_every, program, mode
     )
     coordinator = SuperstepCoordinator(
         program, graph.num_vertices, cap, checkpoints, options.progress, not graph.inline
     )
-    settings, name = RunSettings(program, usage, mode, context.checkpoint_dir, only_visited), type(program).__name__
+    sparse_names = [(field, column.name) for field, column in sparse.items()]
+    settings = RunSettings(program, usage, mode, context.checkpoint_dir, only_visited, has_edges, sparse_names)
     call, tables = graph._call(
-        run_with_edges if has_edges else run_supersteps, (settings, columns, _active(graph, program, active))
+        run_with_edges if has_edges else run_supersteps,
+        (settings, columns, _active(graph, program, active), *(column.result for column in sparse.values())),
     )
-    call = call._replace(copies_arguments=False)
+    call, name = call._replace(copies_arguments=False), type(program).__name__
     steering = {"coordinator": coordinator.coordinate, "replay": coordinator.replay, "name": f"the result of {name}"}
+    steering["is_brief"] = starts_briefly(settings, columns, graph.num_vertices + graph.num_edges)
     if has_edges:
         both = context.group.keep(_keep_both, call, graph._runner.data, *tables, checksum=_checksum, **steering)
         table = graph._runner.keep(_vertex_table, both)
@@ -81,6 +85,7 @@ def run(
         context.spent_checkpoints.append(checkpoints)
     aggregated = {key: _with_ids(graph, program, key, value) for key, value in coordinator.aggregated.items()}
     rows = ResultRows.kept(graph._runner, table)
+    rows.are_visited = only_visited
     result = Result(graph, rows, not only_visited, coordinator.converged, coordinator.history, aggregated)
     if has_edges:
         result = _with_edges(graph, result, both, bool(edge_fields(program)))
@@ -100,6 +105,10 @@ def _active(graph: Graph, program: VertexProgram, active: Any) -> Column | np.nd
     if isinstance(active, list | tuple):
         return arrays.distinct(graph.numbers_of(active))
     return graph._members(active)
+
+
+def _is_sparse(graph: Graph, start: Any) -> bool:
+    return isinstance(start, Column) and start.result.graph is graph and start.result._rows.are_visited
 
 
 def _starting_column(graph: Graph, program: VertexProgram, name: str, values: Any) -> Column | np.ndarray:
@@ -170,5 +179,5 @@ def _with_edges(graph: Graph, result: Result[Any], both: DistributedValue, has_s
     if not is_changed:
         return result
     changed = graph.derive(_changed_graph, both, undirected=is_undirected)
-    rows = changed.join(result)._rows if result._per_vertex else result._rows
+    rows = changed.join(result)._rows if result._per_vertex else ResultRows.kept(graph._runner, result._rows.table)
     return dataclasses.replace(result, graph=changed, _rows=rows)

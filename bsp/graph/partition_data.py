@@ -17,6 +17,8 @@ from bsp.graph.numbers import NO_VERTEX
 if TYPE_CHECKING:
     from bsp.graph.text_ids import TextOrder
 
+_IDS_PER_BISECTION = 1000
+"""Looking one text up by bisection takes as long as hashing this many."""
 _SHORT_INTEGER = re.compile("0|[1-9][0-9]{0,17}")
 
 
@@ -47,6 +49,16 @@ class PartitionData:
             return text_ids.as_texts(ids), np.ones(len(ids), bool)
         return text_ids.as_integers(text_ids.as_texts(ids), self.ids.type)
 
+    def index_of(self, id: str) -> int | None:
+        """Where one id is among those here, at less cost than `comparable` and `numbers_here` have for one."""
+        if self.text_order is None and _SHORT_INTEGER.fullmatch(id):
+            own = arrays.to_numpy(self.ids)
+            index = int(own.searchsorted(own.dtype.type(id)))
+            return index if index < len(own) and own[index] == int(id) else None
+        wanted, possible = self.comparable([id])
+        index = int(self.numbers_here(wanted, 0)[0])
+        return index if possible[0] and index != NO_VERTEX else None
+
     def owners_of(self, ids: pa.Array) -> np.ndarray:
         """The peer that would hold each id."""
         if order := self.text_order:
@@ -57,7 +69,10 @@ class PartitionData:
         """The number of each id that this partition holds, given its first number; `NO_VERTEX` for the others."""
         if not len(self.ids) or not len(ids):
             return np.full(len(ids), NO_VERTEX)
-        if self.text_order:
+        if self.text_order and _IDS_PER_BISECTION * len(ids) < len(self.ids):
+            indices = self.text_order.positions(self.ids, ids).clip(max=len(self.ids) - 1)
+            known = np.array(arrays.take(self.ids, indices).to_pylist(), object) == np.array(ids.to_pylist(), object)
+        elif self.text_order:
             import pyarrow.compute as pc
 
             found = pc.index_in(ids, value_set=self.ids)

@@ -40,6 +40,15 @@ class TextOrder(NamedTuple):
     def texts(self, keys: pa.Array) -> pa.Array:
         return pc.utf8_ltrim(pc.utf8_ltrim(keys, "0123456789"), "/") if self.numeric else keys
 
+    def positions(self, ascending: pa.Array, texts: pa.Array) -> np.ndarray:
+        """Where each text would be, at a cost that follows their number. Only the texts probed get keys."""
+        keys, low, high = self.keys(texts), np.zeros(len(texts), np.int64), np.full(len(texts), len(ascending))
+        for _ in range(len(ascending).bit_length()):
+            middle = np.minimum((low + high) // 2, len(ascending) - 1)
+            is_before = to_numpy(pc.less(self.keys(ascending.take(to_arrow(middle))), keys))
+            low, high = np.where(is_before, middle + 1, low), np.where(is_before, high, middle)
+        return low
+
     def owners(self, splitters: pa.Array, texts: pa.Array) -> np.ndarray:
         return _bisect(self.keys(splitters), self.keys(texts), "right")
 

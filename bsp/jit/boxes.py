@@ -1,5 +1,6 @@
 """Passes values of any type that Numba knows, such as a program's parameters, to a `Routine` through plain memory."""
 
+import functools
 from typing import Any
 
 import numba
@@ -11,15 +12,21 @@ from bsp.jit.declarations import Unboxer
 from bsp.jit.kernels import kernel
 from bsp.jit.primitives import pointer_like, unowned
 
+_NOTHING = numba.typeof(())
+
 
 def unboxer_for(values: tuple[Any, ...]) -> Unboxer:
-    kind = numba.typeof(values)
-    return Unboxer(kind, repr(cache.spelled_out(kind)))
+    return _unboxer(numba.typeof(values) if values else _NOTHING)
+
+
+@functools.cache
+def _unboxer(kind: Any) -> Unboxer:
+    return Unboxer(kind, repr(cache.spelled_out(kind)), pointers.size_of(cpu_target.target_context, kind).constant)
 
 
 def box(values: tuple[Any, ...], unboxer: Unboxer) -> np.ndarray:
     """The memory refers to the arrays and texts among `values`, so the caller must keep them."""
-    memory = np.empty(pointers.size_of(cpu_target.target_context, unboxer.kind).constant // 8 + 1, np.int64)
+    memory = np.empty(unboxer.size // 8 + 1, np.int64)
     if values:
         _write(memory, values)
     return memory

@@ -61,6 +61,7 @@ class Unboxer:
     kind: Any
     """The value's type in Numba."""
     spelling: str
+    size: int
 
     def __call__(self, memory: Any) -> Any:
         raise TypeError("an Unboxer exists only in compiled code")

@@ -367,6 +367,22 @@ def bit_count(typing: Any, word: Any) -> Any:
     return generated(types.int64, types.int64)(lambda _, builder, value: builder.ctpop(value))
 
 
+@intrinsic
+def either(typing: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    def select(builder: Any, flag: Any, kind: Any, one: Any, other: Any) -> Any:
+        if not isinstance(kind, types.BaseTuple):
+            chosen = builder.select(flag, one, other)
+            chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+            return chosen
+        for position, item in enumerate(kind):
+            items = builder.extract_value(one, position), builder.extract_value(other, position)
+            one = builder.insert_value(one, select(builder, flag, item, *items), position)
+        return one
+
+    kind = types.unliteral(if_true)
+    return generated(kind, types.boolean, kind, kind)(lambda _, b, flag, *values: select(b, flag, kind, *values))
+
+
 def _with_integers(arguments: Any) -> Any:
     """A tuple's type, in which numbers of any kind are int64."""
     kinds = [types.int64 if isinstance(kind, types.Integer | types.Boolean) else kind for kind in arguments]

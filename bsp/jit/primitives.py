@@ -183,6 +183,11 @@ def bit_count(word: int) -> Any:
 
 
 @Primitive
+def either(condition: bool, if_true: Any, if_false: Any) -> Any:
+    """One of two values of the same type, without a branch, for a condition that cannot be predicted."""
+
+
+@Primitive
 def call(address: int, *arguments: Any) -> Any:
     """Call the `Routine` at this address with records and integers. Returns its integer, and passes its errors on."""
 

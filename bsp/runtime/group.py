@@ -87,9 +87,15 @@ class Group:
         self._hosts: Hosts = None  # type: ignore[assignment]
         self._with_restarts(lambda: None)
 
-    def run(self, program: Callable[..., Any], *arguments: Any, coordinator: Coordinator | None = None) -> list[Any]:
-        """Run `program(peer, *arguments)` on every peer, and return their results."""
-        lineage = self._lineage(program, arguments, coordinator)
+    def run(
+        self,
+        program: Callable[..., Any],
+        *arguments: Any,
+        coordinator: Coordinator | None = None,
+        is_brief: bool = False,
+    ) -> list[Any]:
+        """Run `program(peer, *arguments)` on every peer, and return their results. `is_brief` is as in `Launch`."""
+        lineage = self._lineage(program, arguments, coordinator, is_brief=is_brief)
         return self._with_restarts(lambda: self._complete(lineage))
 
     def keep(
@@ -100,12 +106,13 @@ class Group:
         coordinator: Coordinator | None = None,
         replay: Coordinator | None = None,
         name: str = "a result",
+        is_brief: bool = False,
     ) -> DistributedValue:
         """Like `run`, for a program that returns a pair: a value that stays on the peer, and a result.
 
         If the value is lost it is made again, with `replay` in place of `coordinator`, and must have the same checksum.
         """
-        lineage = self._lineage(program, arguments, coordinator, name, keep=True, checksum=checksum)
+        lineage = self._lineage(program, arguments, coordinator, name, keep=True, checksum=checksum, is_brief=is_brief)
         results, checksums = zip(*self._with_restarts(lambda: self._complete(lineage)), strict=True)
         lineage.coordinator, lineage.checksums = replay or coordinator, list(checksums)
         self._values.present.add(lineage.number)
@@ -167,6 +174,7 @@ class Group:
         name: str = "",
         keep: bool = False,
         checksum: Checksum | None = None,
+        is_brief: bool = False,
     ) -> Lineage:
         number = next(self._numbers)
         inputs = tuple(item.lineage for item in arguments if isinstance(item, DistributedValue))
@@ -174,7 +182,7 @@ class Group:
             ValueKey(item.lineage.number) if isinstance(item, DistributedValue) else item for item in arguments
         )
         # Inline peers are never lost, so they need no checksums.
-        launch = Launch(program, arguments, number if keep else None, None if self.inline else checksum)
+        launch = Launch(program, arguments, number if keep else None, None if self.inline else checksum, is_brief)
         return Lineage(self._hosts.freeze(launch), inputs, coordinator, number, name)
 
     def _release(self, number: int) -> None:

@@ -68,6 +68,8 @@ class Launch(NamedTuple):
     """If given, the program returns a pair: a value to keep under this number, and a result."""
     checksum: Checksum | None
     """The driver gets a kept value's checksum beside the result."""
+    is_brief: bool = False
+    """Whether the peers' steps are too short to be worth a handover to other threads."""
 
 
 class PeerStop(NamedTuple):
@@ -89,6 +91,8 @@ class HostPeer(Peer[None]):
     def __init__(self, host: "Host", on_failure: Callable[[Callable[[], Any]], None]) -> None:
         super().__init__(host.number, len(host.layout.bounds) - 1, on_failure)
         self.layout, self.threads, self.team = host.layout, host.threads, host.team
+        self.rest_is_brief = False
+        """The program may set this, as `Launch.is_brief` for what the peers do after it."""
 
     def give(self, to: int, message: Any) -> None:
         """`send` for arrays that nothing will change again, which are therefore never copied."""
@@ -102,6 +106,7 @@ class _Run:
     """Those that have not returned."""
     joint: tuple[HostPeer, Coroutine[Any, Any, Any]] | None = None
     """What runs while they wait in `Peer._jointly`."""
+    is_brief: bool = False
     undelivered: HostBatch = field(default_factory=list)
 
 
@@ -136,7 +141,7 @@ class Host:
             arguments = [
                 self.kept[item.number][index] if isinstance(item, ValueKey) else item for item in launch.arguments
             ]
-            state.peers[index] = peer, launch.program(peer, *arguments), launch
+            state.peers[index], state.is_brief = (peer, launch.program(peer, *arguments), launch), launch.is_brief
         return self._step(run, dict.fromkeys(self.peers, _nothing))
 
     def resume(self, run: int, arrived: HostBatch, replies: Mapping[int, Payload]) -> Outcome:
@@ -192,7 +197,8 @@ class Host:
     def _step(self, run: int, deliveries: Mapping[int, Callable[[], Any]]) -> Outcome:
         state, self.failed = self._runs[run], []
         peers = {index: peer for index, (peer, _, _) in state.peers.items()}
-        stops = self.threads.run([partial(self._advance, state, index, deliveries[index]) for index in peers])
+        tasks = [partial(self._advance, state, index, deliveries[index]) for index in peers]
+        stops = [task() for task in tasks] if state.is_brief else self.threads.run(tasks)
         if stops and isinstance(request := stops[0], Joining):
             host_peer = HostPeer(self, peers[self.peers[0]]._on_failure)
             state.joint = host_peer, request.program(host_peer, [each.value for each in stops])
@@ -211,7 +217,7 @@ class Host:
         try:
             consultation = coroutine.send(delivery)
         except StopIteration as stop:
-            state.joint, returned = None, stop.value
+            state.joint, state.is_brief, returned = None, host_peer.rest_is_brief, stop.value
         else:
             first, firsts = self.peers[0], self.layout.bounds
             stops = {first: _stop_at_barrier(host_peer, consultation, started)}

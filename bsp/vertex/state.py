@@ -42,7 +42,21 @@ async def initialise(
         if isinstance(column, np.ndarray):
             column = as_column(name, column[partition.first : partition.first + partition.size])
         given, values = (arrays.presence(column), column.drop_null()) if column.null_count else (slice(None), column)
-        state[name][given] = await _numbers(partition, name, values) if field.type.is_id else _fit(name, field, values)
+        state[name][given] = await _as_state(partition, name, field, values)
+
+
+async def sparse_start(
+    partition: Partition, name: str, field: Field, rows: pa.RecordBatch, column: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """From rows for some of the partition's vertices, their local indices and their values."""
+    indices, values = partition._data.numbers_here(rows.column(0), 0), rows.column(column)
+    if values.null_count:
+        indices, values = indices[arrays.presence(values)], values.drop_null()
+    return indices, await _as_state(partition, name, field, values)
+
+
+async def _as_state(partition: Partition, name: str, field: Field, values: pa.Array) -> np.ndarray:
+    return await _numbers(partition, name, values) if field.type.is_id else _fit(name, field, values)
 
 
 async def final(

@@ -8,7 +8,7 @@ barrier follows, at which the changes are made. At the end each peer makes its o
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,11 +24,13 @@ from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.edges import CHANGED_EDGE_BYTES, ProgramEdges
 from bsp.vertex.interpreted import InterpretedWorker
 from bsp.vertex.outcomes import FinalEdges, final_edges
-from bsp.vertex.program import VertexProgram, edge_fields
+from bsp.vertex.program import VertexProgram, edge_fields, overrides
 from bsp.vertex.usage import Usage
 from bsp.vertex.worker import Job, Snapshot, Worker
 
 _INTERPRETED_VERTEX_BYTES = 200
+_FEW_ROWS = 1 << 14
+"""They are made sooner on one thread than on several."""
 
 
 class Mode(NamedTuple):
@@ -42,32 +44,43 @@ class RunSettings(NamedTuple):
     mode: Mode
     checkpoint_dir: Location | None
     only_visited: bool
+    has_edges: bool
+    """Whether the program has edge state or may change the graph."""
+    sparse_starts: list[tuple[str, str]]
+    """Each field that starts from a table with rows for only some vertices, and its column there."""
 
 
 Active = np.ndarray | pa.Array | None
 """The ascending numbers of the vertices that run first; or this partition's column, which has a value for each."""
 
 
+def starts_briefly(settings: RunSettings, start: Mapping[str, Any], graph_size: int) -> bool:
+    """Whether the peers have next to nothing to prepare. The size is that of the vertices and the edges together."""
+    usage, has_arrays = settings.usage, any(field.shape for field in settings.program.state.fields.values())
+    needs_work = start or has_arrays or settings.has_edges or usage.needs_in_edges or usage.reads_columns
+    return not settings.checkpoint_dir and (graph_size < _FEW_ROWS or not needs_work)
+
+
 async def run_supersteps(
-    peer: GraphPeer, settings: RunSettings, start: dict[str, Any], active: Active
+    peer: GraphPeer, settings: RunSettings, start: dict[str, Any], active: Active, *tables: pa.RecordBatch
 ) -> dict[str, pa.Array]:
     """The result's columns, with `id`."""
-    return await _rows(*await _run(peer, settings, start, active))
+    return await _rows(*await _run(peer, settings, start, active, *tables))
 
 
 async def run_with_edges(
-    peer: GraphPeer, settings: RunSettings, start: dict[str, Any], active: Active
+    peer: GraphPeer, settings: RunSettings, start: dict[str, Any], active: Active, *tables: pa.RecordBatch
 ) -> tuple[dict[str, pa.Array], FinalEdges]:
     """The same, for a program that has edge state or may change the graph."""
-    job, visited = await _run(peer, settings, start, active)
+    job, visited = await _run(peer, settings, start, active, *tables)
     return await _rows(job, visited), await final_edges(peer, job)
 
 
 async def _run(
-    peer: GraphPeer, settings: RunSettings, start: dict[str, Any], active: Active
+    peer: GraphPeer, settings: RunSettings, start: dict[str, Any], active: Active, *tables: pa.RecordBatch
 ) -> tuple[Job, np.ndarray | None]:
     """Also returns the host's vertices that have run, if only their rows are wanted."""
-    job = await _job(peer, settings, start, active)
+    job = await _job(peer, settings, start, active, *tables)
     snapshot = await checkpoints.restore(peer, job, settings.checkpoint_dir) if settings.checkpoint_dir else None
     visited = await peer._jointly(functools.partial(_run_on_host, settings), (job, snapshot))
     peer._host_state.clear()
@@ -94,8 +107,15 @@ async def _run_on_host(
         if settings.usage.changes_graph and await changes.apply(host, jobs, worker.take_changes()):
             worker.edges_changed()
     if settings.only_visited:
-        return jobs[0].partition.first + worker.visited()
+        visited = jobs[0].partition.first + worker.visited()
+        host.rest_is_brief = len(visited) < _FEW_ROWS and not settings.has_edges
+        return visited
     worker.fill_state()
+    has_work = overrides(settings.program, "output") or any(
+        f.type.is_id for f in settings.program.state.fields.values()
+    )
+    is_large = sum(job.partition.size for job in jobs) >= _FEW_ROWS
+    host.rest_is_brief = not (settings.has_edges or (has_work and is_large))
     return None
 
 
@@ -124,8 +144,10 @@ def _own(partition: Partition, numbers: np.ndarray) -> np.ndarray:
     return numbers[low:high] - partition.first
 
 
-async def _job(peer: GraphPeer, settings: RunSettings, start: dict[str, Any], active: Active) -> Job:
-    partition, (program, usage, mode, checkpoint_dir, _) = peer.partition, settings
+async def _job(
+    peer: GraphPeer, settings: RunSettings, start: dict[str, Any], active: Active, *tables: pa.RecordBatch
+) -> Job:
+    partition, (program, usage, mode, checkpoint_dir, *_) = peer.partition, settings
     # Plain Python may find a column by `getattr`.
     names = [
         name for name in partition.edges.columns if usage.reads_columns and (name in usage.names or mode.interpreted)
@@ -144,10 +166,17 @@ async def _job(peer: GraphPeer, settings: RunSettings, start: dict[str, Any], ac
     host_state, removed = shared
     own = {name: values[partition.first - first :][: partition.size] for name, values in host_state.items()}
     await state.initialise(partition, {name: fields[name] for name in fields if name not in unfilled}, start, own)
+    late_starts = {}
+    for (name, column), table in zip(settings.sparse_starts, tables, strict=True):
+        indices, values = await state.sparse_start(partition, name, fields[name], table, column)
+        if name in unfilled:
+            late_starts[name] = indices, values
+        else:
+            own[name][indices] = values
 
     if active is not None:
         active = _own(partition, active) if isinstance(active, np.ndarray) else np.flatnonzero(arrays.presence(active))
-    return Job(program, partition, usage, out_edges, in_edges, own, host_state, unfilled, removed, active)
+    return Job(program, partition, usage, out_edges, in_edges, own, host_state, unfilled, late_starts, removed, active)
 
 
 def _require_memory(partition: Partition, program: VertexProgram, usage: Usage, interpreted: bool) -> None:

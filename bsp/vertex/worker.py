@@ -57,6 +57,8 @@ class Job(NamedTuple):
     host_state: dict[str, np.ndarray]
     unfilled: tuple[str, ...]
     """The fields whose declared values the worker is to write, as it comes to their vertices."""
+    late_starts: dict[str, tuple[np.ndarray, np.ndarray]]
+    """For some of those, the local indices of the vertices that start otherwise, and their values."""
     removed: np.ndarray
     """If the program may change the graph, whether each of the whole graph's vertices has been removed. A host's peers
     share it."""

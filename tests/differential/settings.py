@@ -37,6 +37,8 @@ LOW = {
     "BOTTOM_UP_SHARE": 1 / 20,
     "DENSE_PUSHES": 1,
     "LEAST_SHARED_MESSAGES": 30,
+    "MOST_STRIPED_THREADS": 1,
+    "STRIPE_BITS": 0,
     "LEAST_PIECE_MESSAGES": 5,
     "MOST_PIECE_MESSAGES": 17,
     "WAVE_PIECES": 2,
@@ -56,7 +58,8 @@ THRESHOLDS = {
     "default": {name: getattr(thresholds, name) for name in LOW},
     "low": LOW,
     "low, pulling": LOW | {"TILE_SHARE": 0.5, "PULL_SHARE": 0, "DENSE_PUSHES": 0, "LEAST_SHARED_MESSAGES": 0},
-    "low, pushing": LOW | {"TILE_SHARE": 1, "PULL_SHARE": 99, "BOTTOM_UP_SHARE": 99, "THIN_EDGES": 0},
+    "low, pushing": LOW
+    | {"TILE_SHARE": 1, "PULL_SHARE": 99, "BOTTOM_UP_SHARE": 99, "THIN_EDGES": 0, "MOST_STRIPED_THREADS": 4},
 }
 HOSTS = {
     "one thread": {"inline": True, "partitions": 2, "threads": 1},

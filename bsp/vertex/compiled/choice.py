@@ -6,7 +6,7 @@ combine a slot's messages in the order sent, so they give the same bits. The til
 superstep's counts alone, while the others may follow the threads, the memory, and what earlier runs have built.
 """
 
-from bsp.jit.primitives import call
+from bsp.jit.primitives import call, has_bit
 from bsp.vertex.compiled.frame import Frame
 from bsp.vertex.stats import BINS, PULL, PUSH, TILES
 
@@ -15,44 +15,64 @@ KEPT, LISTED, MARKS, ROOM = 32, 64, 128, 256
 and larger arrays."""
 LAYOUT_SHIFT = 9
 """A pull or the tiles need a layout for each set of directions, whose flag is the way's shifted by this much for each."""
+_SAMPLES = 128
 _SLOT_COST = 4
 """A pull spends as long on a slot as on this many edges."""
 
 
 def way_of_broadcasts(frame: Frame) -> int:
     """`TILES` or `PULL` for the round's kept broadcasts, or 0 if they are to be pushed with its listed messages."""
-    rules, step, total = frame.rules, frame.step, 0
+    rules, step = frame.rules, frame.step
     if not step.kept or (rules.is_in_order and step.listed):
         return 0
+    step.edges = 0
     for direction in range(frame.direction_count):
-        total += frame.broadcasts[direction].count * (step.directions >> direction & 1)
-    step.all_sent = step.kept == total
-    if rules.may_tile and step.kept > rules.tile_share * total:
+        step.edges += frame.broadcasts[direction].count * (step.directions >> direction & 1)
+    step.all_sent = step.kept == step.edges
+    if rules.may_tile and step.kept > rules.tile_share * step.edges:
         return TILES
     if not rules.may_pull or step.is_pull_refused or _is_thin(frame, step.kept):
         return 0
-    finished = rules.own_share * frame.frontier.finished_edges / max(frame.out_side.count, 1)
-    step.pull_cost = (total + _SLOT_COST * frame.slot_count) * max(1 - finished, 1 / 64)
-    may_stop_early = rules.stops_at_first or rules.may_saturate
-    return PULL if step.kept > (rules.bottom_up_share if may_stop_early else rules.pull_share) * step.pull_cost else 0
+    step.read_share = step.open_share = _open_share(frame) if rules.may_finish else 1.0
+    share = rules.bottom_up_share if rules.may_stop_early else rules.pull_share
+    return PULL if step.kept > share * _pull_cost(frame) else 0
 
 
 def confirms_pull(frame: Frame) -> bool:
-    """Once the senders are marked. A pull that counted on stopping early is kept only if enough of them would stop it."""
-    rules, step = frame.rules, frame.step
-    if not rules.may_saturate:
-        return True
-    saturating = call(frame.saturate, frame)
-    return saturating > rules.bottom_up_share * step.pull_cost or step.kept > rules.pull_share * step.pull_cost
+    """Once the senders are marked. A pull that counts on stopping early is first tried on a sample."""
+    if frame.rules.may_stop_early:
+        call(frame.sample_pull, frame)
+    return frame.step.kept > frame.rules.pull_share * _pull_cost(frame)
 
 
 def way_of_pushing(frame: Frame, count: int) -> int:
-    """`PUSH` on one thread, or `BINS` on all; or 0 if there are no messages."""
+    """`PUSH` or `BINS`; or 0 if there are no messages."""
     if not count:
         return 0
     if not frame.rules.is_combined:  # they are grouped in one go
         return PUSH if count <= min(frame.rules.least_shared, frame.pushing.most_piece) else BINS
-    return PUSH if _is_thin(frame, count) or frame.team.size == 1 else BINS
+    return PUSH if _is_thin(frame, count) or frame.team.size <= frame.rules.most_striped else BINS
+
+
+def shares_of_push(frame: Frame, count: int) -> int:
+    """How many threads take part in a `PUSH`."""
+    shares = 1
+    while 2 * shares <= frame.team.size and frame.rules.is_combined and not _is_thin(frame, count):
+        shares *= 2
+    return shares
+
+
+def _pull_cost(frame: Frame) -> float:
+    """In edges."""
+    return frame.step.read_share * frame.step.edges + frame.step.open_share * _SLOT_COST * frame.slot_count
+
+
+def _open_share(frame: Frame) -> float:
+    """About how many of the edges lead to a slot that is not finished, by a sample."""
+    side, count = frame.broadcasts[1 if frame.step.directions == 2 else 0], 1
+    for sample in range(_SAMPLES if side.count else 0):
+        count += not has_bit(frame.frontier.finished, side.ends[(2 * sample + 1) * side.count // (2 * _SAMPLES)])
+    return count / (_SAMPLES + 1)
 
 
 def _is_thin(frame: Frame, count: int) -> bool:

@@ -34,7 +34,7 @@ class Side(Record):
 
     offsets: Ints
     ends: Indices
-    """The slot at each edge's far end. It is built for the first push."""
+    """The slot at each edge's far end. It is built when it is first needed."""
     count: int
     parts: list[Part]
 
@@ -44,8 +44,6 @@ class Frontier(Record):
     finished: Ints
     removed: Ints
     visited: Ints
-    finished_edges: int
-    """How many edges the finished vertices have."""
     words: Indices
     due: Ints
     length: int
@@ -66,7 +64,6 @@ class TaskCounts(NamedTuple):
     """What one task's vertices did."""
 
     unvoted: int = 0
-    finished_edges: int = 0
     senders: int = 0
     """Those that kept a broadcast. They are listed in `Frame.senders`, from the task's start on."""
     first_edges: int = 0
@@ -91,6 +88,8 @@ class Inbox(Record):
     """In ordered work, the slots that have ever had a message. Their values stay, as the best so far."""
     summary: Ints
     """A word for each block of 2**block_bits words, with a bit for each that may hold a slot that is present or awake."""
+    is_dense: bool
+    """If so, a push leaves the summary alone, and all its bits are set afterwards."""
     block_bits: int
     own_blocks: int
     blocks: int
@@ -128,6 +127,10 @@ class Lane(Record):
     """Of the arrays that `along_edge` has made."""
     piece: Binned
     """The messages that this thread is pushing, in a single bin."""
+    binned: Binned
+    """What it is to accept."""
+    share: int
+    """It emits the messages to the stripes of slots whose numbers, under `Pushing.stripe_mask`, are this."""
     cursors: Ints
     """One for each bin."""
     segment: int
@@ -147,6 +150,9 @@ class Pushing(Record):
     """The messages to push are numbered in the order sent. Those that a task kept are a *segment*, as are those that
     it listed."""
 
+    push_share: int
+    stripe_shift: int
+    stripe_mask: int
     emit_kept: int
     emit_listed: int
     drop_worse: int
@@ -303,15 +309,15 @@ class Rules(Record):
     """Whether messages must arrive in the order sent."""
     may_tile: bool
     may_pull: bool
-    stops_at_first: bool
-    may_saturate: bool
-    """Whether a pull can stop once a slot's value is that of all the messages combined."""
+    may_finish: bool
+    may_stop_early: bool
+    """Whether a pull need not read all of a slot's senders."""
     tile_share: float
     pull_share: float
     bottom_up_share: float
-    own_share: float
-    """The share of the slots that are the host's own vertices."""
     least_shared: int
+    most_striped: int
+    """The most threads that push without bins."""
 
 
 class Step(Record):
@@ -332,12 +338,16 @@ class Step(Record):
     """The round's messages of each kind."""
     stored: int
     """Without a combiner, the room that they take in the inbox."""
+    edges: int
+    """Of the directions in which it kept any."""
     directions: int
     """A bit for each direction in which it kept a broadcast."""
     all_sent: bool
     """Whether each edge in those directions carries one."""
-    pull_cost: float
-    """In edges."""
+    open_share: float
+    """About how many of those edges lead to a slot that can still take a message."""
+    read_share: float
+    """About how many of them a pull would read."""
     is_pull_refused: bool
 
 
@@ -351,6 +361,8 @@ class LazyState(Record):
     count: int
     is_filled: Bytes
     fill_words: int
+    wanted: Ints
+    """Vertices whose words are to be filled now."""
 
 
 class Frame(Record):
@@ -404,14 +416,12 @@ class Frame(Record):
 
     inbox: Inbox
     remote: RemoteSlots
-    binned: Binned
-    """What `accept` is to take."""
     accept: int
     pushing: Pushing
     push: int
     push_in_bins: int
     mark: int
-    saturate: int
+    sample_pull: int
     pull: int
     lists: list[SenderLists]
     pull_tiles: int

@@ -65,6 +65,7 @@ def new_frame(
 
     frame.run_vertices, frame.run_task = routines.run_vertices.address, frontier.run_task.address
     frame.find, frame.cut_tasks = frontier.find.address, frontier.cut_tasks.address
+    frame.summarise_all = frontier.summarise_all.address
     frame.parameters, frame.edge_parameters = (boxes.box(each.values, each.unboxer) for each in given)
     frame.keep(given, jobs)
     frame.shared = np.zeros(1, compiled.shared.dtype)
@@ -81,8 +82,10 @@ def new_frame(
     frame.out_side = _side(edges, [job.out_edges for job in jobs])
     frame.in_side = _side(edges, [job.in_edges for job in jobs]) if jobs[0].in_edges else frame.out_side
     frame.broadcasts = [frame.out_side if each == OUT else frame.in_side for each in compiled.directions or [OUT]]
+    for side, parts in zip(frame.broadcasts, edges.broadcasts if compiled.may_finish else (), strict=False):
+        side.ends = edges.ends(parts)
     set_parts(frame, compiled, jobs)
-    frame.rules, frame.search = _rules(compiled, space.size / max(space.count, 1)), _search(frame, routines)
+    frame.rules, frame.search = _rules(compiled), _search(frame, routines)
     return frame
 
 
@@ -190,7 +193,7 @@ def _add_lanes(frame: Frame, compiled: CompiledProgram, room: float) -> None:
             item_lists[KEPT_ITEMS].lend(frame.outgoing.view(kind.dtype))
 
 
-def _rules(compiled: CompiledProgram, own_share: float) -> Rules:
+def _rules(compiled: CompiledProgram) -> Rules:
     """A search has few dense supersteps, which would not repay the tiles. A sum of floats needs them for its hubs."""
     combiner = compiled.combiner
     suits_tiles = not (compiled.is_in_order or compiled.array or compiled.may_finish or compiled.columns.reads_state)
@@ -199,12 +202,12 @@ def _rules(compiled: CompiledProgram, own_share: float) -> Rules:
         is_in_order=compiled.is_in_order,
         may_tile=bool(combiner and suits_tiles and (compiled.is_unanimous or combiner.rounds)),
         may_pull=True,
-        stops_at_first=isinstance(combiner, First),
-        may_saturate=compiled.may_saturate,
+        may_finish=compiled.may_finish,
+        may_stop_early=isinstance(combiner, First) or compiled.may_saturate,
         tile_share=thresholds.TILE_SHARE,
         pull_share=thresholds.PULL_SHARE,
         bottom_up_share=min(thresholds.BOTTOM_UP_SHARE, thresholds.PULL_SHARE),
-        own_share=own_share,
+        most_striped=1 if compiled.array and compiled.has_edge_function else thresholds.MOST_STRIPED_THREADS,
         least_shared=max(thresholds.LEAST_SHARED_MESSAGES // _cost_of_a_message(compiled), 1),
     )
 
@@ -232,5 +235,5 @@ def _search(frame: Frame, routines: Routines) -> Search:
     )
     search.sample_vertices = thresholds.BATCH_SAMPLE_VERTICES
     taken = max(search.thin_vertices, frame.size // batches.SCANNED_PER_TAKEN)
-    search.queue = empty_queue(8 * taken + batches.SAMPLES + thresholds.LEAST_PIECE_MESSAGES)
+    search.queue = empty_queue(8 * taken + batches.SAMPLES + 2 * thresholds.MOST_PIECE_MESSAGES)
     return search

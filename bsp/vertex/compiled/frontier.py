@@ -100,6 +100,13 @@ def fill_range(frame: Frame, task: int, thread: int) -> None:
     call(frame.lazy.fill_words, frame, task * _FILLED_AT_ONCE, min((task + 1) * _FILLED_AT_ONCE, frame.stride // 64))
 
 
+@Routine
+def fill_wanted(frame: Frame, count: int) -> None:
+    for position in range(count):
+        word = frame.lazy.wanted[position] >> 6
+        call(frame.lazy.fill_words, frame, word, word + 1)
+
+
 def fill_tasks(frame: Frame) -> int:
     """How many tasks of `fill_range` cover the host."""
     return -(-frame.stride // (64 * _FILLED_AT_ONCE))

@@ -66,7 +66,7 @@ class NoSuchEndError(Exception):
     pass
 
 
-def degree_function(compiled: CompiledProgram) -> Callable[[Row, int], int]:
+def _degree_function(compiled: CompiledProgram) -> Callable[[Row, int], int]:
     return _changing_degree if compiled.may_change else _fixed_degree
 
 
@@ -134,7 +134,7 @@ def _random(v: Any, seed: int, draw: int = 0) -> float:
 
 
 def vertex_struct(compiled: CompiledProgram) -> Struct:
-    fields, combiners, degree = compiled.state_fields, compiled.aggregators, degree_function(compiled)
+    fields, combiners, degree = compiled.state_fields, compiled.aggregators, _degree_function(compiled)
     state = RowView("state field", tuple(fields), tuple(field.shape for field in fields.values()))
     contribute = {name: contributing(compiled.aggregated, combiners, name) for name in combiners}
     out_edges, in_edges = compiled.columns.of_out_edges, compiled.columns.of_in_edges
@@ -171,7 +171,7 @@ def vertex_struct(compiled: CompiledProgram) -> Struct:
 
 def _sending(compiled: CompiledProgram) -> dict[str, Any]:
     as_message, append, keep = _array_handling(compiled.array) if compiled.array else _scalar_handling(compiled.listed)
-    degree_of, may_change, is_in_order = degree_function(compiled), compiled.may_change, compiled.is_in_order
+    degree_of, may_change, is_in_order = _degree_function(compiled), compiled.may_change, compiled.is_in_order
     may_keep = not compiled.is_ragged
 
     def send(v: Any, target: int, message: Any) -> None:

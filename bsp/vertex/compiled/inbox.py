@@ -143,9 +143,11 @@ class HostInbox:
                 first + len(own),
             )
             first += len(own)
-        frame.binned = Binned(slots=slots, messages=messages, cuts=np.array(cuts), pieces=len(pieces), bins=bins)
+        binned = Binned(slots=slots, messages=messages, cuts=np.array(cuts), pieces=len(pieces), bins=bins)
+        for lane in frame.lanes:
+            lane.binned = binned
         self._run_tasks(self._routines.accept, bins)
-        frame.binned = Binned()
+        binned.slots = binned.messages = None
 
     def _with_one_list(self, deliveries: Sequence[Delivery]) -> Sequence[Delivery]:
         """Vectors are read where they lie, so the frame keeps their items."""

@@ -16,6 +16,7 @@ from bsp.vertex.compiled.frontier import AWAKE, WITH_MESSAGES
 from bsp.vertex.stats import BINS, PULL, TILES, StepCounts
 
 _NO_TASK, _NO_STEP = TaskCounts(), StepCounts()
+_SLOTS_PER_DENSE_MESSAGE = 8
 _LONG_TASK_VERTICES = 1 << 13
 """With so many vertices, the other threads are woken without waiting to see how long the work takes."""
 
@@ -70,7 +71,6 @@ def _compute(frame: Frame) -> bool:
         first_edges, second_edges = first_edges + counts.first_edges, second_edges + counts.second_edges
         step.listed += counts.listed
         step.unvoted += counts.unvoted
-        frontier.finished_edges += counts.finished_edges
     step.kept, step.directions = first_edges + second_edges, (first_edges > 0) + 2 * (second_edges > 0)
     step.active, step.messages = step.active + count, step.messages + step.kept + step.listed
     step.rounds, step.is_computed, step.is_pull_refused = step.rounds + 1, True, False
@@ -84,7 +84,7 @@ def _deliver(frame: Frame) -> bool:
     """Returns false, with nothing delivered, if Python must first provide what is `needed`."""
     step, team, remote = frame.step, frame.team, frame.remote
     dense = choice.way_of_broadcasts(frame)
-    needs_marks = dense != 0 and (not step.all_sent or (dense == PULL and frame.rules.may_saturate))
+    needs_marks = dense != 0 and (not step.all_sent or (dense == PULL and frame.rules.may_stop_early))
     frame.needed = (dense << LAYOUT_SHIFT * step.directions | MARKS * needs_marks) & ~frame.ready
     if frame.needed:
         return False
@@ -110,10 +110,14 @@ def _deliver(frame: Frame) -> bool:
         call(team.fork, team, frame.pull, frame, frame.lists[step.directions].tasks, True)
     elif dense == TILES:
         call(team.fork, team, frame.pull_tiles, frame, frame.tiles[step.directions].blocks, True)
-    if dense:
+    frame.inbox.is_dense = dense != 0 or kept + step.listed > frame.slot_count // _SLOTS_PER_DENSE_MESSAGE
+    if pushing == BINS:
+        call(frame.push_in_bins, frame, kept > 0)
+    elif pushing:
+        call(frame.push, frame, kept > 0, choice.shares_of_push(frame, kept + step.listed))
+    if frame.inbox.is_dense:
         call(frame.summarise_all, frame.inbox, frame.inbox.blocks)
-    if pushing:
-        call(frame.push_in_bins if pushing == BINS else frame.push, frame, kept > 0)
+        frame.inbox.is_dense = False
     step.ways, step.is_computed, remote.spares_wanted = step.ways | dense | pushing, False, spares
     return True
 

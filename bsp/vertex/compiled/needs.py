@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from bsp import thresholds
-from bsp.vertex.compiled import frontier
 from bsp.vertex.compiled.choice import KEPT, LAYOUT_SHIFT, LISTED, MARKS, ROOM
 from bsp.vertex.compiled.columns import column_list
 from bsp.vertex.compiled.delivery import push
@@ -72,6 +71,10 @@ class Needs:
         )
         if compiled.is_ordered:
             pushing.drop_worse = self._routines.drop_worse.address
+        pushing.push_share, pushing.stripe_shift = (
+            push.push_share.address,
+            frame.inbox.block_bits + 6 + thresholds.STRIPE_BITS,
+        )
         pushing.segment_starts = np.empty(2 * len(frame.frontier.cuts), np.int64)
         for lane in frame.lanes:
             lane.piece.slots, lane.piece.cuts = np.empty(pushing.most_piece, np.uint32), np.zeros(2, np.int64)
@@ -131,7 +134,8 @@ class Needs:
         lists = SenderLists(**layout._asdict(), count=len(layout.senders), tasks=len(layout.cuts) - 1)
         lists.first_key, self._lists[directions] = frame.stride * (directions == 2), lists
         frame.lists, frame.pull = self._lists, self._routines.pull.address
-        frame.summarise_all = frontier.summarise_all.address
+        if frame.rules.may_stop_early:
+            frame.sample_pull = self._routines.sample_pull.address
         self._provide_spare(1)
         return True
 
@@ -193,7 +197,6 @@ class Needs:
         ]
         self._tiles[directions] = layout
         frame.tiles, frame.pull_tiles = self._tiles, self._routines.pull_tiles.address
-        frame.summarise_all = frontier.summarise_all.address
         for lane in frame.lanes:
             lane.block_values, lane.block_flags = np.empty(1 << 16, compiled.dtype), np.empty(1 << 16, bool)
         self._provide_spare(int(sum(part.hubs.ends - part.hubs.starts for part in tiled).max(initial=0)))  # type: ignore[union-attr]
@@ -221,9 +224,7 @@ class Needs:
         frame.mark = self._routines.mark.address
         frame.sent = np.empty(frame.direction_count * frame.stride // 64, np.int64)
         if self._compiled.may_saturate:
-            frame.saturate = self._routines.saturate.address
-            total = np.dtype([("value", self._compiled.dtype), ("count", np.int64)], align=True)
-            frame.saturated = np.empty(len(frame.frontier.cuts) + 1, total)
+            frame.saturated = np.empty(len(frame.frontier.cuts) + 1, self._compiled.dtype)
 
     def _provide_spare(self, count: int) -> None:
         for lane in self._frame.lanes:

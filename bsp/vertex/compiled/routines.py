@@ -61,8 +61,8 @@ class Routines:
         return pull.marking(self.compiled)
 
     @cached_property
-    def saturate(self) -> Routine:
-        return pull.saturating(self.compiled)
+    def sample_pull(self) -> Routine:
+        return pull.sampling(self.compiled)
 
     @cached_property
     def pull(self) -> Routine:

@@ -36,7 +36,6 @@ def restore(
     frontier, (awake, pending, best, finished, visited) = frame.frontier, zip(*saved, strict=True)
     for bits, flags in (frontier.awake, awake), (frontier.finished, finished), (frontier.visited, visited):
         bits[:] = as_bitmap(np.concatenate(flags), len(bits))
-    frontier.finished_edges = int(np.diff(frame.out_side.offsets)[np.concatenate(finished)].sum())
     if compiled.may_remove:
         frontier.removed[:] = as_bitmap(np.concatenate([job.removed_here for job in jobs]), len(frontier.removed))
     moved = [each._replace(indices=each.indices + first) for each, first in zip(pending, frame.bounds, strict=False)]

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bsp.jit import kernel
-from bsp.jit.primitives import advance, as_array, by_field, convert, prefetch, view
-from bsp.vertex.combiners import Combine, Combiner, FieldwiseCombiner, Messages
+from bsp.jit.primitives import advance, as_array, by_field, convert, either, prefetch, view
+from bsp.vertex.combiners import Combine, Combiner, FieldwiseCombiner, First, Messages
 from bsp.vertex.values import ArrayType, ValueType
 
 LINE_BYTES, _MOST_PREFETCHED_BYTES = 64, 1024
@@ -54,14 +54,16 @@ def _on_scalars(declared: Messages) -> Operations:
     combine = combine_function(declared)
 
     def fold_from_empty(values: Any, at: int, is_present: bool, value: Any) -> None:
-        held = values[at]
-        values[at] = combine(held if is_present else empty, value)
+        values[at] = combine(either(is_present, values[at], empty), value)
 
     def fold_from_first(values: Any, at: int, is_present: bool, value: Any) -> None:
-        held = values[at]
-        values[at] = combine(held, value) if is_present else value
+        values[at] = combine(values[at], value) if is_present else value
 
-    return Operations(empty, _scalar_at, _put_scalar, fold_from_empty if declared.empty_is_neutral else fold_from_first)
+    def keep_first(values: Any, at: int, is_present: bool, value: Any) -> None:
+        values[at] = either(is_present, values[at], value)
+
+    otherwise = keep_first if isinstance(declared, First) else fold_from_first
+    return Operations(empty, _scalar_at, _put_scalar, fold_from_empty if declared.empty_is_neutral else otherwise)
 
 
 def _scalar_at(values: Any, at: int) -> Any:

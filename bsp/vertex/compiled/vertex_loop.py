@@ -12,6 +12,7 @@ from bsp.jit.primitives import (
     advance,
     bit_count,
     borrow,
+    either,
     first_bit,
     on_stack,
     pointer_like,
@@ -36,7 +37,7 @@ _AHEAD = 6
 
 def vertex_loop(compiled: CompiledProgram) -> Routine:
     compute, make_vertex = compiled.struct.attributes["compute"], handle.vertex_struct(compiled)
-    make_program, unbox, degree = compiled.struct, compiled.unboxer, handle.degree_function(compiled)
+    make_program, unbox = compiled.struct, compiled.unboxer
     make_aggregated, no_totals = compiled.aggregated.struct, compiled.aggregated.scalars
     make_shared, no_shared = compiled.shared.struct, compiled.shared.scalars
     no_flags, no_errors = (False,) * (len(compiled.aggregators) + 1), _zeros(no_totals)
@@ -63,7 +64,7 @@ def vertex_loop(compiled: CompiledProgram) -> Routine:
         out = Row(frame.out_side.offsets, frame.out_side.parts[0], frame.is_weighted)
         into = Row(frame.in_side.offsets, frame.in_side.parts[0], frame.is_weighted)
         first, superstep, num_vertices, status = frame.first, frame.step.number, frame.num_vertices, on_stack(0)
-        part_start = part_end = unvoted = finished_edges = lane.listed = 0
+        part_start = part_end = unvoted = lane.listed = 0
         first_entry, last = lane.outbox.used, frontier.length - 1
 
         for position in range(frontier.cuts[task], frontier.cuts[task + 1]):
@@ -98,7 +99,6 @@ def vertex_loop(compiled: CompiledProgram) -> Routine:
                 awake |= (~status[0] & VOTED) << bit
                 if may_finish:
                     finished |= (status[0] & FINISHED) // FINISHED << bit
-                    finished_edges += degree(out, index) if status[0] & FINISHED else 0
                 if may_remove:
                     frontier.removed[word] |= (status[0] & REMOVED) // REMOVED << bit
             unvoted += bit_count(awake)
@@ -112,7 +112,7 @@ def vertex_loop(compiled: CompiledProgram) -> Routine:
 
         lane.vertex = -1
         sent = kept.count[0], kept.edges[0][0], kept.edges[1][0]
-        counts = TaskCounts(unvoted, finished_edges, sent[0], sent[1], sent[2], thread, first_entry, lane.listed)
+        counts = TaskCounts(unvoted, sent[0], sent[1], sent[2], thread, first_entry, lane.listed)
         pointer_like(frame.task_counts, counts)[task] = counts
         if has_totals:
             pointer_like(row, no_flags)[0] = totals.flags[0]
@@ -135,8 +135,7 @@ def _taking(compiled: CompiledProgram) -> Callable[..., Any]:
     empty = compiled.operations.unit
 
     def take_combined(frame: Frame, messages: Any, index: int, has_messages: bool) -> Any:
-        message = messages[index]
-        return message if has_messages else empty
+        return either(has_messages, messages[index * has_messages], empty)
 
     def take_listed(frame: Frame, messages: Any, index: int, has_messages: bool) -> Any:
         start, stop = _range_of(frame, index, has_messages)

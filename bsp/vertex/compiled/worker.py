@@ -55,6 +55,7 @@ class CompiledWorker:
             self._exchange = HostExchange(host, frame, compiled, self._inbox, edges, first.partition.bounds)
         self._needs = Needs(frame, jobs, routines, edges, self._inbox, self._exchange)
         self._prepare_log()
+        self._start_late()
         self._wake([job.active for job in jobs])
 
     def run(self, command: SuperstepCommand) -> HostStats:
@@ -129,6 +130,13 @@ class CompiledWorker:
             count = 1
         frame.log, totals.log = np.empty((count, len(StepCounts._fields)), np.int64), np.empty(count, row)
 
+    def _start_late(self) -> None:
+        for job, first in zip(self._jobs, self._frame.bounds, strict=False):
+            for name, (indices, values) in job.late_starts.items():
+                self._frame.lazy.wanted = first + indices
+                frontier.fill_wanted(self._frame, len(indices))
+                job.state[name][indices] = values
+
     def _wake(self, active: Sequence[np.ndarray | None]) -> None:
         """Some of each partition's vertices, or for None all of the host's."""
         frame, due = self._frame, self._frame.frontier
@@ -136,7 +144,7 @@ class CompiledWorker:
             whole, rest = divmod(frame.size, 64)
             due.awake[:whole], due.awake[whole : whole + 1] = -1, (1 << rest) - 1
             if self._compiled.may_finish:
-                due.finished[:], due.finished_edges = 0, 0
+                due.finished[:] = 0
             frontier.summarise_all(frame.inbox, frame.inbox.own_blocks)
         else:
             indices = [own + first for own, first in zip(active, frame.bounds, strict=False)]

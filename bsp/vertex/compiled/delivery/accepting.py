@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from bsp.jit import Routine
-from bsp.jit.primitives import advance, has_bit, pointer_like, prefetch, set_bit
+from bsp.jit.primitives import advance, either, has_bit, pointer_like, prefetch, set_bit
 from bsp.vertex.combiners import Min
 from bsp.vertex.compiled.frame import Frame, Lane
 from bsp.vertex.compiled.frontier import summarise
@@ -12,7 +12,7 @@ from bsp.vertex.compiled.lists import values_in
 from bsp.vertex.compiled.program import CompiledProgram
 from bsp.vertex.compiled.values import prefetching
 
-_AHEAD = 24
+_AHEAD = 96
 """How many messages ahead their slots are prefetched."""
 
 
@@ -43,9 +43,9 @@ def _combining(compiled: CompiledProgram) -> Routine:
 
     @Routine
     def combine_bin(frame: Frame, number: int, thread: int) -> None:
-        binned, inbox = frame.binned, frame.inbox
+        binned, inbox = frame.lanes[thread].binned, frame.inbox
         slots, messages, values = binned.slots, pointer_like(binned.messages, example), pointer_like(inbox.values, unit)
-        present, summary, block_bits = inbox.present, inbox.summary, inbox.block_bits
+        present, summary, block_bits, is_dense = inbox.present, inbox.summary, inbox.block_bits, inbox.is_dense
         for piece in range(binned.pieces):
             cuts = advance(binned.cuts, piece * (binned.bins + 1) + number)
             last = cuts[1] - 1
@@ -54,7 +54,8 @@ def _combining(compiled: CompiledProgram) -> Routine:
                 slot = slots[position]
                 fold(values, slot, has_bit(present, slot), opened(frame, messages[position]))
                 set_bit(present, slot)
-                summarise(summary, block_bits, slot)
+                if not is_dense:
+                    summarise(summary, block_bits, slot)
 
     return combine_bin
 
@@ -65,7 +66,7 @@ def _improving(compiled: CompiledProgram) -> Routine:
     @Routine
     def improve_bin(frame: Frame, number: int, thread: int) -> None:
         """A message that is the best so far makes its vertex wait to run. Any other changes nothing."""
-        binned, inbox, size, repeats = frame.binned, frame.inbox, frame.size, 0
+        binned, inbox, size, repeats = frame.lanes[thread].binned, frame.inbox, frame.size, 0
         slots, messages, best = binned.slots, pointer_like(binned.messages, empty), pointer_like(inbox.values, empty)
         present, seen, summary, block_bits = inbox.present, inbox.seen, inbox.summary, inbox.block_bits
         for piece in range(binned.pieces):
@@ -74,8 +75,8 @@ def _improving(compiled: CompiledProgram) -> Routine:
             for position in range(cuts[0], cuts[1]):
                 prefetch(best, slots[min(position + _AHEAD, last)])
                 slot, message = slots[position], messages[position]
-                held, was_seen = best[slot], has_bit(seen, slot)
-                if is_better(message, held if was_seen else empty):
+                was_seen = has_bit(seen, slot)
+                if is_better(message, either(was_seen, best[slot], empty)):
                     repeats += was_seen & (not has_bit(present, slot)) & (slot < size)
                     best[slot] = message
                     set_bit(seen, slot)
@@ -111,7 +112,7 @@ def _grouping(compiled: CompiledProgram) -> Routine:
     @Routine
     def group_bin(frame: Frame, number: int, thread: int) -> None:
         """A stable counting sort that touches only the slots addressed. Each gets its room at its first message."""
-        binned, inbox, placed = frame.binned, frame.inbox, 0
+        binned, inbox, placed = frame.lanes[thread].binned, frame.inbox, 0
         slots, messages, values = binned.slots, pointer_like(binned.messages, example), pointer_like(inbox.values, unit)
         ranges, present, summary, block_bits = inbox.ranges, inbox.present, inbox.summary, inbox.block_bits
         for piece in range(binned.pieces):

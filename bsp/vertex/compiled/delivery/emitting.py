@@ -14,7 +14,7 @@ from bsp.vertex.compiled.lists import extend, values_in
 from bsp.vertex.compiled.program import KEPT_ITEMS, CompiledProgram
 
 _NO_TASK = TaskCounts()
-_AHEAD = 8
+_AHEAD = 12
 """How many senders ahead their rows are prefetched."""
 
 
@@ -39,12 +39,14 @@ def emitter(compiled: CompiledProgram, is_listed: bool) -> Routine:
         side = frame.broadcasts[0]
         offsets, ends, part, part_end = side.offsets, side.ends, side.parts[0], 0
         position, passed = lane.position, lane.passed
+        share, shift, mask = lane.share, frame.pushing.stripe_shift, frame.pushing.stripe_mask
         while passed < wanted:
             if is_listed:
                 address, message = entries[position]
                 if address >= 0:
-                    slots[filled], messages[filled] = _slot_of(frame, address), message
-                    filled += passed >= skipped and not (may_finish and has_bit(finished, slots[filled]))
+                    slots[filled] = slot = _slot_of(frame, address)
+                    messages[filled], is_open = message, not (may_finish and has_bit(finished, slot))
+                    filled += is_open & (slot >> shift & mask == share) & (passed >= skipped)
                     position, passed = position + 1, passed + 1
                     continue
                 key = ~address
@@ -61,6 +63,10 @@ def emitter(compiled: CompiledProgram, is_listed: bool) -> Routine:
             if not (is_listed or both_ways):
                 ahead = offsets[senders[min(position + _AHEAD, counts.senders - 1)]]
                 prefetch(ends, ahead)
+                prefetch(ends, ahead + 16)
+                later = senders[min(position + 2 * _AHEAD, counts.senders - 1)]
+                prefetch(offsets, later)
+                prefetch(outgoing, later)
                 if crosses_weights:
                     prefetch(part.weights, ahead - part.first_edge)
 
@@ -74,7 +80,7 @@ def emitter(compiled: CompiledProgram, is_listed: bool) -> Routine:
                 weight = weights[edge - first_edge] if crosses_weights else 1.0
                 slots[filled] = slot
                 messages[filled] = cross(frame, lane, program, message, weight, columns, edge - first_edge)
-                filled += not (may_finish and has_bit(finished, slot))
+                filled += (not (may_finish and has_bit(finished, slot))) & (slot >> shift & mask == share)
             if passed + stop - start > wanted:
                 break
             position, passed = position + 1, passed + stop - start

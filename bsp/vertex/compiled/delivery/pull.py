@@ -10,14 +10,17 @@ from typing import Any, NamedTuple
 
 from bsp.graph.splitters import owner_of
 from bsp.jit import Routine
-from bsp.jit.primitives import advance, bit_count, first_bit, has_bit, on_stack, pointer_like, set_bit
+from bsp.jit.primitives import advance, bit_count, either, first_bit, has_bit, on_stack, pointer_like, prefetch, set_bit
 from bsp.vertex.combiners import First
 from bsp.vertex.compiled.delivery.accepting import is_better_function
 from bsp.vertex.compiled.frame import Frame, TaskCounts
 from bsp.vertex.compiled.program import CompiledProgram
 from bsp.vertex.compiled.values import combine_function, prefetching
 
-_NO_TASK = TaskCounts()
+_NO_TASK, _NO_STARTS = TaskCounts(), (0,) * 64
+SAMPLES, _LONGEST_SAMPLE = 64, 128
+_AHEAD = 192
+"""How many edges ahead their senders' numbers are prefetched."""
 
 
 class Reading(NamedTuple):
@@ -36,44 +39,57 @@ class Reading(NamedTuple):
 def marking(compiled: CompiledProgram) -> Routine:
     """Sets the bits of a task's senders. If slots may saturate, it also combines their messages."""
     may_saturate = compiled.may_saturate
-    no_total = (compiled.operations.unit, 0) if may_saturate else None
-    combine = combine_function(compiled.combiner) if compiled.combiner and may_saturate else None
+    empty, combine = (compiled.operations.unit, _combine_of(compiled)) if may_saturate else (None, None)
 
     @Routine
     def mark(frame: Frame, task: int, thread: int) -> None:
         senders, sent = advance(frame.senders, frame.direction_count * frame.frontier.task_starts[task]), frame.sent
         count = pointer_like(frame.task_counts, _NO_TASK)[task].senders
-        for position in range(count):
+        for position in range(0 if frame.step.all_sent else count):
             set_bit(sent, senders[position])
         if may_saturate:
-            (total, equals), outgoing = no_total, pointer_like(frame.outgoing, no_total[0])
+            total, outgoing = empty, pointer_like(frame.outgoing, empty)
             for position in range(count):
                 total = combine(total, outgoing[senders[position]])
-            for position in range(count):
-                equals += outgoing[senders[position]] == total
-            pointer_like(frame.saturated, no_total)[1 + task] = total, equals
+            pointer_like(frame.saturated, empty)[1 + task] = total
 
     return mark
 
 
-def saturating(compiled: CompiledProgram) -> Routine:
-    assert compiled.combiner
-    combine, no_total = combine_function(compiled.combiner), (compiled.operations.unit, 0)
+def sampling(compiled: CompiledProgram) -> Routine:
+    """For a pull that may stop early. How soon it does depends on where the senders lie, so a sample must tell."""
+    empty, may_saturate, open_slots = compiled.operations.unit, compiled.may_saturate, _opening(compiled)
+    combine = _combine_of(compiled) if may_saturate else None
 
     @Routine
-    def saturate(frame: Frame) -> int:
-        """Combine the tasks' totals. Returns about how many edges carry a message that saturates a slot by itself."""
-        totals, (total, edges) = pointer_like(frame.saturated, no_total), no_total
-        for task in range(frame.frontier.tasks):
-            total = combine(total, totals[1 + task][0])
-        for task in range(frame.frontier.tasks):
-            counts = pointer_like(frame.task_counts, _NO_TASK)[task]
-            if totals[1 + task][0] == total:
-                edges += (counts.first_edges + counts.second_edges) * totals[1 + task][1] // max(counts.senders, 1)
-        totals[0] = total, edges
-        return edges
+    def sample_pull(frame: Frame) -> None:
+        """Combine the tasks' messages, and estimate the shares of the edges that are open and that would be read."""
+        step, saturated, open_edges, read_edges = frame.step, empty, 0, 0
+        if may_saturate:
+            totals = pointer_like(frame.saturated, empty)
+            for task in range(frame.frontier.tasks):
+                saturated = combine(saturated, totals[1 + task])
+            totals[0] = saturated
+        lists = frame.lists[step.directions]
+        for sample in range(SAMPLES):
+            edge = (2 * sample + 1) * lists.count // (2 * SAMPLES)
+            slot = owner_of(advance(lists.offsets, 1), frame.slot_count, edge)
+            if open_slots(frame, lists, slot >> 6, saturated) >> (slot & 63) & 1:
+                earlier, has_stopped = max(lists.offsets[slot], edge - _LONGEST_SAMPLE), False
+                while earlier < edge and not has_stopped:
+                    key, earlier = lists.first_key + lists.senders[earlier], earlier + 1
+                    has_stopped = step.all_sent or has_bit(frame.sent, key)
+                    if may_saturate:
+                        has_stopped = has_stopped and pointer_like(frame.outgoing, empty)[key] == saturated
+                open_edges, read_edges = open_edges + 1, read_edges + (not has_stopped)
+        step.open_share, step.read_share = (open_edges + 0.5) / SAMPLES, (read_edges + 0.5) / SAMPLES
 
-    return saturate
+    return sample_pull
+
+
+def _combine_of(compiled: CompiledProgram) -> Callable[[Any, Any], Any]:
+    assert compiled.combiner
+    return combine_function(compiled.combiner)
 
 
 def puller(compiled: CompiledProgram) -> Routine:
@@ -81,6 +97,8 @@ def puller(compiled: CompiledProgram) -> Routine:
     read_row, at, is_combined = _row_reader(compiled), compiled.operations.at, bool(compiled.combiner)
     is_ordered, is_better, may_saturate = compiled.is_ordered, is_better_function(compiled), compiled.may_saturate
     is_array, size = bool(compiled.array), getattr(compiled.array, "size", 1)
+    stops_at_first, open_slots = isinstance(compiled.combiner, First), _opening(compiled)
+    find_first_senders = _first_sender_finder(compiled)
 
     @Routine
     def pull(frame: Frame, task: int, thread: int) -> None:
@@ -97,20 +115,23 @@ def puller(compiled: CompiledProgram) -> Routine:
             saturated,
         )
         offsets, total, repeats, delivered = lists.offsets, on_stack(unit), 0, 0
-        filled = offsets[64 * lists.cuts[task]]
-        for word in range(lists.cuts[task], lists.cuts[task + 1]):
-            unread, heard = lists.reached[word] & ~frame.frontier.finished[word], 0
+        starts, filled = pointer_like(on_stack(_NO_STARTS), 0), offsets[64 * lists.cuts[task]]
+        stops_early, end = 2 * frame.step.read_share < frame.step.open_share, lists.cuts[task + 1]
+        is_bottom_up = stops_at_first or (may_saturate and stops_early)
+        following = open_slots(frame, lists, lists.cuts[task], saturated)
+        for word in range(lists.cuts[task], end):
+            unread, heard = following, 0
+            following = open_slots(frame, lists, word + 1, saturated) if word + 1 < end else 0
+            if is_bottom_up:
+                unread = find_first_senders(reading, advance(offsets, 64 * word), unread, following, starts)
             while unread:
                 bit = first_bit(unread)
                 unread &= unread - 1
                 slot = 64 * word + bit
-                row = offsets[slot], offsets[slot + 1]
+                row = starts[bit] if is_bottom_up else offsets[slot], offsets[slot + 1]
                 if is_ordered:
-                    best = values[slot] if has_bit(inbox.seen, slot) else unit
-                    if may_saturate and not is_better(saturated, best):
-                        continue
                     count = read_row(frame, lane, program, reading, row, total)
-                    if count and is_better(total[0], best):
+                    if count and is_better(total[0], values[slot] if has_bit(inbox.seen, slot) else unit):
                         values[slot], heard = total[0], heard | 1 << bit
                     continue
                 if not is_combined:
@@ -132,21 +153,64 @@ def puller(compiled: CompiledProgram) -> Routine:
     return pull
 
 
+def _opening(compiled: CompiledProgram) -> Callable[..., int]:
+    """A function that gives the slots of a word that the superstep's messages could change."""
+    is_better, empty = is_better_function(compiled), compiled.operations.unit
+
+    def unfinished(frame: Frame, lists: Any, word: int, saturated: Any) -> int:
+        return lists.reached[word] & ~frame.frontier.finished[word]
+
+    def improvable(frame: Frame, lists: Any, word: int, saturated: Any) -> int:
+        best, settled = advance(pointer_like(frame.inbox.values, empty), 64 * word), 0
+        for bit in range(64 if frame.inbox.seen[word] else 0):
+            settled |= (not is_better(saturated, best[bit])) << bit
+        return lists.reached[word] & ~(settled & frame.inbox.seen[word])
+
+    return improvable if compiled.is_ordered and compiled.may_saturate else unfinished
+
+
+def _first_sender_finder(compiled: CompiledProgram) -> Callable[..., int]:
+    prefetch_value = prefetching(compiled.message.type)
+
+    def find_first_senders(reading: Reading, offsets: Any, unread: int, following: int, starts: Any) -> int:
+        """Note where each of a word's rows first has a message, and return those that have any.
+
+        Rows that end early follow no pattern, so the next word's rows and this one's messages are prefetched.
+        """
+        while following:
+            start = offsets[64 + first_bit(following)]
+            following &= following - 1
+            prefetch(reading.senders, start)
+            prefetch(reading.senders, start + 16)
+        found = 0
+        while unread:
+            bit = first_bit(unread)
+            unread &= unread - 1
+            for edge in range(offsets[bit], offsets[bit + 1]):
+                if reading.all_sent or has_bit(reading.sent, reading.senders[edge]):
+                    prefetch_value(reading.outgoing, reading.senders[edge])
+                    starts[bit], found = edge, found | 1 << bit
+                    break
+        return found
+
+    return find_first_senders
+
+
 def _row_reader(compiled: CompiledProgram) -> Callable[..., int]:
     """A function that combines or lists one slot's messages at a pointer. It returns 0 if there are none; and
     otherwise, without a combiner, their count."""
     (empty, at, put, fold), crossed = compiled.operations, _crossing_in_lists(compiled)
     is_combined, stops_at_first = bool(compiled.combiner), isinstance(compiled.combiner, First)
-    prefetch_value, ahead = prefetching(compiled.message.type), 8 if compiled.array else 48
+    prefetch_value, ahead = prefetching(compiled.message.type), 8 if compiled.array else _AHEAD
     may_saturate, is_plain = compiled.may_saturate, not compiled.array and not compiled.has_edge_function
-    is_neutral = bool(compiled.combiner and compiled.combiner.empty_is_neutral)
+    is_neutral, is_array = bool(compiled.combiner and compiled.combiner.empty_is_neutral), bool(compiled.array)
 
     def read_any(frame: Frame, lane: Any, program: Any, reading: Reading, row: Any, into: Any) -> int:
         count = 0
         for edge in range(row[0], row[1]):
             if not stops_at_first:
                 later = reading.senders[min(edge + ahead, reading.last)]
-                if reading.all_sent or has_bit(reading.sent, later):
+                if not is_array or reading.all_sent or has_bit(reading.sent, later):
                     prefetch_value(reading.outgoing, later)
             sender = reading.senders[edge]
             if reading.all_sent or has_bit(reading.sent, sender):
@@ -164,9 +228,10 @@ def _row_reader(compiled: CompiledProgram) -> Callable[..., int]:
         """Which senders have sent cannot be predicted, so the others are read as an empty message."""
         count, into[0] = 0, empty
         for edge in range(row[0], row[1]):
+            prefetch(reading.outgoing, reading.senders[min(edge + _AHEAD, reading.last)])
             sender = reading.senders[edge] + 0
             has_sent = reading.all_sent or has_bit(reading.sent, sender)
-            fold(into, 0, True, reading.outgoing[reading.no_sender ^ (reading.no_sender ^ sender) & -int(has_sent)])
+            fold(into, 0, True, reading.outgoing[either(has_sent, sender, reading.no_sender)])
             count += has_sent
             if may_saturate and into[0] == reading.saturated and count:
                 break

@@ -1,9 +1,12 @@
 """Sparse supersteps: the senders push along their edges, at a cost that does not depend on the graph's size.
 
-The messages are cut into pieces of equal size, whatever their senders' degrees. One thread accepts each piece as it is
-made. Several first sort their pieces into bins of consecutive slots, and then each takes whole bins, piece after piece
-(Beamer and others, "Reducing PageRank communication via propagation blocking", 2017). So no slot needs an atomic
-operation, and each gets its messages in the order sent. Combined messages go in waves that stay in the cache.
+The messages are cut into pieces of equal size, whatever their senders' degrees. No slot needs an atomic operation,
+since only one thread writes it, and each gets its messages in the order sent.
+
+A few threads each follow all the edges, and accept only the messages to their own stripes of slots. Many threads would
+waste too much in that way. So they first sort their pieces into bins of consecutive slots, and then each takes whole
+bins, piece after piece (Beamer and others, "Reducing PageRank communication via propagation blocking", 2017). Combined
+messages go in waves that stay in the cache.
 """
 
 from typing import Any
@@ -18,15 +21,23 @@ PIECES_PER_THREAD = 4
 
 
 @Routine
-def push(frame: Frame, with_kept: int) -> None:
-    pushing, lane = frame.pushing, frame.lanes[0]
+def push(frame: Frame, with_kept: int, shares: int) -> None:
+    """`shares` is a power of two."""
     _number_messages(frame, with_kept)
-    frame.binned = lane.piece
-    size = pushing.least_piece if frame.rules.is_combined else pushing.most_piece
+    frame.pushing.stripe_mask = shares - 1
+    call(frame.team.fork, frame.team, frame.pushing.push_share, frame, shares, True)
+
+
+@Routine
+def push_share(frame: Frame, share: int, thread: int) -> None:
+    pushing, lane = frame.pushing, frame.lanes[thread]
+    lane.share, lane.binned = share, lane.piece
+    lane.segment = lane.position = lane.passed = 0
+    size = pushing.most_piece if frame.rules.is_combined else pushing.total
     for start in range(0, pushing.total, size):
         lane.crossed.used = 0
         call(pushing.emit_piece, frame, lane, start, min(start + size, pushing.total))
-        call(frame.accept, frame, 0, 0)
+        call(frame.accept, frame, 0, thread)
         if frame.search.is_queued:
             call(frame.search.enqueue, frame)
 
@@ -35,7 +46,11 @@ def push(frame: Frame, with_kept: int) -> None:
 def push_in_bins(frame: Frame, with_kept: int) -> None:
     pushing, team = frame.pushing, frame.team
     _number_messages(frame, with_kept)
-    frame.binned = wave = pushing.wave
+    wave, pushing.stripe_mask = pushing.wave, 0
+    for thread in range(team.size):
+        lane = frame.lanes[thread]
+        lane.binned = wave
+        lane.share = lane.segment = lane.position = lane.passed = 0
     size = min(max(pushing.total // (PIECES_PER_THREAD * team.size), pushing.least_piece), pushing.most_piece)
     pushing.piece_size, wave_size = size, pushing.wave_capacity // size * size
     for start in range(0, pushing.total, wave_size):
@@ -54,9 +69,6 @@ def _number_messages(frame: Frame, with_kept: int) -> None:
         starts[segment] = total
         total += counts.listed if is_listed else (counts.first_edges + counts.second_edges) * with_kept
     starts[2 * frame.frontier.tasks] = frame.pushing.total = total
-    for thread in range(frame.team.size):
-        lane = frame.lanes[thread]
-        lane.segment = lane.position = lane.passed = 0
 
 
 def _task_of(frame: Frame, segment: int) -> tuple[int, bool]:

@@ -52,7 +52,7 @@ def batch_routines(key_type: np.dtype) -> BatchRoutines:
     @Routine
     def enqueue(frame: Frame) -> None:
         """Queue the vertices that the piece just accepted has improved. Their older entries are left behind."""
-        search, piece = frame.search, frame.binned
+        search, piece = frame.search, frame.lanes[0].piece
         if search.queue.size + piece.cuts[1] > search.queue.capacity:
             search.is_queued = False
             return
