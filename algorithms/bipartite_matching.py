@@ -1,7 +1,8 @@
 """A maximal matching of a bipartite graph, by the randomised handshake of the Pregel paper (Malewicz and others, 2010).
 
 Each left vertex asks all its neighbours. A free right vertex grants one request and denies the rest, a left vertex
-accepts one grant, and the right vertex takes no more requests. A left vertex that hears nothing has no free neighbour, and stops.
+accepts one grant, and the right vertex takes no more requests. A left vertex that hears nothing has no free neighbour,
+and stops.
 """
 
 from collections.abc import Sequence

@@ -45,7 +45,11 @@ def compare(setup):
     yield Row("ten pages on Ray", "starting and stopping the same Ray", seconds["ray"], seconds["idle"])
     yield Row("ten pages inline", "networkx", seconds["inline"], seconds["networkx"])
     first = statistics.median(_with_an_empty_cache(commands["inline"], setup.scratch) for _ in range(setup.rounds))
-    yield "first command after installing", "", f"{first:.2f} s", "", ""
+    yield "first `bsp pagerank` after installing", "", f"{first:.2f} s", "", ""
+    edges.write_text("source,target,weight\n1,2,0.5\n2,3,1.5\n3,1,2.5\n")
+    route = [*measure.BSP, "route", edges, "--source", 1, "--target", 3]
+    first = statistics.median(_with_an_empty_cache(route, setup.scratch) for _ in range(setup.rounds))
+    yield "first `bsp route` after installing", "", f"{first:.2f} s", "", ""
     yield (
         "first compilation of a new program",
         "",

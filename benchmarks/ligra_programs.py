@@ -1,5 +1,8 @@
-"""Ligra's applications as plain vertex programs. Each is in two forms: with votes alone, and with what the manual advises
-for speed, which is `active=`, `v.finish()`, `bsp.First` and `ordered`."""
+"""Ligra's applications as plain vertex programs.
+
+Each is in two forms: with votes alone, and with what the manual advises for speed, which is `active=`, `v.finish()`,
+`bsp.First` and `ordered`.
+"""
 
 from dataclasses import dataclass
 

@@ -57,9 +57,9 @@ _HOMES = {
 
 __all__ = [
     "NO_VERTEX", "Adjacency", "Aggregators", "And", "BspError", "Column", "Combine", "Condition", "First", "Graph",
-    "Halting", "InputError", "Master", "Max", "Messages", "Min", "NotConvergedError", "Or", "Partition", "Peer", "ProgramError",
-    "Result", "Shared", "State", "Sum", "Vertex", "VertexId", "VertexProgram", "algorithm", "connect", "count_ones",
-    "kernel", "prefetch", "read", "run_peers", "to_arrow", "trailing_zeros", "uniform", "unowned",
+    "Halting", "InputError", "Master", "Max", "Messages", "Min", "NotConvergedError", "Or", "Partition", "Peer",
+    "ProgramError", "Result", "Shared", "State", "Sum", "Vertex", "VertexId", "VertexProgram", "algorithm", "connect",
+    "count_ones", "kernel", "prefetch", "read", "run_peers", "to_arrow", "trailing_zeros", "uniform", "unowned",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -62,7 +62,7 @@ MOST_PIECE_MESSAGES = 1 << 12
 WAVE_PIECES = 64
 """For each thread, how many pieces are sorted into bins before those are emptied."""
 TILE_BITS = 16
-"""A tile has 2**TILE_BITS sources and at most as many slots. It can be no more than 16, as an edge holds both in 32 bits."""
+"""A tile has 2**TILE_BITS sources and at most as many slots. At most 16, as an edge holds both in 32 bits."""
 HUB_EDGES = 1 << 13
 """A slot with more edges is a hub."""
 LEAST_SINGLE_LAYOUT_EDGES = 1 << 23

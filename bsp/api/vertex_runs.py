@@ -60,7 +60,9 @@ def run(
     usage = Usage(program, mode.interpreted)
     has_edges = bool(edge_fields(program)) or usage.changes_graph
     columns = {name: _starting_column(graph, program, name, values) for name, values in start.items()}
-    sparse = {name: columns.pop(name) for name, column in list(columns.items()) if _is_sparse(graph, column)}
+    sparse: dict[str, Any] = {
+        name: columns.pop(name) for name, column in list(columns.items()) if _is_sparse(graph, column)
+    }
     checkpoints = context.checkpoint_dir and Checkpoints(
         context.checkpoint_dir, options.checkpoint_every, program, mode
     )

@@ -12,6 +12,8 @@ from bsp.vertex.stats import Superstep
 
 SECONDS_BETWEEN_LINES = 10
 """How often the time left is printed where there is no live line."""
+_SECONDS_BETWEEN_UPDATES = 0.02
+"""Making the live line takes longer than a thin superstep."""
 
 
 class Progress(logging.Handler):
@@ -23,6 +25,7 @@ class Progress(logging.Handler):
         self.history: list[Superstep] = []
         """Every superstep so far, of all runs."""
         self._done: float | None = None
+        self._last_shown = -math.inf
         self._first_report, self._last_line = (0.0, 0.0), time.monotonic()
 
     def __enter__(self) -> Self:
@@ -56,8 +59,9 @@ class Progress(logging.Handler):
         self.history.append(step)
         if step.done != self._done:
             self._show_time_left(step.done)
-        if not self._status or step.done is not None:
+        if not self._status or step.done is not None or time.monotonic() - self._last_shown < _SECONDS_BETWEEN_UPDATES:
             return
+        self._last_shown = time.monotonic()
         facts = [f"{step.voted:,} of {step.active:,} vertices converged"] if step.active else []
         for name, value in step.aggregated.items():
             if isinstance(value, int | float) and math.isfinite(value):

@@ -290,7 +290,7 @@ def position_of(numbers: Any, shift: int, directory: Any, runs: int, number: int
     while high - low > 1:
         middle = (low + high) >> 1
         low, high = (middle, high) if numbers[middle] <= number else (low, middle)
-    return low if shift == 0 or numbers[low] == number else -1
+    return int(low) if shift == 0 or numbers[low] == number else -1
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Puts text ids in order across all peers, so that their positions can stand in for them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -42,12 +43,7 @@ class TextOrder(NamedTuple):
 
     def positions(self, ascending: pa.Array, texts: pa.Array) -> np.ndarray:
         """Where each text would be, at a cost that follows their number. Only the texts probed get keys."""
-        keys, low, high = self.keys(texts), np.zeros(len(texts), np.int64), np.full(len(texts), len(ascending))
-        for _ in range(len(ascending).bit_length()):
-            middle = np.minimum((low + high) // 2, len(ascending) - 1)
-            is_before = to_numpy(pc.less(self.keys(ascending.take(to_arrow(middle))), keys))
-            low, high = np.where(is_before, middle + 1, low), np.where(is_before, high, middle)
-        return low
+        return _bisect(ascending, self.keys(texts), "left", self.keys)
 
     def owners(self, splitters: pa.Array, texts: pa.Array) -> np.ndarray:
         return _bisect(self.keys(splitters), self.keys(texts), "right")
@@ -126,10 +122,12 @@ def _merge(runs: list[pa.Array]) -> tuple[pa.Array, np.ndarray]:
     return keys.filter(to_arrow(new)), positions
 
 
-def _bisect(ordered: pa.Array, needles: pa.Array, side: str) -> np.ndarray:
+def _bisect(
+    ordered: pa.Array, needles: pa.Array, side: str, key: Callable[[pa.Array], pa.Array] = lambda probed: probed
+) -> np.ndarray:
     """A binary search for all needles at once. Arrow has its own only in its newest releases."""
     found, is_past = np.zeros(len(needles), np.int64), pc.less if side == "left" else pc.less_equal
     for bit in reversed(range(len(ordered).bit_length() if len(needles) else 0)):
         further = np.minimum(found + (1 << bit), len(ordered))
-        found = np.where(to_numpy(is_past(ordered.take(to_arrow(further - 1)), needles)), further, found)
+        found = np.where(to_numpy(is_past(key(ordered.take(to_arrow(further - 1))), needles)), further, found)
     return found

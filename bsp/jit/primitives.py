@@ -153,7 +153,7 @@ def text_at(pointer: Any, length: int, width: int, is_ascii: bool) -> Any:
 
 
 @Primitive
-def address_of(pointer: Any) -> int:
+def address_of(pointer: Any) -> Any:
     """The reverse of `pointer_at`."""
 
 

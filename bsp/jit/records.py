@@ -45,7 +45,7 @@ class Record:
 
     def __init__(self, **values: Any) -> None:
         # The padding keeps two threads' records out of one cache line.
-        self._words = (ctypes.c_int64 * (self._size + _LINE_WORDS))()
+        self._words: Any = (ctypes.c_int64 * (self._size + _LINE_WORDS))()
         self._held: dict[str, Any] = {}
         """What the addresses lead to, which must live as long as the record."""
         self.address = ctypes.addressof(self._words)

@@ -176,8 +176,9 @@ class Host:
                 self._rollbacks.pop(number, None)
             state = self._runs.pop(number, _Run())
             state.undelivered.clear()  # a traceback may still hold the run and its peers
-            joint, state.joint = [state.joint] if state.joint else [], None
-            for peer, coroutine, *_ in [*joint, *state.peers.values()]:
+            started: list[Any] = [*filter(None, [state.joint]), *state.peers.values()]
+            state.joint = None
+            for peer, coroutine, *_ in started:
                 peer._outbox.clear()
                 peer._host_state.clear()
                 vars(peer).pop("partition", None)
@@ -198,7 +199,7 @@ class Host:
         state, self.failed = self._runs[run], []
         peers = {index: peer for index, (peer, _, _) in state.peers.items()}
         tasks = [partial(self._advance, state, index, deliveries[index]) for index in peers]
-        stops = [task() for task in tasks] if state.is_brief else self.threads.run(tasks)
+        stops: list[Any] = [task() for task in tasks] if state.is_brief else self.threads.run(tasks)
         if stops and isinstance(request := stops[0], Joining):
             host_peer = HostPeer(self, peers[self.peers[0]]._on_failure)
             state.joint = host_peer, request.program(host_peer, [each.value for each in stops])

@@ -10,6 +10,6 @@ One run:
     usage           what the program mentions, which is all that is prepared for it
     coordinator     the driver's loop, which sends `commands` and gets `stats`, and keeps the `master_state`
     pacing          the driver's bound on ordered work
-    supersteps      the peers' loop, which drives a `worker`: `interpreted`, or the one in `compiled`
+    supersteps      a host's loop, which drives a `worker`: `interpreted`, or the one in `compiled`
     checkpoints     saves and restores a run, in `checkpoint_format`, under a name from `fingerprint`
 """

@@ -240,30 +240,30 @@ class _Share(NamedTuple):
 
 
 def _load(job: Job, checkpoint: Location, bounds: Sequence[int]) -> list[_Share]:
-    first, end, shares = job.partition.first, job.partition.first + job.partition.size, []
-    for index in range(len(bounds) - 1):
-        low, high = max(first, bounds[index]), min(end, bounds[index + 1])
-        # A partition without vertices takes none from the first part, to learn the types of its arrays.
-        if low < high or (first == end and not index):
-            part, (low, high) = (
-                checkpoint_format.read(checkpoint / f"part-{index:05}"),
-                (low, high) if low < high else (0, 0),
-            )
-            rows, own = (
-                slice(low - bounds[index], high - bounds[index]),
-                (low <= part["addressees"]) & (part["addressees"] < high),
-            )
-            pending = PendingMessages(part["addressees"][own] - first, part["messages"][own], part.get("items"))
-            keys = "best", "removed", "finished", "visited"
-            best, removed, finished, visited = (None if part.get(key) is None else part[key][rows] for key in keys)
-            finished = np.zeros(high - low, bool) if finished is None else finished
-            visited = np.ones(high - low, bool) if visited is None else visited
-            state = {name: values[rows] for name, values in part["state"].items()}
-            edges = [PackedEdges(*packed).rows(rows) for packed in part.get("edges", ())]
-            shares.append(
-                _Share(state, Snapshot(part["awake"][rows], pending, best, finished, visited), removed, edges)
-            )
-    return shares
+    first, end = job.partition.first, job.partition.first + job.partition.size
+    overlaps = {
+        index: range(max(first, low), min(end, high))
+        for index, (low, high) in enumerate(itertools.pairwise(bounds))
+        if max(first, low) < min(end, high)
+    }
+    # A partition without vertices takes none from the first part, to learn the types of its arrays.
+    return [
+        _share(checkpoint_format.read(checkpoint / f"part-{index:05}"), bounds[index], numbers, first)
+        for index, numbers in (overlaps or {0: range(0)}).items()
+    ]
+
+
+def _share(part: dict[str, Any], first_saved: int, numbers: range, first: int) -> _Share:
+    rows = slice(numbers.start - first_saved, numbers.stop - first_saved)
+    own = (numbers.start <= part["addressees"]) & (part["addressees"] < numbers.stop)
+    pending = PendingMessages(part["addressees"][own] - first, part["messages"][own], part.get("items"))
+    keys = "best", "removed", "finished", "visited"
+    best, removed, finished, visited = (None if part.get(key) is None else part[key][rows] for key in keys)
+    finished = np.zeros(len(numbers), bool) if finished is None else finished
+    visited = np.ones(len(numbers), bool) if visited is None else visited
+    state = {name: values[rows] for name, values in part["state"].items()}
+    edges = [PackedEdges(*packed).rows(rows) for packed in part.get("edges", ())]
+    return _Share(state, Snapshot(part["awake"][rows], pending, best, finished, visited), removed, edges)
 
 
 def _install(job: Job, shares: list[_Share]) -> Snapshot:

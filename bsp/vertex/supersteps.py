@@ -9,7 +9,7 @@ barrier follows, at which the changes are made. At the end each peer makes its o
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -50,7 +50,7 @@ class RunSettings(NamedTuple):
     """Each field that starts from a table with rows for only some vertices, and its column there."""
 
 
-Active = np.ndarray | pa.Array | None
+Active: TypeAlias = np.ndarray | pa.Array | None
 """The ascending numbers of the vertices that run first; or this partition's column, which has a value for each."""
 
 

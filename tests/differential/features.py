@@ -18,7 +18,7 @@ PROGRAM = {
         "first array",
         "arrays",
         "vectors",
-    ],  # fmt: skip
+    ],
     "sending": ["once", "both ways", "twice", "to anyone"],
     "halting": ["classic", "finishing", "unanimous", "ordered"],
     "along_edge": ["nothing", "weight", "columns", "state"],

@@ -61,7 +61,8 @@ def test_the_first_failing_task_is_reported_and_the_team_goes_on(team):
         failure = team.run(count_in_rounds, tally)
         assert (failure.task, str(failure.error)) == (first_faulty, "faulty")
         assert set(tally.counts[: first_faulty + 1]) == {1}
-    assert team.run(count_in_rounds, tally := tally_for(team, 2)) is None
+    tally = tally_for(team, 2)
+    assert team.run(count_in_rounds, tally) is None
     assert set(tally.counts) == {2} and not team.left_running
 
 

@@ -14,10 +14,10 @@ KEPT, LISTED, MARKS, ROOM = 32, 64, 128, 256
 """With the ways, these are the flags of what a delivery needs: a push of each kind of message, a bitmap of the senders,
 and larger arrays."""
 LAYOUT_SHIFT = 9
-"""A pull or the tiles need a layout for each set of directions, whose flag is the way's shifted by this much for each."""
-_SAMPLES = 128
-_SLOT_COST = 4
+"""A pull or the tiles need a layout for each set of directions. Its flag is the way's, shifted by this much a set."""
+SLOT_COST = 4
 """A pull spends as long on a slot as on this many edges."""
+_SAMPLES = 128
 
 
 def way_of_broadcasts(frame: Frame) -> int:
@@ -64,7 +64,7 @@ def shares_of_push(frame: Frame, count: int) -> int:
 
 def _pull_cost(frame: Frame) -> float:
     """In edges."""
-    return frame.step.read_share * frame.step.edges + frame.step.open_share * _SLOT_COST * frame.slot_count
+    return frame.step.read_share * frame.step.edges + frame.step.open_share * SLOT_COST * frame.slot_count
 
 
 def _open_share(frame: Frame) -> float:

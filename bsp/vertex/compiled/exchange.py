@@ -77,7 +77,8 @@ class HostExchange:
 
     def send(self, outgoing: list[tuple[int, Delivery]]) -> None:
         for host, (indices, messages, runs, items) in outgoing:
-            size, spelled = self._firsts[host + 1] - self._firsts[host], indices
+            size = self._firsts[host + 1] - self._firsts[host]
+            spelled: np.ndarray | None = indices
             if self._last_sent.get(host) is indices:
                 spelled = None
             elif 32 * len(indices) > size:
@@ -88,7 +89,9 @@ class HostExchange:
 
     def receive(self, arrived: list[Any]) -> None:
         """Put what other hosts sent in the inbox. Where the order counts, that of the hosts is that of the senders."""
-        earlier, later, stride = [], [], self._space.stride
+        earlier: list[Delivery] = []
+        later: list[Delivery] = []
+        stride = self._space.stride
         for sender, indices, *rest in arrived:
             if indices is not None:
                 if indices.itemsize == 1:
@@ -134,7 +137,7 @@ def _slot_of(frame: Frame, number: int) -> int:
     position = position_of(remote.numbers, remote.directory_shift, remote.directory, remote.directory_runs, number)
     if position >= 0:
         return frame.stride + position
-    position = number * _SPREAD >> 24
+    position = int(number * _SPREAD >> 24)
     while True:
         position &= remote.spare_count - 1
         holder = remote.spares[position] or atomic_claim(remote.spares, position, number + 1)

@@ -1,8 +1,8 @@
 """All that a host's compiled supersteps work on, as records that Python fills and every routine reads.
 
 A vertex of the host is an *index*, counted from the host's first vertex. A message goes to a *slot*: the host's own
-vertices come first, so their slots are their indices, and then those of other hosts that it sends to. Sets of either are
-bitmaps, and threads share one by taking whole *words* of 64. An `int` that is named after a routine is its address.
+vertices come first, so their slots are their indices, and then those of other hosts that it sends to. Sets of either
+are bitmaps, and threads share one by taking whole *words* of 64. An `int` that is named after a routine is its address.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from bsp.runtime.team import TeamState
 from bsp.vertex.compiled.lists import RawList
 
 
-class Part(Record):
+class PartEdges(Record):
     """One partition's edges in one direction. Arrays that the program never mentions are not set."""
 
     first: int
@@ -36,10 +36,10 @@ class Side(Record):
     ends: Indices
     """The slot at each edge's far end. It is built when it is first needed."""
     count: int
-    parts: list[Part]
+    parts: list[PartEdges]
 
 
-class Frontier(Record):
+class HostFrontier(Record):
     awake: Ints
     finished: Ints
     removed: Ints
@@ -87,7 +87,7 @@ class Inbox(Record):
     seen: Ints
     """In ordered work, the slots that have ever had a message. Their values stay, as the best so far."""
     summary: Ints
-    """A word for each block of 2**block_bits words, with a bit for each that may hold a slot that is present or awake."""
+    """A word for each block of 2**block_bits words, with a bit for each that may hold a present or awake slot."""
     is_dense: bool
     """If so, a push leaves the summary alone, and all its bits are set afterwards."""
     block_bits: int
@@ -274,7 +274,7 @@ class BucketQueue(Record):
     most_buckets: int
 
 
-class Search(Record):
+class OrderedWork(Record):
     """See `ordered.batches`."""
 
     next_batch: int
@@ -301,7 +301,7 @@ class Search(Record):
     thin_edges: int
 
 
-class Rules(Record):
+class DeliveryRules(Record):
     """The traits of the program and the thresholds, from which `choice` decides the way of delivery."""
 
     is_combined: bool
@@ -369,7 +369,7 @@ class Frame(Record):
     team: TeamState
     lanes: list[Lane]
     step: Step
-    rules: Rules
+    rules: DeliveryRules
 
     first: int
     """The number of the host's first vertex."""
@@ -398,8 +398,8 @@ class Frame(Record):
     find: int
     summarise_all: int
     cut_tasks: int
-    frontier: Frontier
-    search: Search
+    frontier: HostFrontier
+    search: OrderedWork
     task_counts: Bytes
 
     broadcasts: list[Side]

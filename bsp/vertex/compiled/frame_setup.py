@@ -17,16 +17,16 @@ from bsp.vertex.compiled.columns import column_list
 from bsp.vertex.compiled.frame import (
     Aggregator,
     Binned,
+    DeliveryRules,
     Frame,
-    Frontier,
+    HostFrontier,
     Inbox,
     Lane,
     LazyState,
-    Part,
+    OrderedWork,
+    PartEdges,
     Pushing,
     RemoteSlots,
-    Rules,
-    Search,
     Side,
     Step,
     TaskCounts,
@@ -54,7 +54,7 @@ def new_frame(
     cost = _cost_of_a_message(compiled) if compiled.has_edge_function else 1
     frame.pushing.least_piece = max(thresholds.LEAST_PIECE_MESSAGES // cost, 1)
     frame.pushing.most_piece = max(thresholds.MOST_PIECE_MESSAGES // cost, 1)
-    frame.first, frame.size, frame.slot_count, frame.stride = space.first, space.size, space.count, space.stride
+    frame.first, frame.size, frame.slot_count, frame.stride = space.first, space.size, space.slot_count, space.stride
     frame.num_vertices, frame.bounds, frame.part_count = jobs[0].partition.num_vertices, edges.bounds, len(jobs)
     frame.is_unanimous, frame.is_ordered, frame.may_remove = (
         compiled.is_unanimous,
@@ -92,7 +92,7 @@ def new_frame(
 def set_parts(frame: Frame, compiled: CompiledProgram, jobs: Sequence[Job]) -> None:
     """Point the frame at the partitions' edges, which move when they are changed."""
     if not (compiled.uses_parts or compiled.crosses_weights or compiled.columns.crossing):
-        frame.out_side.parts = frame.in_side.parts = [Part()]
+        frame.out_side.parts = frame.in_side.parts = [PartEdges()]
         return
     sides = [(frame.out_side, "out", [job.out_edges for job in jobs])]
     if jobs[0].in_edges:
@@ -105,8 +105,10 @@ def set_parts(frame: Frame, compiled: CompiledProgram, jobs: Sequence[Job]) -> N
         ]
 
 
-def _part(compiled: CompiledProgram, prefix: str, out_edges: ProgramEdges, seen: ProgramEdges, **places: int) -> Part:
-    names, part = compiled.names, Part(starts=seen.starts, stops=seen.stops, is_changed=seen.is_changed, **places)
+def _part(
+    compiled: CompiledProgram, prefix: str, out_edges: ProgramEdges, seen: ProgramEdges, **places: int
+) -> PartEdges:
+    names, part = compiled.names, PartEdges(starts=seen.starts, stops=seen.stops, is_changed=seen.is_changed, **places)
     if seen.is_changed or f"{prefix}_neighbors" in names:
         part.targets = seen.targets
     if seen.weights is not None:
@@ -139,7 +141,7 @@ def _lazy_state(job: Job, stride: int) -> LazyState:
     )
 
 
-def _totals(routines: Routines, size: int) -> tuple[Totals, Frontier]:
+def _totals(routines: Routines, size: int) -> tuple[Totals, HostFrontier]:
     """Also the frontier, whose tasks are fewer if their totals are large."""
     layout, combiners = routines.compiled.aggregated, routines.compiled.aggregators
     totals = Totals(count=len(combiners), merging=-1, aggregated=np.zeros(1, layout.dtype))
@@ -157,7 +159,7 @@ def _totals(routines: Routines, size: int) -> tuple[Totals, Frontier]:
             for (name, each), merge in zip(combiners.items(), routines.merges, strict=True)
             for empty in [np.array(each.empty, each.type.dtype)]
         ]
-    tasks = Frontier(least_task=thresholds.LEAST_TASK_VERTICES, most_task=thresholds.MOST_TASK_VERTICES)
+    tasks = HostFrontier(least_task=thresholds.LEAST_TASK_VERTICES, most_task=thresholds.MOST_TASK_VERTICES)
     tasks.most_tasks, (tasks.cuts, tasks.task_starts) = most_tasks, np.empty((2, room), np.int64)
     return totals, tasks
 
@@ -193,11 +195,11 @@ def _add_lanes(frame: Frame, compiled: CompiledProgram, room: float) -> None:
             item_lists[KEPT_ITEMS].lend(frame.outgoing.view(kind.dtype))
 
 
-def _rules(compiled: CompiledProgram) -> Rules:
+def _rules(compiled: CompiledProgram) -> DeliveryRules:
     """A search has few dense supersteps, which would not repay the tiles. A sum of floats needs them for its hubs."""
     combiner = compiled.combiner
     suits_tiles = not (compiled.is_in_order or compiled.array or compiled.may_finish or compiled.columns.reads_state)
-    return Rules(
+    return DeliveryRules(
         is_combined=bool(combiner),
         is_in_order=compiled.is_in_order,
         may_tile=bool(combiner and suits_tiles and (compiled.is_unanimous or combiner.rounds)),
@@ -222,11 +224,13 @@ def _longest_batch(compiled: CompiledProgram, size: int) -> int:
     return max(thresholds.THIN_EDGES, size // batches.SCANNED_PER_TAKEN) + 1 if compiled.is_ordered else 0
 
 
-def _search(frame: Frame, routines: Routines) -> Search:
+def _search(frame: Frame, routines: Routines) -> OrderedWork:
     compiled = routines.compiled
     if not compiled.is_ordered:
-        return Search()
-    search = Search(message_bytes=compiled.dtype.itemsize, sign=1.0 if isinstance(compiled.combiner, Min) else -1.0)
+        return OrderedWork()
+    search = OrderedWork(
+        message_bytes=compiled.dtype.itemsize, sign=1.0 if isinstance(compiled.combiner, Min) else -1.0
+    )
     search.next_batch, search.select, search.enqueue = (routine.address for routine in routines.batches)
     degree = sum(side.count for side in frame.broadcasts) / max(frame.size, 1)
     search.thin_edges, search.thin_vertices = (

@@ -72,7 +72,7 @@ class HostInbox:
         self._space, self._run_tasks = space, run_tasks
         self._inbox.block_bits, self._inbox.own_blocks = space.block_bits, space.stride // space.block_size
         self.slot_room = 0
-        self.make_slots(max(space.count, 1))
+        self.make_slots(max(space.slot_count, 1))
 
     def make_slots(self, count: int) -> None:
         """Keep what the inbox holds, and give it room for this many slots."""
@@ -135,7 +135,8 @@ class HostInbox:
             messages = extents_of_rows(len(slots), compiled.array.size, ARRIVED_ITEMS)
         bins = 1 if len(slots) < frame.rules.least_shared else PIECES_PER_THREAD * frame.team.size
         bounds = np.arange(1, bins) << bin_shift(self._space, self._space.stride, bins)
-        cuts, first = [], 0
+        cuts: list[int] = []
+        first = 0
         for own, _ in pieces:
             cuts += (
                 first,

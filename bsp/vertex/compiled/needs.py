@@ -201,8 +201,10 @@ class Needs:
             lane.block_values, lane.block_flags = np.empty(1 << 16, compiled.dtype), np.empty(1 << 16, bool)
         self._provide_spare(int(sum(part.hubs.ends - part.hubs.starts for part in tiled).max(initial=0)))  # type: ignore[union-attr]
 
-    def _tiled_columns(self, sides: Sequence[Parts], blocks: tiles.Blocks, tiled: list[tiles.TiledPart]) -> list[Any]:
-        """For each part, the lists of the columns that `along_edge` reads, in the order of its tiles and of its hubs."""
+    def _tiled_columns(
+        self, sides: Sequence[Parts], blocks: tiles.SlotBlocks, tiled: list[tiles.TiledPart]
+    ) -> list[Any]:
+        """For each part, lists of the columns that `along_edge` reads, in the order of its tiles and of its hubs."""
         edges, parts = self._edges, [part for some in sides for part in some]
 
         def reordered(name: str) -> list[Any]:

@@ -1,7 +1,7 @@
 """Prepares a user's program for compilation: its traits, `self` as a struct, and its messages' types.
 
-The engine's routines are closures over these, so Numba inlines the user's code into their loops. Each takes only what it
-needs, so that programs with the same message, combiner and `along_edge` share their routines of delivery.
+The engine's routines are closures over these, so Numba inlines the user's code into their loops. Each takes only what
+it needs, so that programs with the same message, combiner and `along_edge` share their routines of delivery.
 """
 
 import enum

@@ -1,4 +1,4 @@
-"""How compiled code reads, writes and combines the values of one type, so that a kernel serves scalars and arrays alike.
+"""How compiled code reads, writes and combines the values of one type, so that one kernel serves every type.
 
 A number or a record is held by value. An array is a pointer to its items, and is combined in place without allocating.
 """

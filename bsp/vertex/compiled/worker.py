@@ -42,9 +42,10 @@ class CompiledWorker:
         given = BothParameters.of(first.program, first.usage)
         self._routines = routines = routines_for(jobs, given)
         self._compiled = compiled = routines.compiled
-        sides = [
-            [(job.out_edges if each == OUT else job.in_edges).adjacency for job in jobs] for each in compiled.directions
-        ]  # type: ignore[union-attr]
+        seen: list[list[Any]] = [
+            [job.out_edges if each == OUT else job.in_edges for job in jobs] for each in compiled.directions
+        ]
+        sides = [[own.adjacency for own in side] for side in seen]
         edges = HostEdges(host, first.partition.bounds, [job.partition.edges for job in jobs], sides)
         with _Compiling(first.program):
             self._frame = frame = frame_setup.new_frame(jobs, routines, given, edges, host.team.state)

@@ -23,7 +23,7 @@ _AHEAD = 192
 """How many edges ahead their senders' numbers are prefetched."""
 
 
-class Reading(NamedTuple):
+class SlotReader(NamedTuple):
     """What a task reads each slot's messages from. Pointers by key are advanced to the lists' first."""
 
     senders: Any
@@ -38,8 +38,8 @@ class Reading(NamedTuple):
 
 def marking(compiled: CompiledProgram) -> Routine:
     """Sets the bits of a task's senders. If slots may saturate, it also combines their messages."""
-    may_saturate = compiled.may_saturate
-    empty, combine = (compiled.operations.unit, _combine_of(compiled)) if may_saturate else (None, None)
+    may_saturate, combine = compiled.may_saturate, _saturating_combiner(compiled)
+    empty = compiled.operations.unit if may_saturate else None
 
     @Routine
     def mark(frame: Frame, task: int, thread: int) -> None:
@@ -59,7 +59,7 @@ def marking(compiled: CompiledProgram) -> Routine:
 def sampling(compiled: CompiledProgram) -> Routine:
     """For a pull that may stop early. How soon it does depends on where the senders lie, so a sample must tell."""
     empty, may_saturate, open_slots = compiled.operations.unit, compiled.may_saturate, _opening(compiled)
-    combine = _combine_of(compiled) if may_saturate else None
+    combine = _saturating_combiner(compiled)
 
     @Routine
     def sample_pull(frame: Frame) -> None:
@@ -87,9 +87,9 @@ def sampling(compiled: CompiledProgram) -> Routine:
     return sample_pull
 
 
-def _combine_of(compiled: CompiledProgram) -> Callable[[Any, Any], Any]:
-    assert compiled.combiner
-    return combine_function(compiled.combiner)
+def _saturating_combiner(compiled: CompiledProgram) -> Any:
+    """None for any other program, so that all those share one routine."""
+    return combine_function(compiled.combiner) if compiled.combiner and compiled.may_saturate else None
 
 
 def puller(compiled: CompiledProgram) -> Routine:
@@ -105,7 +105,7 @@ def puller(compiled: CompiledProgram) -> Routine:
         lists, inbox, lane = frame.lists[frame.step.directions], frame.inbox, frame.lanes[thread]
         program, values = make_program(unbox(frame.edge_parameters)), pointer_like(inbox.values, unit)
         saturated = pointer_like(frame.saturated, unit)[0] if may_saturate else unit
-        reading = Reading(
+        reading = SlotReader(
             lists.senders,
             lists.count - 1,
             advance(frame.sent, lists.first_key // 64),
@@ -172,7 +172,7 @@ def _opening(compiled: CompiledProgram) -> Callable[..., int]:
 def _first_sender_finder(compiled: CompiledProgram) -> Callable[..., int]:
     prefetch_value = prefetching(compiled.message.type)
 
-    def find_first_senders(reading: Reading, offsets: Any, unread: int, following: int, starts: Any) -> int:
+    def find_first_senders(reading: SlotReader, offsets: Any, unread: int, following: int, starts: Any) -> int:
         """Note where each of a word's rows first has a message, and return those that have any.
 
         Rows that end early follow no pattern, so the next word's rows and this one's messages are prefetched.
@@ -205,7 +205,7 @@ def _row_reader(compiled: CompiledProgram) -> Callable[..., int]:
     may_saturate, is_plain = compiled.may_saturate, not compiled.array and not compiled.has_edge_function
     is_neutral, is_array = bool(compiled.combiner and compiled.combiner.empty_is_neutral), bool(compiled.array)
 
-    def read_any(frame: Frame, lane: Any, program: Any, reading: Reading, row: Any, into: Any) -> int:
+    def read_any(frame: Frame, lane: Any, program: Any, reading: SlotReader, row: Any, into: Any) -> int:
         count = 0
         for edge in range(row[0], row[1]):
             if not stops_at_first:
@@ -224,7 +224,7 @@ def _row_reader(compiled: CompiledProgram) -> Callable[..., int]:
                     break
         return count
 
-    def read_without_branch(frame: Frame, lane: Any, program: Any, reading: Reading, row: Any, into: Any) -> int:
+    def read_without_branch(frame: Frame, lane: Any, program: Any, reading: SlotReader, row: Any, into: Any) -> int:
         """Which senders have sent cannot be predicted, so the others are read as an empty message."""
         count, into[0] = 0, empty
         for edge in range(row[0], row[1]):

@@ -37,7 +37,7 @@ class SlotSpace(NamedTuple):
         return self.in_whole_blocks(max(self.size, 1))
 
     @property
-    def count(self) -> int:
+    def slot_count(self) -> int:
         return self.stride + len(self.remote) if len(self.remote) else self.size
 
     def in_whole_blocks(self, slots: int) -> int:
@@ -120,14 +120,17 @@ class HostEdges:
         return name, self._space_key, *map(_tokens, sides)
 
     def _slot_space(self) -> SlotSpace:
-        size, outside = int(self.bounds[-1]), []
+        size = int(self.bounds[-1])
+        outside: list[np.ndarray] = []
         for part in (part for parts in self.broadcasts for part in parts):
             low, high = np.searchsorted(part.slot_numbers, [self.first, self.first + size])
             outside += part.slot_numbers[:low], part.slot_numbers[high:]
         remote = arrays.distinct(arrays.joined(outside))
         space = SlotSpace(self.first, size, remote, min(max(((size + len(remote)) // 64).bit_length() - 9, 0), 6))
         if space.stride + len(remote) > MOST_SLOTS:
-            raise BspError(f"one host would refer to {space.count:,} vertices, and at most 2**31 fit: lower --threads")
+            raise BspError(
+                f"one host would refer to {space.slot_count:,} vertices, and at most 2**31 fit: lower --threads"
+            )
         return space
 
 

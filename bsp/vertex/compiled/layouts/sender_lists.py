@@ -9,10 +9,9 @@ from bsp.graph.adjacency import counter_type
 from bsp.graph.derived_edges import rows_ascend
 from bsp.jit import kernel
 from bsp.jit.primitives import borrow, prefetch
+from bsp.vertex.compiled.choice import SLOT_COST
 from bsp.vertex.compiled.layouts.host_edges import HostEdges, Parts, as_bitmap, edge_bounds
 
-_SLOT_COST = 4
-"""A pull spends as long on a slot as on this many edges."""
 _WANTED_TASKS = 512
 
 
@@ -41,9 +40,9 @@ def bytes_per_edge(weighted: bool, with_edges: bool) -> int:
 
 
 def transposed(edges: HostEdges, sides: Sequence[Parts], weighted: bool, with_edges: bool, threads: int) -> Transposed:
-    """Each thread places the edges of a range of senders. Its cursors take as much room as a few edges for each slot."""
+    """Each thread places the edges of a range of senders. Its cursors take the room of a few edges for each slot."""
     rows = tuple((edges.offsets(parts), edges.ends(parts)) for parts in sides)
-    slot_count, total = edges.space.count, sum(len(ends) for _, ends in rows)
+    slot_count, total = edges.space.slot_count, sum(len(ends) for _, ends in rows)
     count = max(min(threads, total // (2 * slot_count)), 1)
     cuts = np.searchsorted(rows[0][0], np.arange(1, count) * len(rows[0][1]) // count).tolist()
     firsts, stops = [0, *cuts], [*cuts, edges.space.size]
@@ -71,13 +70,13 @@ def transposed(edges: HostEdges, sides: Sequence[Parts], weighted: bool, with_ed
 
 
 def _weights_at(sides: Sequence[Parts], positions: Any, is_second: np.ndarray) -> np.ndarray:
-    weights = np.concatenate([part.weights for parts in sides for part in parts])  # type: ignore[misc]
+    weights = np.concatenate([part.weights for parts in sides for part in parts])
     return weights[positions + edge_bounds(sides[0])[-1] * is_second if len(sides) == 2 else positions]
 
 
 def _tasks(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     reached, work = as_bitmap(offsets[1:] > offsets[:-1]), offsets[:-1:64]
-    work = work + 64 * _SLOT_COST * np.arange(len(work))
+    work = work + 64 * SLOT_COST * np.arange(len(work))
     cuts = np.unique(np.searchsorted(work, np.arange(_WANTED_TASKS) * work[-1] // _WANTED_TASKS))
     return reached, np.append(cuts, len(work))
 

@@ -17,14 +17,14 @@ from bsp.graph.derived_edges import rows_ascend
 from bsp.jit import kernel
 from bsp.vertex.compiled.layouts import tiles
 from bsp.vertex.compiled.layouts.host_edges import SlotSpace
-from bsp.vertex.compiled.layouts.tiles import RANK_MASK, SOURCE_SHIFT, Blocks, TiledPart
+from bsp.vertex.compiled.layouts.tiles import RANK_MASK, SOURCE_SHIFT, SlotBlocks, TiledPart
 
 _STEPS = 16
 _ELSEWHERE = -1
 
 
 def fill_and_free(
-    part: Adjacency, space: SlotSpace, blocks: Blocks, tiled: TiledPart, weights: np.ndarray | None
+    part: Adjacency, space: SlotSpace, blocks: SlotBlocks, tiled: TiledPart, weights: np.ndarray | None
 ) -> None:
     """As `tiles.fill_all`."""
     is_worth_it = part.count >= thresholds.LEAST_SINGLE_LAYOUT_EDGES and not part._rebuild_slots
@@ -39,7 +39,7 @@ class _Conversion:
     """It can be taken up again after Ctrl-C, so the edges are never lost."""
 
     def __init__(
-        self, part: Adjacency, space: SlotSpace, blocks: Blocks, tiled: TiledPart, weights: np.ndarray | None
+        self, part: Adjacency, space: SlotSpace, blocks: SlotBlocks, tiled: TiledPart, weights: np.ndarray | None
     ) -> None:
         self._offsets, self._slots, self._weights = part.offsets, part.slots, weights
         self._places = functools.partial(tiles.places_of, part.slot_numbers, space, blocks)
@@ -68,7 +68,12 @@ class _Conversion:
 
 @kernel
 def _untile(
-    places: np.ndarray, blocks: Blocks, tiled: TiledPart, offsets: np.ndarray, cursors: np.ndarray, slots: np.ndarray
+    places: np.ndarray,
+    blocks: SlotBlocks,
+    tiled: TiledPart,
+    offsets: np.ndarray,
+    cursors: np.ndarray,
+    slots: np.ndarray,
 ) -> None:
     """Each run of slots that share a block adds to the rows in turn. Its tiles are in order, and its hubs are sorted in
     among them. A block has two such runs if it has slots of both an earlier and a later host."""

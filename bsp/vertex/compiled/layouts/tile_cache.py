@@ -1,7 +1,7 @@
 """Keeps the layout for dense supersteps beside a saved graph, as building it takes longer than opening the graph.
 
-It is no part of the format. A file counts only if this very code made it from these very partitions, and if its checksum
-holds and its indices are in range. Otherwise the layout is built as usual.
+It is no part of the format. A file counts only if this very code made it from these very partitions, and if its
+checksum holds and its indices are in range. Otherwise the layout is built as usual.
 """
 
 import contextlib
@@ -25,7 +25,7 @@ from bsp.runtime.host import HostPeer
 from bsp.runtime.peer import Peer
 from bsp.vertex.compiled.layouts import tiles
 from bsp.vertex.compiled.layouts.host_edges import HostEdges, Parts
-from bsp.vertex.compiled.layouts.tiles import PADDING, SOURCE_SHIFT, Blocks, EdgeRuns, TiledEdges, TiledPart
+from bsp.vertex.compiled.layouts.tiles import PADDING, SOURCE_SHIFT, EdgeRuns, SlotBlocks, TiledEdges, TiledPart
 
 FOLDER = "_cache"
 _KINDS, _BY_SLOT = ("tiles", "hubs"), ("first_hubs", "ranks", "reached", "order")
@@ -68,10 +68,11 @@ def read(edges: HostEdges, parts: Parts, weighted: bool) -> TiledEdges | None:
         named = {name: arrays.to_numpy(column) for name, column in columns.items()}
         if label == _label([checksum for _, checksum in origins], named.values()):
             bits = thresholds.TILE_BITS  # the label covers it
-            blocks = Blocks(*(named[name] for name in _BY_SLOT), int(named["slot_bits"][0]), bits)  # type: ignore[call-arg]
+            by_slot = {name: named[name] for name in _BY_SLOT}
+            blocks = SlotBlocks(**by_slot, slot_bits=int(named["slot_bits"][0]), source_bits=bits)
             tiled = [_part(named, position, weighted, len(part.offsets) - 1) for position, part in enumerate(parts)]
             rows = [len(part.offsets) - 1 for part in parts]
-            if _fits(blocks, edges.space.count) and all(map(_is_sound, tiled, [blocks] * len(parts), rows)):
+            if _fits(blocks, edges.space.slot_count) and all(map(_is_sound, tiled, [blocks] * len(parts), rows)):
                 return TiledEdges(blocks, tiled)
     return None
 
@@ -96,7 +97,7 @@ def _label(partition_checksums: list[int], contents: Iterable[np.ndarray]) -> di
     return {"layout": code, "partitions": partition_checksums, "crc32": checksum}
 
 
-def _fits(blocks: Blocks, slots: int) -> bool:
+def _fits(blocks: SlotBlocks, slots: int) -> bool:
     if not 6 <= blocks.slot_bits <= SOURCE_SHIFT:
         return False
     count, hubs = tiles.block_count(slots, blocks.slot_bits), np.diff(blocks.first_hubs)
@@ -107,7 +108,7 @@ def _fits(blocks: Blocks, slots: int) -> bool:
     )
 
 
-def _is_sound(part: TiledPart, blocks: Blocks, rows: int) -> bool:
+def _is_sound(part: TiledPart, blocks: SlotBlocks, rows: int) -> bool:
     """A rank cannot lead outside a thread's room for a block, which has 2**16 places."""
     for runs in part.tiles, part.hubs:
         size = len(runs.edges) - PADDING

@@ -37,7 +37,7 @@ class EdgeRuns(NamedTuple):
     weights: np.ndarray | None
 
 
-class Blocks(NamedTuple):
+class SlotBlocks(NamedTuple):
     """The host's slots, in blocks."""
 
     first_hubs: np.ndarray
@@ -67,20 +67,20 @@ class TiledPart(NamedTuple):
 
 
 class TiledEdges(NamedTuple):
-    blocks: Blocks
+    blocks: SlotBlocks
     parts: list[TiledPart]
 
 
-Filler = Callable[[Adjacency, SlotSpace, Blocks, TiledPart, np.ndarray | None], None]
+Filler = Callable[[Adjacency, SlotSpace, SlotBlocks, TiledPart, np.ndarray | None], None]
 """Copies a partition's rows, and any weights, into its empty tiles."""
 
 
 def tile(edges: HostEdges, parts: Parts, weighted: bool, threads: int, fill_part: Filler) -> TiledEdges:
     """`parts` may be those of one direction after those of the other."""
     space, source_bits = edges.space, thresholds.TILE_BITS
-    slot_bits = max(min((space.count // (_BLOCKS_PER_THREAD * threads)).bit_length() - 1, source_bits), 6)
+    slot_bits = max(min((space.slot_count // (_BLOCKS_PER_THREAD * threads)).bit_length() - 1, source_bits), 6)
     counted = edges.in_parallel(lambda part: _count_part(part, space, slot_bits, source_bits), parts)
-    degrees = np.zeros(space.count, counter_type(sum(part.count for part in parts)))
+    degrees = np.zeros(space.slot_count, counter_type(sum(part.count for part in parts)))
     for part, (own, _) in zip(parts, counted, strict=True):
         _add_at(degrees, space.slots_of(part.slot_numbers), own)
     blocks, hubs = _ranked(edges, degrees, slot_bits, source_bits)
@@ -90,7 +90,7 @@ def tile(edges: HostEdges, parts: Parts, weighted: bool, threads: int, fill_part
         (own, sizes), counted[position] = counted[position], None
         hub_ends = np.cumsum(_values_for(space.numbers_of(hubs), part.slot_numbers, own), dtype=np.int64)
         del own
-        # They lie in the order in which they are filled, so that their memory is taken no faster than the rows' is freed.
+        # They lie in the order of filling, so that their memory is taken no faster than that of the rows is freed.
         tile_ends, weights = np.cumsum(sizes).reshape(sizes.shape).T.ravel(), part.weights if weighted else None
         tiled = TiledPart(_allocate(part, tile_ends, weights), _allocate(part, hub_ends, weights), len(sizes))
         fill_part(part, space, blocks, tiled, weights)
@@ -99,13 +99,15 @@ def tile(edges: HostEdges, parts: Parts, weighted: bool, threads: int, fill_part
     return TiledEdges(blocks, edges.in_parallel(tile_part, parts, range(len(parts))))
 
 
-def fill_all(part: Adjacency, space: SlotSpace, blocks: Blocks, tiled: TiledPart, weights: np.ndarray | None) -> None:
+def fill_all(
+    part: Adjacency, space: SlotSpace, blocks: SlotBlocks, tiled: TiledPart, weights: np.ndarray | None
+) -> None:
     rows_left = np.array([len(part.offsets) - 1])
     fill(part.offsets, part.slots, weights, places_of(part.slot_numbers, space, blocks), blocks, tiled, rows_left, 0)
 
 
 def reordered(
-    part: Adjacency, space: SlotSpace, blocks: Blocks, tiled: TiledPart, values: np.ndarray
+    part: Adjacency, space: SlotSpace, blocks: SlotBlocks, tiled: TiledPart, values: np.ndarray
 ) -> tuple[Any, Any]:
     """From a value for each edge, those of the partition's tiles and of its hubs, in the places of their edges."""
     tiles, hubs = (_allocate(part, np.array(runs.ends), values) for runs in (tiled.tiles, tiled.hubs))
@@ -113,7 +115,7 @@ def reordered(
     return tiles.weights, hubs.weights
 
 
-def places_of(slot_numbers: np.ndarray, space: SlotSpace, blocks: Blocks) -> np.ndarray:
+def places_of(slot_numbers: np.ndarray, space: SlotSpace, blocks: SlotBlocks) -> np.ndarray:
     """For each of a partition's slots, `block << SOURCE_SHIFT | rank`."""
     places = space.slots_of(slot_numbers)
     ranks = blocks.ranks[places]
@@ -131,12 +133,14 @@ def _count_part(part: Adjacency, space: SlotSpace, slot_bits: int, source_bits: 
     """The edges into each of its slots, and into each tile. Hubs are not known yet, so they leave gaps in the tiles."""
     degrees_and_blocks = np.zeros((len(part.slot_numbers), 2), counter_type(part.count))
     degrees_and_blocks[:, 1] = space.slots_of(part.slot_numbers) >> slot_bits
-    sizes = np.zeros((block_count(len(part.offsets) - 1, source_bits), block_count(space.count, slot_bits)), np.int64)
+    sizes = np.zeros(
+        (block_count(len(part.offsets) - 1, source_bits), block_count(space.slot_count, slot_bits)), np.int64
+    )
     _count(part.offsets, part.slots, source_bits, sizes, degrees_and_blocks)
     return degrees_and_blocks[:, 0].copy(), sizes
 
 
-def _ranked(edges: HostEdges, degrees: np.ndarray, slot_bits: int, source_bits: int) -> tuple[Blocks, np.ndarray]:
+def _ranked(edges: HostEdges, degrees: np.ndarray, slot_bits: int, source_bits: int) -> tuple[SlotBlocks, np.ndarray]:
     """Also returns the slot of each hub."""
     ranks = np.empty(len(degrees), np.uint16)
 
@@ -148,7 +152,7 @@ def _ranked(edges: HostEdges, degrees: np.ndarray, slot_bits: int, source_bits: 
 
     hubs, totals = zip(*edges.in_parallel(rank_block, range(0, len(degrees), 1 << slot_bits)), strict=True)
     first_hubs, order = np.cumsum([0, *map(len, hubs)]), np.argsort(np.negative(totals), kind="stable")
-    return Blocks(first_hubs, ranks, as_bitmap(degrees > 0), order, slot_bits, source_bits), np.concatenate(hubs)
+    return SlotBlocks(first_hubs, ranks, as_bitmap(degrees > 0), order, slot_bits, source_bits), np.concatenate(hubs)
 
 
 def _values_for(wanted: np.ndarray, numbers: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -197,7 +201,7 @@ def fill(
     all_slots: np.ndarray,
     all_weights: Any,
     all_places: np.ndarray,
-    all_blocks: Blocks,
+    all_blocks: SlotBlocks,
     unfilled: TiledPart,
     rows_left: np.ndarray,
     stop: int,

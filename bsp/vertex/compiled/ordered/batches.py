@@ -15,7 +15,7 @@ import numpy as np
 
 from bsp.jit import Routine
 from bsp.jit.primitives import advance, bit_count, call, first_bit, has_bit, pointer_like, prefetch
-from bsp.vertex.compiled.frame import Frame, Search
+from bsp.vertex.compiled.frame import Frame, OrderedWork
 from bsp.vertex.compiled.frontier import AWAKE, WITH_MESSAGES
 from bsp.vertex.compiled.ordered.queue import insert, pop_batch
 
@@ -34,7 +34,7 @@ def batch_routines(key_type: np.dtype) -> BatchRoutines:
     """For messages that are of this type, or whose first field is."""
     zero = key_type.type(0)
 
-    def key_at(search: Search, messages: Any, position: int) -> float:
+    def key_at(search: OrderedWork, messages: Any, position: int) -> float:
         return search.sign * np.float64(pointer_like(advance(messages, position * search.message_bytes), zero)[0])
 
     @Routine
