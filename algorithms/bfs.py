@@ -1,6 +1,6 @@
 """Breadth-first search: a vertex that learns of a smaller depth tells its neighbours.
 
-The program is `ordered`, so a partition goes through many depths between two barriers.
+The program is `ordered`, so a host goes through many depths between two barriers.
 """
 
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class BreadthFirstSearch(bsp.VertexProgram):
         v.vote_to_halt()
 
     def output(self, state: Any) -> dict[str, Any]:
-        return {"depth": np.ma.masked_equal(state.depth.astype(np.int64), UNREACHED, copy=False)}
+        return {"depth": bsp.to_arrow(state.depth.astype(np.int64), state.depth != UNREACHED)}
 
 
 @bsp.algorithm(weights=False)

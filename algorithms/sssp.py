@@ -36,7 +36,7 @@ class ShortestPaths(bsp.VertexProgram):
 
     def output(self, state: Any) -> dict[str, Any]:
         require_finite(state.distance)
-        return {"distance": np.ma.masked_equal(state.distance, math.inf, copy=False)}
+        return {"distance": bsp.to_arrow(state.distance, state.distance != math.inf)}
 
 
 @bsp.algorithm(weights=False)

@@ -141,16 +141,18 @@ class VertexProgram:
         return vars(state)
 
 
+_NO_STATE = State()
+
+
 def overrides(program: VertexProgram, method: str) -> bool:
     return getattr(type(program), method) is not getattr(VertexProgram, method)
 
 
 def declared(program: VertexProgram, name: str, default: Any) -> Any:
     """A declaration that the base class gives no value, so that a program may have a parameter of that name."""
-    is_parameter = (
-        any(field.name == name for field in dataclasses.fields(program)) if dataclasses.is_dataclass(program) else False
-    )
-    value = getattr(type(program), name, default)
+    if (value := getattr(type(program), name, default)) is default:
+        return default
+    is_parameter = dataclasses.is_dataclass(program) and any(each.name == name for each in dataclasses.fields(program))
     return default if is_parameter or inspect.isroutine(value) or inspect.isdatadescriptor(value) else value
 
 
@@ -168,7 +170,7 @@ def cannot_finish(program: VertexProgram) -> str | None:
 
 
 def edge_fields(program: VertexProgram) -> dict[str, Field]:
-    return declared(program, "edge_state", State()).fields
+    return declared(program, "edge_state", _NO_STATE).fields
 
 
 def takes_edge(program: VertexProgram) -> bool:
@@ -225,7 +227,7 @@ def validate(program: Any) -> None:
     ):
         if not isinstance(getattr(program, attribute), kind):
             raise ProgramError(f"{name}.{attribute} must be declared like {example}")
-    if not isinstance(declared(program, "edge_state", State()), State):
+    if not isinstance(declared(program, "edge_state", _NO_STATE), State):
         raise ProgramError(f"{name}.edge_state must be declared like bsp.State(flow=0.0)")
     if is_ordered(program) and (
         not isinstance(program.message, Min | Max) or isinstance(program.message.type, ArrayType)

@@ -23,9 +23,10 @@ _WEIGHT_NAMES = {"out_weights", "in_weights", "weighted_degree"}
 
 class Usage:
     def __init__(self, program: VertexProgram, interpreted: bool) -> None:
-        functions, self.attributes, self.digest = _reached(program, {"compute", "along_edge"})
+        walks: dict[str, Dependencies] = {}
+        functions, self.attributes, self.digest = _reached(program, {"compute", "along_edge"}, walks)
         """The program's attributes that `compute` and `along_edge` can mention, and a digest of all that code."""
-        edge_functions, self.edge_attributes, _ = _reached(program, {"along_edge"})
+        edge_functions, self.edge_attributes, _ = _reached(program, {"along_edge"}, walks)
         """The same for `along_edge` alone."""
         if interpreted:  # which may also call `super()`
             functions += [function for base in type(program).__mro__[:-1] for function in _methods(base)]
@@ -42,8 +43,13 @@ def needs_weights(program: type[VertexProgram]) -> bool:
     return program.along_edge is not VertexProgram.along_edge or bool(_names(_methods(program)) & _WEIGHT_NAMES)
 
 
-def _reached(program: VertexProgram, roots: set[str]) -> tuple[list[FunctionType], dict[str, Any], str]:
-    """The functions that these methods can call, the program's attributes that they mention, and their digest."""
+def _reached(
+    program: VertexProgram, roots: set[str], walks: dict[str, Dependencies]
+) -> tuple[list[FunctionType], dict[str, Any], str]:
+    """The functions that these methods can call, the program's attributes that they mention, and their digest.
+
+    `walks` keeps what each method depends on, for the next call.
+    """
     names, functions, digest = set(roots), [], ""
     attributes: dict[str, Any] = {}
     own = set(dir(program)) - _NOT_FOR_VERTICES
@@ -55,7 +61,8 @@ def _reached(program: VertexProgram, roots: set[str]) -> tuple[list[FunctionType
             if attribute is not VertexProgram.along_edge and (
                 is_code or isinstance(getattr(program, name), FunctionType)
             ):
-                dependencies = Dependencies(attribute if is_code else getattr(program, name))
+                dependencies = walks.get(name) or Dependencies(attribute if is_code else getattr(program, name))
+                walks[name] = dependencies
                 functions += dependencies.functions
                 names, digest = names | dependencies.names, f"{digest}{name} {is_code} {dependencies.digest} "
     return functions, attributes, digest
