@@ -17,7 +17,7 @@ SECTIONS = {
     "Opening a graph": "read run_peers connect Graph",
     "Results": "Result Column Condition",
     "Vertex programs": "VertexProgram State Shared Aggregators Halting Vertex Master VertexId NO_VERTEX",
-    "Combiners": "Sum Min Max And Or Combine Messages",
+    "Combiners": "Sum Min Max And Or First Combine Messages",
     "Peer programs": "Peer Partition Adjacency kernel to_arrow uniform unowned prefetch trailing_zeros count_ones",
     "Algorithms": " ".join(["algorithm", *(f"algorithms.{name}" for name in algorithms.__all__)]),
     "Errors": "BspError InputError ProgramError NotConvergedError",

@@ -14,6 +14,7 @@ from numba.core.typing.templates import builtin_registry
 from numba.np.ufunc.dufunc import DUFunc
 
 from bsp.jit import cache, cache_folder, intrinsics, lowering, record_types, structs
+from bsp.jit.arithmetic import OUR_MISTAKE
 from bsp.jit.declarations import CHECKS_BOUNDS, KernelSource, RowView, Struct, Switch, Unboxer
 from bsp.jit.dependencies import (
     Dependencies,
@@ -281,6 +282,8 @@ class _Entry(_Dispatcher):
                 warnings.filterwarnings("ignore", ".*unsafe cast from .* to undefined")
                 return super().compile(signature)
         except Exception as error:
+            if not _Pipeline.rejections and OUR_MISTAKE in str(error):  # in what a user's function returned
+                raise rejection(error, self.py_func.__code__) from error
             if not _Pipeline.rejections or isinstance(error, MemoryError):
                 raise
             raise _Pipeline.rejections[0] from error

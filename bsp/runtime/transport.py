@@ -12,6 +12,7 @@ import os
 import re
 import threading
 import time
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -69,8 +70,13 @@ class Transport:
     def __init__(self, settings: LinkSettings) -> None:
         self._settings, self._context = settings, zmq.Context()
         self._frame_bytes = thresholds.MOST_FRAME_BYTES
+        self._sockets: list[zmq.Socket] = []
+        # Left to the garbage collector, a context would wait for ever for the sockets that are collected with it.
+        self.close = weakref.finalize(self, _close, self._sockets, self._context)
+        self.close.atexit = False
         self._incoming = self._outgoing = self._socket()
         self._events = self._outgoing.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)
+        self._sockets.insert(0, self._events)
 
     def listen(self, address: str) -> str:
         """Returns the endpoint. The driver does not listen: its answers come back over its own connections."""
@@ -137,13 +143,8 @@ class Transport:
         header, packed = msgpack.unpackb(self._joined_frames())
         return header, [Payload(messages, list(map(self._buffer, buffers))) for messages, buffers in packed]
 
-    def close(self) -> None:
-        for socket in self._events, self._outgoing, self._incoming:
-            socket.close()
-        self._context.term()
-
     def _socket(self) -> zmq.Socket:
-        socket = self._context.socket(zmq.ROUTER)
+        self._sockets.append(socket := self._context.socket(zmq.ROUTER))
         for name, value in _OPTIONS.items():
             setattr(socket, name, value)
         socket.maxmsgsize = self._frame_bytes + _SPARE_FRAME_BYTES
@@ -162,6 +163,12 @@ class Transport:
     def _buffer(self, small: bytes | None) -> np.ndarray:
         buffer = np.frombuffer(self._joined_frames(copy=False) if small is None else small, np.uint8)
         return buffer.copy() if small is None and buffer.ctypes.data % 8 else buffer  # kernels assume alignment
+
+
+def _close(sockets: list[zmq.Socket], context: zmq.Context) -> None:
+    for socket in sockets:
+        socket.close()
+    context.term()
 
 
 def _authenticate(requests: zmq.Socket, settings: LinkSettings) -> None:

@@ -17,6 +17,7 @@ import pyarrow as pa
 from bsp.graph import arrays
 from bsp.graph.partition import GraphPeer, Partition
 from bsp.io.writing.locations import Location
+from bsp.runtime.copying import private_copy
 from bsp.runtime.host import HostPeer
 from bsp.vertex import changes, checkpoints, state
 from bsp.vertex.combiners import Combiner
@@ -148,6 +149,8 @@ async def _job(
     peer: GraphPeer, settings: RunSettings, start: dict[str, Any], active: Active, *tables: pa.RecordBatch
 ) -> Job:
     partition, (program, usage, mode, checkpoint_dir, *_) = peer.partition, settings
+    if mode.interpreted:  # which may change `self`, and inline the peers share their arguments
+        program = private_copy(program)
     # Plain Python may find a column by `getattr`.
     names = [
         name for name in partition.edges.columns if usage.reads_columns and (name in usage.names or mode.interpreted)

@@ -140,7 +140,7 @@ def test_a_terminal_shows_progress_and_then_a_short_table_of_plain_text(tmp_path
     rows = [f"page{i}\tpage{(i * i) % 50}\n" for i in range(50)]
     (tmp_path / "g.tsv").write_text("".join(rows) + "[red]\x1b[2Jx\tpage1\n")
     screen, terminal = pty.openpty()
-    words = [sys.executable, "-m", "bsp", "pagerank", "g.tsv", "--inline", "--iterations", "9000"]
+    words = [sys.executable, "-m", "bsp", "pagerank", "g.tsv", "--inline", "--iterations", "100000"]
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "150"}
     process = subprocess.Popen(words, cwd=tmp_path, stdout=terminal, stderr=terminal, env=environment)
     os.close(terminal)

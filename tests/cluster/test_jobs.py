@@ -33,9 +33,13 @@ def links_on_s3(cluster, links):
 
 @pytest.fixture(scope="module")
 def undisturbed(cluster, links):
-    with bsp.read(links, inline=True, partitions=3) as graph:
-        pagerank(graph).write(cluster.shared / "inline")
-    return contents(cluster.shared / "inline")
+    """From the same hosts, on which the rounding depends."""
+    log_of(cluster.submit(*BSP, "pagerank", links, "-o", folder := cluster.shared / "undisturbed"))
+    with bsp.read(links, inline=True) as graph:
+        expected = np.column_stack(pagerank(graph).to_arrow().columns)
+    found = np.concatenate([np.loadtxt(folder / part, skiprows=1) for part in PARTS])
+    np.testing.assert_allclose(found, expected, rtol=1e-12)
+    return contents(folder)
 
 
 def contents(folder):

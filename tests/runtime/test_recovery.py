@@ -55,8 +55,8 @@ def links(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def undisturbed(links, tmp_path_factory):
-    with bsp.read(links, inline=True, partitions=2) as graph:
+def undisturbed(ray, links, tmp_path_factory):
+    with bsp.read(links, partitions=2, threads=1) as graph:
         pagerank(graph).write(folder := tmp_path_factory.mktemp("undisturbed"))
     return contents(folder)
 
@@ -73,8 +73,8 @@ def restarts(caplog):
     ("function", "call", "every", "resumed_at"),
     [
         pytest.param("bsp.graph.loading.Share.accept", 1, None, None, id="loading"),
-        pytest.param("bsp.vertex.supersteps._advance", 8, None, None, id="in a superstep"),
-        pytest.param("bsp.vertex.supersteps._advance", 8, 3, 6, id="in a superstep, after a checkpoint"),
+        pytest.param("bsp.vertex.compiled.worker.CompiledWorker.run", 8, None, None, id="in a superstep"),
+        pytest.param("bsp.vertex.compiled.worker.CompiledWorker.run", 8, 3, 6, id="in a superstep, after a checkpoint"),
         pytest.param("bsp.vertex.checkpoint_format.write", 2, 3, 3, id="checkpointing"),
         pytest.param("bsp.io.writing.formats.Writer.write", 1, None, None, id="writing"),
     ],
@@ -120,7 +120,7 @@ def test_earlier_results_are_made_again_even_from_those_since_dropped(links, cap
 def test_an_input_that_changed_is_not_read_again(tmp_path):
     (path := tmp_path / "g.txt").write_text("1 2\n2 3\n")
     with bsp.read(path, partitions=2) as graph:
-        graph.run_peers(doom, "bsp.vertex.supersteps._advance", 1)
+        graph.run_peers(doom, "bsp.vertex.compiled.worker.CompiledWorker.run", 1)
         path.write_text("1 2\n2 3\n3 1\n")
         with pytest.raises(bsp.InputError, match="has changed since"):
             pagerank(graph)

@@ -5,6 +5,8 @@ import gc
 import os
 import select
 import socket
+import subprocess
+import sys
 import threading
 import time
 
@@ -189,3 +191,9 @@ def test_spent_batches_are_freed(ray):
         return max(sizes) - sizes[2]
 
     assert max(bsp.run_peers(chatter, peers=2)) < 80_000_000
+
+
+def test_a_transport_that_is_never_closed_is_collected_without_a_hang():
+    script = "import gc; from bsp.runtime.transport import *\n"
+    script += "t = Transport(LinkSettings.new()); t.cycle = t; del t; gc.collect()"
+    assert subprocess.run([sys.executable, "-c", script], timeout=30).returncode == 0

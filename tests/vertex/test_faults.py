@@ -207,6 +207,7 @@ def test_a_mistake_is_explained_at_the_users_line(program, texts, interpreted):
 def test_along_edge_must_return_an_array_for_an_array(interpreted):
     fault = fault_of(ReturnsNoArray(), inline=True, interpreted=interpreted)
     assert "is declared an array" in str(fault)
+    assert fault.place[0] == __file__
 
 
 def test_an_array_in_a_record_is_refused_by_name():

@@ -52,6 +52,7 @@ def test_spilled_edges_give_the_same_results(monkeypatch):
             return graph.spilled, [run.history[0].delivery for run in runs], [run.to_arrow() for run in runs]
 
     monkeypatch.setattr(thresholds, "LEAST_SHARED_MESSAGES", 0)
+    monkeypatch.setattr(thresholds, "MOST_STRIPED_THREADS", 1)
     monkeypatch.setattr(machine, "usable_cpus", lambda: 2)
     expected = results()
     assert expected[:2] == (False, [("bins", "tiles"), ("bins", "pull"), ("pull",)])

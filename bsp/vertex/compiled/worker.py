@@ -4,6 +4,7 @@ The package's docstring follows a message through the routines.
 """
 
 import math
+import os
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -28,6 +29,7 @@ from bsp.vertex.compiled.needs import Needs
 from bsp.vertex.compiled.program import INTERPRET_HINT, OUT, BothParameters
 from bsp.vertex.compiled.routines import routines_for
 from bsp.vertex.pacing import Backlog, Window
+from bsp.vertex.program import overrides
 from bsp.vertex.stats import HostStats, StepCounts
 from bsp.vertex.worker import Job, Snapshot, job_of
 
@@ -237,14 +239,18 @@ class _Compiling:
     """Turns Numba's refusal of the user's code into an error at that line."""
 
     def __init__(self, program: Any) -> None:
-        self._name = type(program).__name__
+        self._program = program
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, kind: Any, error: BaseException | None, _: Any) -> None:
         if isinstance(error, compiler.CompileError):
+            program, place = self._program, error.place
+            if place and place[0].startswith(os.path.dirname(__file__)):
+                code = getattr(program.along_edge, "__code__", None) if overrides(program, "along_edge") else None
+                place = compiler.SourceLine(code.co_filename, code.co_firstlineno) if code else program.message.place
             if error.is_mistake:
-                raise ProgramError(str(error), error.place) from error
-            reason = f"{error}. Numba cannot compile {self._name}: change this, or "
-            raise ProgramError(reason, error.place, INTERPRET_HINT) from error
+                raise ProgramError(str(error), place) from error
+            reason = f"{error}. Numba cannot compile {type(program).__name__}: change this, or "
+            raise ProgramError(reason, place, INTERPRET_HINT) from error
