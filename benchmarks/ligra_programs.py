@@ -62,8 +62,11 @@ class Brandes(bsp.VertexProgram):
         if m.shared.level == 0:
             m.halt()
         elif m.shared.level > 0 or m.idle:
-            m.shared.level = (m.shared.level if m.shared.level > 0 else m.superstep) - 1
+            m.shared.level = m.shared.level - 1 if m.shared.level > 0 else self.deepest(m)
             m.wake_all()
+
+    def deepest(self, m):
+        return m.superstep - 1
 
 
 class FinishingBrandes(Brandes):
@@ -72,6 +75,10 @@ class FinishingBrandes(Brandes):
             v.vote_to_halt()
         else:
             v.finish()
+
+    def deepest(self, m):
+        """The last level's messages are dropped, so the run is idle a superstep sooner."""
+        return m.superstep
 
 
 class HashMin(bsp.VertexProgram):

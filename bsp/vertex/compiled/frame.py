@@ -421,6 +421,7 @@ class Frame(Record):
     push: int
     push_in_bins: int
     mark: int
+    clear_unsent: int
     sample_pull: int
     pull: int
     lists: list[SenderLists]

@@ -167,9 +167,7 @@ def _totals(routines: Routines, size: int) -> tuple[Totals, HostFrontier]:
 def _add_broadcasts(frame: Frame, compiled: CompiledProgram) -> None:
     keys = len(compiled.directions) * frame.stride
     if keys and not compiled.is_ragged:
-        frame.outgoing, frame.senders = aligned(keys + 1, compiled.dtype), np.empty(keys, np.uint32)
-        if not compiled.array:
-            frame.outgoing[keys] = compiled.operations.unit
+        frame.outgoing, frame.senders = aligned(keys, compiled.dtype), np.empty(keys, np.uint32)
 
 
 def _add_lanes(frame: Frame, compiled: CompiledProgram, room: float) -> None:

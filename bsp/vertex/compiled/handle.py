@@ -138,10 +138,11 @@ def vertex_struct(compiled: CompiledProgram) -> Struct:
     state = RowView("state field", tuple(fields), tuple(field.shape for field in fields.values()))
     contribute = {name: contributing(compiled.aggregated, combiners, name) for name in combiners}
     out_edges, in_edges = compiled.columns.of_out_edges, compiled.columns.of_in_edges
+    sums_weights = compiled.sums_weights
 
     def weighted_degree(v: Any) -> float:
         row = v._out
-        return row.part.total_weights[v._index - row.part.first] if row.is_weighted else float(degree(row, v._index))
+        return row.part.total_weights[v._index - row.part.first] if sums_weights else float(degree(row, v._index))
 
     attributes = {
         "state": property(lambda v: state(v._state, v._index)),

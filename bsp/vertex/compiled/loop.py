@@ -11,6 +11,7 @@ from bsp.runtime.team import nanoseconds
 from bsp.vertex.compiled import choice
 from bsp.vertex.compiled.aggregators import CARRY_OVER, CONCLUDE, MERGE_TASKS
 from bsp.vertex.compiled.choice import KEPT, LAYOUT_SHIFT, LISTED, MARKS, ROOM
+from bsp.vertex.compiled.delivery.pull import CLEARED_AT_ONCE
 from bsp.vertex.compiled.frame import Frame, TaskCounts
 from bsp.vertex.compiled.frontier import AWAKE, WITH_MESSAGES
 from bsp.vertex.stats import BINS, PULL, TILES, StepCounts
@@ -107,6 +108,9 @@ def _deliver(frame: Frame) -> bool:
         return False
 
     if dense == PULL:
+        if frame.clear_unsent and not step.all_sent:
+            tasks = frame.direction_count * frame.stride // (64 * CLEARED_AT_ONCE) + 1
+            call(team.fork, team, frame.clear_unsent, frame, tasks, False)
         call(team.fork, team, frame.pull, frame, frame.lists[step.directions].tasks, True)
     elif dense == TILES:
         call(team.fork, team, frame.pull_tiles, frame, frame.tiles[step.directions].blocks, True)

@@ -134,6 +134,8 @@ class Needs:
         lists = SenderLists(**layout._asdict(), count=len(layout.senders), tasks=len(layout.cuts) - 1)
         lists.first_key, self._lists[directions] = frame.stride * (directions == 2), lists
         frame.lists, frame.pull = self._lists, self._routines.pull.address
+        if clear_unsent := self._routines.clear_unsent:
+            frame.clear_unsent = clear_unsent.address
         if frame.rules.may_stop_early:
             frame.sample_pull = self._routines.sample_pull.address
         self._provide_spare(1)

@@ -32,7 +32,7 @@ EXTENT = np.dtype([("start", np.int64), ("length", np.int64), ("list", np.int64)
 KEPT_ITEMS, ARRIVED_ITEMS = 0, 1
 """The first of those lists: the kept broadcasts, and what came from other hosts or from a checkpoint."""
 
-_EDGE_NAMES = {"weighted_degree"} | {f"{a}_{b}" for a in ("out", "in") for b in ("neighbors", "weights", "edges")}
+_EDGE_NAMES = {f"{a}_{b}" for a in ("out", "in") for b in ("neighbors", "weights", "edges")}
 
 
 class Parameters:
@@ -93,7 +93,8 @@ class CompiledProgram:
         self.is_ordered = is_ordered(program) and not self.may_change
         self.cannot_finish = cannot_finish(program)
         self.may_finish = "finish" in self.names and not self.cannot_finish
-        self.uses_parts = self.may_change or bool(self.names & _EDGE_NAMES)
+        self.sums_weights = weighted and "weighted_degree" in self.names
+        self.uses_parts = self.may_change or self.sums_weights or bool(self.names & _EDGE_NAMES)
         """Whether `compute` needs more of the edges than their count."""
         methods = {OUT: "send_to_neighbors", IN: "send_to_in_neighbors"}
         self.directions = tuple(d for d, method in methods.items() if {method, "send_to_all_neighbors"} & self.names)

@@ -61,6 +61,10 @@ class Routines:
         return pull.marking(self.compiled)
 
     @cached_property
+    def clear_unsent(self) -> Routine | None:
+        return pull.clearing(self.compiled) if pull.reads_all(self.compiled) else None
+
+    @cached_property
     def sample_pull(self) -> Routine:
         return pull.sampling(self.compiled)
 

@@ -19,6 +19,8 @@ from bsp.vertex.compiled.values import combine_function, prefetching
 
 _NO_TASK, _NO_STARTS = TaskCounts(), (0,) * 64
 SAMPLES, _LONGEST_SAMPLE = 64, 128
+CLEARED_AT_ONCE = 256
+"""In words."""
 _AHEAD = 192
 """How many edges ahead their senders' numbers are prefetched."""
 
@@ -31,8 +33,6 @@ class SlotReader(NamedTuple):
     sent: Any
     all_sent: Any
     outgoing: Any
-    no_sender: Any
-    """The key of an empty message."""
     saturated: Any
 
 
@@ -54,6 +54,27 @@ def marking(compiled: CompiledProgram) -> Routine:
             pointer_like(frame.saturated, empty)[1 + task] = total
 
     return mark
+
+
+def reads_all(compiled: CompiledProgram) -> bool:
+    """Whether a pull reads a message from every vertex, as an empty one changes nothing. It then needs `clearing`."""
+    is_plain = not compiled.array and not compiled.has_edge_function
+    return bool(is_plain and compiled.combiner and compiled.combiner.empty_is_neutral)
+
+
+def clearing(compiled: CompiledProgram) -> Routine:
+    """Gives an empty message to each vertex that has not sent one."""
+    empty = compiled.operations.unit
+
+    @Routine
+    def clear_unsent(frame: Frame, task: int, thread: int) -> None:
+        outgoing, words = pointer_like(frame.outgoing, empty), frame.direction_count * frame.stride // 64
+        for word in range(task * CLEARED_AT_ONCE, min((task + 1) * CLEARED_AT_ONCE, words)):
+            own, unsent = advance(outgoing, 64 * word), ~frame.sent[word]
+            for bit in range(64 if unsent else 0):
+                own[bit] = either(unsent >> bit & 1 != 0, empty, own[bit])
+
+    return clear_unsent
 
 
 def sampling(compiled: CompiledProgram) -> Routine:
@@ -111,7 +132,6 @@ def puller(compiled: CompiledProgram) -> Routine:
             advance(frame.sent, lists.first_key // 64),
             frame.step.all_sent,
             advance(pointer_like(frame.outgoing, unit), lists.first_key * size),
-            frame.direction_count * frame.stride - lists.first_key,
             saturated,
         )
         offsets, total, repeats, delivered = lists.offsets, on_stack(unit), 0, 0
@@ -202,8 +222,7 @@ def _row_reader(compiled: CompiledProgram) -> Callable[..., int]:
     (empty, at, put, fold), crossed = compiled.operations, _crossing_in_lists(compiled)
     is_combined, stops_at_first = bool(compiled.combiner), isinstance(compiled.combiner, First)
     prefetch_value, ahead = prefetching(compiled.message.type), 8 if compiled.array else _AHEAD
-    may_saturate, is_plain = compiled.may_saturate, not compiled.array and not compiled.has_edge_function
-    is_neutral, is_array = bool(compiled.combiner and compiled.combiner.empty_is_neutral), bool(compiled.array)
+    may_saturate, is_array = compiled.may_saturate, bool(compiled.array)
 
     def read_any(frame: Frame, lane: Any, program: Any, reading: SlotReader, row: Any, into: Any) -> int:
         count = 0
@@ -224,20 +243,23 @@ def _row_reader(compiled: CompiledProgram) -> Callable[..., int]:
                     break
         return count
 
-    def read_without_branch(frame: Frame, lane: Any, program: Any, reading: SlotReader, row: Any, into: Any) -> int:
-        """Which senders have sent cannot be predicted, so the others are read as an empty message."""
-        count, into[0] = 0, empty
+    def read_all(frame: Frame, lane: Any, program: Any, reading: SlotReader, row: Any, into: Any) -> int:
+        """Which vertices have sent cannot be predicted, so the others' empty messages are read too."""
+        senders, outgoing, into[0] = reading.senders, reading.outgoing, empty
+        later = advance(senders, _AHEAD if row[1] + _AHEAD <= reading.last else 0)
         for edge in range(row[0], row[1]):
-            prefetch(reading.outgoing, reading.senders[min(edge + _AHEAD, reading.last)])
-            sender = reading.senders[edge] + 0
-            has_sent = reading.all_sent or has_bit(reading.sent, sender)
-            fold(into, 0, True, reading.outgoing[either(has_sent, sender, reading.no_sender)])
-            count += has_sent
-            if may_saturate and into[0] == reading.saturated and count:
+            prefetch(outgoing, later[edge])
+            fold(into, 0, True, outgoing[senders[edge]])
+            if may_saturate and into[0] == reading.saturated:
                 break
-        return count
+        if reading.all_sent or into[0] != empty:
+            return 1
+        for edge in range(row[0], row[1]):
+            if has_bit(reading.sent, senders[edge]):
+                return 1
+        return 0
 
-    return read_without_branch if is_plain and is_neutral else read_any
+    return read_all if reads_all(compiled) else read_any
 
 
 def _crossing_in_lists(compiled: CompiledProgram) -> Callable[..., Any]:
