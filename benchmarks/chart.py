@@ -7,7 +7,9 @@ import matplotlib
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parents[1] / "docs"
-ROW = re.compile(r"^\| ([^|]+, [a-z]+\d+) \| ((?!loading)[^|]+) \| [^|]+s \| [^|]+s \| ([\d.,]+)x \|$", re.MULTILINE)
+ROW = re.compile(
+    r"^\| ([^|]+, [a-z]+\d+) \| ((?!loading)[^|]+) \| [^|]+s \| [^|]+s \| ([\d.,]+)x \|(?: [^|]+s \|)?$", re.MULTILINE
+)
 
 
 def main():

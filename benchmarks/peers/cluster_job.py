@@ -38,7 +38,7 @@ def main(dense, thin):
         bfs(graph, source=source)
         depths = bfs(graph, source=source)
         found["thin"] = statistics.mean(step.seconds for step in depths.history)
-        found["answer"] *= depths.supersteps
+        found["answer"] *= depths["depth"].summary().max
     for _ in range(2):
         started = time.perf_counter()
         with bsp.read([(1, 2), (2, 3)], partitions=3):

@@ -49,6 +49,8 @@ class Pacer:
         least, edges = min(backlog.least for backlog in backlogs), sum(backlog.edges for backlog in backlogs)
         repeats, work = sum(backlog.repeats for backlog in backlogs), last.active + last.messages
         wanted = max(thresholds.LEAST_WORK * len(backlogs), edges / 4)
+        if work < wanted / 16:  # even if all of it was repeated, the barrier cost more
+            repeats = 0
         if not last.superstep:
             self._width = 0.0
         elif repeats > last.active / 4:

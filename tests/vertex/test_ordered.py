@@ -15,6 +15,8 @@ from scipy.sparse import csgraph
 
 import bsp
 from bsp import thresholds
+from bsp.vertex.pacing import Backlog, Pacer
+from bsp.vertex.stats import Superstep
 from tests.graphs import PARTITION_COUNTS, multigraphs
 
 PACINGS = [
@@ -243,3 +245,13 @@ def test_a_parameter_called_ordered_declares_nothing():
 
     with bsp.read([(1, 1)], inline=True) as graph:
         assert graph.run(Flag()).to_dict() == {1: True}
+
+
+def test_repeated_work_narrows_the_window_only_if_it_costs_more_than_a_barrier():
+    def width_after(active):
+        pacer, backlogs = Pacer(is_steered=False), [Backlog(least=0.0, spread=16.0)] * 2
+        pacer.next_window(Superstep(1, 1, 1, 1, 0, 0.0, [], {}), backlogs)
+        backlogs = [backlog._replace(repeats=active // 4) for backlog in backlogs]
+        return pacer.next_window(Superstep(2, active, active, active, 0, 0.0, [], {}), backlogs).bound
+
+    assert width_after(100) > 1 > width_after(1_000_000)

@@ -27,7 +27,7 @@ class _Addressed(NamedTuple):
     """The slots that have messages for one host."""
 
     host: int
-    slots: np.ndarray
+    slots: np.ndarray | slice
     indices: np.ndarray
 
 
@@ -41,7 +41,7 @@ class HostExchange:
         self._first_spare = frame.remote.first_spare = inbox.slot_room
         frame.remote.slotless = frame.num_vertices - frame.size - len(edges.space.remote)
         self._taken: list[tuple[int, Delivery]] = []
-        self._last_slots, self._last_addressed = np.empty(0, np.uint32), list[_Addressed]()
+        self._last_present, self._last_addressed = np.empty(0, np.int64), list[_Addressed]()
         self._last_sent: dict[int, np.ndarray] = {}
         self._last_received: dict[int, np.ndarray] = {}
 
@@ -63,13 +63,14 @@ class HostExchange:
 
     def take_outgoing(self) -> list[tuple[int, Delivery]]:
         """Empty the slots of other hosts' vertices."""
-        slots = self._inbox.present_slots(self._space.stride, self._first_spare)
-        if not np.array_equal(slots, self._last_slots):
-            self._last_slots = slots
+        present = self._frame.inbox.present[self._space.stride // 64 : self._first_spare // 64]
+        if not np.array_equal(present, self._last_present):
+            self._last_present = present.copy()
+            slots = self._inbox.present_slots(self._space.stride, self._first_spare)
             self._last_addressed = self._addressed(slots, self._space.remote.take(slots - self._space.stride))
         self._taken += [(host, self._inbox.messages_of(own, at)) for host, own, at in self._last_addressed]
         self._take_spares()
-        if len(slots):
+        if self._last_addressed:
             self._inbox.clear(self._space.stride, self._first_spare)
         self._frame.inbox.summary[self._frame.inbox.own_blocks :] = 0
         taken, self._taken = self._taken, []
@@ -126,8 +127,14 @@ class HostExchange:
         for host, first in enumerate(self._firsts[:-1].tolist()):
             if cuts[host] < cuts[host + 1]:
                 own = slice(cuts[host], cuts[host + 1])
-                addressed.append(_Addressed(host, slots[own].astype(np.intp), (numbers[own] - first).astype(np.uint32)))
+                addressed.append(_Addressed(host, _as_index(slots[own]), (numbers[own] - first).astype(np.uint32)))
         return addressed
+
+
+def _as_index(slots: np.ndarray) -> np.ndarray | slice:
+    """In a dense superstep they are a range, which is quicker to copy."""
+    first, end = int(slots[0]), int(slots[-1]) + 1
+    return slice(first, end) if end - first == len(slots) and (slots[:-1] < slots[1:]).all() else slots.astype(np.intp)
 
 
 @Routine

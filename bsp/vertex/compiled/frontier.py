@@ -15,6 +15,8 @@ from bsp.vertex.compiled.frame import Frame, Inbox
 WITH_MESSAGES, AWAKE = 1, 2
 WANTED_TASKS = 256
 """Enough to keep many threads even."""
+SLOTS_PER_DENSE_MESSAGE = 8
+"""With a message for so many slots, all words are summarised at once, and not each as it gets one."""
 _FILLED_AT_ONCE = 1024
 
 

@@ -12,6 +12,7 @@ from bsp.jit.primitives import bit_count, first_bit
 from bsp.runtime.codec import raw_bytes
 from bsp.vertex.compiled.delivery.push import PIECES_PER_THREAD
 from bsp.vertex.compiled.frame import Binned, Frame
+from bsp.vertex.compiled.frontier import SLOTS_PER_DENSE_MESSAGE, summarise_all
 from bsp.vertex.compiled.layouts.host_edges import SlotSpace
 from bsp.vertex.compiled.program import ARRIVED_ITEMS, EXTENT, CompiledProgram
 from bsp.vertex.compiled.routines import Routines
@@ -103,11 +104,11 @@ class HostInbox:
         """Drop the messages of a range of whole blocks."""
         self._inbox.present[start // 64 : stop // 64] = 0
 
-    def messages_of(self, slots: np.ndarray, indices: np.ndarray) -> Delivery:
+    def messages_of(self, slots: np.ndarray | slice, indices: np.ndarray) -> Delivery:
         """A copy of what these slots hold, which their vertices' host knows by `indices`."""
         values = np.empty(0, self._compiled.dtype) if self._inbox.values is None else self._inbox.values
         if self._compiled.combiner:
-            return Delivery(indices, values.take(slots))
+            return Delivery(indices, values[slots].copy() if isinstance(slots, slice) else values.take(slots))
         starts, stops = self._inbox.ranges.reshape(-1, 2)[slots].T
         runs = stops - starts
         messages = values.take(arrays.ranges(starts, runs))
@@ -147,7 +148,11 @@ class HostInbox:
         binned = Binned(slots=slots, messages=messages, cuts=np.array(cuts), pieces=len(pieces), bins=bins)
         for lane in frame.lanes:
             lane.binned = binned
+        self._inbox.is_dense = len(slots) > frame.size // SLOTS_PER_DENSE_MESSAGE
         self._run_tasks(self._routines.accept, bins)
+        if self._inbox.is_dense:
+            summarise_all(self._inbox, self._inbox.own_blocks)
+            self._inbox.is_dense = False
         binned.slots = binned.messages = None
 
     def _with_one_list(self, deliveries: Sequence[Delivery]) -> Sequence[Delivery]:

@@ -13,11 +13,10 @@ from bsp.vertex.compiled.aggregators import CARRY_OVER, CONCLUDE, MERGE_TASKS
 from bsp.vertex.compiled.choice import KEPT, LAYOUT_SHIFT, LISTED, MARKS, ROOM
 from bsp.vertex.compiled.delivery.pull import CLEARED_AT_ONCE
 from bsp.vertex.compiled.frame import Frame, TaskCounts
-from bsp.vertex.compiled.frontier import AWAKE, WITH_MESSAGES
+from bsp.vertex.compiled.frontier import AWAKE, SLOTS_PER_DENSE_MESSAGE, WITH_MESSAGES
 from bsp.vertex.stats import BINS, PULL, TILES, StepCounts
 
 _NO_TASK, _NO_STEP = TaskCounts(), StepCounts()
-_SLOTS_PER_DENSE_MESSAGE = 8
 _LONG_TASK_VERTICES = 1 << 13
 """With so many vertices, the other threads are woken without waiting to see how long the work takes."""
 
@@ -114,7 +113,7 @@ def _deliver(frame: Frame) -> bool:
         call(team.fork, team, frame.pull, frame, frame.lists[step.directions].tasks, True)
     elif dense == TILES:
         call(team.fork, team, frame.pull_tiles, frame, frame.tiles[step.directions].blocks, True)
-    frame.inbox.is_dense = dense != 0 or kept + step.listed > frame.slot_count // _SLOTS_PER_DENSE_MESSAGE
+    frame.inbox.is_dense = dense != 0 or kept + step.listed > frame.slot_count // SLOTS_PER_DENSE_MESSAGE
     if pushing == BINS:
         call(frame.push_in_bins, frame, kept > 0)
     elif pushing:
