@@ -1,52 +1,57 @@
-"""A shortest path to one target: `sssp`, in which no vertex goes on once it is further away than the target.
+"""A shortest path to one target: a search in which no vertex goes on once it is further away than the target.
 
 The engine runs the nearest vertices first, so the search ends soon after the target is settled. Only the vertices that
 it has visited get rows, so a short route costs little on any graph. The path is then read backwards from the target, by
 each peer for as long as it stays in that peer's partition.
+
+The search finds lengths and parents at once. Rounding can leave a vertex with the source or the count of edges of a
+path that its parent has since bettered, which would make ties depend on the order of messages. If the path has such a
+vertex, the search is repeated from the known lengths.
 """
 
 import dataclasses
 import logging
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 import bsp
-from bsp.algorithms.paths import UNREACHED, ShortestPathTree, listed
-from bsp.algorithms.sssp import ShortestPaths, require_finite, uses_weights
+from bsp.algorithms.paths import UNREACHED, Path, ShortestPathTree, listed
+from bsp.algorithms.sssp import require_finite, uses_weights
 
 log = logging.getLogger(__name__)
 
 
+class Tree(NamedTuple):
+    """The visited vertices of a partition, as columns."""
+
+    number: np.ndarray
+    distance: np.ndarray
+    nearest: np.ndarray
+    hops: np.ndarray
+    parent: np.ndarray
+
+
 @dataclass(frozen=True)
-class ShortestPathTo(ShortestPaths):
+class ShortestPathTo(ShortestPathTree):
     target: bsp.VertexId
 
+    state = bsp.State(number=0, distance=np.inf, nearest=0, hops=UNREACHED, parent=0)
     aggregators = bsp.Aggregators(to_target=bsp.Min(float, persistent=True))
 
-    def compute(self, v: bsp.Vertex, incoming: float) -> None:
-        offer = incoming if v.superstep else 0.0
-        if offer < v.state.distance and offer <= v.aggregated.to_target:
-            v.state.distance = offer
-            v.send_to_neighbors(offer)
-            if v.number == self.target:
-                v.aggregate("to_target", offer)
-        v.vote_to_halt()
-
-    def output(self, state: Any) -> dict[str, Any]:
-        """A vertex beyond the target may be too far, since it is not on the path."""
-        return {"distance": state.distance}
-
-
-class Parents(ShortestPathTree):
-    state = bsp.State(distance=np.inf, nearest=0, hops=UNREACHED, parent=0, number=0)
-
-    def compute(self, v: bsp.Vertex, incoming: Any) -> None:
+    def compute(self, v: bsp.Vertex, incoming: Path) -> None:
         v.state.number = v.number
         ShortestPathTree.compute(self, v, incoming)
+        if v.number == self.target and v.state.hops != UNREACHED:
+            v.aggregate("to_target", v.state.distance)
+
+    def accepts(self, v: bsp.Vertex, offer: Path) -> bool:
+        if offer.distance > v.aggregated.to_target:
+            return False
+        return offer.distance < v.state.distance or ShortestPathTree.accepts(self, v, offer)
 
 
 @bsp.algorithm(weights=False)
@@ -76,29 +81,37 @@ def route(
         "weighted": uses_weights(graph, weighted),
         "only_visited": True,
     }
-    lengths = graph.run(ShortestPathTo(target), **options)
-    require_finite(lengths.aggregated["to_target"])
-    tree = graph.run(Parents(("number", "parent", "distance")), start={"distance": lengths["distance"]}, **options)
-    converged, end = lengths.converged and tree.converged, int(graph.numbers_of([target])[0])
-    found = converged and lengths.aggregated["to_target"] < np.inf
+    program, end = ShortestPathTo(Tree._fields, target), int(graph.numbers_of([target])[0])
+    search = graph.run(program, **options)
+    require_finite(search.aggregated["to_target"])
+    converged = search.converged
+    found = converged and search.aggregated["to_target"] < np.inf
     if converged and not found:
         log.info("there is no path to %r", target)
-    rows = graph.stream(_trace, tree, end if found else bsp.NO_VERTEX).keep()
-    return dataclasses.replace(rows, history=lengths.history, converged=converged)
+    rows = graph.stream(_trace, search, end if found else bsp.NO_VERTEX).keep()
+    if found and not len(rows):
+        repeated = graph.run(program, start={"distance": search["distance"]}, **options)
+        converged = repeated.converged
+        rows = graph.stream(_trace, repeated, end if converged else bsp.NO_VERTEX).keep()
+    return dataclasses.replace(rows, history=search.history, converged=converged)
 
 
-async def _trace(peer: bsp.Peer, tree: Any, vertex: int) -> AsyncIterator[dict[str, Any]]:
-    """The first peer yields the path that ends at `vertex`."""
-    numbers, parents, distances = (np.from_dlpack(tree[name]) for name in ("number", "parent", "distance"))
-    ids, lengths, scratch = [tree["id"][:0]], [distances[:0]], np.empty(len(numbers), np.int64)
+async def _trace(peer: bsp.Peer, visited: Any, vertex: int) -> AsyncIterator[dict[str, Any]]:
+    """The first peer yields the path that ends at `vertex`; or no rows, if a vertex on it disagrees with its parent."""
+    tree = Tree(*(np.from_dlpack(visited[name]) for name in Tree._fields))
+    ids, scratch = [visited["id"][:0]], np.empty(len(tree.number), np.int64)
+    pieces = [Tree(*(column[:0] for column in tree))]
     while vertex != bsp.NO_VERTEX:
-        rows = scratch[: _ancestors(numbers, parents, vertex, scratch)][::-1]
-        own = [int(parents[rows[0]]), tree["id"].take(bsp.to_arrow(rows)), distances[rows]] if len(rows) else None
-        vertex, some_ids, some_lengths = next(filter(None, await peer.all_gather(own)))
-        if not peer.index:
-            ids.append(some_ids)
-            lengths.append(some_lengths)
-    yield {"id": pa.concat_arrays(ids[::-1]), "distance": np.concatenate(lengths[::-1])}
+        rows = scratch[: _ancestors(tree.number, tree.parent, vertex, scratch)][::-1]
+        own = [visited["id"].take(bsp.to_arrow(rows)), *(column[rows] for column in tree)] if len(rows) else None
+        some_ids, *columns = next(filter(None, await peer.all_gather(own)))
+        ids.append(some_ids)
+        pieces.append(Tree(*columns))
+        vertex = int(pieces[-1].parent[0])
+    path = Tree(*map(np.concatenate, zip(*pieces[::-1], strict=True)))
+    agrees = np.array_equal(path.hops, np.arange(len(path.hops))) and (path.nearest == path.nearest[:1]).all()
+    count = len(path.hops) if agrees and not peer.index else 0
+    yield {"id": pa.concat_arrays(ids[::-1])[:count], "distance": path.distance[:count]}
 
 
 @bsp.kernel

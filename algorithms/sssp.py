@@ -4,17 +4,13 @@ The program is `ordered`, so the engine runs the nearest vertices first, and the
 """
 
 import math
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 import bsp
-from bsp.algorithms.paths import listed, with_tree
-
-TOO_FAR = sys.float_info.max
-"""Stands for a length that overflows. Infinity would say that there is no path."""
+from bsp.algorithms.paths import TOO_FAR, listed, with_tree
 
 
 class ShortestPaths(bsp.VertexProgram):

@@ -7,6 +7,7 @@ first search would make it depend on the order of messages: a longer path can ro
 
 import dataclasses
 import math
+import sys
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ import bsp
 from bsp.algorithms.paths.sources import Sources, is_single, listed
 
 UNREACHED = -1
+TOO_FAR = sys.float_info.max
+"""Stands for a length that overflows. Infinity would say that there is no path."""
 
 
 class Path(NamedTuple):
@@ -35,10 +38,13 @@ class ShortestPathTree(bsp.VertexProgram):
 
     def compute(self, v: bsp.Vertex, incoming: Path) -> None:
         offer = incoming if v.superstep else Path(0.0, v.number, 0, bsp.NO_VERTEX)
-        if offer.distance == v.state.distance < math.inf and self.is_better(offer, v.state):
-            v.state.nearest, v.state.hops, v.state.parent = offer.nearest, offer.hops, offer.parent
+        if self.accepts(v, offer):
+            v.state.distance, v.state.nearest, v.state.hops, v.state.parent = offer
             v.send_to_neighbors(Path(offer.distance, offer.nearest, offer.hops + 1, v.number))
         v.vote_to_halt()
+
+    def accepts(self, v: bsp.Vertex, offer: Path) -> bool:
+        return offer.distance == v.state.distance and self.is_better(offer, v.state)
 
     def is_better(self, offer: Path, known: Any) -> bool:
         """A source is its own nearest, even if another is at no distance from it."""
@@ -46,7 +52,7 @@ class ShortestPathTree(bsp.VertexProgram):
         return known.hops == UNREACHED or (known.hops > 0 and is_less)
 
     def along_edge(self, message: Path, weight: float) -> Path:
-        return Path(message.distance + weight, message.nearest, message.hops, message.parent)
+        return Path(min(message.distance + weight, TOO_FAR), message.nearest, message.hops, message.parent)
 
     def output(self, state: Any) -> dict[str, Any]:
         return {name: getattr(state, name) for name in self.columns}

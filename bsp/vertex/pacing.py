@@ -15,6 +15,9 @@ from typing import NamedTuple
 from bsp import thresholds
 from bsp.vertex.stats import Superstep
 
+_NEGLIGIBLE_SHARE = 1 / 16
+"""Of the wanted work. Even if all of so little was repeated, the barrier cost more."""
+
 
 class Window(NamedTuple):
     """By default, only the vertices that are awake run."""
@@ -49,7 +52,7 @@ class Pacer:
         least, edges = min(backlog.least for backlog in backlogs), sum(backlog.edges for backlog in backlogs)
         repeats, work = sum(backlog.repeats for backlog in backlogs), last.active + last.messages
         wanted = max(thresholds.LEAST_WORK * len(backlogs), edges / 4)
-        if work < wanted / 16:  # even if all of it was repeated, the barrier cost more
+        if work < wanted * _NEGLIGIBLE_SHARE:
             repeats = 0
         if not last.superstep:
             self._width = 0.0

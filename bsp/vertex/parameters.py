@@ -1,6 +1,7 @@
 """A program's fields: which of them hold vertex ids, and which must be floats."""
 
 import copy
+import functools
 import inspect
 import types
 import typing
@@ -44,6 +45,7 @@ def optional_number(program: VertexProgram, name: str) -> Any:
     return next((kind() for kind in (float, int, bool) if kind in options), None)
 
 
+@functools.lru_cache(maxsize=256)
 def _annotations(kind: type) -> dict[str, Any]:
     own = [base for base in reversed(kind.__mro__) if base is not VertexProgram]
     return {name: hint for base in own for name, hint in inspect.get_annotations(base, eval_str=True).items()}

@@ -61,6 +61,16 @@ def test_lengths_that_differ_by_rounding_give_one_tree():
         assert (rows[3], rows[6]) == ((0.3, 1, 5), (1.3, 1, 3))
 
 
+@pytest.mark.parametrize("interpreted", [False, True])
+@pytest.mark.parametrize("partitions", [1, 2, 7])
+def test_a_route_breaks_ties_as_the_tree_does_where_lengths_differ_by_rounding(partitions, interpreted):
+    """Vertex 3 is first reached from 0, by 0.1 + 0.2. The path from 1 is shorter, and ties with that from 0 at 6."""
+    edges = [(0, 2, 0.1), (2, 3, 0.2), (1, 4, 0.0), (4, 5, 0.0), (5, 8, 0.0), (8, 3, 0.3), (3, 6, 1.0)]
+    edges += [(0, 9, 0.05), (9, 10, 0.05), (10, 7, 0.4), (7, 6, 0.8)]
+    with bsp.read(edges, inline=True, partitions=partitions, interpreted=interpreted) as graph:
+        assert list(route(graph, source=[0, 1], target=6).to_dict()) == [0, 9, 10, 7, 6]
+
+
 def test_a_route_to_a_near_target_leaves_the_rest_unsearched(inline):
     grid = nx.convert_node_labels_to_integers(nx.grid_2d_graph(200, 200))
     with bsp.read(grid, inline=inline, partitions=3) as graph:
