@@ -1,7 +1,7 @@
 """Plain vertex programs beside Ligra's C++, on a loaded graph that is simple and undirected. It needs `--ligra`.
 
-A time is the least of a few runs on each side, as Ligra's own timer gives it. Ligra prints no answers, so ours are
-checked against SciPy and igraph.
+The two take turns, of three runs each, so that a slow spell falls on both. A time is the least of all those runs, and
+Ligra's is from its own timer. Ligra prints no answers, so ours are checked against SciPy and igraph.
 """
 
 import re
@@ -21,6 +21,7 @@ from benchmarks.report import Row, amount
 
 GRAPHS = "web20", "kron20"
 HEADER = "work", "peer", "bsp", "the peer", "peer / bsp", "with votes alone"
+RUNS_IN_A_TURN = 3
 MOST_COUNTED = 4
 """A mean counts no ratio as more than this, so that one win cannot hide the losses."""
 
@@ -51,24 +52,27 @@ def _on_graph(setup, name, graph):
         if setup.patterns and work not in setup.patterns:
             continue
         column, expected = ANSWERS[work](matrix, origins if work == "Radii" else source)
-        times = []
-        for program, own_options in (advised, options | more), (voting, options):
-            seconds, result = _least_time(graph, program, own_options, setup.rounds)
-            found = result.to_arrow()[column].to_numpy()
-            found = np.searchsorted(result.to_arrow()[0].to_numpy(), found) if work == "Components" else found
+        ligra = [setup.ligra / work, "-s", "-rounds", RUNS_IN_A_TURN, "-r", source, file]
+        turns = []
+        for _ in range(setup.rounds):
+            ours, result = _least_time(graph, advised, options | more)
+            theirs = min(map(float, re.findall(r"Running time : (\S+)", measure.run(ligra)[1])))
+            with_votes, voted = _least_time(graph, voting, options)
+            turns.append((ours, theirs, with_votes))
+        for program, table in (advised, result.to_arrow()), (voting, voted.to_arrow()):
+            found = table[column].to_numpy()
+            found = np.searchsorted(table[0].to_numpy(), found) if work == "Components" else found
             measure.require(np.allclose(found, expected, rtol=1e-9, atol=1e-9), f"{type(program).__name__} on {name}")
-            times.append(seconds)
-        printed = measure.run([setup.ligra / work, "-s", "-rounds", setup.rounds, "-r", source, file])[1]
-        theirs = min(map(float, re.findall(r"Running time : (\S+)", printed)))
-        ratios.append(min(theirs / times[0], MOST_COUNTED))
-        yield *Row(f"{work}, {name}", "Ligra", times[0], theirs).cells(), amount(times[1], "s")
+        ours, theirs, with_votes = np.min(turns, axis=0)
+        ratios.append(min(theirs / ours, MOST_COUNTED))
+        yield *Row(f"{work}, {name}", "Ligra", ours, theirs).cells(), amount(with_votes, "s")
     yield f"geometric mean, {name}", "", "", "", f"{statistics.geometric_mean(ratios):.2f}x", ""
 
 
-def _least_time(graph, program, options, rounds):
+def _least_time(graph, program, options):
     """A first run does not count, and nor does Ligra's."""
     times = []
-    for _ in range(1 + rounds):
+    for _ in range(1 + RUNS_IN_A_TURN):
         result, started = None, time.perf_counter()
         result = graph.run(program, max_supersteps=100_000, **options)
         times.append(time.perf_counter() - started)
