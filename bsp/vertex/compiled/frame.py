@@ -344,6 +344,8 @@ class Step(Record):
     """A bit for each direction in which it kept a broadcast."""
     all_sent: bool
     """Whether each edge in those directions carries one."""
+    has_empty_message: bool
+    """Whether one of them equals the combiner's empty value. It is known once the senders are marked."""
     open_share: float
     """About how many of those edges lead to a slot that can still take a message."""
     read_share: float

@@ -126,7 +126,7 @@ def _deliver(frame: Frame) -> bool:
 
 
 def _mark_senders(frame: Frame) -> None:
-    sent = frame.sent
+    sent, frame.step.has_empty_message = frame.sent, False
     for word in range(frame.direction_count * frame.stride // 64):
         sent[word] = 0
     call(frame.team.fork, frame.team, frame.mark, frame, frame.frontier.tasks, False)

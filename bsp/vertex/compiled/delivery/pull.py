@@ -21,6 +21,8 @@ _NO_TASK, _NO_STARTS = TaskCounts(), (0,) * 64
 SAMPLES, _LONGEST_SAMPLE = 64, 128
 CLEARED_AT_ONCE = 256
 """In words."""
+_GROUP_BITS = 2
+_GROUP = 1 << _GROUP_BITS
 _AHEAD = 192
 """How many edges ahead their senders' numbers are prefetched."""
 
@@ -38,19 +40,24 @@ class SlotReader(NamedTuple):
 
 def marking(compiled: CompiledProgram) -> Routine:
     """Sets the bits of a task's senders. If slots may saturate, it also combines their messages."""
-    may_saturate, combine = compiled.may_saturate, _saturating_combiner(compiled)
-    empty = compiled.operations.unit if may_saturate else None
+    may_saturate, combine, notes_empty = compiled.may_saturate, _saturating_combiner(compiled), reads_all(compiled)
+    empty = compiled.operations.unit if may_saturate or notes_empty else None
 
     @Routine
     def mark(frame: Frame, task: int, thread: int) -> None:
         senders, sent = advance(frame.senders, frame.direction_count * frame.frontier.task_starts[task]), frame.sent
         count = pointer_like(frame.task_counts, _NO_TASK)[task].senders
-        for position in range(0 if frame.step.all_sent else count):
+        total, has_empty = empty, False
+        for position in range(count):
             set_bit(sent, senders[position])
+            if may_saturate or notes_empty:
+                message = pointer_like(frame.outgoing, empty)[senders[position]]
+                has_empty |= message == empty
+                if may_saturate:
+                    total = combine(total, message)
+        if has_empty:
+            frame.step.has_empty_message = True
         if may_saturate:
-            total, outgoing = empty, pointer_like(frame.outgoing, empty)
-            for position in range(count):
-                total = combine(total, outgoing[senders[position]])
             pointer_like(frame.saturated, empty)[1 + task] = total
 
     return mark
@@ -222,7 +229,7 @@ def _row_reader(compiled: CompiledProgram) -> Callable[..., int]:
     (empty, at, put, fold), crossed = compiled.operations, _crossing_in_lists(compiled)
     is_combined, stops_at_first = bool(compiled.combiner), isinstance(compiled.combiner, First)
     prefetch_value, ahead = prefetching(compiled.message.type), 8 if compiled.array else _AHEAD
-    may_saturate, is_array = compiled.may_saturate, bool(compiled.array)
+    may_saturate, is_array, is_ordered = compiled.may_saturate, bool(compiled.array), compiled.is_ordered
 
     def read_any(frame: Frame, lane: Any, program: Any, reading: SlotReader, row: Any, into: Any) -> int:
         count = 0
@@ -244,20 +251,29 @@ def _row_reader(compiled: CompiledProgram) -> Callable[..., int]:
         return count
 
     def read_all(frame: Frame, lane: Any, program: Any, reading: SlotReader, row: Any, into: Any) -> int:
-        """Which vertices have sent cannot be predicted, so the others' empty messages are read too."""
-        senders, outgoing, into[0] = reading.senders, reading.outgoing, empty
-        later = advance(senders, _AHEAD if row[1] + _AHEAD <= reading.last else 0)
-        for edge in range(row[0], row[1]):
-            prefetch(outgoing, later[edge])
-            fold(into, 0, True, outgoing[senders[edge]])
-            if may_saturate and into[0] == reading.saturated:
-                break
-        if reading.all_sent or into[0] != empty:
-            return 1
-        for edge in range(row[0], row[1]):
-            if has_bit(reading.sent, senders[edge]):
+        """Which vertices have sent cannot be predicted, so the others' empty messages are read too. Nor can a row's
+        length, so it is read in groups, and the last is padded."""
+        senders, outgoing, into[0], is_heard = reading.senders, reading.outgoing, empty, is_ordered or reading.all_sent
+        later, (start, end) = advance(senders, _AHEAD if row[1] + _AHEAD <= reading.last else 0), row
+        for group in range((end - start) >> _GROUP_BITS):
+            for edge in range(_GROUP):
+                prefetch(outgoing, later[start + _GROUP * group + edge])
+                message = outgoing[senders[start + _GROUP * group + edge]]
+                fold(into, 0, True, message)
+                is_heard |= message != empty
+            if may_saturate and is_heard and into[0] == reading.saturated:
                 return 1
-        return 0
+        rest = end - (end - start & _GROUP - 1)
+        for step in range(_GROUP - 1):
+            edge = min(rest + step, end - 1)
+            prefetch(outgoing, later[edge])
+            message = either(rest + step < end, outgoing[senders[edge]], empty)
+            fold(into, 0, True, message)
+            is_heard |= message != empty
+        if frame.step.has_empty_message and not is_heard:
+            for edge in range(start, end):
+                is_heard |= has_bit(reading.sent, senders[edge])
+        return 1 if is_heard else 0
 
     return read_all if reads_all(compiled) else read_any
 
