@@ -42,12 +42,17 @@ def entry_point(kernel: KernelSource) -> Callable[..., Any]:
     return _placing_faults(_dispatcher(kernel))
 
 
-def routine_entry(routine: KernelSource) -> tuple[Callable[..., Any], int]:
-    """The callable and the address of `routine`, compiled for the types that its parameters are annotated with."""
+def routine_entry(routine: KernelSource, waits: bool) -> tuple[Callable[..., Any], int] | None:
+    """The callable and the address of `routine`, compiled for the types that its parameters are annotated with.
+
+    Unless it `waits`, it returns None if another process is compiling that now.
+    """
     annotations, code = inspect.get_annotations(routine.function), routine.function.__code__
     kinds = tuple(record_types.type_of(annotations[name]) for name in code.co_varnames[: code.co_argcount])
     dispatcher = _dispatcher(routine)
-    function, compiled = dispatcher.compile(kinds), dispatcher.overloads[kinds]
+    if (function := dispatcher.compile(kinds, waits)) is None:
+        return None
+    compiled = dispatcher.overloads[kinds]
     return _placing_faults(function), compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 
@@ -262,16 +267,19 @@ class _Entry(_Dispatcher):
     """A kernel called from Python."""
 
     @global_compiler_lock
-    def compile(self, signature: Any) -> Any:
+    def compile(self, signature: Any, waits: bool = True) -> Any:
         with contextlib.ExitStack() as locks:
             if isinstance(self._cache, cache.DiskCache):
                 path = self._cache.path(sigutils.normalize_signature(signature)[0])
                 if not path.exists():
                     import filelock
 
-                    # One peer compiles, and the others then load. On a full disk each compiles for itself.
-                    with contextlib.suppress(OSError):
-                        locks.enter_context(filelock.FileLock(path.with_suffix(".lock")))
+                    try:  # one process compiles, and the others then load
+                        locks.enter_context(filelock.FileLock(path.with_suffix(".lock"), blocking=waits))
+                    except filelock.Timeout:
+                        return None
+                    except OSError:  # on a full disk each compiles for itself
+                        pass
             return self._compile_or_explain(signature)
 
     def _compile_or_explain(self, signature: Any) -> Any:

@@ -41,19 +41,22 @@ class Routine(KernelSource):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function, checked=False)
+        self._entry: Any = None
 
     def __call__(self, *arguments: Any) -> Any:
-        return self._entry[0](*arguments)
+        return self.compiled()[0](*arguments)
 
     @property
     def address(self) -> int:
-        return self._entry[1]
+        return self.compiled()[1]
 
-    @cached_property
-    def _entry(self) -> tuple[Callable[..., Any], int]:
-        from bsp.jit.compiler import routine_entry
+    def compiled(self, waits: bool = True) -> Any:
+        """Its callable and its address. Unless it `waits`, None while another process is compiling it."""
+        if self._entry is None:
+            from bsp.jit.compiler import routine_entry
 
-        return routine_entry(self)
+            self._entry = routine_entry(self, waits)
+        return self._entry
 
 
 def refresh_kernels() -> None:

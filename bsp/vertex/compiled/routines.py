@@ -11,7 +11,7 @@ from bsp.jit import Routine
 from bsp.jit.dependencies import Dependencies
 from bsp.lazy import cached_property
 from bsp.vertex.combiners import Combine, Messages
-from bsp.vertex.compiled import aggregators, columns
+from bsp.vertex.compiled import aggregators, columns, frontier, loop
 from bsp.vertex.compiled.columns import CompiledColumns
 from bsp.vertex.compiled.delivery import accepting, emitting, pull, push, tiled
 from bsp.vertex.compiled.ordered import batches
@@ -27,6 +27,12 @@ _kept: dict[tuple[Any, ...], "Routines"] = {}
 class Routines:
     def __init__(self, compiled: CompiledProgram) -> None:
         self.compiled = compiled
+
+    @cached_property
+    def always_needed(self) -> list[Routine]:
+        """Those that take longest to compile come first."""
+        ordered = self.batches if self.compiled.is_ordered else ()
+        return [self.run_vertices, loop.run_supersteps, *ordered, *self.merges, frontier.find, frontier.cut_tasks]
 
     @cached_property
     def run_vertices(self) -> Routine:

@@ -50,6 +50,8 @@ class CompiledWorker:
         sides = [[own.adjacency for own in side] for side in seen]
         edges = HostEdges(host, first.partition.bounds, [job.partition.edges for job in jobs], sides)
         with _Compiling(first.program):
+            for routine in routines.always_needed:  # processes that start together share the compiling
+                routine.compiled(waits=False)
             self._frame = frame = frame_setup.new_frame(jobs, routines, given, edges, host.team.state)
         self._runner = runner = _Runner(host, jobs, frame)
         self._inbox = HostInbox(frame, routines, edges.space, runner.run_tasks)
