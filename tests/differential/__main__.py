@@ -38,7 +38,8 @@ def outcome(result, is_ordered):
     }
 
 
-def run(graph, program, setting, **options):
+def run(graph, program, choice, setting, **options):
+    options["weighted"] = choice["weights"] != "ignored"
     if setting["active"] == "all" or program.halting is bsp.Halting.UNANIMOUS:
         return graph.run(program, **options)
     active = [vertex for vertex in range(0, 2 * settings.VERTICES, 2) if vertex % 46 == 0 or 100 < vertex < 130]
@@ -51,17 +52,19 @@ def compare(choice, setting, seed):
     """Returns the ways in which messages were delivered."""
     program, is_ordered = program_with(choice), choice["halting"] == "ordered"
     table = settings.edge_table(seed, setting["rows"] == "sorted")
+    if choice["weights"] == "absent":
+        table = table.drop_columns("weight")
     with settings.read(table, setting, inline=True, partitions=1, interpreted=True) as plain:
-        expected = outcome(run(plain, program, setting), is_ordered)
+        expected = outcome(run(plain, program, choice, setting), is_ordered)
     with tempfile.TemporaryDirectory() as name, settings.engine(setting):
         folder, options, first_step = Path(name), {}, 0
         if setting["start"] == "resumed":
             options = {"checkpoint_dir": folder / "checkpoints", "checkpoint_every": 1 if is_ordered else 2 + seed % 4}
             with settings.read(table, setting, inline=True, partitions=2, **options) as earlier:
-                stopped = run(earlier, program, setting, max_supersteps=options["checkpoint_every"] + 1)
+                stopped = run(earlier, program, choice, setting, max_supersteps=options["checkpoint_every"] + 1)
             first_step = 0 if stopped.converged else options["checkpoint_every"]
         with settings.graph_in(setting, table, folder, **options) as graph:
-            result = run(graph, program, setting)
+            result = run(graph, program, choice, setting)
             found = outcome(result, is_ordered)
     assert result.history[0].superstep == first_step, "it did not resume"
     expected["supersteps"] = {step: counts for step, counts in expected["supersteps"].items() if step >= first_step}

@@ -22,6 +22,7 @@ PROGRAM = {
     "sending": ["once", "both ways", "twice", "to anyone"],
     "halting": ["classic", "finishing", "unanimous", "ordered"],
     "along_edge": ["nothing", "weight", "columns", "state"],
+    "weights": ["given", "absent", "ignored"],
     "edges": ["unread", "columns", "state"],
     "changes": ["none", "edges", "vertices"],
     "steering": ["none", "aggregators", "master"],

@@ -128,7 +128,7 @@ def graph_in(setting, table, folder, **options):
     options = HOSTS[setting["hosts"]] | options
     with contextlib.ExitStack() as graphs:
         if setting["origin"] == "filtered":
-            unwanted = table.slice(0, EXTRA).set_column(3, "toll", pa.array([-1] * EXTRA))
+            unwanted = table.slice(0, EXTRA).set_column(table.column_names.index("toll"), "toll", pa.array([-1] * EXTRA))
             whole = graphs.enter_context(read(_mixed(table, unwanted), setting, **options))
             graph = whole.filter_edges("toll >= 0")
         elif setting["origin"] == "subgraph":
@@ -158,4 +158,4 @@ def _use(graph, setting):
         kcore(graph)
         bfs(graph, source=40)
     elif setting["used by"] != "nothing":
-        pagerank(graph, iterations=2, weighted=setting["used by"] == "weighted pagerank")
+        pagerank(graph, iterations=2, weighted=graph.weighted and setting["used by"] == "weighted pagerank")

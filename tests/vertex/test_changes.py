@@ -211,3 +211,27 @@ def test_removing_from_a_list_does_not_prepare_for_changes(monkeypatch):
     monkeypatch.delattr("bsp.vertex.changes.apply")
     with bsp.read([(1, 2)], inline=True) as graph:
         assert graph.run(Lists(), interpreted=True).converged
+
+
+class AddsALightEdge(bsp.VertexProgram):
+    state = bsp.State(listed=0.0, total=0.0, heard=0.0)
+    message = bsp.Sum(float)
+
+    def compute(self, v, incoming):
+        if v.superstep == 0 and v.number == 2:
+            v.add_edge(0, 0.25)
+        elif v.superstep == 1:
+            v.state.listed, v.state.total = v.out_weights.sum(), v.weighted_degree
+            v.send_to_neighbors(1.0)
+        elif v.superstep == 2:
+            v.state.heard = incoming
+            v.vote_to_halt()
+
+    def along_edge(self, message, weight):
+        return message * weight
+
+
+def test_a_new_edge_has_its_weight_in_a_graph_without_weights(interpreted):
+    with bsp.read([(0, 1), (1, 2), (2, 1)], inline=True, partitions=2, interpreted=interpreted) as graph:
+        rows = graph.run(AddsALightEdge()).to_arrow().to_pydict()
+    assert rows == {"id": [0, 1, 2], "listed": [1, 1, 1.25], "total": [1, 1, 1.25], "heard": [0.25, 2, 1]}

@@ -23,6 +23,8 @@ class PartEdges(Record):
     is_changed: bool
     """If so, the rows are no longer the host's, and the edges have `targets` and no slots."""
     targets: Ints
+    has_weights: bool
+    """A graph without any gets them when it is changed, since a new edge has one."""
     weights: Floats
     """Without weights, as many ones as the largest degree."""
     total_weights: Floats
@@ -384,7 +386,6 @@ class Frame(Record):
     """Partition p has the indices `bounds[p]:bounds[p + 1]`."""
     out_side: Side
     in_side: Side
-    is_weighted: bool
 
     run_task: int
     run_vertices: int

@@ -61,7 +61,7 @@ def new_frame(
         compiled.is_ordered,
         compiled.may_remove,
     )
-    frame.is_weighted, frame.direction_count = jobs[0].out_edges.weights is not None, len(compiled.directions)
+    frame.direction_count = len(compiled.directions)
 
     frame.run_vertices, frame.run_task = routines.run_vertices.address, frontier.run_task.address
     frame.find, frame.cut_tasks = frontier.find.address, frontier.cut_tasks.address
@@ -112,7 +112,7 @@ def _part(
     if seen.is_changed or f"{prefix}_neighbors" in names:
         part.targets = seen.targets
     if seen.weights is not None:
-        part.weights = seen.weights
+        part.weights, part.has_weights = seen.weights, True
         if prefix == "out" and "weighted_degree" in names:
             part.total_weights = seen.total_weights
     elif f"{prefix}_weights" in names:

@@ -35,7 +35,6 @@ class Row(NamedTuple):
 
     offsets: Any
     part: Any
-    is_weighted: Any
 
 
 class Keeping(NamedTuple):
@@ -89,7 +88,7 @@ def _neighbors(row: Row, index: int) -> np.ndarray:
 
 def _weights(row: Row, index: int) -> np.ndarray:
     start, stop = _extent(row, index)
-    return span(row.part.weights, start, stop) if row.is_weighted else span(row.part.weights, 0, stop - start)
+    return span(row.part.weights, start, stop) if row.part.has_weights else span(row.part.weights, 0, stop - start)
 
 
 def _columns(row: Row, index: int) -> tuple[Any, int, int]:
@@ -138,11 +137,13 @@ def vertex_struct(compiled: CompiledProgram) -> Struct:
     state = RowView("state field", tuple(fields), tuple(field.shape for field in fields.values()))
     contribute = {name: contributing(compiled.aggregated, combiners, name) for name in combiners}
     out_edges, in_edges = compiled.columns.of_out_edges, compiled.columns.of_in_edges
-    sums_weights = compiled.sums_weights
+    sums_weights, may_change = compiled.sums_weights, compiled.may_change
 
     def weighted_degree(v: Any) -> float:
         row = v._out
-        return row.part.total_weights[v._index - row.part.first] if sums_weights else float(degree(row, v._index))
+        if sums_weights or (may_change and row.part.has_weights):
+            return row.part.total_weights[v._index - row.part.first]
+        return float(degree(row, v._index))
 
     attributes = {
         "state": property(lambda v: state(v._state, v._index)),

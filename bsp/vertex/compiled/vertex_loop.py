@@ -61,8 +61,8 @@ def vertex_loop(compiled: CompiledProgram) -> Routine:
         senders = advance(frame.senders, direction_count * frontier.task_starts[task])
         outgoing, messages = pointer_like(frame.outgoing, unit), pointer_like(inbox.values, unit)
         kept = Keeping(outgoing, senders, frame.stride, on_stack(0), (on_stack(0), on_stack(0)))
-        out = Row(frame.out_side.offsets, frame.out_side.parts[0], frame.is_weighted)
-        into = Row(frame.in_side.offsets, frame.in_side.parts[0], frame.is_weighted)
+        out = Row(frame.out_side.offsets, frame.out_side.parts[0])
+        into = Row(frame.in_side.offsets, frame.in_side.parts[0])
         first, superstep, num_vertices, status = frame.first, frame.step.number, frame.num_vertices, on_stack(0)
         part_start = part_end = unvoted = lane.listed = 0
         first_entry, last = lane.outbox.used, frontier.length - 1
@@ -90,8 +90,8 @@ def vertex_loop(compiled: CompiledProgram) -> Routine:
                 if uses_parts and not part_start <= index < part_end:
                     part = owner_of(advance(frame.bounds, 1), frame.part_count, index)
                     part_start, part_end = frame.bounds[part], frame.bounds[part + 1]
-                    out = Row(out.offsets, frame.out_side.parts[part], out.is_weighted)
-                    into = Row(into.offsets, frame.in_side.parts[part], into.is_weighted)
+                    out = Row(out.offsets, frame.out_side.parts[part])
+                    into = Row(into.offsets, frame.in_side.parts[part])
                 has_messages, status[0] = heard >> bit & 1 != 0, 0
                 public = first + index, superstep, num_vertices, has_messages, aggregated, shared
                 v = make_vertex(public + (index, state, out, into, lane, status, kept, totals))  # noqa: RUF005

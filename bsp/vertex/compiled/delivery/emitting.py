@@ -75,9 +75,10 @@ def emitter(compiled: CompiledProgram, is_listed: bool) -> Routine:
             if is_changed:
                 start, stop, first_edge = part.starts[index - part.first], part.stops[index - part.first], 0
             weights, columns = part.weights, part.columns
+            has_weights = crosses_weights or (is_changed and part.has_weights)
             for edge in range(start + max(skipped - passed, 0), min(stop, start + wanted - passed)):
                 slot = _slot_of(frame, part.targets[edge]) if is_changed else ends[edge] + 0
-                weight = weights[edge - first_edge] if crosses_weights else 1.0
+                weight = weights[edge - first_edge] if has_weights else 1.0
                 slots[filled] = slot
                 messages[filled] = cross(frame, lane, program, message, weight, columns, edge - first_edge)
                 filled += (not (may_finish and has_bit(finished, slot))) & (slot >> shift & mask == share)
