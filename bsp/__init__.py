@@ -27,8 +27,9 @@ if TYPE_CHECKING:
     from bsp.runtime.session import connect
     from bsp.vertex.combiners import And, Combine, First, Max, Messages, Min, Or, Sum
     from bsp.vertex.master import Master
-    from bsp.vertex.program import Aggregators, Halting, Shared, State, VertexProgram
+    from bsp.vertex.program import Aggregators, Halting, Rows, Shared, State, VertexProgram
     from bsp.vertex.rng import uniform
+    from bsp.vertex.steps import sends
     from bsp.vertex.vertex import Vertex
 
 __version__ = "0.3.0"
@@ -51,15 +52,17 @@ _HOMES = {
     "vertex.rng": ["uniform"],
     "vertex.vertex": ["Vertex"],
     "vertex.master": ["Master"],
-    "vertex.program": ["Aggregators", "Halting", "Shared", "State", "VertexProgram"],
+    "vertex.program": ["Aggregators", "Halting", "Rows", "Shared", "State", "VertexProgram"],
+    "vertex.steps": ["sends"],
     "graph.numbers": ["NO_VERTEX", "VertexId"],
 }
 
 __all__ = [
     "NO_VERTEX", "Adjacency", "Aggregators", "And", "BspError", "Column", "Combine", "Condition", "First", "Graph",
     "Halting", "InputError", "Master", "Max", "Messages", "Min", "NotConvergedError", "Or", "Partition", "Peer",
-    "ProgramError", "Result", "Shared", "State", "Sum", "Vertex", "VertexId", "VertexProgram", "algorithm", "connect",
-    "count_ones", "kernel", "prefetch", "read", "run_peers", "to_arrow", "trailing_zeros", "uniform", "unowned",
+    "ProgramError", "Result", "Rows", "Shared", "State", "Sum", "Vertex", "VertexId", "VertexProgram", "algorithm",
+    "connect", "count_ones", "kernel", "prefetch", "read", "run_peers", "sends", "to_arrow", "trailing_zeros",
+    "uniform", "unowned",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -18,7 +18,9 @@ EDGES_AT_ONCE = 1 << 20
 FILTERED_AT_ONCE = 1 << 17
 """The same for a condition, whose arrays should stay in the cache."""
 ROWS_IN_A_TURN = 1 << 19
-"""If the table of all edges does not fit in memory, the peers give it in turns, this many rows at a time."""
+"""If the edges or the emitted rows do not fit in memory as a table, the peers give them in turns of this many."""
+EMITTED_AT_ONCE = 1 << 16
+"""How many rows a thread lists before they join their partitions', which may be on disk."""
 
 # Between peers
 

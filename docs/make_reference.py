@@ -16,13 +16,13 @@ from bsp.io.reading import options
 SECTIONS = {
     "Opening a graph": "read run_peers connect Graph",
     "Results": "Result Column Condition",
-    "Vertex programs": "VertexProgram State Shared Aggregators Halting Vertex Master VertexId NO_VERTEX",
+    "Vertex programs": "VertexProgram State Shared Aggregators Rows sends Halting Vertex Master VertexId NO_VERTEX",
     "Combiners": "Sum Min Max And Or First Combine Messages",
     "Peer programs": "Peer Partition Adjacency kernel to_arrow uniform unowned prefetch trailing_zeros count_ones",
     "Algorithms": " ".join(["algorithm", *(f"algorithms.{name}" for name in algorithms.__all__)]),
     "Errors": "BspError InputError ProgramError NotConvergedError",
 }
-MADE_BY_USERS = {"State", "Shared", "Aggregators", *SECTIONS["Combiners"].split()}
+MADE_BY_USERS = {"State", "Shared", "Aggregators", "Rows", *SECTIONS["Combiners"].split()}
 """Classes whose constructor is shown, and whose attributes are not."""
 EXAMPLE_EDGES = [("a", "b"), ("b", "c"), ("c", "a"), ("d", "c")]
 OPENING = f"""# API reference

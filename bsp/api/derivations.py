@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.api import filtering
-from bsp.graph import arrays, derived_edges
+from bsp.graph import arrays, derived_edges, sorting
 from bsp.graph.adjacency import Adjacency
 from bsp.graph.derivation import Edges, Ends
 from bsp.graph.numbers import NO_VERTEX
@@ -51,9 +51,18 @@ async def simple(peer: GraphPeer, merge: Merge) -> Yielded:
     if merged_at is not None and merge != "first":
         distinct = dataclasses.replace(distinct, weights=_merged(merge, edges.weights, merged_at, len(distinct.slots)))
     yield {"vertex": partition.numbers}
-    yield distinct
-    if one_way:
+    # The reversed edges lead to the lesser vertices, so sorted rows stay sorted if those come first.
+    is_sorted = one_way and all(await peer.all_gather(derived_edges.rows_ascend(edges.offsets, edges.slots)))
+    if is_sorted:
         yield _reversed(partition, distinct)
+    yield distinct
+    if one_way and not is_sorted:
+        yield _reversed(partition, distinct)
+
+
+async def sorted_edges(peer: GraphPeer) -> Yielded:
+    yield {"vertex": peer.partition.numbers}
+    yield sorting.sorted_rows(peer.partition.edges)
 
 
 def _merged(merge: Merge, weights: Any, merged_at: np.ndarray, count: int) -> np.ndarray:

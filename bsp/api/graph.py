@@ -123,6 +123,21 @@ class Graph(GraphTables):
         """
         return self.derive(derivations.simple, weights, undirected=self.undirected)
 
+    def sort_edges(self) -> "Graph":
+        """Put each vertex's out-edges in ascending order of target, so that two lists of neighbours can be merged.
+
+        Repeated edges keep their order. Filters, subgraphs, `simple` and saving keep the new one.
+
+        Returns:
+            A new graph.
+
+        Example:
+            >>> with bsp.read([(1, 3), (1, 2)], inline=True) as fork:
+            ...     fork.sort_edges().edges.to_arrow()["target"].to_pylist()
+            [2, 3]
+        """
+        return self.derive(derivations.sorted_edges, undirected=self.undirected)
+
     def reverse(self) -> "Graph":
         """Turn every edge around.
 

@@ -11,7 +11,7 @@ from bsp import thresholds
 from bsp.errors import InputError, ProgramError
 from bsp.graph import arrays, derivation, edge_columns, ingest, joining
 from bsp.graph.batches import Source, VertexBatch
-from bsp.graph.derived_edges import edge_chunks
+from bsp.graph.derived_edges import rows_of
 from bsp.graph.numbers import NO_VERTEX
 from bsp.graph.partition import GraphPeer, Partition
 from bsp.graph.partition_data import PartitionData, PartitionSummary, summarised
@@ -204,11 +204,24 @@ async def degrees(peer: GraphPeer) -> dict[str, np.ndarray]:
     return {"in_degree": await peer.partition.sum_slots(edges, edges.slot_degrees), "out_degree": edges.degrees}
 
 
-async def edge_rows(peer: GraphPeer, names: pa.Array | None = None) -> AsyncIterator[dict[str, pa.Array]]:
-    """All peers' at once if there is room. Otherwise one peer's after another's, in pieces, which keeps their order.
+async def in_turns(peer: GraphPeer, count: int, row_bytes: float) -> list[slice]:
+    """Which of its `count` rows this peer is to yield each time.
 
-    `names` are what the vertices here are called, if not by their ids. An edge to or from a null is left out.
+    All peers yield theirs at once if there is room. Otherwise one follows another, in pieces, which keeps their order.
     """
+    room = peer.partition.edges._storage.budget.room
+    counts, are_large = zip(*await peer.all_gather((count, _COPIES_OF_A_ROW * row_bytes * count > room)), strict=True)
+    if not any(are_large):
+        return [slice(0, count)]
+    size = thresholds.ROWS_IN_A_TURN
+    turns = [-(-rows // size) for rows in counts]
+    own = [slice(start, min(start + size, count)) for start in range(0, count, size)]
+    idle = [slice(0, 0)]
+    return idle * sum(turns[: peer.index]) + own + idle * sum(turns[peer.index + 1 :]) or idle
+
+
+async def edge_rows(peer: GraphPeer, names: pa.Array | None = None) -> AsyncIterator[dict[str, pa.Array]]:
+    """`names` are what the vertices here are called, if not by their ids. An edge to or from a null is left out."""
     partition, edges = peer.partition, peer.partition.edges
     ids = partition.ids if names is None else names
     slot_ids, first_own_slot = await partition.per_slot(edges, ids), partition.own_slots(edges).start
@@ -228,13 +241,9 @@ async def edge_rows(peer: GraphPeer, names: pa.Array | None = None) -> AsyncIter
         ends = {"source": arrays.take(ids, rows), "target": arrays.take(slot_ids, slots)}
         return ends | {name: edge_columns.decoded(column) for name, column in values.items()}
 
-    row_bytes = _COPIES_OF_A_ROW * (2 * slot_ids.nbytes / max(len(slot_ids), 1) + 8 * (1 + len(edges.columns)))
-    in_turns = any(await peer.all_gather(row_bytes * len(edges.slots) > edges._storage.budget.room))
-    pieces = list(edge_chunks(edges, thresholds.ROWS_IN_A_TURN if in_turns else max(len(edges.slots), 1)))
-    counts = await peer.all_gather(len(pieces) * in_turns)
-    for turn in range(-sum(counts[: peer.index]), max(sum(counts[peer.index :]), 1 - sum(counts))):
-        part, rows = pieces[turn] if 0 <= turn < len(pieces) else (slice(0, 0), lambda: np.empty(0, np.uint32))
-        yield table(part, rows())
+    row_bytes = 2 * slot_ids.nbytes / max(len(slot_ids), 1) + 8 * (1 + len(edges.columns))
+    for part in await in_turns(peer, len(edges.slots), row_bytes):
+        yield table(part, rows_of(edges.offsets, part))
 
 
 async def transformed_rows(

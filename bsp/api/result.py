@@ -72,6 +72,8 @@ class Result(Generic[GraphType]):
     """The aggregators after the last superstep."""
     edges: "Result[GraphType] | None" = None
     """A row for each edge, with the `edge_state` of a program that has one."""
+    emitted: "Result[GraphType] | None" = field(default=None, kw_only=True)
+    """For a program that declares `emits`, a row for each call of `emit`: in order of `id`, and then of the calls."""
     id_columns: tuple[str, ...] = ()
     """The columns that hold the rows' vertices, as for matches. If none is named, they are `source` and `target`, or
     else the first. `subgraph` takes those vertices, and GraphML, GEXF and GML hold them."""

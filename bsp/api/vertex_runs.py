@@ -2,12 +2,12 @@
 
 import dataclasses
 from collections.abc import AsyncIterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from bsp.api import checksums, programs
+from bsp.api import checksums, emitted, programs
 from bsp.api.context import require_positive
 from bsp.api.programs import Call
 from bsp.api.result import Column, Result
@@ -21,10 +21,10 @@ from bsp.runtime.copying import private_copy
 from bsp.runtime.lineage import DistributedValue
 from bsp.vertex.checkpoints import Checkpoints
 from bsp.vertex.coordinator import SuperstepCoordinator
-from bsp.vertex.outcomes import FinalEdges
 from bsp.vertex.parameters import as_vertices_see_it
-from bsp.vertex.program import Halting, VertexProgram, edge_fields, validate
-from bsp.vertex.supersteps import Mode, RunSettings, run_supersteps, run_with_edges, starts_briefly
+from bsp.vertex.program import Halting, VertexProgram, edge_fields, emitted_fields, validate
+from bsp.vertex.state import as_column
+from bsp.vertex.supersteps import Mode, RunOutcome, RunSettings, run_supersteps, run_to_outcome, starts_briefly
 from bsp.vertex.usage import Usage, needs_weights
 
 LEAST_DEFAULT_CAP = 10_000
@@ -59,6 +59,8 @@ def run(
         program = private_copy(program)
     usage = Usage(program, mode.interpreted)
     has_edges = bool(edge_fields(program)) or usage.changes_graph
+    emits = emitted_fields(program)
+    has_outcome = has_edges or emits is not None
     columns = {name: _starting_column(graph, program, name, values) for name, values in start.items()}
     sparse: dict[str, Any] = {
         name: columns.pop(name) for name, column in list(columns.items()) if _is_sparse(graph, column)
@@ -67,20 +69,20 @@ def run(
         context.checkpoint_dir, options.checkpoint_every, program, mode
     )
     coordinator = SuperstepCoordinator(
-        program, graph.num_vertices, cap, checkpoints, options.progress, not graph.inline
+        program, usage.steps, graph.num_vertices, cap, checkpoints, options.progress, not graph.inline
     )
     sparse_names = [(field, column.name) for field, column in sparse.items()]
     settings = RunSettings(program, usage, mode, context.checkpoint_dir, only_visited, has_edges, sparse_names)
     call, tables = graph._call(
-        run_with_edges if has_edges else run_supersteps,
+        run_to_outcome if has_outcome else run_supersteps,
         (settings, columns, _active(graph, program, active), *(column.result for column in sparse.values())),
     )
     call, name = call._replace(copies_arguments=False), type(program).__name__
     steering = {"coordinator": coordinator.coordinate, "replay": coordinator.replay, "name": f"the result of {name}"}
     steering["is_brief"] = starts_briefly(settings, columns, graph.num_vertices + graph.num_edges)
-    if has_edges:
-        both = context.group.keep(_keep_both, call, graph._runner.data, *tables, checksum=_checksum, **steering)
-        table = graph._runner.keep(_vertex_table, both)
+    if has_outcome:
+        outcome = context.group.keep(_keep_outcome, call, graph._runner.data, *tables, checksum=_checksum, **steering)
+        table = graph._runner.keep(_vertex_table, outcome)
     else:
         table = graph._runner.keep(_keep_rows, call, graph._runner.data, *tables, **steering)
     if checkpoints and coordinator.converged:
@@ -89,8 +91,12 @@ def run(
     rows = ResultRows.kept(graph._runner, table)
     rows.are_visited = only_visited
     result = Result(graph, rows, not only_visited, coordinator.converged, coordinator.history, aggregated)
+    if emits is not None:
+        id_columns = "id", *(name for name, field in emits.items() if field.type.is_id)
+        emitted_rows = dataclasses.replace(graph.stream(emitted.rows, outcome, emits), id_columns=id_columns)
+        result = dataclasses.replace(result, emitted=emitted_rows)
     if has_edges:
-        result = _with_edges(graph, result, both, bool(edge_fields(program)))
+        result = _with_edges(graph, result, outcome, bool(edge_fields(program)))
     if not result.converged and not given_cap:
         if not context.on_default_cap:
             advice = "Give max_supersteps to go further, or to accept a partial result; see this error's `result`"
@@ -137,49 +143,51 @@ def _with_ids(graph: Graph, program: VertexProgram, aggregator: str, value: Any)
     return graph.ids_of([value])[0] if kind.is_id else value
 
 
-class _Both(NamedTuple):
-    vertices: pa.RecordBatch
-    edges: FinalEdges
-
-
 async def _keep_rows(peer: GraphPeer, call: Call, data: PartitionData, *tables: Any) -> programs.KeptTable:
     return programs.to_keep(programs.as_batch(await call.start(peer, data, tables)))
 
 
-async def _keep_both(peer: GraphPeer, call: Call, data: PartitionData, *tables: Any) -> tuple[_Both, tuple[bool, bool]]:
-    columns, edges = await call.start(peer, data, tables)
-    return _Both(programs.as_batch(columns), edges), (edges.is_changed, edges.is_undirected)
+async def _keep_outcome(peer: GraphPeer, call: Call, data: PartitionData, *tables: Any) -> tuple[RunOutcome, Any]:
+    outcome: RunOutcome = await call.start(peer, data, tables)
+    return outcome, outcome.edges and (outcome.edges.is_changed, outcome.edges.is_undirected)
 
 
-async def _vertex_table(peer: GraphPeer, both: _Both) -> programs.KeptTable:
-    return programs.to_keep(both.vertices)
+async def _vertex_table(peer: GraphPeer, outcome: RunOutcome) -> programs.KeptTable:
+    return programs.to_keep(outcome.vertices)
 
 
-def _checksum(both: _Both) -> int:
-    ends = [values for values in both.edges.graph.values() if isinstance(values, np.ndarray)]
-    parts = both.vertices, both.edges.remaining, *ends, programs.as_batch(both.edges.state)
+def _checksum(outcome: RunOutcome) -> int:
+    parts: list[Any] = [outcome.vertices]
+    if edges := outcome.edges:
+        ends = [values for values in edges.graph.values() if isinstance(values, np.ndarray)]
+        parts += edges.remaining, *ends, programs.as_batch(edges.state)
+    if rows := outcome.emitted:
+        objects = {name: as_column(name, values) for name, values in rows.columns.items() if values.dtype.hasobject}
+        parts += rows.offsets, programs.as_batch(objects), *(v for v in rows.columns.values() if not v.dtype.hasobject)
     return hash(tuple(map(checksums.of_rows, parts)))
 
 
-async def _edge_rows(peer: GraphPeer, both: _Both) -> AsyncIterator[dict[str, Any]]:
-    partition, columns = peer.partition, dict(both.edges.graph)
+async def _edge_rows(peer: GraphPeer, outcome: RunOutcome) -> AsyncIterator[dict[str, Any]]:
+    assert outcome.edges
+    partition, columns = peer.partition, dict(outcome.edges.graph)
     columns["source"] = arrays.take(partition.ids, columns["source"] - partition.first)
     columns["target"] = await partition.ids_of(columns["target"])
     plain = {name: edge_columns.decoded(v) if isinstance(v, pa.Array) else v for name, v in columns.items()}
-    yield plain | both.edges.state
+    yield plain | outcome.edges.state
 
 
-async def _changed_graph(peer: GraphPeer, both: _Both) -> AsyncIterator[dict[str, Any]]:
-    yield {"vertex": both.edges.remaining}
-    yield both.edges.graph
+async def _changed_graph(peer: GraphPeer, outcome: RunOutcome) -> AsyncIterator[dict[str, Any]]:
+    assert outcome.edges
+    yield {"vertex": outcome.edges.remaining}
+    yield outcome.edges.graph
 
 
-def _with_edges(graph: Graph, result: Result[Any], both: DistributedValue, has_state: bool) -> Result[Any]:
+def _with_edges(graph: Graph, result: Result[Any], outcome: DistributedValue, has_state: bool) -> Result[Any]:
     """Add the table of edge state; and if the graph has changed, move the rows to the new one."""
-    result = dataclasses.replace(result, edges=graph.stream(_edge_rows, both) if has_state else None)
-    is_changed, is_undirected = both.results[0]
+    result = dataclasses.replace(result, edges=graph.stream(_edge_rows, outcome) if has_state else None)
+    is_changed, is_undirected = outcome.results[0]
     if not is_changed:
         return result
-    changed = graph.derive(_changed_graph, both, undirected=is_undirected)
+    changed = graph.derive(_changed_graph, outcome, undirected=is_undirected)
     rows = changed.join(result)._rows if result._per_vertex else ResultRows.kept(graph._runner, result._rows.table)
     return dataclasses.replace(result, graph=changed, _rows=rows)

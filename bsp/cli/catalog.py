@@ -100,7 +100,10 @@ def _describe(target: Any) -> Algorithm:
         start = None if has_start else fields.pop("start")
         paths = {p.name for p in parameters if p.annotation in (Path, Path | None) and fields.get(p.name)}
         program = target(**{name: Path(value) if name in paths else value for name, value in fields.items()})
-        return graph.run(program, start=_starting_columns(program, graph.join(start) if start else graph.vertices))
+        result = graph.run(program, start=_starting_columns(program, graph.join(start) if start else graph.vertices))
+        if result.emitted is None:
+            return result
+        return dataclasses.replace(result.emitted, converged=result.converged, history=result.history)
 
     summary = target.__doc__ if target.__doc__ and not target.__doc__.startswith(f"{target.__name__}(") else ""
     summary = inspect.cleandoc(summary or f"Run the vertex program {target.__name__}.")

@@ -161,6 +161,19 @@ def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
 
 
+def packed_indices(indices: np.ndarray, size: int) -> np.ndarray:
+    """Ascending indices below `size`, for the network: as a list, or as a bitmap if that is smaller."""
+    if 32 * len(indices) <= size:
+        return indices.astype(np.uint32, copy=False)
+    flags = np.zeros(size, bool)
+    flags[indices] = True
+    return np.packbits(flags)
+
+
+def unpacked_indices(packed: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.unpackbits(packed).view(bool)).astype(np.uint32) if packed.itemsize == 1 else packed
+
+
 def distinct(values: np.ndarray) -> np.ndarray:
     """`np.unique`, which hashes before it sorts and is several times slower for it."""
     values = np.sort(values)

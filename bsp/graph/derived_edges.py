@@ -63,10 +63,16 @@ def mirrored_batches(first: int, edges: Adjacency, number_type: type) -> Iterato
 def edge_chunks(edges: Adjacency, size: int) -> Iterator[tuple[slice, Callable[[], np.ndarray]]]:
     """Ranges of at most `size` edges, each with a function that gives the row of each of its edges."""
     for start in range(0, len(edges.slots), size):
-        yield (part := slice(start, min(start + size, len(edges.slots)))), functools.partial(_rows, edges.offsets, part)
+        yield (
+            (part := slice(start, min(start + size, len(edges.slots)))),
+            functools.partial(rows_of, edges.offsets, part),
+        )
 
 
-def _rows(offsets: np.ndarray, part: slice) -> np.ndarray:
+def rows_of(offsets: np.ndarray, part: slice) -> np.ndarray:
+    """The row of each position in this range."""
+    if part.start == part.stop:
+        return np.empty(0, np.uint32)
     low, high = np.searchsorted(offsets, [part.start, part.stop - 1], "right") - 1
     return np.arange(low, high + 1, dtype=np.uint32).repeat(
         np.diff(offsets[low : high + 2].clip(part.start, part.stop))

@@ -49,6 +49,8 @@ class RowView:
     label: str
     columns: tuple[str, ...]
     shapes: tuple[tuple[int, ...], ...]
+    refusal: str = ""
+    """If given, the row is read-only, and this ends the message about an assignment."""
 
     def __call__(self, pointers: tuple[Any, ...], index: int) -> Any:
         raise TypeError("a RowView exists only in compiled code")

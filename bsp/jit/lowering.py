@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba.core import cgutils, compiler, compiler_machinery, lowering, typed_passes, types, untyped_passes
 from numba.core import ir as numba_ir
 
-from bsp.jit import structs
+from bsp.jit import callbacks, structs
 from bsp.jit.arithmetic import Arithmetic, Number, compile_error, exact_sum, is_number
 from bsp.jit.declarations import CHECKS_BOUNDS
 from bsp.jit.frontend import Translate
@@ -45,6 +45,7 @@ def _mark_fault(mark: bytes) -> None:
 
 
 llvmlite.binding.add_symbol("bsp_mark_fault", ctypes.cast(_mark_fault, ctypes.c_void_p).value)
+llvmlite.binding.add_symbol("bsp_call_back", ctypes.cast(callbacks.entry, ctypes.c_void_p).value)
 
 
 def take_fault_mark(kind: str) -> tuple[str, int] | None:

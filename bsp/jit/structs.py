@@ -124,7 +124,7 @@ class _RowType(_Wrapper):
             raise mistake(no_such(row.label, name, row.columns))
         position = row.columns.index(name)
         dtype, shape = self.inner[0][position].dtype, row.shapes[position]
-        return position, types.Array(dtype, len(shape), "C") if shape else dtype, shape
+        return position, types.Array(dtype, len(shape), "C", readonly=bool(row.refusal)) if shape else dtype, shape
 
     def place(self, builder: Any, value: Any, name: str) -> tuple[Any, Any]:
         """The column's pointer, and the index there of this row's first item."""
@@ -145,7 +145,7 @@ def row_constructor(declaration: RowView) -> Any:
     @intrinsic
     def construct(typing: Any, columns: Any, index: Any) -> Any:
         inner = types.Tuple([columns, types.intp])
-        result = _RowType(f"Row{declaration.columns}{declaration.shapes}", declaration, inner)
+        result = _RowType(f"Row{declaration.columns}{declaration.shapes}{declaration.refusal}", declaration, inner)
         return generated(result, *inner)(lambda context, builder, *parts: context.make_tuple(builder, inner, parts))
 
     return construct
@@ -178,6 +178,8 @@ def assign(context: Any, builder: Any, row: Any, place: Any, name: str, given: A
         raise refusal(f"{row.declaration.name}.{name} cannot be assigned")
     _, kind, shape = row.column(name)
     label = f"{row.declaration.label} {name!r}"
+    if row.declaration.refusal:
+        raise mistake(f"{label} {row.declaration.refusal}")
     if not shape:
         require_fit(given, kind, label)
         return context.pack_value(

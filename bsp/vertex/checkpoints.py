@@ -1,7 +1,8 @@
 """A run's state between two supersteps, saved by vertex number so that any count of partitions can resume it.
 
-    DIR/RUN/SUPERSTEP-TOKEN/part-00000 ...    state, votes, waiting messages and changed edges of one partition
-    DIR/RUN/SUPERSTEP-TOKEN/manifest          written last: aggregators, shared values, the parts' ranges
+    DIR/RUN/SUPERSTEP-TOKEN/part-00000 ...           state, votes, waiting messages and changed edges of one partition
+    DIR/RUN/SUPERSTEP-TOKEN/part-00000-rows-0 ...    any rows that its vertices have emitted
+    DIR/RUN/SUPERSTEP-TOKEN/manifest                 written last: the driver's share, and the parts' ranges
 
 RUN is a digest of the graph, the starting state, the program's code and its parameters.
 """
@@ -23,11 +24,12 @@ import numpy as np
 from bsp.io.writing.locations import Location
 from bsp.jit.description import UndescribableError
 from bsp.runtime.peer import Peer
-from bsp.vertex import checkpoint_format, fingerprint
+from bsp.vertex import checkpoint_format, emitted, fingerprint
 from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.edges import PackedEdges, ProgramEdges
 from bsp.vertex.faults import explained
 from bsp.vertex.program import VertexProgram
+from bsp.vertex.steps import COMPUTE
 from bsp.vertex.worker import Job, PendingMessages, Snapshot
 
 WORK_PER_COST = 25
@@ -50,6 +52,7 @@ class Saved(NamedTuple):
     carried: dict[str, list[Any]]
     """The values of the persistent aggregators."""
     master_attributes: dict[str, Any]
+    plan_turns: Sequence[Any]
 
 
 class RestoreReport(NamedTuple):
@@ -125,7 +128,7 @@ class Checkpoints:
             checkpoint.make_folder()
         yield command._replace(save_to=checkpoint.path)
         manifest = {field: getattr(command, field) for field in _SAVED_OF_A_COMMAND}
-        manifest["master"] = saved.master_attributes
+        manifest["master"], manifest["plan"] = saved.master_attributes, saved.plan_turns
         with explained("in a value that a checkpoint must hold"):
             checkpoint_format.write(
                 checkpoint / "manifest", {**manifest, "carried": saved.carried, "bounds": self._bounds}
@@ -148,7 +151,7 @@ class Checkpoints:
             manifest = checkpoint_format.read(checkpoint / "manifest")
             if all((yield Offer(checkpoint.path, manifest["bounds"]))):
                 command = SuperstepCommand(**{field: manifest[field] for field in _SAVED_OF_A_COMMAND})
-                return Saved(command, manifest["carried"], manifest.get("master", {}))
+                return Saved(command, manifest["carried"], manifest.get("master", {}), manifest.get("plan", []))
         except FileNotFoundError:  # it was never completed
             return None
         except checkpoint_format.DamagedError:
@@ -194,12 +197,15 @@ def _superstep_of(name: str) -> int:
 
 
 def save(peer_index: int, job: Job, snapshot: Snapshot, checkpoint: Location) -> None:
-    awake, (indices, messages, items), best, finished, visited = snapshot
+    awake, (indices, messages, items), best, finished, visited, last_step = snapshot
     part = {"state": job.state, "awake": awake, "addressees": indices + job.partition.first, "messages": messages}
-    part |= {"items": items, "best": best, "removed": job.removed_here}
+    part |= {"items": items, "best": best, "removed": job.removed_here, "last step": last_step, "rows": 0}
     part |= {"finished": finished if finished.any() else None, "visited": None if visited.all() else visited}
     part["edges"] = [edges.saved(job.usage.changes_graph) for edges in _edges_to_save(job)]
     with explained("in state that a checkpoint must hold"):
+        for piece in job.emitted.pieces() if job.emitted else ():
+            checkpoint_format.write(checkpoint / f"part-{peer_index:05}-rows-{part['rows']}", piece)
+            part["rows"] += 1
         checkpoint_format.write(checkpoint / f"part-{peer_index:05}", part)
 
 
@@ -215,6 +221,8 @@ async def restore(peer: Peer, job: Job, directory: Location) -> Snapshot | None:
         except (checkpoint_format.DamagedError, FileNotFoundError):
             loaded = None
         _, reply = await peer.consult(loaded is not None)
+        if job.emitted and not Offer(*reply).is_previous_used:
+            job.emitted.clear()
     if loaded is None or not offer.is_previous_used:
         return None
     snapshot = _install(job, loaded)
@@ -240,6 +248,7 @@ class _Share(NamedTuple):
 
 
 def _load(job: Job, checkpoint: Location, bounds: Sequence[int]) -> list[_Share]:
+    """The emitted rows may not fit in memory, so they go straight to the job's."""
     first, end = job.partition.first, job.partition.first + job.partition.size
     overlaps = {
         index: range(max(first, low), min(end, high))
@@ -247,10 +256,14 @@ def _load(job: Job, checkpoint: Location, bounds: Sequence[int]) -> list[_Share]
         if max(first, low) < min(end, high)
     }
     # A partition without vertices takes none from the first part, to learn the types of its arrays.
-    return [
-        _share(checkpoint_format.read(checkpoint / f"part-{index:05}"), bounds[index], numbers, first)
-        for index, numbers in (overlaps or {0: range(0)}).items()
-    ]
+    shares = []
+    for index, numbers in (overlaps or {0: range(0)}).items():
+        part = checkpoint_format.read(checkpoint / f"part-{index:05}")
+        shares.append(_share(part, bounds[index], numbers, first))
+        for piece in range(part.get("rows", 0) if numbers else 0):
+            for indices, columns in checkpoint_format.read(checkpoint / f"part-{index:05}-rows-{piece}"):
+                emitted.distribute([job.emitted], indices + np.int64(bounds[index]), columns)  # type: ignore[list-item]
+    return shares
 
 
 def _share(part: dict[str, Any], first_saved: int, numbers: range, first: int) -> _Share:
@@ -263,7 +276,8 @@ def _share(part: dict[str, Any], first_saved: int, numbers: range, first: int) -
     visited = np.ones(len(numbers), bool) if visited is None else visited
     state = {name: values[rows] for name, values in part["state"].items()}
     edges = [PackedEdges(*packed).rows(rows) for packed in part.get("edges", ())]
-    return _Share(state, Snapshot(part["awake"][rows], pending, best, finished, visited), removed, edges)
+    snapshot = Snapshot(part["awake"][rows], pending, best, finished, visited, part.get("last step", COMPUTE))
+    return _Share(state, snapshot, removed, edges)
 
 
 def _install(job: Job, shares: list[_Share]) -> Snapshot:
@@ -274,7 +288,7 @@ def _install(job: Job, shares: list[_Share]) -> Snapshot:
         np.concatenate(removed, out=job.removed_here)
     for own, parts in zip(_edges_to_save(job), zip(*edges, strict=True), strict=True):
         own.restore(PackedEdges.joined(list(parts)))
-    awake, pending, best, finished, visited = zip(*snapshots, strict=True)
+    awake, pending, best, finished, visited, last_steps = zip(*snapshots, strict=True)
     all_best = None if best[0] is None else np.concatenate(best, dtype=best[0].dtype)
     flags = np.concatenate(finished), np.concatenate(visited)
-    return Snapshot(np.concatenate(awake), PendingMessages.joined(pending), all_best, *flags)
+    return Snapshot(np.concatenate(awake), PendingMessages.joined(pending), all_best, *flags, last_steps[0])

@@ -22,6 +22,8 @@ class SuperstepCommand(NamedTuple):
     """Whether it is to stop sooner if they take long."""
     window: Sequence[Any] = ()
     """For ordered work, the `Window` of this superstep."""
+    step: str = "compute"
+    """The method that the vertices run."""
 
 
 _BYTES_IN_MEMORY = 8 << 20

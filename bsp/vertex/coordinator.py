@@ -1,52 +1,50 @@
 """The driver's side of a vertex program. `supersteps.run_supersteps` is the peers' side.
 
-At each barrier the hosts report their `HostStats`. The coordinator merges the aggregators, calls the program's
-`master`, applies the halting rule, and replies with the next `SuperstepCommand`, or with None to end the run. It is a
+At each barrier the hosts report their `HostStats`. The coordinator merges the aggregators, applies the halting rule,
+lets any `master` or `plan` steer, and replies with the next `SuperstepCommand`, or with None to end the run. It is a
 generator: each `yield` sends a reply and receives the next reports. Vertex messages never pass through it.
 
-Without a master, a host that has the whole graph runs many supersteps for one command, and reports them together.
+If nothing steers, a host that has the whole graph runs many supersteps for one command, and reports them together.
 """
 
 import copy
 import math
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any
-
-import numpy as np
 
 from bsp.errors import BspError
 from bsp.runtime.group import Checkpointed
 from bsp.vertex.checkpoints import Checkpoints, Saved
 from bsp.vertex.commands import CommandLog, SuperstepCommand
 from bsp.vertex.faults import explained
-from bsp.vertex.fields import FieldView
-from bsp.vertex.master import Master
-from bsp.vertex.master_state import MasterState
 from bsp.vertex.pacing import Backlog, Pacer
-from bsp.vertex.program import Halting, VertexProgram, is_ordered, overrides
+from bsp.vertex.program import Halting, VertexProgram, has_plan, is_ordered, overrides
 from bsp.vertex.stats import HostStats, StepCounts, Superstep, names_of_ways
+from bsp.vertex.steering import Steering
+from bsp.vertex.steps import StepMethod
 
 
 class SuperstepCoordinator:
     def __init__(
         self,
         program: VertexProgram,
+        steps: Mapping[str, StepMethod],
         num_vertices: int,
         max_supersteps: int,
         checkpoints: Checkpoints | None,
         progress: Callable[[Superstep], None] | None,
         replayable: bool,
     ) -> None:
-        self._program, self._master = program, MasterState(program)
-        self._num_vertices = num_vertices
+        self._program, self._has_plan = program, has_plan(program)
+        is_steered = self._has_plan or overrides(program, "master")
+        self._steering = Steering(program, steps, num_vertices, bool(checkpoints)) if is_steered else None
         self._max_supersteps = max_supersteps
         self._checkpoints = checkpoints
         self._progress = progress
         self._combiners = program.aggregators.combiners
-        self._has_master = overrides(program, "master")
-        self._is_steered = bool(self._combiners) or self._has_master
-        self._needs_each_barrier = self._has_master or is_ordered(program)
+        self._is_steered = bool(self._combiners) or is_steered
+        self._needs_each_barrier = is_steered or is_ordered(program)
         self._log = CommandLog() if replayable and (self._is_steered or is_ordered(program)) else None
         initial = {name: copy.copy(field.initial) for name, field in program.shared.fields.items()}
         self._first_command = SuperstepCommand(
@@ -58,20 +56,22 @@ class SuperstepCoordinator:
         self.aggregated: dict[str, Any] = {}
 
     def coordinate(self) -> Generator[Any, list[Any], None]:
-        command = self._first_command
-        self._master.reset()
+        command, self.converged = self._first_command, False
+        if self._steering:
+            self._steering.reset()
         self._pacer = Pacer(self._is_steered)
         self._carried: dict[str, list[Any]] = {}
         reports = yield None
         if self._checkpoints and (saved := (yield from self._checkpoints.restore(reports, self._max_supersteps))):
             command = self._resume(saved)
+        elif self._has_plan:
+            command = self._steered(command)
         self.history = [step for step in self.history if step.superstep < command.superstep]
-        self.converged = False
         while not self.converged and command.superstep < self._max_supersteps:
             command = command._replace(max_steps=self._most_steps(command.superstep))
             reply: Any = list(command)  # which is quicker to encode than a tuple
             if self._checkpoints and self._checkpoints.due(command.superstep):
-                yield from self._checkpoints.save(Saved(command, self._carried, self._master.changes()))
+                yield from self._checkpoints.save(self._to_save(command))
                 if command.superstep > self._furthest_saved:
                     self._furthest_saved, reply = command.superstep, Checkpointed(reply)
             started = time.perf_counter()
@@ -106,8 +106,17 @@ class SuperstepCoordinator:
     def _resume(self, saved: Saved) -> SuperstepCommand:
         for name, held in saved.carried.items():  # records come back as plain tuples
             self._carried[name] = [self._combiners[name].type.checked(value, name) for value in held]
-        self._master.restore(saved.master_attributes)
-        return saved.command
+        if not self._steering:
+            return saved.command
+        self._steering.state.restore(saved.master_attributes)
+        if not self._has_plan:
+            return saved.command
+        return saved.command._replace(step=self._steering.replay(saved.plan_turns, self._first_command.shared))
+
+    def _to_save(self, command: SuperstepCommand) -> Saved:
+        if not self._steering:
+            return Saved(command, self._carried, {}, [])
+        return Saved(command, self._carried, self._steering.state.changes(), self._steering.turns)
 
     def _record(self, superstep: int, reports: list[Any], all_stats: list[HostStats], seconds: float) -> None:
         """Add the supersteps since the last barrier to the history. The last takes the barrier's own time and bytes."""
@@ -152,7 +161,7 @@ class SuperstepCoordinator:
             return True
         if any(stats.has_pending for stats in all_stats):
             return False
-        if not self.history[-1].bytes:
+        if not any(stats.has_sent for stats in all_stats):
             return True
         if not any(stats.has_finished for stats in all_stats):
             return False
@@ -162,10 +171,20 @@ class SuperstepCoordinator:
     def _next_command(self, command: SuperstepCommand, all_stats: list[HostStats]) -> SuperstepCommand:
         last, backlogs = self.history[-1], [Backlog(*stats.backlog) for stats in all_stats if stats.backlog]
         window = list(self._pacer.next_window(last, backlogs)) if backlogs else []
-        aggregated, shared, wake_all = last.aggregated, command.shared, False
-        if self._has_master:
-            aggregated, shared, wake_all = self._master_step(last.superstep, aggregated, shared)
-        return SuperstepCommand(last.superstep + 1, aggregated, shared, wake_all, window=window)
+        following = SuperstepCommand(last.superstep + 1, last.aggregated, command.shared, window=window)
+        return self._steered(following) if self._steering else following
+
+    def _steered(self, command: SuperstepCommand) -> SuperstepCommand:
+        """The command as the master or the plan leaves it, which also decides whether the run has ended."""
+        assert self._steering
+        decision = self._steering.decide(command.superstep - 1, command.aggregated, command.shared, self.converged)
+        for name in decision.assigned:
+            if self._combiners[name].persistent:
+                self._carried[name] = [decision.aggregated[name]]
+        self.converged, step = decision.step is None, decision.step or command.step
+        return command._replace(
+            step=step, aggregated=decision.aggregated, shared=decision.shared, wake_all=decision.wake_all
+        )
 
     def _merge(self, contributions: Sequence[dict[str, Any]]) -> dict[str, Any]:
         aggregated = {}
@@ -178,33 +197,7 @@ class SuperstepCoordinator:
             aggregated[name] = held[0] if held else combiner.empty
         return aggregated
 
-    def _master_step(
-        self, superstep: int, aggregated: dict[str, Any], shared: dict[str, Any]
-    ) -> tuple[dict[str, Any], dict[str, Any], bool]:
-        """The values as the master leaves them, and whether it wakes all vertices."""
-        cells, shared_cells = _cells(aggregated), _cells(shared)
-        before = {name: cell[0] for name, cell in cells.items()}
-        aggregators = FieldView("aggregator", self._program.aggregators.fields, cells)
-        shared_values = FieldView("shared value", self._program.shared.fields, shared_cells)
-        master = Master(superstep, self._num_vertices, self.converged, aggregators, shared_values)
-        with explained(f"in the master step after superstep {superstep}"):
-            self._master.program.master(master)
-        for name, cell in cells.items():
-            is_rewritten = isinstance(cell[0], np.ndarray) and not np.array_equal(cell[0], aggregated[name])
-            if (cell[0] is not before[name] or is_rewritten) and self._combiners[name].persistent:
-                self._carried[name] = cell
-        self.converged = master._halted or (self.converged and not master._wake_all)
-        aggregated, shared = ({name: cell[0] for name, cell in some.items()} for some in (cells, shared_cells))
-        return aggregated, shared, master._wake_all
-
 
 def _stats_in(reports: list[Any]) -> list[HostStats]:
     """Each host's first peer reports for it."""
     return [HostStats(*report) for report in reports if report is not None]
-
-
-def _cells(values: dict[str, Any]) -> dict[str, list[Any]]:
-    """Copies, which the master may change."""
-    return {
-        name: [value if type(value) in (int, float, bool) else copy.deepcopy(value)] for name, value in values.items()
-    }

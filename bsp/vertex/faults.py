@@ -31,6 +31,14 @@ def no_such_vertex(number: int, num_vertices: int) -> IndexError:
     return IndexError(f"there is no vertex number {number} to send to: the graph has {num_vertices} vertices")
 
 
+def no_such_vertex_to_read(number: int, num_vertices: int) -> IndexError:
+    return IndexError(f"there is no vertex number {number} to read: the graph has {num_vertices} vertices")
+
+
+def no_such_vertex_to_emit(number: int, num_vertices: int) -> IndexError:
+    return IndexError(f"there is no vertex number {number} to emit: the graph has {num_vertices} vertices")
+
+
 def _users_line(error: BaseException) -> tuple[str, int] | None:
     """The innermost frame of the user's code. The outermost file counts as the user's, even if it is installed."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_engine(Path(frame.filename))]

@@ -12,6 +12,8 @@ from bsp.graph.numbers import VertexId
 from bsp.messages import no_such
 from bsp.vertex.values import ValueType
 
+READ_ONLY_STATE = "of a vertex that is read cannot be assigned"
+
 
 class Field(NamedTuple):
     """One declared name of a `State`, `Shared` or `Aggregators`."""
@@ -56,12 +58,13 @@ def _is_number(value: Any) -> bool:
 class FieldView:
     """`cells[name][index]` as the attribute `name`."""
 
-    __slots__ = ("_cells", "_declared", "_index", "_noun", "_writable")
+    __slots__ = ("_cells", "_declared", "_index", "_noun", "_refusal")
 
     def __init__(
-        self, label: str, declared: Mapping[str, Field], cells: Mapping[str, Any], index: int = 0, writable: bool = True
+        self, label: str, declared: Mapping[str, Field], cells: Mapping[str, Any], index: int = 0, refusal: str = ""
     ) -> None:
-        for name, value in zip(self.__slots__, (cells, declared, index, label, writable), strict=True):
+        """With a `refusal` it is read-only, and that ends the message."""
+        for name, value in zip(self.__slots__, (cells, declared, index, label, refusal), strict=True):
             object.__setattr__(self, name, value)
 
     def __getattr__(self, name: str) -> Any:
@@ -72,8 +75,8 @@ class FieldView:
 
     def __setattr__(self, name: str, value: Any) -> None:
         current, field, label = getattr(self, name), self._declared[name], f"{self._noun} {name!r}"
-        if not self._writable:
-            raise AttributeError(f"{label} cannot be assigned by a vertex")
+        if self._refusal:
+            raise AttributeError(f"{label} {self._refusal}")
         if not field.shape:
             self._cells[name][self._index] = field.type.checked(value, label)
         elif np.shape(value) != field.shape or not field.type.accepts(np.asarray(value).dtype):

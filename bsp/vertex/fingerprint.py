@@ -16,8 +16,9 @@ from bsp.jit.description import ANNOTATE, Description, UndescribableError, packa
 from bsp.runtime import codec
 from bsp.vertex.combiners import And, Combine, Combiner, FieldwiseCombiner, First, Max, Messages, Min, Or, Sum
 from bsp.vertex.faults import explained
-from bsp.vertex.program import VertexProgram
+from bsp.vertex.program import VertexProgram, has_plan
 from bsp.vertex.rng import hash_combine
+from bsp.vertex.steps import steps_of
 from bsp.vertex.worker import Job
 
 # These frozen digests keep checkpoints of format 1 resumable.
@@ -51,11 +52,14 @@ _LONGEST_CHAIN = 140
 
 def of_program(program: VertexProgram) -> str:
     """A digest of the program's code, declarations and parameters. `UndescribableError` if it would leave one out."""
-    return _ProgramDescription(program, _packages_of(program)).digest
+    sent = {name: step.sends for name, step in steps_of(program).items()}
+    return _ProgramDescription((program, sent) if has_plan(program) else program, _packages_of(program)).digest
 
 
 def with_annotations(program: VertexProgram) -> str | None:
     """The digest by which releases up to 0.2.0 named a program's checkpoints on Python 3.14, if it had one."""
+    if has_plan(program):
+        return None
     try:
         return _AnnotatedDescription(program, _packages_of(program)).digest
     except UndescribableError:

@@ -13,31 +13,38 @@ from typing import Any
 
 import numpy as np
 
+from bsp import thresholds
 from bsp.graph.arrays import read_only
+from bsp.graph.numbers import NO_VERTEX
 from bsp.messages import no_such
 from bsp.runtime import codec
 from bsp.runtime.host import HostPeer
-from bsp.vertex import changes
+from bsp.vertex import changes, emitted
 from bsp.vertex.combiners import Combiner
 from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.edges import ProgramEdges
-from bsp.vertex.faults import explained, no_such_vertex
-from bsp.vertex.fields import FieldView
-from bsp.vertex.program import Halting, cannot_finish, overrides, takes_edge
+from bsp.vertex.faults import explained, no_such_vertex, no_such_vertex_to_emit, no_such_vertex_to_read
+from bsp.vertex.fields import READ_ONLY_STATE, FieldView
+from bsp.vertex.program import Halting, cannot_emit, cannot_finish, cannot_read, emitted_fields, overrides, takes_edge
+from bsp.vertex.replicas import Replica
 from bsp.vertex.stats import INTERPRETED, HostStats, StepCounts
+from bsp.vertex.steps import incoming_of
 from bsp.vertex.values import ArrayType
-from bsp.vertex.vertex import EdgeView, Vertex
+from bsp.vertex.vertex import EdgeView, OtherVertex, Vertex
 from bsp.vertex.worker import Job, PendingMessages, Snapshot, job_of
 
 _MESSAGE_BYTES = 160
 """As Python objects, at the sender and at the receiver."""
+_SET_BY_THE_MASTER = "cannot be assigned by a vertex"
 
 
 class InterpretedWorker:
-    def __init__(self, host: HostPeer, jobs: Sequence[Job]) -> None:
-        self._host, self._jobs = host, jobs
+    def __init__(self, host: HostPeer, jobs: Sequence[Job], replica: Replica | None) -> None:
+        self._host, self._jobs, self._replica = host, jobs, replica
         self._turn_to(jobs[0])
         self._message, self._takes_edge = self.job.program.message, takes_edge(self.job.program)
+        self._step = ""
+        """The method that is running or last ran, which sends `_message`."""
         self._first = self.partition.first
         self._awake = {number for job in jobs for number in job.partition.numbers[_all_if_none(job.active)].tolist()}
         self._finished: set[int] = set()
@@ -50,19 +57,23 @@ class InterpretedWorker:
         self._crossings: list[tuple[int, tuple[Any, ...]]] = []
         """Messages that wait for `compute` to return, as it may yet write the edge state that `along_edge` reads."""
         self._changes: list[tuple[int, int, int, float]] = []
+        self._emitted: list[tuple[Any, ...]] = []
+        self._published = np.empty(0, np.int64)
 
     def run(self, command: SuperstepCommand) -> HostStats:
         if not command.max_steps:
             return HostStats([], [], bool(self._inbox), bool(self._finished))
         program, started = self.job.program, time.perf_counter_ns()
-        self.superstep = command.superstep
+        self.superstep, steps = command.superstep, self.job.usage.steps
+        self._arriving = incoming_of(program, steps[command.step], steps.get(self._step))
+        self._step, self._message = command.step, steps[command.step].sends
         kinds = program.aggregators.fields
         aggregated = {
             name: [_frozen(kinds[name].type.checked(value, name))] for name, value in command.aggregated.items()
         }
-        self.aggregated = FieldView("aggregator", kinds, aggregated, writable=False)
+        self.aggregated = FieldView("aggregator", kinds, aggregated, refusal=_SET_BY_THE_MASTER)
         shared = {name: [value] for name, value in command.shared.items()}
-        self.shared = FieldView("shared value", program.shared.fields, shared, writable=False)
+        self.shared = FieldView("shared value", program.shared.fields, shared, refusal=_SET_BY_THE_MASTER)
         self._contributions: dict[str, list[Any]] = defaultdict(list)
 
         active = self._frontier(command.wake_all or program.halting is Halting.UNANIMOUS)
@@ -71,15 +82,15 @@ class InterpretedWorker:
         with explained(lambda: self.job.at_vertex(number - self.partition.first, self.superstep), self._message.place):
             for number in active:
                 self._compute(number)
+        self._publish(active)
+        self._hand_over_rows()
         sent, self._sent = self._sent, []
-        self._send(sent)
+        has_sent = self._send(sent)
         ways, nanoseconds = INTERPRETED if sent else 0, time.perf_counter_ns() - started
         counts = StepCounts(len(active), len(active) - len(self._awake), len(sent), ways, nanoseconds)
         contributions = {name: held[0] for name, held in self._contributions.items()}
         has_pending = any(not self._finished.issuperset(targets.tolist()) for _, targets, _ in self._sent_here)
-        return HostStats(
-            [list(counts)], [contributions], has_pending, bool(self._finished), (), self._host.bytes_posted
-        )
+        return HostStats([list(counts)], [contributions], has_pending, bool(self._finished), (), has_sent)
 
     def send(self, target: int, message: Any) -> None:
         if not 0 <= target < self.job.partition.num_vertices:
@@ -116,6 +127,35 @@ class InterpretedWorker:
             raise RuntimeError(reason)
         self._finished.add(number)
 
+    def read(self, number: int) -> OtherVertex:
+        program, bounds = self.job.program, self.partition.bounds
+        if not self._replica:
+            raise RuntimeError(cannot_read(program) or "a vertex can be read only by a plain call of v.read(number)")
+        if not 0 <= number < bounds[-1]:
+            raise no_such_vertex_to_read(number, bounds[-1])
+        cells = {name: _ReadOnlyColumn(values) for name, values in self._replica.state.items()}
+        state = FieldView("state field", program.state.fields, cells, number, READ_ONLY_STATE)
+        part = int(bounds.searchsorted(number, "right")) - 1
+        return OtherVertex(number, state, self._replica.edges[part], number - bounds[part])
+
+    def emit(self, number: int, values: tuple[Any, ...]) -> None:
+        if reason := cannot_emit(self.job.program):
+            raise RuntimeError(reason)
+        fields, row = emitted_fields(self.job.program) or {}, [number]
+        if len(values) != len(fields):
+            raise TypeError(f"the emitted row is declared with {len(fields)} value(s), but is given {len(values)}")
+        for (name, field), value in zip(fields.items(), values, strict=True):
+            row.append(copy.deepcopy(field.type.checked(value, f"the emitted row's {name!r}")))
+            if field.type.is_id and not NO_VERTEX <= value < self.partition.num_vertices:
+                raise no_such_vertex_to_emit(value, self.partition.num_vertices)
+        self._emitted.append(tuple(row))
+        if len(self._emitted) >= thresholds.EMITTED_AT_ONCE:
+            self._hand_over_rows()
+
+    def take_published(self) -> dict[str, np.ndarray]:
+        rows, self._published = self._published, self._published[:0]
+        return dict.fromkeys(self.job.host_state, rows)
+
     def take_changes(self) -> np.ndarray:
         asked, self._changes = self._changes, []
         return np.array(asked, changes.CHANGE)
@@ -142,14 +182,15 @@ class InterpretedWorker:
             numbers, first = job.partition.numbers, job.partition.first
             waiting = [(number - first, one) for number in numbers.tolist() for one in self._inbox.get(number, ())]
             awake, finished, visited = (np.isin(numbers, some) for some in sets)
-            taken.append(Snapshot(awake, self._as_arrays(waiting), None, finished, visited))
+            taken.append(Snapshot(awake, self._as_arrays(waiting), None, finished, visited, self._step))
         return taken
 
     def restore(self, saved: Sequence[Snapshot]) -> None:
         def numbers(flags: Sequence[np.ndarray]) -> set[int]:
             return set((self._first + np.flatnonzero(np.concatenate(flags))).tolist())
 
-        awake, pending, _, finished, visited = zip(*saved, strict=True)
+        awake, pending, _, finished, visited, (self._step, *_) = zip(*saved, strict=True)
+        self._message = self.job.usage.steps[self._step].sends
         self._awake, self._finished, self._visited = numbers(awake), numbers(finished), numbers(visited)
         for job, (indices, messages, _) in zip(self._jobs, pending, strict=True):
             self.deliver([(0, job.partition.first + indices, messages)])
@@ -181,7 +222,10 @@ class InterpretedWorker:
         vertex = Vertex(
             self, index, bool(messages), FieldView("state field", program.state.fields, self.job.state, index)
         )
-        program.compute(vertex, self._incoming(messages))
+        if self.job.usage.steps[self._step].takes_incoming:
+            getattr(program, self._step)(vertex, self._incoming(messages))
+        else:
+            getattr(program, self._step)(vertex)
         for position, arguments in self._crossings:
             self._sent[position] = self._sent[position][0], self._packed(program.along_edge(*arguments))
         self._crossings.clear()
@@ -192,7 +236,22 @@ class InterpretedWorker:
         if not vertex._voted:
             self._awake.add(number)
 
-    def _send(self, sent: list[tuple[int, Any]]) -> None:
+    def _publish(self, numbers: list[int]) -> None:
+        """Let other vertices read what these have become."""
+        if self._replica:
+            self._published = np.array(numbers, np.int64) - self._first
+            for name, values in self._replica.state.items():
+                values[self._first + self._published] = copy.deepcopy(self.job.host_state[name][self._published])
+
+    def _hand_over_rows(self) -> None:
+        if self._emitted:
+            kinds = [field.type.dtype for field in (emitted_fields(self.job.program) or {}).values()]
+            numbers, *columns = map(np.fromiter, zip(*self._emitted, strict=True), [np.int64, *kinds])
+            emitted.distribute([job.emitted for job in self._jobs if job.emitted], numbers, columns)
+            self._emitted.clear()
+
+    def _send(self, sent: list[tuple[int, Any]]) -> bool:
+        """Returns whether any go to another host."""
         targets, messages, _ = self._as_arrays(sent)
         hosts = np.searchsorted(self.partition.bounds[self._host.layout.bounds], targets, "right") - 1
         for host in set(hosts.tolist()):
@@ -201,6 +260,7 @@ class InterpretedWorker:
                 self._sent_here.append(batch)
             else:
                 self._host.send(host, batch)
+        return bool((hosts != self._host.index).any())
 
     def _packed(self, message: Any) -> Any:
         """An object is packed at once, so that the sender may go on to change it."""
@@ -223,9 +283,9 @@ class InterpretedWorker:
         return PendingMessages(addresses, messages)
 
     def _incoming(self, received: list[Any]) -> Any:
-        kind = self._message.type
+        kind = self._arriving.type
         messages = [codec.loads(one) if kind.is_object else kind.checked(one, "the message") for one in received]
-        if not isinstance(self._message, Combiner):
+        if not isinstance(self._arriving, Combiner):
             if isinstance(kind, ArrayType):
                 return (
                     [*map(_frozen, messages)]
@@ -235,8 +295,19 @@ class InterpretedWorker:
             return messages if kind.is_object or kind.fields else np.array(messages, kind.dtype)
         held: list[Any] = []
         for message in messages:
-            self._message.merge(held, message)
-        return held[0] if held else self._message.empty.copy() if isinstance(kind, ArrayType) else self._message.empty
+            self._arriving.merge(held, message)
+        return held[0] if held else self._arriving.empty.copy() if isinstance(kind, ArrayType) else self._arriving.empty
+
+
+class _ReadOnlyColumn:
+    """An object cannot be made read-only, so each look at one gets a copy."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self._values = values
+
+    def __getitem__(self, number: int) -> Any:
+        value = self._values[number]
+        return copy.deepcopy(value) if self._values.dtype.hasobject else _frozen(value)
 
 
 def _all_if_none(indices: np.ndarray | None) -> np.ndarray | slice:

@@ -1,4 +1,4 @@
-"""The object that a program's `master` method gets on the driver, between two supersteps."""
+"""The object that a program's `master` or `plan` gets on the driver, between two supersteps."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from bsp.vertex.fields import FieldView
 
 
 class Master:
-    """What `VertexProgram.master` sees after each superstep, and how it steers the run.
+    """What a program's `master` or `plan` sees after each superstep, and how it steers the run.
 
     Example:
         >>> class Count(bsp.VertexProgram):
@@ -23,21 +23,21 @@ class Master:
         True
     """
 
-    def __init__(self, superstep: int, num_vertices: int, idle: bool, aggregated: FieldView, shared: FieldView) -> None:
+    def __init__(self, num_vertices: int, aggregated: FieldView, shared: FieldView) -> None:
         self._halted = self._wake_all = False
-        self.superstep: int = superstep
-        """The superstep that has just ended."""
+        self.superstep: int = -1
+        """The superstep that has just ended, or -1 before a plan's first."""
         self.num_vertices: int = num_vertices
         """How many vertices the graph has."""
-        self.idle: bool = idle
-        """Whether the halting rule is met, so that the run ends unless `wake_all` is called."""
+        self.idle: bool = False
+        """Whether the halting rule is met. A run without a plan then ends, unless `wake_all` is called."""
         self.aggregated: Any = aggregated
         """The aggregators, as attributes. A value assigned here is what vertices read next. Ids appear as numbers."""
         self.shared: Any = shared
         """The values declared by `Shared`, as attributes that can be assigned."""
 
     def halt(self) -> None:
-        """End the run now. It counts as converged."""
+        """End the run before another superstep. It counts as converged."""
         self._halted = True
 
     def wake_all(self) -> None:

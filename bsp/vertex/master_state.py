@@ -1,17 +1,17 @@
-"""The attributes that a program's `master` sets on `self`, which a restart must reset and a checkpoint must save."""
+"""What a `master` or a `plan` sets on `self`. A restart resets it, and a checkpoint saves a master's."""
 
 import contextlib
 import copy
 from typing import Any
 
 from bsp.runtime import codec
-from bsp.vertex.program import VertexProgram, overrides
+from bsp.vertex.program import VertexProgram, has_plan, overrides
 
 
 class MasterState:
     def __init__(self, program: VertexProgram) -> None:
         self._original = self.program = program
-        self._initial = _encoded(program) if overrides(program, "master") else {}
+        self._initial = _encoded(program) if overrides(program, "master") or has_plan(program) else {}
 
     def reset(self) -> None:
         """Start from the program as it was given, even if an earlier attempt changed one of its lists in place."""
@@ -21,7 +21,9 @@ class MasterState:
 
     def changes(self) -> dict[str, Any]:
         """One that was assigned a value which cannot be encoded is included, so that saving it fails."""
-        now, original = _encoded(self.program) if overrides(self.program, "master") else {}, _attributes(self._original)
+        if not overrides(self.program, "master"):
+            return {}
+        now, original = _encoded(self.program), _attributes(self._original)
         return {
             name: value
             for name, value in _attributes(self.program).items()

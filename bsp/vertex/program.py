@@ -14,7 +14,7 @@ from bsp.errors import ProgramError
 from bsp.vertex.combiners import Combiner, First, Max, Messages, Min
 from bsp.vertex.fields import Field
 from bsp.vertex.master import Master
-from bsp.vertex.values import ArrayType
+from bsp.vertex.values import ArrayType, ValueType
 from bsp.vertex.vertex import Vertex
 
 
@@ -46,6 +46,26 @@ class Shared(State):
     """
 
 
+class Rows:
+    """Declares the columns of the rows that vertices put out by `emit`: `Rows(other=VertexId, score=float)`.
+
+    Args:
+        columns: Each one's type, which is a number, a bool or `VertexId`; or, if the program is interpreted, `object`.
+    """
+
+    def __init__(self, **columns: Any) -> None:
+        if "id" in columns:
+            raise ProgramError(
+                "an emitted column cannot be called 'id', which is that of the vertex that emits the row"
+            )
+        self.fields = {}
+        for name, declared in columns.items():
+            kind = ValueType.of(declared)
+            if kind.fields or isinstance(kind, ArrayType):
+                raise ProgramError(f"the emitted column {name!r} cannot be a record or an array: declare each item")
+            self.fields[name] = Field(kind, kind.zero)
+
+
 class Aggregators:
     """Declares values that vertices contribute to, and read in the next superstep: `Aggregators(total=Sum(float))`.
 
@@ -65,6 +85,10 @@ class Aggregators:
 
 class VertexProgram:
     """The base of a vertex program. Subclass it as a dataclass, whose fields are the parameters, and define `compute`.
+
+    In place of `compute` and `master` it may define `plan(self, m)`, a generator that gets a `Master`. Each
+    `yield self.step` runs one superstep with that method, which takes `(self, v)` or `(self, v, incoming)`. The run
+    ends when the plan returns, or at the `yield` after `m.halt()`.
 
     A *type* in its declarations is `float`, `int`, `bool`, `VertexId`, a NumPy number, a `NamedTuple` of those, an
     array as an example of its shape and dtype, or, if it runs interpreted, `object`.
@@ -93,6 +117,8 @@ class VertexProgram:
     """Values combined over all vertices."""
     shared: ClassVar[Shared] = Shared()
     """Values that the master step sets."""
+    emits: ClassVar[Rows]
+    """The columns of the rows that vertices `emit`, if any. They come back as the result's `emitted`."""
     halting: ClassVar[Halting] = Halting.CLASSIC
     """When the run ends."""
     ordered: ClassVar[bool]
@@ -169,16 +195,40 @@ def cannot_finish(program: VertexProgram) -> str | None:
     return None
 
 
+def cannot_read(program: VertexProgram) -> str | None:
+    return "v.read cannot be used in ordered work, which has no barriers to read at" if is_ordered(program) else None
+
+
+def cannot_emit(program: VertexProgram) -> str | None:
+    if emitted_fields(program) is None:
+        return "v.emit needs a declaration of its columns, such as emits = bsp.Rows(score=float)"
+    return (
+        "v.emit cannot be used in ordered work, where a vertex may run any number of times"
+        if is_ordered(program)
+        else None
+    )
+
+
+def has_plan(program: VertexProgram) -> bool:
+    return not overrides(program, "compute") and callable(getattr(program, "plan", None))
+
+
+def emitted_fields(program: VertexProgram) -> dict[str, Field] | None:
+    rows = getattr(type(program), "emits", None)
+    return rows.fields if isinstance(rows, Rows) else None
+
+
 def edge_fields(program: VertexProgram) -> dict[str, Field]:
     return declared(program, "edge_state", _NO_STATE).fields
 
 
 def takes_edge(program: VertexProgram) -> bool:
     """Whether `along_edge` needs a third argument."""
-    return not _binds(program.along_edge, 2) and _binds(program.along_edge, 3)
+    return not binds(program.along_edge, 2) and binds(program.along_edge, 3)
 
 
-def _binds(method: Any, count: int) -> bool:
+def binds(method: Any, count: int) -> bool:
+    """Whether it can be called with so many arguments."""
     if isinstance(method, MethodType) and isinstance(method.__func__, FunctionType):
         return _function_binds(method.__func__, count + 1)
     return _signature_binds(method, count)
@@ -207,10 +257,12 @@ def validate(program: Any) -> None:
     if not isinstance(program, VertexProgram):
         raise ProgramError(f"a vertex program must subclass bsp.VertexProgram, which {type(program).__name__} does not")
     name = type(program).__name__
-    if not overrides(program, "compute"):
-        raise ProgramError(f"{name} defines no compute(self, v, incoming)")
+    if has_plan(program):
+        _validate_plan(program)
+    elif not overrides(program, "compute"):
+        raise ProgramError(f"{name} defines no compute(self, v, incoming), and no plan(self, m)")
     for method, expected in _METHODS.items():
-        if not _binds(getattr(program, method), len(expected) - 1) and not (
+        if not binds(getattr(program, method), len(expected) - 1) and not (
             method == "along_edge" and takes_edge(program)
         ):
             raise ProgramError(f"{name} must define {method}({', '.join(expected)})")
@@ -235,3 +287,12 @@ def validate(program: Any) -> None:
         raise ProgramError(f"{name} is ordered, so its message must be bsp.Min or bsp.Max of a number or a record")
     if is_ordered(program) and program.halting is not Halting.CLASSIC:
         raise ProgramError(f"{name} is ordered, so it must halt by the classic rule")
+
+
+def _validate_plan(program: Any) -> None:
+    name, code = type(program).__name__, getattr(program.plan, "__code__", None)
+    place = code and (code.co_filename, code.co_firstlineno)
+    if not (inspect.ismethod(program.plan) and inspect.isgeneratorfunction(program.plan) and binds(program.plan, 1)):
+        raise ProgramError(f"{name} must define plan(self, m) as a generator that yields its steps", place)
+    if overrides(program, "master"):
+        raise ProgramError(f"{name} has both a plan and a master: do the master's work in the plan", place)

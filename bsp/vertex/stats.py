@@ -38,6 +38,8 @@ class HostStats(NamedTuple):
     """Whether a vertex here is finished, so that a message from another host may be dropped."""
     backlog: Sequence[Any] = ()
     """In ordered work, the `Backlog` that is left."""
+    has_sent: bool = False
+    """Whether it has sent a message to another host's vertex."""
     bytes: int = 0
 
 

@@ -23,9 +23,11 @@ from bsp.vertex import changes, checkpoints, state
 from bsp.vertex.combiners import Combiner
 from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.edges import CHANGED_EDGE_BYTES, ProgramEdges
+from bsp.vertex.emitted import EmittedRows, SortedRows
 from bsp.vertex.interpreted import InterpretedWorker
 from bsp.vertex.outcomes import FinalEdges, final_edges
-from bsp.vertex.program import VertexProgram, edge_fields, overrides
+from bsp.vertex.program import VertexProgram, edge_fields, emitted_fields, overrides
+from bsp.vertex.replicas import Replica
 from bsp.vertex.usage import Usage
 from bsp.vertex.worker import Job, Snapshot, Worker
 
@@ -37,6 +39,14 @@ _FEW_ROWS = 1 << 14
 class Mode(NamedTuple):
     interpreted: bool
     weighted: bool
+
+
+class RunOutcome(NamedTuple):
+    """What a run leaves on a peer, if that is more than a row for each vertex."""
+
+    vertices: pa.RecordBatch
+    edges: FinalEdges | None
+    emitted: SortedRows | None
 
 
 class RunSettings(NamedTuple):
@@ -69,12 +79,18 @@ async def run_supersteps(
     return await _rows(*await _run(peer, settings, start, active, *tables))
 
 
-async def run_with_edges(
+async def run_to_outcome(
     peer: GraphPeer, settings: RunSettings, start: dict[str, Any], active: Active, *tables: pa.RecordBatch
-) -> tuple[dict[str, pa.Array], FinalEdges]:
-    """The same, for a program that has edge state or may change the graph."""
+) -> RunOutcome:
+    """The same, for a program that has edge state, may change the graph or emits rows."""
     job, visited = await _run(peer, settings, start, active, *tables)
-    return await _rows(job, visited), await final_edges(peer, job)
+    columns = await _rows(job, visited)
+    edges = await final_edges(peer, job) if settings.has_edges else None
+    return RunOutcome(
+        pa.RecordBatch.from_arrays(list(columns.values()), list(columns)),
+        edges,
+        job.emitted.sorted() if job.emitted else None,
+    )
 
 
 async def _run(
@@ -92,7 +108,9 @@ async def _run_on_host(
     settings: RunSettings, host: HostPeer, prepared: Sequence[tuple[Job, Snapshot | None]]
 ) -> np.ndarray | None:
     jobs, snapshots = [job for job, _ in prepared], [snapshot for _, snapshot in prepared if snapshot]
-    worker = InterpretedWorker(host, jobs) if settings.mode.interpreted else _compiled_worker(host, jobs)
+    replica = await Replica.build(host, jobs, settings.mode.weighted) if settings.usage.reads else None
+    worker = (InterpretedWorker if settings.mode.interpreted else _compiled_worker)(host, jobs, replica)
+    out_edges = replica.edges if replica else [job.out_edges for job in jobs]
     if snapshots:
         worker.restore(snapshots)
     _, reply = await host.consult(None)
@@ -102,28 +120,33 @@ async def _run_on_host(
             _save(host, jobs, worker, settings.checkpoint_dir._replace(path=command.save_to))
             _, reply = await host.consult(None)
             continue
-        inbox, reply = await host.consult(list(worker.run(command)))
-        worker.deliver(inbox)
+        stats, size = worker.run(command), 0
+        if replica and host.count > 1:
+            replica.send(worker.take_published())
+            size, replica.unreported_bytes = replica.unreported_bytes, 0
+        inbox, reply = await host.consult(list(stats._replace(bytes=size + host.bytes_posted)))
+        worker.deliver(replica.receive(inbox) if replica else inbox)
         inbox.clear()  # or it would pin the senders' buffers through the next superstep
-        if settings.usage.changes_graph and await changes.apply(host, jobs, worker.take_changes()):
+        if settings.usage.changes_graph and await changes.apply(host, jobs, out_edges, worker.take_changes()):
             worker.edges_changed()
+    has_outcome = settings.has_edges or jobs[0].emitted
     if settings.only_visited:
         visited = jobs[0].partition.first + worker.visited()
-        host.rest_is_brief = len(visited) < _FEW_ROWS and not settings.has_edges
+        host.rest_is_brief = len(visited) < _FEW_ROWS and not has_outcome
         return visited
     worker.fill_state()
     has_work = overrides(settings.program, "output") or any(
         f.type.is_id for f in settings.program.state.fields.values()
     )
     is_large = sum(job.partition.size for job in jobs) >= _FEW_ROWS
-    host.rest_is_brief = not (settings.has_edges or (has_work and is_large))
+    host.rest_is_brief = not (has_outcome or (has_work and is_large))
     return None
 
 
-def _compiled_worker(host: HostPeer, jobs: Sequence[Job]) -> Worker:
+def _compiled_worker(host: HostPeer, jobs: Sequence[Job], replica: Replica | None) -> Worker:
     from bsp.vertex.compiled.worker import CompiledWorker  # It imports Numba, which the driver has no use for.
 
-    return CompiledWorker(host, jobs)
+    return CompiledWorker(host, jobs, replica)
 
 
 def _save(host: HostPeer, jobs: Sequence[Job], worker: Worker, checkpoint: Location) -> None:
@@ -161,7 +184,8 @@ async def _job(
 
     # A checkpoint's name is made from the whole state, so only a run without any can leave some of it unwritten.
     fields, is_lazy = program.state.fields, not (mode.interpreted or checkpoint_dir)
-    unfilled = tuple(name for name, field in fields.items() if is_lazy and not field.shape and name not in start)
+    filled = {*start, *(usage.reads.fields if usage.reads else ())}
+    unfilled = tuple(name for name, field in fields.items() if is_lazy and not field.shape and name not in filled)
     first, end = (int(partition.bounds[at]) for at in (peer._host_peers.start, peer._host_peers.stop))
     if (shared := peer._host_state.get(Job)) is None:
         removed = np.zeros(partition.num_vertices if usage.changes_graph else 0, bool)
@@ -179,15 +203,22 @@ async def _job(
 
     if active is not None:
         active = _own(partition, active) if isinstance(active, np.ndarray) else np.flatnonzero(arrays.presence(active))
-    return Job(program, partition, usage, out_edges, in_edges, own, host_state, unfilled, late_starts, removed, active)
+    columns = emitted_fields(program)
+    rows = None if columns is None else EmittedRows(partition, columns)
+    return Job(
+        program, partition, usage, out_edges, in_edges, own, host_state, unfilled, late_starts, removed, active, rows
+    )
 
 
 def _require_memory(partition: Partition, program: VertexProgram, usage: Usage, interpreted: bool) -> None:
     """For what a run holds throughout, beyond a few numbers for each vertex. Listed messages are counted when sent."""
-    edges, kind = partition.edges.count, program.message.type
+    edges, kinds = (
+        partition.edges.count,
+        {step.sends.type for step in usage.steps.values() if isinstance(step.sends, Combiner)},
+    )
     fields = program.state.fields.values(), edge_fields(program).values()
     state, edge_state = (sum(field.type.dtype.itemsize * math.prod(field.shape) for field in some) for some in fields)
-    combined = isinstance(program.message, Combiner) * kind.dtype.itemsize * abs(getattr(kind, "size", 1))
+    combined = sum(kind.dtype.itemsize * getattr(kind, "size", 1) for kind in kinds)
     needs = {
         "the vertices' state": max(state - 16, 0) * partition.size,
         "the messages": max(combined - 8, 0) * (partition.size + 2 * len(partition.edges.slot_numbers)),

@@ -3,11 +3,15 @@
 import dis
 import inspect
 import itertools
+from collections.abc import Mapping
 from types import FunctionType
 from typing import Any
 
 from bsp.jit.dependencies import Dependencies, names_in, nested_code
-from bsp.vertex.program import VertexProgram, takes_edge
+from bsp.vertex.fields import Field
+from bsp.vertex.program import VertexProgram, cannot_read, takes_edge
+from bsp.vertex.reads import EDGE_NAMES, Reads, assigned_in, reads_of
+from bsp.vertex.steps import steps_of
 
 _IN_EDGE_NAMES = {
     "in_degree",
@@ -18,14 +22,16 @@ _IN_EDGE_NAMES = {
     "send_to_all_neighbors",
 }
 _NOT_FOR_VERTICES = set(dir(VertexProgram)) - {"compute", "along_edge"}
+_BROADCAST_NAMES = {"send_to_neighbors", "send_to_in_neighbors", "send_to_all_neighbors"}
 _WEIGHT_NAMES = {"out_weights", "in_weights", "weighted_degree"}
 
 
 class Usage:
     def __init__(self, program: VertexProgram, interpreted: bool) -> None:
         walks: dict[str, Dependencies] = {}
-        functions, self.attributes, self.digest = _reached(program, {"compute", "along_edge"}, walks)
-        """The program's attributes that `compute` and `along_edge` can mention, and a digest of all that code."""
+        self.steps = steps_of(program)
+        functions, self.attributes, self.digest = _reached(program, {*self.steps, "along_edge"}, walks)
+        """The program's attributes that its steps and `along_edge` can mention, and a digest of all that code."""
         edge_functions, self.edge_attributes, _ = _reached(program, {"along_edge"}, walks)
         """The same for `along_edge` alone."""
         if interpreted:  # which may also call `super()`
@@ -37,6 +43,26 @@ class Usage:
         self.edge_function_names = _names(edge_functions) if takes_edge(program) else set()
         """What `along_edge` mentions, if it takes the edge."""
         self.reads_columns = takes_edge(program) or bool(self.names & {"out_edges", "in_edges"})
+
+        fields = program.state.fields
+        self.reads = None if cannot_read(program) else reads_of(functions, fields, self.names)
+        if self.reads and interpreted:  # which may also use `getattr`
+            self.reads = Reads(tuple(fields), EDGE_NAMES)
+        self.broadcasting, self.written_by = set(self.steps), dict.fromkeys(self.steps, frozenset(fields))
+        """The steps that may send to neighbours, and the state fields that each step may write."""
+        if (self.reads or len(self.steps) > 1) and not interpreted:
+            for step in self.steps:
+                self._examine(step, _reached(program, {step}, walks)[0], fields)
+        self.written = frozenset().union(*self.written_by.values())
+
+    def _examine(self, step: str, functions: list[FunctionType], fields: Mapping[str, Field]) -> None:
+        """An array is written through a view, so any mention of one counts."""
+        names, assigned = _names(functions), frozenset().union(*(assigned_in(each.__code__) for each in functions))
+        if not names & _BROADCAST_NAMES:
+            self.broadcasting.discard(step)
+        self.written_by[step] = frozenset(
+            name for name, field in fields.items() if name in (names if field.shape else assigned)
+        )
 
 
 def needs_weights(program: type[VertexProgram]) -> bool:

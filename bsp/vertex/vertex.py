@@ -16,6 +16,13 @@ UNAVAILABLE = {
     "id": "Vertex has no attribute 'id': use v.number, the position of its id in sorted order. A field declared"
     " bsp.VertexId turns a number into an id"
 }
+UNAVAILABLE_OF_OTHERS = {
+    name: f"a vertex that is read has only state, number, out_degree, out_neighbors and out_weights, and no {name}"
+    for name in (
+        *("id", "in_degree", "in_neighbors", "in_weights", "weighted_degree", "out_edges", "in_edges", "has_messages"),
+        *("send", "send_to_neighbors", "vote_to_halt", "finish", "add_edge", "remove_edge", "remove", "emit", "read"),
+    )
+}
 
 
 class Engine(Protocol):
@@ -35,6 +42,8 @@ class Engine(Protocol):
     def remove(self, number: int) -> None: ...
     def finish(self, number: int) -> None: ...
     def aggregate(self, name: str, value: Any) -> None: ...
+    def read(self, number: int) -> "OtherVertex": ...
+    def emit(self, number: int, values: tuple[Any, ...]) -> None: ...
 
 
 class Vertex:
@@ -92,32 +101,32 @@ class Vertex:
     @property
     def out_neighbors(self) -> np.ndarray:
         """Shape `(out_degree,)`: the number of each out-edge's target, in input order."""
-        return self._neighbors(self._engine.out_edges)
+        return _neighbors(self._engine.out_edges, self._index)
 
     @property
     def in_neighbors(self) -> np.ndarray:
         """Shape `(in_degree,)`: the number of each in-edge's source."""
-        return self._neighbors(self._engine.in_edges)
+        return _neighbors(self._engine.in_edges, self._index)
 
     @property
     def out_weights(self) -> np.ndarray:
         """Shape `(out_degree,)`: the weight of each out-edge, which is 1 in a graph without weights."""
-        return self._weights(self._engine.out_edges)
+        return _weights(self._engine.out_edges, self._index)
 
     @property
     def in_weights(self) -> np.ndarray:
         """Shape `(in_degree,)`: the weight of each in-edge."""
-        return self._weights(self._engine.in_edges)
+        return _weights(self._engine.in_edges, self._index)
 
     @property
     def out_edges(self) -> Any:
         """The out-edges' columns and `edge_state` as attributes, each of shape `(out_degree, ...)`."""
-        return EdgeView(self._engine.out_edges, self._rows(self._engine.out_edges))
+        return EdgeView(self._engine.out_edges, _rows(self._engine.out_edges, self._index))
 
     @property
     def in_edges(self) -> Any:
         """The in-edges' columns as attributes, each of shape `(in_degree,)`."""
-        return EdgeView(self._engine.in_edges, self._rows(self._engine.in_edges))
+        return EdgeView(self._engine.in_edges, _rows(self._engine.in_edges, self._index))
 
     def send(self, target: int, message: Any) -> None:
         """Send a message to any vertex, neighbour or not.
@@ -152,6 +161,26 @@ class Vertex:
         """
         self.send_to_neighbors(message)
         self.send_to_in_neighbors(message)
+
+    def read(self, number: int) -> Any:
+        """Look at any vertex as it was at the last barrier, or at the start. That wakes nobody. Not with `ordered`.
+
+        Args:
+            number: The vertex's number.
+
+        Returns:
+            A read-only object with its `state`, `number`, `out_degree`, `out_neighbors` and `out_weights`. A vertex
+            that has been removed has its last state and no edges.
+        """
+        return self._engine.read(operator.index(number))
+
+    def emit(self, *values: Any) -> None:
+        """Add a row to the result's `emitted`, with this vertex's id. Not with `ordered`.
+
+        Args:
+            values: One for each column that the program's `emits` declares.
+        """
+        self._engine.emit(self.number, values)
 
     def add_edge(self, target: int, weight: float = 1.0) -> None:
         """Add an out-edge at the barrier, after the removals, unless either end has been removed.
@@ -214,15 +243,46 @@ class Vertex:
         def __getattr__(self, name: str) -> Any:
             raise AttributeError(UNAVAILABLE.get(name, f"Vertex has no attribute {name!r}"))
 
-    def _rows(self, edges: ProgramEdges) -> slice:
-        return slice(edges.starts[self._index], edges.stops[self._index])
 
-    def _neighbors(self, edges: ProgramEdges) -> np.ndarray:
-        return edges.targets[self._rows(edges)]
+class OtherVertex:
+    """What `Vertex.read` returns."""
 
-    def _weights(self, edges: ProgramEdges) -> np.ndarray:
-        rows, weights = self._rows(edges), edges.weights
-        return np.ones(rows.stop - rows.start) if weights is None else weights[rows]
+    __slots__ = ("_edges", "_index", "number", "state")
+
+    def __init__(self, number: int, state: FieldView, edges: ProgramEdges, index: int) -> None:
+        for name, value in zip(self.__slots__, (edges, index, number, state), strict=True):
+            object.__setattr__(self, name, value)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"{name!r} of a vertex that is read cannot be assigned")
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(UNAVAILABLE_OF_OTHERS.get(name, f"a vertex that is read has no attribute {name!r}"))
+
+    @property
+    def out_degree(self) -> int:
+        return len(self.out_neighbors)
+
+    @property
+    def out_neighbors(self) -> np.ndarray:
+        return _neighbors(self._edges, self._index)
+
+    @property
+    def out_weights(self) -> np.ndarray:
+        return _weights(self._edges, self._index)
+
+
+def _rows(edges: ProgramEdges, index: int) -> slice:
+    return slice(edges.starts[index], edges.stops[index])
+
+
+def _neighbors(edges: ProgramEdges, index: int) -> np.ndarray:
+    return edges.targets[_rows(edges, index)]
+
+
+def _weights(edges: ProgramEdges, index: int) -> np.ndarray:
+    rows, weights = _rows(edges, index), edges.weights
+    return np.ones(rows.stop - rows.start) if weights is None else weights[rows]
 
 
 class EdgeView:

@@ -9,6 +9,7 @@ import numpy as np
 from bsp.graph.partition import Partition
 from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.edges import ProgramEdges
+from bsp.vertex.emitted import EmittedRows
 from bsp.vertex.program import VertexProgram
 from bsp.vertex.stats import HostStats
 from bsp.vertex.usage import Usage
@@ -42,6 +43,8 @@ class Snapshot(NamedTuple):
     finished: np.ndarray
     visited: np.ndarray
     """Whether each vertex has ever run."""
+    last_step: str
+    """The method that sent the pending messages."""
 
 
 class Job(NamedTuple):
@@ -64,6 +67,7 @@ class Job(NamedTuple):
     share it."""
     active: np.ndarray | None
     """The local indices of the vertices that run first, unless all do."""
+    emitted: EmittedRows | None
 
     @property
     def room(self) -> float:
@@ -91,6 +95,9 @@ class Worker(Protocol):
 
     def deliver(self, inbox: list[Any]) -> None:
         """After the barrier, give the vertices what the other hosts have sent."""
+
+    def take_published(self) -> dict[str, np.ndarray]:
+        """For each field, the rows that it has changed in the `Replica` since the last call, from the host's first."""
 
     def take_changes(self) -> np.ndarray:
         """The `changes.CHANGE` records that the vertices have asked for since the last call, in order of vertex."""

@@ -10,6 +10,9 @@ This is where a message goes between `v.send_to_neighbors` and `incoming`:
 The loop knows a program only by the addresses of its `routines`, which are closures over what `program` has prepared:
 `values` for its messages' type, `crossing` for `along_edge`, `columns` and `aggregators`. `lists` grow as it runs.
 
-`worker` is the Python around all this. It has `frame_setup` fill the frame, `needs` add what a way of delivery needs
-when it is first chosen, and `snapshots` save and restore it.
+`v.read` is in `reading`, and `v.emit` in `output`.
+
+`worker` is the Python around all this, with a `channel` for each kind of message that a plan's steps send.
+`frame_setup` fills its frame, `needs` adds what a way of delivery needs when it is first chosen, and `snapshots` saves
+and restores it.
 """

@@ -12,23 +12,26 @@ from typing import Any
 import numpy as np
 
 from bsp.jit.primitives import as_item, convert, from_item, span, view
+from bsp.vertex.combiners import Messages
 from bsp.vertex.compiled.columns import CompiledColumns
 from bsp.vertex.compiled.lists import extend
 from bsp.vertex.compiled.values import checking, storing
-from bsp.vertex.program import VertexProgram, overrides, takes_edge
+from bsp.vertex.program import VertexProgram, takes_edge
 from bsp.vertex.values import ArrayType
 
 _ARITHMETIC = "RESUME", "COPY_FREE_VARS", "LOAD_FAST", "LOAD_SMALL_INT", "UNARY_NEGATIVE", "RETURN_VALUE"
 _RESULT = "what along_edge returns"
 
 
-def crossing(program: VertexProgram, along_edge: Any, columns: CompiledColumns) -> Callable[..., Any]:
+def crossing(
+    program: VertexProgram, message: Messages, along_edge: Any, columns: CompiledColumns
+) -> Callable[..., Any]:
     """For vectors of any length, `message` is a pointer and a length, and `spare` a list that is extended."""
-    if not overrides(program, "along_edge"):
+    if along_edge is None:
         return _unchanged
-    kind, function = program.message.type, _with_edge(along_edge, columns.of_edge if takes_edge(program) else None)
+    kind, function = message.type, _with_edge(along_edge, columns.of_edge if takes_edge(program) else None)
     if not isinstance(kind, ArrayType):
-        return _of_scalars(function, kind.exact(program.message.empty))
+        return _of_scalars(function, kind.exact(message.empty))
     if kind.is_ragged:
         return _of_vectors(function, kind)
     return _of_arrays(function, kind, _is_itemwise(program, kind, columns))

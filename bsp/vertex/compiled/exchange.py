@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bsp.graph.adjacency import directory_of, position_of
+from bsp.graph.arrays import packed_indices, unpacked_indices
 from bsp.graph.id_index import GOLDEN
 from bsp.jit import Routine
 from bsp.jit.primitives import atomic_claim
@@ -79,12 +80,7 @@ class HostExchange:
     def send(self, outgoing: list[tuple[int, Delivery]]) -> None:
         for host, (indices, messages, runs, items) in outgoing:
             size = self._firsts[host + 1] - self._firsts[host]
-            spelled: np.ndarray | None = indices
-            if self._last_sent.get(host) is indices:
-                spelled = None
-            elif 32 * len(indices) > size:
-                (flags := np.zeros(size, bool))[indices] = True
-                spelled = np.packbits(flags)
+            spelled = None if self._last_sent.get(host) is indices else packed_indices(indices, size)
             self._last_sent[host] = indices
             self._host.give(host, [self._host.index, spelled, raw_bytes(messages), runs, items])
 
@@ -95,9 +91,7 @@ class HostExchange:
         stride = self._space.stride
         for sender, indices, *rest in arrived:
             if indices is not None:
-                if indices.itemsize == 1:
-                    indices = np.flatnonzero(np.unpackbits(indices).view(bool)).astype(np.uint32)
-                self._last_received[sender] = checked_indices(indices, self._space.size)
+                self._last_received[sender] = checked_indices(unpacked_indices(indices), self._space.size)
             delivery = Delivery(self._last_received[sender], *rest).checked(self._compiled)
             (earlier if sender < self._host.index else later).append(delivery)
         if self._compiled.is_in_order and (earlier or (later and not self._compiled.combiner)):

@@ -110,6 +110,16 @@ class Binned(Record):
     """A slot is in bin `slot >> shift`."""
 
 
+class Emitting(Record):
+    """One thread's rows. See `output`."""
+
+    rows: RawList
+    most_rows: int
+    hand_over: int
+    """The token of the callback that takes them."""
+    thread: int
+
+
 class Lane(Record):
     """What belongs to one thread."""
 
@@ -121,6 +131,7 @@ class Lane(Record):
     listed: int
     """The messages that the task in hand has put there."""
     changes: RawList
+    emitting: Emitting
     items: RawList
     """Of the arrays in the outbox."""
     earlier_items: RawList
@@ -369,6 +380,28 @@ class LazyState(Record):
     """Vertices whose words are to be filled now."""
 
 
+class PublishedField(Record):
+    source: Bytes
+    target: Bytes
+    """The host's state, and its rows of the replica."""
+    item_bytes: int
+    changed: Ints
+
+
+class Readable(Record):
+    """What `v.read` sees. See `reading`."""
+
+    columns: list[Bytes]
+    parts: list[PartEdges]
+    bounds: Ints
+    part_count: int
+    """These are of the whole graph."""
+    publish: int
+    published: list[PublishedField]
+    published_count: int
+    """The fields that the step in hand may write."""
+
+
 class Frame(Record):
     team: TeamState
     lanes: list[Lane]
@@ -397,6 +430,8 @@ class Frame(Record):
     shared: Bytes
     state: list[Bytes]
     lazy: LazyState
+    readable: Readable
+    emits: bool
     totals: Totals
     find: int
     summarise_all: int
@@ -417,6 +452,9 @@ class Frame(Record):
     """All the kept messages combined; and after that, those of each task."""
     item_lists: list[RawList]
 
+    arrived: Inbox
+    arrived_items: list[RawList]
+    """Where `incoming` lies. In a plan these may be another frame's, whose marks the `inbox` has taken over."""
     inbox: Inbox
     remote: RemoteSlots
     accept: int

@@ -1,7 +1,6 @@
 """Fills a frame with what every run needs. What only some ways of delivery need is left to `needs`."""
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from bsp.jit import boxes
 from bsp.runtime.team import TeamState
 from bsp.vertex.changes import CHANGE
 from bsp.vertex.combiners import First, Min
-from bsp.vertex.compiled import aggregators, frontier
+from bsp.vertex.compiled import aggregators, frontier, reading
 from bsp.vertex.compiled.columns import column_list
 from bsp.vertex.compiled.frame import (
     Aggregator,
@@ -25,7 +24,9 @@ from bsp.vertex.compiled.frame import (
     LazyState,
     OrderedWork,
     PartEdges,
+    PublishedField,
     Pushing,
+    Readable,
     RemoteSlots,
     Side,
     Step,
@@ -36,79 +37,121 @@ from bsp.vertex.compiled.layouts.host_edges import HostEdges
 from bsp.vertex.compiled.lists import RawList
 from bsp.vertex.compiled.ordered import batches
 from bsp.vertex.compiled.ordered.queue import empty_queue
+from bsp.vertex.compiled.output import RowLists
 from bsp.vertex.compiled.program import KEPT_ITEMS, OUT, BothParameters, CompiledProgram
 from bsp.vertex.compiled.routines import Routines
 from bsp.vertex.compiled.values import aligned
 from bsp.vertex.edges import ProgramEdges
+from bsp.vertex.program import overrides
+from bsp.vertex.replicas import Replica
 from bsp.vertex.worker import Job
 
 _MOST_PARTIAL_BYTES = 32 << 20
 """For the tasks' own totals, which are large if an aggregator is an array."""
 
 
-def new_frame(
-    jobs: Sequence[Job], routines: Routines, given: BothParameters, edges: HostEdges, team: TeamState
-) -> Frame:
+class RunArrays:
+    """What all the frames of a run have in common."""
+
+    def __init__(
+        self,
+        jobs: Sequence[Job],
+        routines: Routines,
+        given: BothParameters,
+        edges: HostEdges,
+        team: TeamState,
+        replica: Replica | None,
+    ) -> None:
+        self._jobs, self._compiled, self._replica = jobs, routines.compiled, replica
+        self.given, self.team, stride = given, team, edges.space.stride
+        self.parameters = [boxes.box(each.values, each.unboxer) for each in given]
+        self.shared, self.lazy = np.zeros(1, self._compiled.shared.dtype), _lazy_state(jobs[0], stride)
+        self.totals, self.frontier = _totals(routines, edges.space.size)
+        frontier = self.frontier
+        frontier.awake, frontier.visited, frontier.removed, frontier.finished = np.zeros((4, stride // 64), np.int64)
+        frontier.words = np.empty(max(stride // 64 + 1, _longest_batch(self._compiled, edges.space.size)), np.uint32)
+        frontier.due = np.empty(len(frontier.words), np.int64)
+
+        self.out_side = _side(edges, [job.out_edges for job in jobs])
+        self.in_side = _side(edges, [job.in_edges for job in jobs]) if jobs[0].in_edges else self.out_side
+        self.readable, self.published = Readable(), _published_fields(jobs[0], replica, stride) if replica else {}
+        if replica:
+            self.readable.columns = list(replica.state.values())
+        stores = [job.emitted for job in jobs if job.emitted]
+        self.rows = RowLists(self._compiled.emitted_fields, stores, team.size) if stores else None
+        self.set_parts()
+
+    def set_parts(self) -> None:
+        """Point at the partitions' edges, which move when they are changed."""
+        compiled, jobs = self._compiled, self._jobs
+        if self._replica and compiled.reads and compiled.reads.edges:
+            readable, bounds = self.readable, jobs[0].partition.bounds
+            readable.bounds, readable.part_count = bounds, len(bounds) - 1
+            readable.parts = [
+                _part(compiled.reads.edges, "out", seen, first=first)
+                for seen, first in zip(self._replica.edges, bounds[:-1], strict=True)
+            ]
+        if not (compiled.uses_parts or compiled.columns.crossing or overrides(jobs[0].program, "along_edge")):
+            self.out_side.parts = self.in_side.parts = [PartEdges()]
+            return
+        self.out_side.parts = self._parts("out", [job.out_edges for job in jobs])
+        if jobs[0].in_edges:
+            self.in_side.parts = self._parts("in", [job.in_edges for job in jobs])
+
+    def publish_after(self, step: str) -> None:
+        """Have the fields that this step may write copied to the replica."""
+        written = self._jobs[0].usage.written_by[step]
+        fields = [field for name, field in self.published.items() if name in written]
+        self.readable.published, self.readable.published_count = fields, len(fields)
+        if fields:
+            self.readable.publish = reading.publish.address
+
+    def _parts(self, prefix: str, all_seen: Sequence[Any]) -> list[PartEdges]:
+        parts, first_edge = [], 0
+        for job, seen in zip(self._jobs, all_seen, strict=True):
+            first = job.partition.first - self._jobs[0].partition.first
+            parts.append(_part(self._compiled.names, prefix, seen, first=first, first_edge=first_edge))
+            first_edge += seen.adjacency.count
+            if job.out_edges.columns:
+                parts[-1].columns = column_list(job.out_edges, seen.columns)
+        return parts
+
+
+def new_frame(jobs: Sequence[Job], routines: Routines, edges: HostEdges, common: RunArrays) -> Frame:
     compiled, space = routines.compiled, edges.space
-    frame = Frame(team=team, step=Step(), inbox=Inbox(), remote=RemoteSlots(), pushing=Pushing())
+    frame = Frame(team=common.team, step=Step(), inbox=Inbox(), remote=RemoteSlots(), pushing=Pushing())
     cost = _cost_of_a_message(compiled) if compiled.has_edge_function else 1
     frame.pushing.least_piece = max(thresholds.LEAST_PIECE_MESSAGES // cost, 1)
     frame.pushing.most_piece = max(thresholds.MOST_PIECE_MESSAGES // cost, 1)
     frame.first, frame.size, frame.slot_count, frame.stride = space.first, space.size, space.slot_count, space.stride
     frame.num_vertices, frame.bounds, frame.part_count = jobs[0].partition.num_vertices, edges.bounds, len(jobs)
-    frame.is_unanimous, frame.is_ordered, frame.may_remove = (
-        compiled.is_unanimous,
-        compiled.is_ordered,
-        compiled.may_remove,
-    )
-    frame.direction_count = len(compiled.directions)
+    frame.is_unanimous, frame.is_ordered = compiled.is_unanimous, compiled.is_ordered
+    frame.may_remove, frame.direction_count = compiled.may_remove, len(compiled.directions)
 
-    frame.run_vertices, frame.run_task = routines.run_vertices.address, frontier.run_task.address
-    frame.find, frame.cut_tasks = frontier.find.address, frontier.cut_tasks.address
-    frame.summarise_all = frontier.summarise_all.address
-    frame.parameters, frame.edge_parameters = (boxes.box(each.values, each.unboxer) for each in given)
-    frame.keep(given, jobs)
-    frame.shared = np.zeros(1, compiled.shared.dtype)
-    frame.state, frame.lazy = list(jobs[0].host_state.values()), _lazy_state(jobs[0], space.stride)
-
-    frame.totals, frame.frontier = _totals(routines, space.size)
-    frame.frontier.awake, frame.frontier.visited, frame.frontier.removed = np.zeros((3, space.stride // 64), np.int64)
-    frame.frontier.words = np.empty(max(space.stride // 64 + 1, _longest_batch(compiled, space.size)), np.uint32)
-    frame.frontier.due = np.empty(len(frame.frontier.words), np.int64)
+    frame.run_task, frame.find = frontier.run_task.address, frontier.find.address
+    frame.cut_tasks, frame.summarise_all = frontier.cut_tasks.address, frontier.summarise_all.address
+    frame.parameters, frame.edge_parameters = common.parameters
+    frame.keep(common.given, jobs)
+    frame.shared, frame.state, frame.lazy = common.shared, list(jobs[0].host_state.values()), common.lazy
+    frame.totals, frame.frontier = common.totals, common.frontier
+    frame.readable, frame.emits = common.readable, bool(common.rows)
     frame.task_counts = np.empty((len(frame.frontier.cuts), len(TaskCounts._fields)), np.int64)
 
     _add_broadcasts(frame, compiled)
     _add_lanes(frame, compiled, sum(job.room for job in jobs))
-    frame.out_side = _side(edges, [job.out_edges for job in jobs])
-    frame.in_side = _side(edges, [job.in_edges for job in jobs]) if jobs[0].in_edges else frame.out_side
+    for lane, emitting in zip(frame.lanes, common.rows.of_threads if common.rows else (), strict=False):
+        lane.emitting = emitting
+    frame.out_side, frame.in_side = common.out_side, common.in_side
     frame.broadcasts = [frame.out_side if each == OUT else frame.in_side for each in compiled.directions or [OUT]]
     for side, parts in zip(frame.broadcasts, edges.broadcasts if compiled.may_finish else (), strict=False):
         side.ends = edges.ends(parts)
-    set_parts(frame, compiled, jobs)
     frame.rules, frame.search = _rules(compiled), _search(frame, routines)
     return frame
 
 
-def set_parts(frame: Frame, compiled: CompiledProgram, jobs: Sequence[Job]) -> None:
-    """Point the frame at the partitions' edges, which move when they are changed."""
-    if not (compiled.uses_parts or compiled.crosses_weights or compiled.columns.crossing):
-        frame.out_side.parts = frame.in_side.parts = [PartEdges()]
-        return
-    sides = [(frame.out_side, "out", [job.out_edges for job in jobs])]
-    if jobs[0].in_edges:
-        sides.append((frame.in_side, "in", [job.in_edges for job in jobs]))  # type: ignore[misc]
-    for side, prefix, all_seen in sides:
-        first_edges = itertools.accumulate((seen.adjacency.count for seen in all_seen), initial=0)
-        side.parts = [
-            _part(compiled, prefix, job.out_edges, seen, first=job.partition.first - frame.first, first_edge=first_edge)
-            for job, seen, first_edge in zip(jobs, all_seen, first_edges, strict=False)
-        ]
-
-
-def _part(
-    compiled: CompiledProgram, prefix: str, out_edges: ProgramEdges, seen: ProgramEdges, **places: int
-) -> PartEdges:
-    names, part = compiled.names, PartEdges(starts=seen.starts, stops=seen.stops, is_changed=seen.is_changed, **places)
+def _part(names: Collection[str], prefix: str, seen: ProgramEdges, **places: int) -> PartEdges:
+    """With the arrays that these names need."""
+    part = PartEdges(starts=seen.starts, stops=seen.stops, is_changed=seen.is_changed, **places)
     if seen.is_changed or f"{prefix}_neighbors" in names:
         part.targets = seen.targets
     if seen.weights is not None:
@@ -117,9 +160,20 @@ def _part(
             part.total_weights = seen.total_weights
     elif f"{prefix}_weights" in names:
         part.weights = read_only(np.ones(seen.greatest_degree))
-    if out_edges.columns:
-        part.columns = column_list(out_edges, seen.columns)
     return part
+
+
+def _published_fields(job: Job, replica: Replica, stride: int) -> dict[str, PublishedField]:
+    return {
+        name: PublishedField(
+            source=job.host_state[name],
+            target=values[replica.first :],
+            item_bytes=values.strides[0],
+            changed=np.zeros(stride // 64, np.int64),
+        )
+        for name, values in replica.state.items()
+        if name in job.usage.written
+    }
 
 
 def _side(edges: HostEdges, all_seen: Sequence[Any]) -> Side:

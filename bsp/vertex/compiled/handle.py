@@ -17,14 +17,16 @@ from bsp.vertex import rng
 from bsp.vertex.changes import ADD_EDGE, NOT_FINITE, REMOVE_EDGE, REMOVE_VERTEX
 from bsp.vertex.compiled.aggregators import contributing
 from bsp.vertex.compiled.lists import extend
+from bsp.vertex.compiled.output import emit_function
 from bsp.vertex.compiled.program import IN, OUT, CompiledProgram
+from bsp.vertex.compiled.reading import read_function
 from bsp.vertex.compiled.values import checking, storing
 from bsp.vertex.values import ArrayType
 from bsp.vertex.vertex import UNAVAILABLE
 
 MEMBERS = (
     *("number", "superstep", "num_vertices", "has_messages", "aggregated", "shared"),
-    *("_index", "_state", "_out", "_in", "_lane", "_status", "_kept", "_totals"),
+    *("_index", "_state", "_out", "_in", "_lane", "_status", "_kept", "_totals", "_readable"),
 )
 VOTED, FINISHED, REMOVED, KEPT_FIRST, KEPT_SECOND = 1, 2, 4, 8, 16
 """The flags of `v._status`, for what the vertex has done."""
@@ -161,14 +163,15 @@ def vertex_struct(compiled: CompiledProgram) -> Struct:
         **({"remove": _remove} if compiled.may_remove else {}),
         "vote_to_halt": _vote_to_halt,
         **({"finish": _finish} if compiled.may_finish else {}),
+        **({"read": read_function(compiled)} if compiled.reads else {}),
+        **({"emit": emit_function(compiled.emitted_fields)} if "emit" not in compiled.refusals else {}),
         "random": _random,
         "aggregate": Switch("aggregator", contribute),
         **_sending(compiled),
     }
     # The worker prepares arrays only for what the program mentions, so nothing else may be reachable.
     mentioned = {name: attribute for name, attribute in attributes.items() if name in compiled.names}
-    unavailable = UNAVAILABLE | ({"finish": compiled.cannot_finish} if compiled.cannot_finish else {})
-    return Struct("Vertex", MEMBERS, mentioned, unavailable)
+    return Struct("Vertex", MEMBERS, mentioned, UNAVAILABLE | compiled.refusals)
 
 
 def _sending(compiled: CompiledProgram) -> dict[str, Any]:

@@ -81,13 +81,21 @@ class HostInbox:
         self.slot_room = room = self._space.in_whole_blocks(count)
         inbox.blocks = room // self._space.block_size
         inbox.present, inbox.summary = _widened(inbox.present, room // 64), _widened(inbox.summary, inbox.blocks)
-        frontier.finished = _widened(frontier.finished, room // 64)
+        frontier.finished = _widened(frontier.finished, max(room // 64, len(frontier.finished)))
         if compiled.is_ordered:
             inbox.seen = _widened(inbox.seen, room // 64)
         if compiled.combiner:
             inbox.values = _extended(inbox.values, aligned(room, compiled.dtype))
         else:
             inbox.ranges = _extended(inbox.ranges, np.empty(2 * room, np.int64))
+
+    def take_over(self, earlier: "HostInbox") -> None:
+        """Move here the marks of the vertices that are to run. Their messages stay where they are."""
+        inbox, theirs, words = self._inbox, earlier._inbox, self._space.stride // 64
+        inbox.present[:words], inbox.summary[: inbox.own_blocks] = (
+            theirs.present[:words],
+            theirs.summary[: inbox.own_blocks],
+        )
 
     def make_room(self, messages: int) -> None:
         """Without a combiner. What the inbox holds is lost."""

@@ -14,6 +14,7 @@ from bsp.vertex.compiled.choice import KEPT, LAYOUT_SHIFT, LISTED, MARKS, ROOM
 from bsp.vertex.compiled.delivery.pull import CLEARED_AT_ONCE
 from bsp.vertex.compiled.frame import Frame, TaskCounts
 from bsp.vertex.compiled.frontier import AWAKE, SLOTS_PER_DENSE_MESSAGE, WITH_MESSAGES
+from bsp.vertex.compiled.output import hand_over_all
 from bsp.vertex.stats import BINS, PULL, TILES, StepCounts
 
 _NO_TASK, _NO_STEP = TaskCounts(), StepCounts()
@@ -63,6 +64,10 @@ def _compute(frame: Frame) -> bool:
     for thread in range(team.size):
         frame.lanes[thread].outbox.used = frame.lanes[thread].items.used = 0
     call(team.fork, team, frame.run_task, frame, frontier.tasks, count > _LONG_TASK_VERTICES or not step.number)
+    if frame.readable.published_count:
+        call(team.fork, team, frame.readable.publish, frame, frontier.tasks, False)
+    if frame.emits:
+        hand_over_all(frame)
     _aggregate(frame, MERGE_TASKS)
 
     first_edges = second_edges = step.listed = 0

@@ -15,12 +15,23 @@ from bsp.errors import ProgramError
 from bsp.graph.arrays import read_only
 from bsp.jit import Struct, boxes
 from bsp.vertex import parameters
-from bsp.vertex.combiners import And, Combiner, First, Max, Min, Or
+from bsp.vertex.combiners import And, Combiner, First, Max, Messages, Min, Or
 from bsp.vertex.compiled.aggregators import ValueLayout
 from bsp.vertex.compiled.columns import CompiledColumns
 from bsp.vertex.compiled.crossing import crossing
 from bsp.vertex.compiled.values import checked_kernel, operations_on
-from bsp.vertex.program import Halting, VertexProgram, cannot_finish, edge_fields, is_ordered, overrides
+from bsp.vertex.program import (
+    Halting,
+    VertexProgram,
+    cannot_emit,
+    cannot_finish,
+    cannot_read,
+    edge_fields,
+    emitted_fields,
+    has_plan,
+    is_ordered,
+    overrides,
+)
 from bsp.vertex.usage import Usage
 from bsp.vertex.values import ArrayType
 
@@ -76,13 +87,22 @@ class BothParameters(NamedTuple):
 
 
 class CompiledProgram:
-    """It holds none of the program's values, and serves every run of the same code."""
+    """A program as its steps that send one `message` see it. It holds none of its values, so it serves every run."""
 
     def __init__(
-        self, program: VertexProgram, usage: Usage, given: BothParameters, columns: CompiledColumns, weighted: bool
+        self,
+        program: VertexProgram,
+        usage: Usage,
+        given: BothParameters,
+        columns: CompiledColumns,
+        message: Messages,
+        weighted: bool,
+        is_broadcast: bool,
     ) -> None:
-        _refuse_objects(program)
-        self.names, self.columns = usage.names, columns
+        """`is_broadcast` says whether any of those steps sends to neighbours."""
+        _refuse_objects(program, usage)
+        self.names, self.columns, self.steps, self.reads = usage.names, columns, usage.steps, usage.reads
+        self.emitted_fields = emitted_fields(program) or {}
         self.struct, self.unboxer = given.of_compute.struct(type(program)), given.of_compute.unboxer
         self.state_fields, self.aggregators = program.state.fields, program.aggregators.combiners
         self.aggregated = ValueLayout("v.aggregated", program.aggregators.fields)
@@ -90,9 +110,11 @@ class CompiledProgram:
 
         self.is_unanimous = program.halting is Halting.UNANIMOUS
         self.may_change, self.may_remove = usage.changes_graph, usage.removes_vertices
-        self.is_ordered = is_ordered(program) and not self.may_change
-        self.cannot_finish = cannot_finish(program)
-        self.may_finish = "finish" in self.names and not self.cannot_finish
+        self.is_ordered = is_ordered(program) and not self.may_change and not has_plan(program)
+        reasons = {"finish": cannot_finish(program), "read": cannot_read(program), "emit": cannot_emit(program)}
+        self.refusals = {name: reason for name, reason in reasons.items() if reason}
+        """Why its vertices may not call these."""
+        self.may_finish = "finish" in self.names and "finish" not in self.refusals
         self.sums_weights = weighted and "weighted_degree" in self.names
         self.uses_parts = self.may_change or self.sums_weights or bool(self.names & _EDGE_NAMES)
         """Whether `compute` needs more of the edges than their count."""
@@ -102,18 +124,19 @@ class CompiledProgram:
         if columns.reads_state and IN in self.directions:
             raise ProgramError("along_edge reads edge_state, which in-edges do not have: send along out-edges only")
 
-        self._declare_messages(program)
-        self.has_edge_function = overrides(program, "along_edge")
+        self._declare_messages(message)
+        self.has_edge_function = is_broadcast and overrides(program, "along_edge")
         self.crosses_weights = weighted and self.has_edge_function
         definer = next(base for base in type(program).__mro__ if "along_edge" in vars(base))
         self.edge_struct, self.edge_unboxer = given.of_edge.struct(definer), given.of_edge.unboxer
-        self.cross = crossing(program, self.edge_struct.attributes["along_edge"], columns)
+        along_edge = self.edge_struct.attributes["along_edge"] if self.has_edge_function else None
+        self.cross = crossing(program, message, along_edge, columns)
         is_plain = not self.array and not self.has_edge_function
         self.may_saturate = is_plain and isinstance(self.combiner, Min | Max | Or | And)
         """Whether a slot that holds all of a superstep's messages combined can gain nothing from any of them."""
 
-    def _declare_messages(self, program: VertexProgram) -> None:
-        self.message, kind = program.message, program.message.type
+    def _declare_messages(self, message: Messages) -> None:
+        self.message, kind = message, message.type
         self.combiner = self.message if isinstance(self.message, Combiner) else None
         self.is_in_order = not self.combiner or isinstance(self.combiner, First)
         self.array = kind if isinstance(kind, ArrayType) else None
@@ -160,9 +183,10 @@ def _always() -> bool:
     return True
 
 
-def _refuse_objects(program: VertexProgram) -> None:
+def _refuse_objects(program: VertexProgram, usage: Usage) -> None:
     kinds = {
-        "the message": program.message.type,
+        **{"the message" + f" of {name}" * has_plan(program): step.sends.type for name, step in usage.steps.items()},
+        **{f"the emitted column {name!r}": field.type for name, field in (emitted_fields(program) or {}).items()},
         **{f"the state field {name!r}": field.type for name, field in program.state.fields.items()},
         **{f"the edge state {name!r}": field.type for name, field in edge_fields(program).items()},
         **{f"the aggregator {name!r}": field.type for name, field in program.aggregators.fields.items()},

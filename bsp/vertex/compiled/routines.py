@@ -17,7 +17,8 @@ from bsp.vertex.compiled.delivery import accepting, emitting, pull, push, tiled
 from bsp.vertex.compiled.ordered import batches
 from bsp.vertex.compiled.program import BothParameters, CompiledProgram
 from bsp.vertex.compiled.vertex_loop import vertex_loop
-from bsp.vertex.program import edge_fields, is_ordered
+from bsp.vertex.program import cannot_emit, edge_fields, emitted_fields, is_ordered
+from bsp.vertex.steps import COMPUTE
 from bsp.vertex.worker import Job
 
 _MOST_KEPT = 64
@@ -25,18 +26,24 @@ _kept: dict[tuple[Any, ...], "Routines"] = {}
 
 
 class Routines:
+    """For the steps that send one declaration of messages."""
+
     def __init__(self, compiled: CompiledProgram) -> None:
-        self.compiled = compiled
+        self.compiled, self._declared = compiled, declared(compiled.message)
+        self._vertex_loops: dict[tuple[Any, ...], Routine] = {}
 
     @cached_property
     def always_needed(self) -> list[Routine]:
         """Those that take longest to compile come first."""
+        own = [self.run_vertices(COMPUTE, self)] if COMPUTE in self.compiled.steps else []
         ordered = self.batches if self.compiled.is_ordered else ()
-        return [self.run_vertices, loop.run_supersteps, *ordered, *self.merges, frontier.find, frontier.cut_tasks]
+        return [*own, loop.run_supersteps, *ordered, *self.merges, frontier.find, frontier.cut_tasks]
 
-    @cached_property
-    def run_vertices(self) -> Routine:
-        return vertex_loop(self.compiled)
+    def run_vertices(self, step: str, arriving: "Routines | None") -> Routine:
+        """`arriving` are those of the messages that the step takes, if it takes any."""
+        if (key := (step, arriving and arriving._declared)) not in self._vertex_loops:
+            self._vertex_loops[key] = vertex_loop(self.compiled, step, arriving and arriving.compiled)
+        return self._vertex_loops[key]
 
     @cached_property
     def merges(self) -> list[Routine]:
@@ -91,28 +98,28 @@ class Routines:
 _batch_routines = functools.cache(batches.batch_routines)
 
 
-def routines_for(jobs: Sequence[Job], given: BothParameters) -> Routines:
+def routines_for(jobs: Sequence[Job], given: BothParameters, message: Messages) -> Routines:
     (program, _, usage, edges, *_), kinds = jobs[0], columns.kinds_of([job.out_edges for job in jobs])
     all_columns, weighted = (*edges.adjacency.columns, *edges.state), edges.weights is not None
-    fields = program.state.fields, program.shared.fields, edge_fields(program)
+    fields = program.state.fields, program.shared.fields, edge_fields(program), emitted_fields(program) or {}
+    sent = {name: declared(step.sends) for name, step in usage.steps.items()}
+    is_broadcast = declared(message) in [sent[name] for name in usage.broadcasting]
     key = (
         (type(program), usage.digest, program.halting, is_ordered(program), given.of_compute.signature),
         tuple(tuple((name, field.type, field.shape) for name, field in some.items()) for some in fields),
-        (
-            _declared(program.message),
-            *((name, _declared(each)) for name, each in program.aggregators.combiners.items()),
-        ),
-        (kinds, all_columns, weighted),
+        tuple((name, declared(each)) for name, each in program.aggregators.combiners.items()),
+        (declared(message), is_broadcast, cannot_emit(program), kinds, all_columns, weighted),
     )
     if (routines := _kept.pop(key, None)) is None:
-        compiled = CompiledProgram(program, usage, given, CompiledColumns(kinds, all_columns, usage), weighted)
-        routines = Routines(compiled)
+        own_columns = CompiledColumns(kinds, all_columns, usage)
+        routines = Routines(CompiledProgram(program, usage, given, own_columns, message, weighted, is_broadcast))
     _kept[key] = routines  # as the latest
     for old in list(_kept)[:-_MOST_KEPT]:
         _kept.pop(old, None)
     return routines
 
 
-def _declared(messages: Messages) -> tuple[Any, ...]:
+def declared(messages: Messages) -> tuple[Any, ...]:
+    """Equal for two declarations that mean the same."""
     operation = Dependencies((messages.operation, messages.empty)).digest if isinstance(messages, Combine) else None
     return type(messages), messages.type, operation

@@ -14,7 +14,7 @@ from bsp.vertex.compiled.program import CompiledProgram
 from bsp.vertex.worker import Job, PendingMessages, Snapshot
 
 
-def take(frame: Frame, compiled: CompiledProgram, inbox: HostInbox) -> list[Snapshot]:
+def take(frame: Frame, compiled: CompiledProgram, inbox: HostInbox, last_step: str) -> list[Snapshot]:
     frontier, size, best = frame.frontier, frame.size, None
     awake, finished, visited = (as_flags(bits, size) for bits in (frontier.awake, frontier.finished, frontier.visited))
     if compiled.is_ordered:
@@ -25,7 +25,9 @@ def take(frame: Frame, compiled: CompiledProgram, inbox: HostInbox) -> list[Snap
         own, rows = slots[slice(*np.searchsorted(slots, [first, end]))], slice(first, end)
         pending = _as_pending(compiled, inbox.messages_of(own, own.astype(np.int64) - first))
         taken.append(
-            Snapshot(awake[rows], pending, None if best is None else best[rows], finished[rows], visited[rows])
+            Snapshot(
+                awake[rows], pending, None if best is None else best[rows], finished[rows], visited[rows], last_step
+            )
         )
     return taken
 
@@ -33,7 +35,7 @@ def take(frame: Frame, compiled: CompiledProgram, inbox: HostInbox) -> list[Snap
 def restore(
     frame: Frame, compiled: CompiledProgram, inbox: HostInbox, jobs: Sequence[Job], saved: Sequence[Snapshot]
 ) -> None:
-    frontier, (awake, pending, best, finished, visited) = frame.frontier, zip(*saved, strict=True)
+    frontier, (awake, pending, best, finished, visited, _) = frame.frontier, zip(*saved, strict=True)
     for bits, flags in (frontier.awake, awake), (frontier.finished, finished), (frontier.visited, visited):
         bits[:] = as_bitmap(np.concatenate(flags), len(bits))
     if compiled.may_remove:

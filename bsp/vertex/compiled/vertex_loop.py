@@ -1,6 +1,6 @@
 """The routine that runs one task's vertices. `compute` is inlined into it, so a vertex costs no call.
 
-It is the only routine that every new program must compile.
+It is the only routine that every new program must compile. A plan has one for each step.
 """
 
 from collections.abc import Callable
@@ -35,8 +35,10 @@ _AHEAD = 6
 """How many words of the frontier ahead its vertices are prefetched."""
 
 
-def vertex_loop(compiled: CompiledProgram) -> Routine:
-    compute, make_vertex = compiled.struct.attributes["compute"], handle.vertex_struct(compiled)
+def vertex_loop(compiled: CompiledProgram, step: str, arriving: CompiledProgram | None) -> Routine:
+    """`arriving` has the declaration of `incoming`, if the step takes that."""
+    method, make_vertex = compiled.struct.attributes[step], handle.vertex_struct(compiled)
+    compute = method if arriving else lambda self, v, incoming: method(self, v)
     make_program, unbox = compiled.struct, compiled.unboxer
     make_aggregated, no_totals = compiled.aggregated.struct, compiled.aggregated.scalars
     make_shared, no_shared = compiled.shared.struct, compiled.shared.scalars
@@ -44,7 +46,10 @@ def vertex_loop(compiled: CompiledProgram) -> Routine:
     totals_at = flag_bytes(len(compiled.aggregators))
     errors_at, has_totals = totals_at + compiled.aggregated.dtype.itemsize, bool(compiled.aggregators)
     state_items = tuple(field.type.dtype.type(0) for field in compiled.state_fields.values())
-    take, unit, is_scalar = _taking(compiled), compiled.operations.unit, bool(compiled.combiner and not compiled.array)
+    read_items = tuple(compiled.state_fields[name].type.dtype.type(0) for name in getattr(compiled.reads, "fields", ()))
+    unit, sends_scalars = compiled.operations.unit, bool(compiled.combiner and not compiled.array)
+    take, arriving_unit = (_taking(arriving), arriving.operations.unit) if arriving else (_take_nothing, 0)
+    takes_scalars = bool(arriving and arriving.combiner and not arriving.array)
     uses_parts, direction_count, has_state = compiled.uses_parts, len(compiled.directions), bool(state_items)
     is_unanimous, is_ordered = compiled.is_unanimous, compiled.is_ordered
     may_finish, may_remove = compiled.may_finish, compiled.may_remove
@@ -59,7 +64,8 @@ def vertex_loop(compiled: CompiledProgram) -> Routine:
         row = advance(frame.totals.partials, task * frame.totals.row_bytes)
         totals = TaskTotals(row, on_stack(no_flags), on_stack(no_totals), on_stack(no_errors))
         senders = advance(frame.senders, direction_count * frontier.task_starts[task])
-        outgoing, messages = pointer_like(frame.outgoing, unit), pointer_like(inbox.values, unit)
+        outgoing, messages = pointer_like(frame.outgoing, unit), pointer_like(frame.arrived.values, arriving_unit)
+        readable = pointers_like(frame.readable.columns, read_items), frame.readable
         kept = Keeping(outgoing, senders, frame.stride, on_stack(0), (on_stack(0), on_stack(0)))
         out = Row(frame.out_side.offsets, frame.out_side.parts[0])
         into = Row(frame.in_side.offsets, frame.in_side.parts[0])
@@ -71,8 +77,9 @@ def vertex_loop(compiled: CompiledProgram) -> Routine:
             ahead = min(position + _AHEAD, last)
             ahead = 64 * frontier.words[ahead] + first_bit(frontier.due[ahead] | 1 << 62)
             prefetch(out.offsets, ahead)
-            if is_scalar:
+            if takes_scalars:
                 prefetch(messages, ahead)
+            if sends_scalars:
                 prefetch(outgoing, ahead)
             if has_state:
                 prefetch(state[0], ahead)
@@ -94,7 +101,7 @@ def vertex_loop(compiled: CompiledProgram) -> Routine:
                     into = Row(into.offsets, frame.in_side.parts[part])
                 has_messages, status[0] = heard >> bit & 1 != 0, 0
                 public = first + index, superstep, num_vertices, has_messages, aggregated, shared
-                v = make_vertex(public + (index, state, out, into, lane, status, kept, totals))  # noqa: RUF005
+                v = make_vertex(public + (index, state, out, into, lane, status, kept, totals, readable))  # noqa: RUF005
                 compute(self, v, take(frame, messages, index, has_messages))
                 awake |= (~status[0] & VOTED) << bit
                 if may_finish:
@@ -126,6 +133,10 @@ def _zeros(example: Any) -> Any:
     if not isinstance(example, tuple):
         return type(example)(0)
     return getattr(example, "_make", tuple)(map(_zeros, example))
+
+
+def _take_nothing(frame: Frame, messages: Any, index: int, has_messages: bool) -> int:
+    return 0
 
 
 def _taking(compiled: CompiledProgram) -> Callable[..., Any]:
@@ -164,11 +175,11 @@ def _taking_arrays(compiled: CompiledProgram, kind: ArrayType) -> Callable[..., 
 
     def take_vectors(frame: Frame, items: Any, index: int, has_messages: bool) -> Any:
         start, stop = _range_of(frame, index, has_messages)
-        return sequence(vector_at, (advance(pointer_like(items, no_extent), start), frame.item_lists), stop - start)
+        return sequence(vector_at, (advance(pointer_like(items, no_extent), start), frame.arrived_items), stop - start)
 
     return lend_combined if compiled.combiner else take_vectors if kind.is_ragged else take_rows
 
 
 def _range_of(frame: Frame, index: int, has_messages: bool) -> tuple[int, int]:
-    ranges = frame.inbox.ranges
+    ranges = frame.arrived.ranges
     return (ranges[2 * index], ranges[2 * index + 1]) if has_messages else (0, 0)

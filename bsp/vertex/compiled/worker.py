@@ -4,7 +4,6 @@ The package's docstring follows a message through the routines.
 """
 
 import math
-import os
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -12,26 +11,22 @@ from typing import Any
 import numpy as np
 
 from bsp import thresholds
-from bsp.errors import BspError, ProgramError
-from bsp.graph.memory import spelled
-from bsp.jit import Routine, compiler
 from bsp.runtime.host import HostPeer
-from bsp.runtime.team import TaskFailure
-from bsp.vertex import changes, faults
+from bsp.vertex import changes
+from bsp.vertex.combiners import Messages
 from bsp.vertex.commands import SuperstepCommand
-from bsp.vertex.compiled import frame_setup, frontier, handle, loop, snapshots
-from bsp.vertex.compiled.exchange import HostExchange
+from bsp.vertex.compiled import frame_setup, frontier, snapshots
+from bsp.vertex.compiled.channel import Channel, Compiling
 from bsp.vertex.compiled.frame import Frame
-from bsp.vertex.compiled.inbox import Delivery, HostInbox
+from bsp.vertex.compiled.inbox import Delivery
 from bsp.vertex.compiled.layouts.host_edges import HostEdges, bits_of
-from bsp.vertex.compiled.lists import ListFullError
-from bsp.vertex.compiled.needs import Needs
-from bsp.vertex.compiled.program import INTERPRET_HINT, OUT, BothParameters
-from bsp.vertex.compiled.routines import routines_for
+from bsp.vertex.compiled.program import OUT, BothParameters
+from bsp.vertex.compiled.routines import declared, routines_for
 from bsp.vertex.pacing import Backlog, Window
-from bsp.vertex.program import overrides
+from bsp.vertex.replicas import Replica
 from bsp.vertex.stats import HostStats, StepCounts
-from bsp.vertex.worker import Job, Snapshot, job_of
+from bsp.vertex.steps import incoming_of
+from bsp.vertex.worker import Job, Snapshot
 
 _HEARTBEAT_NANOSECONDS = 100_000_000
 """A host that needs no barrier still reports this often, so that progress is shown and checkpoints are written."""
@@ -39,34 +34,40 @@ _MOST_LOG_BYTES = 4 << 20
 
 
 class CompiledWorker:
-    def __init__(self, host: HostPeer, jobs: Sequence[Job]) -> None:
+    def __init__(self, host: HostPeer, jobs: Sequence[Job], replica: Replica | None) -> None:
         self._host, self._jobs, first = host, jobs, jobs[0]
-        given = BothParameters.of(first.program, first.usage)
-        self._routines = routines = routines_for(jobs, given)
+        self._given, self._steps = BothParameters.of(first.program, first.usage), first.usage.steps
+        message = next((step.sends for step in self._steps.values()), first.program.message)
+        routines = routines_for(jobs, self._given, message)
         self._compiled = compiled = routines.compiled
+        """Only for what all the channels have in common."""
         seen: list[list[Any]] = [
             [job.out_edges if each == OUT else job.in_edges for job in jobs] for each in compiled.directions
         ]
         sides = [[own.adjacency for own in side] for side in seen]
-        edges = HostEdges(host, first.partition.bounds, [job.partition.edges for job in jobs], sides)
-        with _Compiling(first.program):
+        self._edges = HostEdges(host, first.partition.bounds, [job.partition.edges for job in jobs], sides)
+        with Compiling(first.program, compiled):
             for routine in routines.always_needed:  # processes that start together share the compiling
                 routine.compiled(waits=False)
-            self._frame = frame = frame_setup.new_frame(jobs, routines, given, edges, host.team.state)
-        self._runner = runner = _Runner(host, jobs, frame)
-        self._inbox = HostInbox(frame, routines, edges.space, runner.run_tasks)
-        self._exchange = None
-        if host.count > 1:
-            self._exchange = HostExchange(host, frame, compiled, self._inbox, edges, first.partition.bounds)
-        self._needs = Needs(frame, jobs, routines, edges, self._inbox, self._exchange)
+            self._common = frame_setup.RunArrays(jobs, routines, self._given, self._edges, host.team.state, replica)
+        self._channel = Channel(host, jobs, routines, self._edges, self._common)
+        self._channels: dict[Any, Channel] = dict.fromkeys((message, declared(message)), self._channel)
+        self._step = ""
+        """The method that ran last, whose messages are in the `_channel`."""
+        self._prepared: tuple[str, Channel | None] | None = None
         self._prepare_log()
         self._start_late()
         self._wake([job.active for job in jobs])
 
+    @property
+    def _frame(self) -> Frame:
+        return self._channel.frame
+
     def run(self, command: SuperstepCommand) -> HostStats:
-        frame, compiled = self._frame, self._compiled
         if not command.max_steps:
             return HostStats([], [], self._has_pending(), self._has_finished())
+        self._turn_to(command.step)
+        frame, compiled, exchange = self._frame, self._compiled, self._channel.exchange
         if command.wake_all:
             self._wake([None] * len(self._jobs))
         if compiled.aggregators:
@@ -79,27 +80,26 @@ class CompiledWorker:
         frame.step.started = now = time.clock_gettime_ns(time.CLOCK_MONOTONIC)
         frame.deadline = now + _HEARTBEAT_NANOSECONDS if command.has_heartbeat else 2**63 - 1
         frame.last_superstep, frame.logged = command.superstep + min(command.max_steps, len(frame.log)) - 1, 0
-        self._runner.run(loop.run_supersteps)
-        while frame.needed:
-            with _Compiling(self._jobs[0].program):
-                self._needs.provide()
-            self._runner.run(loop.run_supersteps)
+        self._channel.run_supersteps()
 
-        outgoing = self._exchange.take_outgoing() if self._exchange else []
-        if self._exchange:
-            self._exchange.send(outgoing)
-        is_exact = not (self._exchange or compiled.is_ordered)
-        has_pending = bool(frame.step.has_delivered) if is_exact else self._has_pending()
+        outgoing = exchange.take_outgoing() if exchange else []
+        if exchange:
+            exchange.send(outgoing)
+        has_pending = self._has_pending() if exchange or compiled.is_ordered else bool(frame.step.has_delivered)
         backlog = list(self._backlog(outgoing)) if compiled.is_ordered else []
         steps = frame.log[: frame.logged].tolist()
-        return HostStats(
-            steps, self._contributions(), has_pending, self._has_finished(), backlog, self._host.bytes_posted
-        )
+        return HostStats(steps, self._contributions(), has_pending, self._has_finished(), backlog, bool(outgoing))
 
     def deliver(self, inbox: list[Any]) -> None:
-        if inbox and self._exchange:
-            with _Compiling(self._jobs[0].program):
-                self._exchange.receive(inbox)
+        if inbox and self._channel.exchange:
+            with self._channel.compiling:
+                self._channel.exchange.receive(inbox)
+
+    def take_published(self) -> dict[str, np.ndarray]:
+        published = {name: bits_of(field.changed) for name, field in self._common.published.items()}
+        for name, rows in published.items():
+            self._common.published[name].changed[rows >> 6] = 0
+        return published
 
     def take_changes(self) -> np.ndarray:
         asked = np.concatenate([lane.changes.viewed(changes.CHANGE) for lane in self._frame.lanes])
@@ -108,14 +108,16 @@ class CompiledWorker:
         return asked[np.argsort(asked["source"], kind="stable")]
 
     def edges_changed(self) -> None:
-        frame_setup.set_parts(self._frame, self._compiled, self._jobs)
+        self._common.set_parts()
 
     def snapshots(self) -> list[Snapshot]:
-        return snapshots.take(self._frame, self._compiled, self._inbox)
+        return snapshots.take(self._frame, self._channel.compiled, self._channel.inbox, self._step)
 
     def restore(self, saved: Sequence[Snapshot]) -> None:
-        with _Compiling(self._jobs[0].program):
-            snapshots.restore(self._frame, self._compiled, self._inbox, self._jobs, saved)
+        self._step = saved[0].last_step
+        self._channel = channel = self._channel_for(self._steps[self._step].sends)
+        with channel.compiling:
+            snapshots.restore(channel.frame, channel.compiled, channel.inbox, self._jobs, saved)
         frontier.summarise_all(self._frame.inbox, self._frame.inbox.own_blocks)
 
     def visited(self) -> np.ndarray:
@@ -123,7 +125,33 @@ class CompiledWorker:
 
     def fill_state(self) -> None:
         if self._frame.lazy.count and not self._frame.lazy.is_filled[: -(-self._frame.size // 64)].all():
-            self._runner.run_tasks(frontier.fill_range, frontier.fill_tasks(self._frame))
+            self._channel.runner.run_tasks(frontier.fill_range, frontier.fill_tasks(self._frame))
+
+    def _turn_to(self, name: str) -> None:
+        """Make ready to run this method, on the messages of the one before it."""
+        step, previous = self._steps[name], self._step
+        sending, arriving = self._channel_for(step.sends), None
+        if step.takes_incoming:
+            arriving = self._channel_for(incoming_of(self._jobs[0].program, step, self._steps.get(previous)))
+        if sending is not self._channel:
+            sending.inbox.take_over(self._channel.inbox)
+            sending.frame.log = self._frame.log
+        self._step, self._channel, frame = name, sending, sending.frame
+        if self._prepared != (name, arriving):
+            self._prepared, source = (name, arriving), (arriving or sending).frame
+            frame.arrived, frame.arrived_items = source.inbox, source.item_lists or []
+            with sending.compiling:
+                frame.run_vertices = sending.routines.run_vertices(name, arriving and arriving.routines).address
+            self._common.publish_after(name)
+
+    def _channel_for(self, message: Messages) -> Channel:
+        """Steps whose declarations mean the same share one."""
+        if message not in self._channels:
+            if (meaning := declared(message)) not in self._channels:
+                routines = routines_for(self._jobs, self._given, message)
+                self._channels[meaning] = Channel(self._host, self._jobs, routines, self._edges, self._common)
+            self._channels[message] = self._channels[meaning]
+        return self._channels[message]
 
     def _prepare_log(self) -> None:
         """Room for the supersteps that may pass without a barrier. Python cannot join in those."""
@@ -131,7 +159,7 @@ class CompiledWorker:
         needs_python = any(each.persistent and not each.empty_is_neutral for each in compiled.aggregators.values())
         row = np.dtype([("flags", bool, (totals.flag_bytes,)), ("values", compiled.aggregated.dtype)])
         count = min(thresholds.MOST_STEPS_AT_ONCE, max(_MOST_LOG_BYTES // row.itemsize, 1))
-        if self._exchange or compiled.may_change or needs_python:
+        if self._host.count > 1 or compiled.may_change or needs_python:
             count = 1
         frame.log, totals.log = np.empty((count, len(StepCounts._fields)), np.int64), np.empty(count, row)
 
@@ -167,10 +195,10 @@ class CompiledWorker:
         frame.search.has_awake = frame.step.unvoted > 0
         for lane in frame.lanes:
             repeats, lane.repeats = repeats + lane.repeats, 0
-        if not self._exchange:  # which needs no bound
+        if self._host.count == 1:  # which needs no bound
             return Backlog(limit=frame.search.limit)
         waiting = [
-            frame.inbox.values[self._inbox.present_slots(0, frame.stride)],
+            frame.inbox.values[self._channel.inbox.present_slots(0, frame.stride)],
             *(each.messages for _, each in outgoing),
         ]
         keys = frame.search.sign * np.concatenate(
@@ -195,64 +223,4 @@ class CompiledWorker:
         return bool(self._frame.inbox.present[: self._frame.stride // 64].any())
 
     def _has_finished(self) -> bool:
-        return bool(self._exchange and self._compiled.may_finish and self._frame.frontier.finished.any())
-
-
-class _Runner:
-    """Runs routines on the host's threads, and turns what they raise into an error at the user's line."""
-
-    def __init__(self, host: HostPeer, jobs: Sequence[Job], frame: Frame) -> None:
-        self._team, self._jobs, self._frame = host.team, jobs, frame
-
-    def run(self, routine: Routine) -> None:
-        if failure := self._team.run(routine, self._frame):
-            if isinstance(failure.error, MemoryError):
-                raise failure.error
-            raise self._explained(failure) from failure.error
-
-    def run_tasks(self, routine: Routine, count: int) -> None:
-        self._frame.routine, self._frame.routine_tasks = routine.address, count
-        self.run(loop.run_tasks)
-
-    def _explained(self, failure: TaskFailure) -> BspError:
-        frame, program, error = self._frame, self._jobs[0].program, failure.error
-        if isinstance(error, ListFullError):
-            return BspError(
-                f"the messages or changes of one superstep would need more than the {spelled(self._jobs[0].room)} that"
-                " the memory budget leaves a partition. Raise --memory if the node has more, or run on more or larger"
-                " nodes"
-            )
-        if frame.totals.merging >= 0:
-            combiner = list(program.aggregators.combiners.values())[frame.totals.merging]
-            return faults.fault(error, "while combining an aggregator", failure.line or combiner.place)
-        lane, superstep = frame.lanes[failure.thread], frame.step.number - (frame.logged > 0 and not frame.step.rounds)
-        if isinstance(error, handle.NoSuchVertexError):
-            error = faults.no_such_vertex(lane.wrong_target, frame.num_vertices)
-        if isinstance(error, handle.NoSuchEndError):
-            error = changes.no_such_end(lane.wrong_target, frame.num_vertices)
-        when = f"in superstep {superstep}"
-        if lane.vertex >= 0:
-            job = job_of(self._jobs, frame.first + lane.vertex)
-            when = job.at_vertex(frame.first + lane.vertex - job.partition.first, frame.step.number)
-        return faults.fault(error, when, failure.line or program.message.place)
-
-
-class _Compiling:
-    """Turns Numba's refusal of the user's code into an error at that line."""
-
-    def __init__(self, program: Any) -> None:
-        self._program = program
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: Any, error: BaseException | None, _: Any) -> None:
-        if isinstance(error, compiler.CompileError):
-            program, place = self._program, error.place
-            if place and place[0].startswith(os.path.dirname(__file__)):
-                code = getattr(program.along_edge, "__code__", None) if overrides(program, "along_edge") else None
-                place = compiler.SourceLine(code.co_filename, code.co_firstlineno) if code else program.message.place
-            if error.is_mistake:
-                raise ProgramError(str(error), place) from error
-            reason = f"{error}. Numba cannot compile {type(program).__name__}: change this, or "
-            raise ProgramError(reason, place, INTERPRET_HINT) from error
+        return bool(self._host.count > 1 and self._compiled.may_finish and self._frame.frontier.finished.any())
