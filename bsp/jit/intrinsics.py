@@ -370,6 +370,13 @@ def bit_count(typing: Any, word: Any) -> Any:
 @intrinsic
 def either(typing: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     def select(builder: Any, flag: Any, kind: Any, one: Any, other: Any) -> Any:
+        if isinstance(kind, types.Float):  # x86 has no conditional move for floats, so LLVM would branch
+            word = ir.IntType(kind.bitwidth)
+            mask = builder.sext(flag, word)
+            one_bits, other_bits = builder.bitcast(one, word), builder.bitcast(other, word)
+            return builder.bitcast(
+                builder.xor(other_bits, builder.and_(mask, builder.xor(one_bits, other_bits))), one.type
+            )
         if not isinstance(kind, types.BaseTuple):
             chosen = builder.select(flag, one, other)
             chosen.set_metadata("unpredictable", builder.module.add_metadata([]))

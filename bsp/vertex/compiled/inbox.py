@@ -12,7 +12,6 @@ from bsp.jit.primitives import bit_count, first_bit
 from bsp.runtime.codec import raw_bytes
 from bsp.vertex.compiled.delivery.push import PIECES_PER_THREAD
 from bsp.vertex.compiled.frame import Binned, Frame
-from bsp.vertex.compiled.frontier import SLOTS_PER_DENSE_MESSAGE, summarise_all
 from bsp.vertex.compiled.layouts.host_edges import SlotSpace
 from bsp.vertex.compiled.program import ARRIVED_ITEMS, EXTENT, CompiledProgram
 from bsp.vertex.compiled.routines import Routines
@@ -156,11 +155,7 @@ class HostInbox:
         binned = Binned(slots=slots, messages=messages, cuts=np.array(cuts), pieces=len(pieces), bins=bins)
         for lane in frame.lanes:
             lane.binned = binned
-        self._inbox.is_dense = len(slots) > frame.size // SLOTS_PER_DENSE_MESSAGE
-        self._run_tasks(self._routines.accept, bins)
-        if self._inbox.is_dense:
-            summarise_all(self._inbox, self._inbox.own_blocks)
-            self._inbox.is_dense = False
+        self._run_tasks(self._routines.accept_arrivals, bins)
         binned.slots = binned.messages = None
 
     def _with_one_list(self, deliveries: Sequence[Delivery]) -> Sequence[Delivery]:

@@ -31,7 +31,7 @@ from bsp.vertex.compiled.program import CompiledProgram
 from bsp.vertex.compiled.values import copy_items
 from bsp.vertex.values import ArrayType
 
-_AHEAD = 6
+_AHEAD = 24
 """How many words of the frontier ahead its vertices are prefetched."""
 
 

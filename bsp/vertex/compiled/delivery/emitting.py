@@ -14,7 +14,7 @@ from bsp.vertex.compiled.lists import extend, values_in
 from bsp.vertex.compiled.program import KEPT_ITEMS, CompiledProgram
 
 _NO_TASK = TaskCounts()
-_AHEAD = 12
+_AHEAD = 24
 """How many senders ahead their rows are prefetched."""
 
 
