@@ -5,13 +5,13 @@ accepts one grant, and the right vertex takes no more requests. A left vertex th
 and stops.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import bsp
 
-REQUEST, GRANT, ACCEPT, NOTE = range(4)
 DENIED = bsp.NO_VERTEX
 
 
@@ -23,31 +23,34 @@ class Handshake(bsp.VertexProgram):
     message = bsp.Messages(int)
     aggregators = bsp.Aggregators(on_both_sides=bsp.Min(bsp.VertexId))
 
-    def compute(self, v: bsp.Vertex, incoming: Sequence[int]) -> None:
-        phase = v.superstep % 4
+    def request(self, v: bsp.Vertex) -> None:
         if v.out_degree and v.in_degree:
             v.aggregate("on_both_sides", v.number)
-        elif phase == REQUEST:
-            v.send_to_neighbors(v.number)
-        elif phase == GRANT:
-            lucky = int(v.random(self.seed) * len(incoming))
-            for position, left in enumerate(incoming):
-                v.send(left, v.number if position == lucky else DENIED)
-        elif phase == ACCEPT:
-            grants = [right for right in incoming if right != DENIED]
-            if not grants:
-                return  # awake, to ask again
-            v.state.right = grants[int(v.random(self.seed) * len(grants))]
-            v.send(v.state.right, v.number)
-        elif phase == NOTE:
-            if v.out_degree:
-                return
-            v.finish()
+        v.send_to_neighbors(v.number)
         v.vote_to_halt()
 
-    def master(self, m: bsp.Master) -> None:
-        if 0 <= m.aggregated.on_both_sides < m.num_vertices:
-            m.halt()
+    def grant(self, v: bsp.Vertex, requests: Sequence[int]) -> None:
+        lucky = int(v.random(self.seed) * len(requests))
+        for position, left in enumerate(requests):
+            v.send(left, v.number if position == lucky else DENIED)
+        v.vote_to_halt()
+
+    def accept(self, v: bsp.Vertex, answers: Sequence[int]) -> None:
+        """A vertex that has only denials stays awake, to ask again."""
+        if grants := [right for right in answers if right != DENIED]:
+            v.state.right = grants[int(v.random(self.seed) * len(grants))]
+            v.send(v.state.right, v.number)
+            v.vote_to_halt()
+
+    def note(self, v: bsp.Vertex) -> None:
+        if v.has_messages:
+            v.finish()
+
+    def plan(self, m: bsp.Master) -> Iterator[Any]:
+        for step in itertools.cycle((self.request, self.grant, self.accept, self.note)):
+            yield step
+            if m.idle or 0 <= m.aggregated.on_both_sides < m.num_vertices:
+                return
 
     def output(self, state: Any) -> dict[str, Any]:
         return {"right": state.right}

@@ -18,6 +18,8 @@ import bsp
 from benchmarks import graphs, measure
 from benchmarks import ligra_programs as programs
 from benchmarks.report import Row, amount
+from examples.components import LeastLabel
+from examples.radii import Radii
 
 GRAPHS = "web20", "kron20"
 HEADER = "work", "peer", "bsp", "the peer", "peer / bsp", "with votes alone"
@@ -33,8 +35,8 @@ def compare(setup):
 
 
 def _on_graph(setup, name, graph):
-    matrix = _matrix(graph)
-    _write_for_ligra(matrix, file := setup.scratch / "ligra.txt")
+    matrix = matrix_of(graph)
+    write_for_ligra(matrix, file := setup.scratch / "ligra.txt")
     source, seen = int(np.diff(matrix.indptr).argmax()), np.zeros(graph.num_vertices, np.uint64)
     origins = np.random.default_rng(1).choice(graph.num_vertices, 64, replace=False)
     seen[origins] = np.uint64(1) << np.arange(64, dtype=np.uint64)
@@ -42,21 +44,20 @@ def _on_graph(setup, name, graph):
     contests = {
         "BFS": (programs.Parents(source), programs.FirstParents(source), {}, from_source),
         "BC": (programs.Brandes(source), programs.FinishingBrandes(source), {}, from_source),
-        "Components": (programs.HashMin(), programs.OrderedHashMin(), {}, {}),
+        "Components": (programs.HashMin(), LeastLabel(), {}, {}),
         "KCore": (programs.Peel(), programs.FinishingPeel(), {}, {}),
         "MIS": (programs.Luby(), programs.FinishingLuby(), {}, {}),
-        "Radii": (programs.Radii(), programs.Radii(), start, {"active": graph.ids_of(origins)}),
+        "Radii": (Radii(), Radii(), start, {"active": graph.ids_of(origins)}),
     }
     ratios = []
     for work, (voting, advised, options, more) in contests.items():
         if setup.patterns and work not in setup.patterns:
             continue
         column, expected = ANSWERS[work](matrix, origins if work == "Radii" else source)
-        ligra = [setup.ligra / work, "-s", "-rounds", RUNS_IN_A_TURN, "-r", source, file]
         turns = []
         for _ in range(setup.rounds):
             ours, result = _least_time(graph, advised, options | more)
-            theirs = min(map(float, re.findall(r"Running time : (\S+)", measure.run(ligra)[1])))
+            theirs = run_ligra(setup.ligra / work, "-r", source, file)[0]
             with_votes, voted = _least_time(graph, voting, options)
             turns.append((ours, theirs, with_votes))
         for program, table in (advised, result.to_arrow()), (voting, voted.to_arrow()):
@@ -69,6 +70,12 @@ def _on_graph(setup, name, graph):
     yield f"geometric mean, {name}", "", "", "", f"{statistics.geometric_mean(ratios):.2f}x", ""
 
 
+def run_ligra(application, *arguments):
+    """The least seconds of one turn, and what it printed."""
+    printed = measure.run([application, "-s", "-rounds", RUNS_IN_A_TURN, *arguments])[1]
+    return min(map(float, re.findall(r"Running time : (\S+)", printed))), printed
+
+
 def _least_time(graph, program, options):
     """A first run does not count, and nor does Ligra's."""
     times = []
@@ -79,7 +86,7 @@ def _least_time(graph, program, options):
     return min(times[1:]), result
 
 
-def _matrix(graph):
+def matrix_of(graph):
     ids, edges = graph.vertices.to_arrow()[0].to_numpy(), graph.edges.to_arrow()
     one, other = (np.searchsorted(ids, column.to_numpy()).astype(np.int32) for column in edges.columns[:2])
     matrix = sparse.csr_array((np.ones(2 * len(one)), (np.r_[one, other], np.r_[other, one])), (len(ids), len(ids)))
@@ -87,7 +94,7 @@ def _matrix(graph):
     return matrix
 
 
-def _write_for_ligra(matrix, path):
+def write_for_ligra(matrix, path):
     with open(path, "wb") as file:
         file.write(f"AdjacencyGraph\n{matrix.shape[0]}\n{matrix.nnz}\n".encode())
         file.flush()

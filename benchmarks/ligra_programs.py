@@ -6,9 +6,8 @@ Each is in two forms: with votes alone, and with what the manual advises for spe
 
 from dataclasses import dataclass
 
-import numpy as np
-
 import bsp
+from examples.components import LeastLabel
 
 NONE = 2**62
 
@@ -81,20 +80,8 @@ class FinishingBrandes(Brandes):
         return m.superstep
 
 
-class HashMin(bsp.VertexProgram):
-    state = bsp.State(component=bsp.VertexId)
-    message = bsp.Min(int)
-
-    def compute(self, v, incoming):
-        offer = v.number if v.superstep == 0 else incoming
-        if v.superstep == 0 or offer < v.state.component:
-            v.state.component = offer
-            v.send_to_neighbors(offer)
-        v.vote_to_halt()
-
-
-class OrderedHashMin(HashMin):
-    ordered = True
+class HashMin(LeastLabel):
+    ordered = False
 
 
 class Peel(bsp.VertexProgram):
@@ -168,17 +155,3 @@ class FinishingLuby(Luby):
 
     def stop(self, v):
         v.finish()
-
-
-class Radii(bsp.VertexProgram):
-    """64 searches at once, a bit for each."""
-
-    state = bsp.State(seen=np.uint64(0), radius=0)
-    message = bsp.Or(np.uint64)
-
-    def compute(self, v, incoming):
-        seen = v.state.seen | incoming
-        if seen != v.state.seen or (v.superstep == 0 and seen):
-            v.state.seen, v.state.radius = seen, v.superstep
-            v.send_to_neighbors(seen)
-        v.vote_to_halt()

@@ -25,6 +25,8 @@ HEADER = "work", "peer", "bsp", "the peer", "peer / bsp"
 def amount(value, unit):
     if unit == "bytes":
         return f"{value / 1e9:.2f} GB"
+    if unit == "MB":
+        value /= 1e6
     if unit == "s" and value < 1:
         value, unit = value * 1e3, "ms"
     return f"{value:.3g} {unit}" if value < 1000 else f"{value:,.0f} {unit}"

@@ -1,4 +1,4 @@
-"""The minimum spanning forest of an undirected graph, as emitted rows. In each round every tree takes its lightest edge.
+"""The minimum spanning forest of an undirected graph, as emitted rows. In each round a tree takes its lightest edge.
 
 Boruvka, "O jistem problemu minimalnim", 1926; in supersteps, Chung and Condon, 1996.
 """

@@ -1,7 +1,7 @@
 """Greedy colouring of a simple undirected graph. A vertex waits for its neighbours of higher degree, and then takes the
 least colour that none of them has.
 
-Jones and Plassmann, "A parallel graph coloring heuristic", 1993, in the order of Welsh and Powell, 1967.
+Jones and Plassmann, "A parallel graph coloring heuristic", 1993.
 """
 
 import numpy as np
@@ -10,47 +10,36 @@ import bsp
 
 
 class Colouring(bsp.VertexProgram):
-    state = bsp.State(colour=np.int32(-1), rank=0, waiting=0)
+    state = bsp.State(colour=np.int32(-1), rank=0.0, waiting=0)
     message = bsp.Sum(int)
 
-    def rank(self, v):
+    def draw(self, v):
         """Ties go at random, or a path would be coloured one vertex at a time."""
-        v.state.rank = (v.out_degree << 20 | int(v.random(0) * 2**20)) * v.num_vertices + v.number
+        v.state.rank = v.out_degree + v.random(0)
 
     def count(self, v):
-        v.state.waiting = sum(v.read(u).state.rank > v.state.rank for u in v.out_neighbors)
+        own = v.state.rank, v.number
+        v.state.waiting = sum((v.read(u).state.rank, u) > own for u in v.out_neighbors)
 
     def choose(self, v, incoming):
         v.state.waiting -= incoming
         if v.state.waiting:
             v.vote_to_halt()
             return
-        v.state.colour = self.least_free_colour(v)
+        is_taken = np.zeros(v.out_degree + 2, np.bool_)  # the last is for a colour that is too great, or for none
+        for u in v.out_neighbors:
+            is_taken[min(v.read(u).state.colour, v.out_degree + 1)] = True
+        v.state.colour = is_taken.argmin()
         v.send_to_neighbors(1)
         v.finish()
 
-    def least_free_colour(self, v):
-        """It looks at 32 colours at a time, as the bits of an integer."""
-        first = 0
-        while True:
-            taken = 0
-            for u in v.out_neighbors:
-                offset = v.read(u).state.colour - first
-                taken |= (0 <= offset < 32) << (offset & 31)
-            if taken != 2**32 - 1:
-                return first + int(bsp.trailing_zeros(taken + 1))
-            first += 32
-
     def plan(self, m):
-        yield self.rank
+        yield self.draw
         yield self.count
         while not m.idle:
             yield self.choose
 
-    def output(self, state):
-        return {"colour": state.colour}
-
 
 if __name__ == "__main__":
     with bsp.read([("a", "b"), ("b", "c"), ("c", "a"), ("c", "d")], undirected=True) as graph:
-        print(graph.run(Colouring()).to_dict())
+        print(graph.run(Colouring()).to_dict("colour"))

@@ -1,4 +1,7 @@
-"""Kleinberg's hubs and authorities: sends in both directions, with a master that alternates them and stops the run."""
+"""Hubs and authorities: a good hub links to good authorities, and a good authority is linked from good hubs.
+
+Kleinberg, "Authoritative sources in a hyperlinked environment", 1999.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,40 +11,41 @@ import bsp
 
 @dataclass(frozen=True)
 class Hits(bsp.VertexProgram):
-    """A score is divided by its total one superstep after it was summed, when that total is known."""
-
     tol: float = 1e-10
 
-    state = bsp.State(authority=0.0, hub=1.0, previous=0.0)
+    state = bsp.State(hub=1.0, authority=0.0, previous=0.0)
     message = bsp.Sum(float)
     aggregators = bsp.Aggregators(total=bsp.Sum(float), change=bsp.Max(float))
-    shared = bsp.Shared(judging_hubs=True)
 
-    def compute(self, v, incoming):
-        scale = 1 / v.aggregated.total if v.aggregated.total else 1.0
-        if v.shared.judging_hubs:
-            v.state.authority *= scale
-            v.state.hub = incoming * scale if v.superstep else 1.0
-            v.aggregate("total", v.state.hub)
-            v.send_to_neighbors(v.state.hub)
-        else:
-            v.state.hub *= scale
-            v.aggregate("change", abs(v.state.hub - v.state.previous))
-            v.state.previous, v.state.authority = v.state.hub, incoming * scale
-            v.aggregate("total", v.state.authority)
-            v.send_to_in_neighbors(v.state.authority)
+    def from_hubs(self, v):
+        v.state.hub /= v.aggregated.total or 1.0
+        v.aggregate("change", abs(v.state.hub - v.state.previous))
+        v.state.previous = v.state.hub
+        v.send_to_neighbors(v.state.hub)
 
-    def master(self, m):
-        if not m.shared.judging_hubs and m.aggregated.change < self.tol:
-            m.halt()
-        m.shared.judging_hubs = not m.shared.judging_hubs
+    def judge_authorities(self, v, incoming):
+        v.state.authority = incoming
+        v.aggregate("total", incoming)
+
+    def from_authorities(self, v):
+        v.state.authority /= v.aggregated.total or 1.0
+        v.send_to_in_neighbors(v.state.authority)
+
+    def judge_hubs(self, v, incoming):
+        v.state.hub = incoming
+        v.aggregate("total", incoming)
+
+    def plan(self, m):
+        """Each score is divided by its total in the step after it is summed."""
+        yield self.from_hubs
+        while m.aggregated.change >= self.tol:
+            yield from (self.judge_authorities, self.from_authorities, self.judge_hubs, self.from_hubs)
 
 
 def hits(graph):
     """The hub scores and the authority scores, each summing to 1."""
     result = graph.run(Hits())
-    total = result.aggregated["total"] or 1
-    return result.to_dict("hub"), {page: score / total for page, score in result.to_dict("authority").items()}
+    return result.to_dict("hub"), result.to_dict("authority")
 
 
 if __name__ == "__main__":

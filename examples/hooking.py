@@ -1,4 +1,4 @@
-"""Connected components of an undirected graph by hooking and pointer jumping, in O(log n) rounds however long its paths.
+"""Connected components of an undirected graph by hooking and pointer jumping, in few rounds however long its paths.
 
 Shiloach and Vishkin, "An O(log n) parallel connectivity algorithm", 1982.
 """

@@ -1,4 +1,4 @@
-"""Counts the triangles of a simple undirected graph, each at its greatest vertex, by merging sorted lists of neighbours.
+"""Counts the triangles of a simple undirected graph, each at its greatest vertex, by merging lists of neighbours.
 
 Shun and Tangwongsan, "Multicore triangle computations without tuning", 2015.
 """

@@ -229,8 +229,18 @@ class _Pipeline(lowering.Compiler):
             return super().compile_extra(function)
         except Exception as error:
             if lowering.checks_of(function):
-                self.rejections.append(rejection(error, function.__code__))
+                self.rejections.append(_where_it_is_now(rejection(error, function.__code__), function))
             raise
+
+
+def _where_it_is_now(error: CompileError, copy: FunctionType) -> CompileError:
+    """The same code shares one copy, which has the lines of the first function that had it."""
+    latest = _code_by_digest[copy.__globals__["__digest__"]]
+    if error.place:
+        error.place = SourceLine(
+            latest.co_filename, error.place.line + latest.co_firstlineno - copy.__code__.co_firstlineno
+        )
+    return error
 
 
 class _Dispatcher(registry.CPUDispatcher):
@@ -254,13 +264,19 @@ class _Callee(_Dispatcher):
         The function is inlined, so LLVM finds the constants anyway. Only one whose types depend on them needs that.
         """
         general = tuple(types.unliteral(kind) if isinstance(kind, _CONSTANT_NUMBERS) else kind for kind in args)
-        if general != tuple(args):
-            earlier = len(_Pipeline.rejections)
-            try:
-                return super().get_call_template(general, kws)
-            except errors.NumbaError:
-                del _Pipeline.rejections[earlier:]
-        return super().get_call_template(args, kws)
+        if general == tuple(args):
+            return super().get_call_template(args, kws)
+        rejections, earlier = _Pipeline.rejections, len(_Pipeline.rejections)
+        try:
+            return super().get_call_template(general, kws)
+        except errors.NumbaError:
+            of_general, rejections[earlier:] = rejections[earlier:], []
+        try:
+            return super().get_call_template(args, kws)
+        except errors.NumbaError:
+            # Numba does not try a function again that this one calls with the same types.
+            rejections[earlier:] = rejections[earlier:] or of_general
+            raise
 
 
 class _Entry(_Dispatcher):

@@ -80,6 +80,8 @@ def _reason(text: str, code: CodeType) -> tuple[str, list[int]]:
         return plain[1], []
     if wrong := _wrong_arguments(text):
         return wrong, []
+    if "Cannot modify readonly array" in text:
+        return "the array is read-only", []
     if "DictType[undefined,undefined]" in text:
         return _EMPTY_DICT, []
     if mixed := re.match(r"Cannot unify (.*) and (.*) for '([^']*)'", text):

@@ -32,6 +32,8 @@ def reads_of(functions: Iterable[FunctionType], fields: Collection[str], mention
     names = {path[0] for path in paths if path} if () not in paths else set(mentioned)
     has_any_field = () in paths or ("state",) in paths
     read = mentioned if has_any_field else {path[1] for path in paths if path[0] == "state"}
+    if not has_any_field and set(read) - set(fields):  # a mistake, whose message lists the fields
+        read = fields
     return Reads(tuple(name for name in fields if name in read), EDGE_NAMES.intersection(names))
 
 

@@ -74,7 +74,8 @@ class Replica:
             self.state[name][first:][arrays.unpacked_indices(rows)] = values
 
     async def _require_memory(self) -> None:
-        job, size = self._jobs[0], 0
+        job = self._jobs[0]
+        size = sum(values.nbytes for values in job.host_state.values())
         for name in self._copied_fields():
             field = job.program.state.fields[name]
             size += job.partition.num_vertices * field.type.dtype.itemsize * math.prod(field.shape)

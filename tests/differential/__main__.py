@@ -31,6 +31,7 @@ def outcome(result, is_ordered):
     return {
         "rows": result.to_arrow().to_pylist(),
         "edge state": None if result.edges is None else result.edges.to_arrow().to_pylist(),
+        "emitted": None if result.emitted is None else result.emitted.to_arrow().to_pylist(),
         "graph": (result.graph.undirected, result.graph.edges.to_arrow().to_pylist()),
         "aggregated": repr(result.aggregated),
         "converged": result.converged,
@@ -40,6 +41,7 @@ def outcome(result, is_ordered):
 
 def run(graph, program, choice, setting, **options):
     options["weighted"] = choice["weights"] != "ignored"
+    graph = graph.sort_edges() if setting["rows"] == "by sort_edges" else graph
     if setting["active"] == "all" or program.halting is bsp.Halting.UNANIMOUS:
         return graph.run(program, **options)
     active = [vertex for vertex in range(0, 2 * settings.VERTICES, 2) if vertex % 46 == 0 or 100 < vertex < 130]

@@ -25,13 +25,15 @@ PROGRAM = {
     "weights": ["given", "absent", "ignored"],
     "edges": ["unread", "columns", "state"],
     "changes": ["none", "edges", "vertices"],
-    "steering": ["none", "aggregators", "master"],
+    "steering": ["none", "aggregators", "master", "plan"],
+    "reading": ["none", "state", "edges"],
+    "output": ["none", "rows"],
     "bounds": ["unchecked", "checked"],
 }
 SETTING = {
     "origin": ["read", "filtered", "subgraph", "saved", "saved and cut anew"],
     "storage": ["memory", "disk"],
-    "rows": ["sorted", "shuffled"],
+    "rows": ["sorted", "shuffled", "by sort_edges"],
     "direction": ["directed", "undirected"],
     "used by": ["nothing", "pagerank", "weighted pagerank", "kcore and bfs"],
     "start": ["afresh", "resumed"],
@@ -53,12 +55,15 @@ PINNED_PROGRAMS = [
     _PLAIN | {"message": "least record", "halting": "ordered", "bounds": "checked"},
 ]
 PINNED_SETTING = {name: values[0] for name, values in SETTING.items()} | {"thresholds": "low, pulling"}
+_NOT_ORDERED = {("steering", "plan"), ("reading", "state"), ("reading", "edges"), ("output", "rows")}
 
 
 def is_possible(choice):
     """Whether these values, which need not be of all features, can be parts of one program."""
     has = set(choice.items())
     if ("halting", "ordered") in has and choice.get("message", "least record") != "least record":
+        return False
+    if ("halting", "ordered") in has and has & _NOT_ORDERED:
         return False
     return not {("along_edge", "state"), ("sending", "both ways")} <= has  # in-edges have no state
 

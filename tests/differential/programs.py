@@ -27,12 +27,13 @@ class Gossip:
     state = bsp.State(digest=0)
 
     def compute(self, v, incoming):
-        heard = 1 + self.digest_of(incoming) if v.has_messages else 0
+        heard = self.read_others(v) + (1 + self.digest_of(incoming) if v.has_messages else 0)
         v.state.digest = (31 * v.state.digest + heard + self.read_edges(v) + self.read_totals(v)) % PRIME
         if v.superstep < len(CHANCES) and v.random(1) < CHANCES[v.superstep]:
             self.send(v, self.message_of(v, 1 + v.state.digest % 7))
         self.write_edges(v, v.state.digest % 5)
         self.contribute(v, v.state.digest)
+        self.put_out(v)
         if 3 <= v.superstep < 6:  # changed edges take one way of delivery, so the others come first
             self.change(v)
         if v.superstep >= len(CHANCES) or (v.superstep > 3 and v.random(2) < 0.8):
@@ -333,6 +334,81 @@ class Mastered(Unsteered):
             m.wake_all()
 
 
+class Planned(Unsteered):
+    """Twice it puts two other steps, with another kind of message, between those of the program's own `compute`."""
+
+    shared = Mastered.shared
+    read_totals = Mastered.read_totals
+
+    @bsp.sends(bsp.Sum(np.int32))
+    def call_out(self, v, incoming):
+        if v.has_messages:
+            v.state.digest = (v.state.digest + self.digest_of(incoming)) % PRIME
+        for neighbor in v.out_neighbors:
+            v.send(neighbor, v.state.digest % 9)
+        v.send((5 * v.number + 1) % v.num_vertices, 1)
+
+    def tally(self, v, incoming):
+        v.state.digest = (3 * v.state.digest + incoming + self.read_others(v)) % PRIME
+        self.send(v, self.message_of(v, 2))
+
+    def plan(self, m):
+        while not m.idle or m.shared.wave < 2:
+            if m.idle or m.superstep == 4:
+                m.shared.wave += 1
+                m.wake_all()
+            yield self.own_step
+            if m.superstep in (0, 7):
+                yield from (self.call_out, self.tally)
+
+
+class PlannedWithBroadcasts(Planned):
+    """For a program without `along_edge`, which would not fit this kind of message."""
+
+    @bsp.sends(bsp.Sum(np.int32))
+    def call_out(self, v):
+        v.send_to_neighbors(v.state.digest % 9)
+
+
+# Reading other vertices
+
+
+class ReadsNothing:
+    def read_others(self, v):
+        return 0
+
+
+class ReadsState:
+    def read_others(self, v):
+        further = v.read(v.read((7 * v.number + 3) % v.num_vertices).state.digest % v.num_vertices).state.digest
+        return further + v.read(v.number).state.digest + sum(v.read(u).state.digest for u in v.out_neighbors)
+
+
+class ReadsEdges:
+    def read_others(self, v):
+        other = v.read((7 * v.number + 3) % v.num_vertices)
+        digest = other.number + other.out_degree
+        for edge in range(other.out_degree):
+            digest += (edge + 1) * (other.out_neighbors[edge] + int(4 * other.out_weights[edge]))
+        return digest
+
+
+# Rows as output
+
+
+class PutsOutNothing:
+    def put_out(self, v):
+        pass
+
+
+class PutsOutRows:
+    emits = bsp.Rows(is_odd=bool, other=bsp.VertexId, share=np.float32, superstep=int)
+
+    def put_out(self, v):
+        for row in range(v.state.digest % 3):
+            v.emit(row == 1, (v.state.digest + row) % (v.num_vertices + 1) - 1, row / 4, v.superstep)
+
+
 PARTS = {
     "message": {
         "float sum": FloatSum,
@@ -351,7 +427,9 @@ PARTS = {
     "edges": {"unread": Unread, "columns": ReadsColumns, "state": KeepsState},
     "along_edge": {"nothing": object, "weight": AlongWeight, "columns": AlongColumns, "state": AlongState},
     "changes": {"none": Unchanging, "edges": ChangesEdges, "vertices": RemovesVertices},
-    "steering": {"none": Unsteered, "aggregators": Aggregating, "master": Mastered},
+    "steering": {"none": Unsteered, "aggregators": Aggregating, "master": Mastered, "plan": Planned},
+    "reading": {"none": ReadsNothing, "state": ReadsState, "edges": ReadsEdges},
+    "output": {"none": PutsOutNothing, "rows": PutsOutRows},
 }
 
 
@@ -361,7 +439,11 @@ def program_with(features):
         parts["along_edge"] = AlongWeightByItem
     if (parts["halting"], parts["steering"]) == (Search, Aggregating):
         parts["steering"] = AggregatingInAnyOrder
+    if (parts["steering"], parts["along_edge"]) == (Planned, object):
+        parts["steering"] = PlannedWithBroadcasts
     members = {"halting": bsp.Halting.UNANIMOUS} if features["halting"] == "unanimous" else {}
     for part in parts.values():
         members |= {name: getattr(part, name) for name in dir(part) if not name.startswith("_")}
+    if "plan" in members:
+        members["own_step"] = members.pop("compute")
     return type("Program", (bsp.VertexProgram,), members)()

@@ -129,7 +129,9 @@ def graph_in(setting, table, folder, **options):
     options = HOSTS[setting["hosts"]] | options
     with contextlib.ExitStack() as graphs:
         if setting["origin"] == "filtered":
-            unwanted = table.slice(0, EXTRA).set_column(table.column_names.index("toll"), "toll", pa.array([-1] * EXTRA))
+            unwanted = table.slice(0, EXTRA).set_column(
+                table.column_names.index("toll"), "toll", pa.array([-1] * EXTRA)
+            )
             whole = graphs.enter_context(read(_mixed(table, unwanted), setting, **options))
             graph = whole.filter_edges("toll >= 0")
         elif setting["origin"] == "subgraph":

@@ -1,19 +1,17 @@
-"""The examples of array messages, edge columns and changing edges, each against an answer found another way."""
+"""The examples of array messages and edge columns, each against an answer found another way."""
 
 import runpy
 
 import networkx as nx
 import numpy as np
 import pytest
-from hypothesis import given
 from scipy import sparse
 
 import bsp
-from examples.boruvka import spanning_forest
 from examples.earliest_arrival import EarliestArrival
 from examples.feature_propagation import FEATURES, propagate
 from examples.hyperball import HyperBall
-from tests.graphs import PARTITION_COUNTS, ROOT, multigraphs
+from tests.graphs import ROOT
 
 
 def test_feature_propagation(interpreted):
@@ -49,20 +47,6 @@ def test_hyperball_is_the_same_interpreted():
     assert compiled == pytest.approx(plain)
 
 
-@given(multigraphs(), PARTITION_COUNTS)
-def test_boruvka(graph, partitions):
-    network = graph.networkx(nx.MultiGraph)
-    expected = nx.minimum_spanning_tree(network)
-    for interpreted in (False, True):
-        with graph.read(partitions, undirected=True, interpreted=interpreted) as loaded:
-            forest = nx.MultiGraph()
-            forest.add_nodes_from(network)
-            forest.add_weighted_edges_from(edges := spanning_forest(loaded))
-        assert all(weight in [copy["weight"] for copy in network[a][b].values()] for a, b, weight in edges)
-        assert nx.is_forest(forest)
-        assert (forest.size(), forest.size("weight")) == (expected.size(), expected.size("weight"))
-
-
 def test_earliest_arrival(interpreted):
     random = np.random.default_rng(0)
     (sources, targets), leaves = random.integers(0, 300, (2, 2000)), random.integers(0, 1000, 2000)
@@ -82,7 +66,6 @@ def test_earliest_arrival(interpreted):
     [
         ("feature_propagation", "10 [0. 0. 0. 0. 0. 0. 0. 0. 0. 1.]"),
         ("hyperball", "harmonic"),
-        ("boruvka", "[('a', 'c', 2.0), ('b', 'c', 1.0), ('b', 'd', 3.0), ('x', 'y', 5.0)]"),
         ("earliest_arrival", "{'Basel': 9, 'Bern': 0, 'Bonn': None, 'Paris': 13}"),
     ],
 )

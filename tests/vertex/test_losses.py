@@ -1,7 +1,13 @@
-"""Ordered work and changed graphs are made again, exactly, after the peers that held them are lost."""
+"""Ordered work, changed graphs and emitted rows are made again, exactly, after the peers that held them are lost."""
+
+import os
+import signal
+
+import pytest
 
 import bsp
-from tests.runtime.test_replay import lose_a_peer
+from examples.boruvka import Boruvka
+from tests.runtime.test_replay import lose_a_peer, process
 from tests.vertex import test_changes, test_ordered
 
 
@@ -20,3 +26,23 @@ def test_a_search_that_was_cut_short_from_its_last_checkpoint(ray, tmp_path):
         partial = test_ordered.distances_of(result)
         lose_a_peer(graph)
         assert test_ordered.distances_of(result) == partial != expected
+
+
+@pytest.mark.parametrize("every", [None, 3])
+def test_a_plan_that_reads_and_emits_during_its_run_and_after_it(ray, tmp_path, caplog, every):
+    edges, _ = test_ordered.grid(12, shuffled=True)
+    with bsp.read(edges, undirected=True, inline=True, interpreted=True) as graph:
+        expected = graph.run(Boruvka()).emitted.to_arrow()
+    victims = []
+
+    def kill_in_the_second_round(step):
+        if step.superstep == 10 and victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    options = {"checkpoint_dir": every and tmp_path, "checkpoint_every": every, "progress": kill_in_the_second_round}
+    with bsp.read(edges, undirected=True, partitions=3, **options) as graph:
+        victims.append(graph.run_peers(process)[-1])
+        emitted = graph.run(Boruvka()).emitted
+        assert "restarting" in caplog.text and emitted.to_arrow() == expected
+        lose_a_peer(graph)
+        assert emitted.to_arrow() == expected

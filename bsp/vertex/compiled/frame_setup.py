@@ -44,8 +44,10 @@ from bsp.vertex.compiled.values import aligned
 from bsp.vertex.edges import ProgramEdges
 from bsp.vertex.program import overrides
 from bsp.vertex.replicas import Replica
+from bsp.vertex.stats import StepCounts
 from bsp.vertex.worker import Job
 
+_MOST_LOG_BYTES = 4 << 20
 _MOST_PARTIAL_BYTES = 32 << 20
 """For the tasks' own totals, which are large if an aggregator is an array."""
 
@@ -80,6 +82,7 @@ class RunArrays:
         stores = [job.emitted for job in jobs if job.emitted]
         self.rows = RowLists(self._compiled.emitted_fields, stores, team.size) if stores else None
         self.set_parts()
+        self._prepare_log(edges.is_whole_graph)
 
     def set_parts(self) -> None:
         """Point at the partitions' edges, which move when they are changed."""
@@ -105,6 +108,16 @@ class RunArrays:
         self.readable.published, self.readable.published_count = fields, len(fields)
         if fields:
             self.readable.publish = reading.publish.address
+
+    def _prepare_log(self, is_whole_graph: bool) -> None:
+        """Room for the supersteps that may pass without a barrier. Python cannot join in those."""
+        compiled, totals = self._compiled, self.totals
+        needs_python = any(each.persistent and not each.empty_is_neutral for each in compiled.aggregators.values())
+        row = np.dtype([("flags", bool, (totals.flag_bytes,)), ("values", compiled.aggregated.dtype)])
+        count = min(thresholds.MOST_STEPS_AT_ONCE, max(_MOST_LOG_BYTES // row.itemsize, 1))
+        if not is_whole_graph or compiled.may_change or needs_python:
+            count = 1
+        self.log, totals.log = np.empty((count, len(StepCounts._fields)), np.int64), np.empty(count, row)
 
     def _parts(self, prefix: str, all_seen: Sequence[Any]) -> list[PartEdges]:
         parts, first_edge = [], 0
@@ -133,7 +146,7 @@ def new_frame(jobs: Sequence[Job], routines: Routines, edges: HostEdges, common:
     frame.parameters, frame.edge_parameters = common.parameters
     frame.keep(common.given, jobs)
     frame.shared, frame.state, frame.lazy = common.shared, list(jobs[0].host_state.values()), common.lazy
-    frame.totals, frame.frontier = common.totals, common.frontier
+    frame.totals, frame.frontier, frame.log = common.totals, common.frontier, common.log
     frame.readable, frame.emits = common.readable, bool(common.rows)
     frame.task_counts = np.empty((len(frame.frontier.cuts), len(TaskCounts._fields)), np.int64)
 

@@ -24,13 +24,12 @@ from bsp.vertex.compiled.program import OUT, BothParameters
 from bsp.vertex.compiled.routines import declared, routines_for
 from bsp.vertex.pacing import Backlog, Window
 from bsp.vertex.replicas import Replica
-from bsp.vertex.stats import HostStats, StepCounts
+from bsp.vertex.stats import HostStats
 from bsp.vertex.steps import incoming_of
 from bsp.vertex.worker import Job, Snapshot
 
 _HEARTBEAT_NANOSECONDS = 100_000_000
 """A host that needs no barrier still reports this often, so that progress is shown and checkpoints are written."""
-_MOST_LOG_BYTES = 4 << 20
 
 
 class CompiledWorker:
@@ -55,7 +54,6 @@ class CompiledWorker:
         self._step = ""
         """The method that ran last, whose messages are in the `_channel`."""
         self._prepared: tuple[str, Channel | None] | None = None
-        self._prepare_log()
         self._start_late()
         self._wake([job.active for job in jobs])
 
@@ -135,7 +133,6 @@ class CompiledWorker:
             arriving = self._channel_for(incoming_of(self._jobs[0].program, step, self._steps.get(previous)))
         if sending is not self._channel:
             sending.inbox.take_over(self._channel.inbox)
-            sending.frame.log = self._frame.log
         self._step, self._channel, frame = name, sending, sending.frame
         if self._prepared != (name, arriving):
             self._prepared, source = (name, arriving), (arriving or sending).frame
@@ -152,16 +149,6 @@ class CompiledWorker:
                 self._channels[meaning] = Channel(self._host, self._jobs, routines, self._edges, self._common)
             self._channels[message] = self._channels[meaning]
         return self._channels[message]
-
-    def _prepare_log(self) -> None:
-        """Room for the supersteps that may pass without a barrier. Python cannot join in those."""
-        frame, compiled, totals = self._frame, self._compiled, self._frame.totals
-        needs_python = any(each.persistent and not each.empty_is_neutral for each in compiled.aggregators.values())
-        row = np.dtype([("flags", bool, (totals.flag_bytes,)), ("values", compiled.aggregated.dtype)])
-        count = min(thresholds.MOST_STEPS_AT_ONCE, max(_MOST_LOG_BYTES // row.itemsize, 1))
-        if self._host.count > 1 or compiled.may_change or needs_python:
-            count = 1
-        frame.log, totals.log = np.empty((count, len(StepCounts._fields)), np.int64), np.empty(count, row)
 
     def _start_late(self) -> None:
         for job, first in zip(self._jobs, self._frame.bounds, strict=False):
