@@ -5,13 +5,20 @@ Shun and Tangwongsan, "Multicore triangle computations without tuning", 2015.
 
 import bsp
 
+STRIDE = 16
+
 
 def common_below(ours, theirs, bound):
-    """How many vertices less than `bound` are in both of two ascending lists."""
+    """How many vertices less than `bound` are in both of two ascending lists. A hub's is passed in strides."""
     count = i = j = 0
     while i < len(ours) and j < len(theirs) and ours[i] < bound and theirs[j] < bound:
         a, b = ours[i], theirs[j]
-        count, i, j = count + (a == b), i + (a <= b), j + (b <= a)
+        if i + STRIDE < len(ours) and ours[i + STRIDE] < b:
+            i += STRIDE
+        elif j + STRIDE < len(theirs) and theirs[j + STRIDE] < a:
+            j += STRIDE
+        else:
+            count, i, j = count + (a == b), i + (a <= b), j + (b <= a)
     return count
 
 

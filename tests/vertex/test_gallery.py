@@ -100,6 +100,12 @@ def test_triangles(graph, partitions, plain):
         assert 3 * loaded.run(Triangles()).aggregated["triangles"] == sum(nx.triangles(graph.simple()).values())
 
 
+def test_triangles_around_hubs():
+    network = nx.powerlaw_cluster_graph(2000, 4, 0.5, seed=0)
+    with bsp.read(network, inline=True) as graph:
+        assert 3 * graph.sort_edges().run(Triangles()).aggregated["triangles"] == sum(nx.triangles(network).values())
+
+
 @pytest.mark.parametrize("k", [3, 4])
 @on_any_graph
 def test_truss(k, graph, partitions, plain):
