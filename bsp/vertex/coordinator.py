@@ -58,7 +58,7 @@ class SuperstepCoordinator:
     def coordinate(self) -> Generator[Any, list[Any], None]:
         command, self.converged = self._first_command, False
         if self._steering:
-            self._steering.reset()
+            self._steering.reset(command.shared)
         self._pacer = Pacer(self._is_steered)
         self._carried: dict[str, list[Any]] = {}
         reports = yield None
@@ -108,10 +108,8 @@ class SuperstepCoordinator:
             self._carried[name] = [self._combiners[name].type.checked(value, name) for value in held]
         if not self._steering:
             return saved.command
-        self._steering.state.restore(saved.master_attributes)
-        if not self._has_plan:
-            return saved.command
-        return saved.command._replace(step=self._steering.replay(saved.plan_turns, self._first_command.shared))
+        step = self._steering.resume(saved.master_attributes, saved.command.shared, saved.plan_turns)
+        return saved.command._replace(step=step)
 
     def _to_save(self, command: SuperstepCommand) -> Saved:
         if not self._steering:
@@ -177,7 +175,7 @@ class SuperstepCoordinator:
     def _steered(self, command: SuperstepCommand) -> SuperstepCommand:
         """The command as the master or the plan leaves it, which also decides whether the run has ended."""
         assert self._steering
-        decision = self._steering.decide(command.superstep - 1, command.aggregated, command.shared, self.converged)
+        decision = self._steering.decide(command.superstep - 1, command.aggregated, self.converged)
         for name in decision.assigned:
             if self._combiners[name].persistent:
                 self._carried[name] = [decision.aggregated[name]]

@@ -246,8 +246,9 @@ class InterpretedWorker:
     def _hand_over_rows(self) -> None:
         if self._emitted:
             kinds = [field.type.dtype for field in (emitted_fields(self.job.program) or {}).values()]
-            numbers, *columns = map(np.fromiter, zip(*self._emitted, strict=True), [np.int64, *kinds])
-            emitted.distribute([job.emitted for job in self._jobs if job.emitted], numbers, columns)
+            numbers, *values = zip(*self._emitted, strict=True)
+            columns = [np.fromiter(column, kind) for column, kind in zip(values, kinds, strict=True)]
+            emitted.distribute([job.emitted for job in self._jobs if job.emitted], np.array(numbers), columns)
             self._emitted.clear()
 
     def _send(self, sent: list[tuple[int, Any]]) -> bool:

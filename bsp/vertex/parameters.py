@@ -26,7 +26,7 @@ def _admits_float(annotation: Any) -> bool:
 def as_vertices_see_it(program: VertexProgram, numbers_of: Callable[[Sequence[Any]], np.ndarray]) -> VertexProgram:
     """A copy with ids as numbers, and `1` as `1.0` where a float is declared, which spares a compilation."""
     seen = copy.copy(program)
-    for name, annotation in _annotations(type(program)).items():
+    for name, annotation in _annotations(program).items():
         value = getattr(program, name, None)
         if mentions_vertex_id(annotation):
             several = isinstance(value, list | tuple | set | frozenset | np.ndarray)
@@ -41,11 +41,16 @@ def as_vertices_see_it(program: VertexProgram, numbers_of: Callable[[Sequence[An
 
 def optional_number(program: VertexProgram, name: str) -> Any:
     """An example of the number that a field such as `limit: int | None` may hold, if it is such a field."""
-    options = typing.get_args(_annotations(type(program)).get(name))
+    options = typing.get_args(_annotations(program).get(name))
     return next((kind() for kind in (float, int, bool) if kind in options), None)
 
 
+def _annotations(program: VertexProgram) -> dict[str, Any]:
+    kind: type = type(program)
+    return _annotations_of_class(kind)
+
+
 @functools.lru_cache(maxsize=256)
-def _annotations(kind: type) -> dict[str, Any]:
+def _annotations_of_class(kind: type) -> dict[str, Any]:
     own = [base for base in reversed(kind.__mro__) if base is not VertexProgram]
     return {name: hint for base in own for name, hint in inspect.get_annotations(base, eval_str=True).items()}

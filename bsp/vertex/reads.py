@@ -55,7 +55,7 @@ def _paths_in(code: CodeType) -> frozenset[Path]:
         call = _call_of(steps, at)
         if call is None:
             paths.add(())
-        elif steps[call].arg == 0:  # a file's
+        elif steps[call].opname == "CALL" and not steps[call].arg:  # a file's
             continue
         elif steps[call + 1].opname.startswith("STORE_FAST"):
             paths |= _paths_from_variable(steps, _variables(steps[call + 1])[0])

@@ -114,7 +114,7 @@ class Replica:
             if parts is own:
                 self.edges += (each.out_edges for each in self._jobs)
             else:
-                self.edges += (self._received(*part, weighted) for part in parts)
+                self.edges += (self._received(rows, changed, weighted) for rows, changed in parts)
 
     async def _gather(self, value: Any, its_arrays: Sequence[np.ndarray]) -> list[Any]:
         self.unreported_bytes += sum(array.nbytes for array in its_arrays) * (self._host.count - 1)
@@ -137,11 +137,13 @@ class Replica:
         return (rows.offsets, *lists), edges.packed()[:2] if edges.is_changed else None
 
     def _received(self, rows: Sequence[Any], changed: Any, weighted: bool) -> ProgramEdges:
-        no_routes: Any = np.empty(0, np.int64), []
-        adjacency = Adjacency(*rows, *no_routes, _is_checked=not self._needs_lists)
+        offsets, slots, weights, numbers = rows
+        no_routes = np.empty(0, np.int64)
+        adjacency = Adjacency(offsets, slots, weights, numbers, no_routes, [], _is_checked=not self._needs_lists)
         edges = ProgramEdges(adjacency, weighted, (), {})
         if changed:
-            edges.restore(PackedEdges(*changed, {}))
+            degrees, own = changed
+            edges.restore(PackedEdges(degrees, own, {}))
         return edges
 
 

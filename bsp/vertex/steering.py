@@ -49,36 +49,44 @@ class Steering:
         self._master = Master(num_vertices, aggregators, FieldView("shared value", program.shared.fields, self._shared))
         self.turns: list[PlanTurn] = []
 
-    def reset(self) -> None:
+    def reset(self, shared: dict[str, Any]) -> None:
+        """The shared values then stay here, since a plan may hold on to one of their arrays."""
         self.state.reset()
+        self._shared.update(_cells(shared))
         self.turns, self._master._halted = [], False
         if self._has_plan:
             self._plan: Generator[Any, None, None] = self.state.program.plan(self._master)  # type: ignore[attr-defined]
 
-    def decide(self, superstep: int, aggregated: dict[str, Any], shared: dict[str, Any], idle: bool) -> Decision:
+    def decide(self, superstep: int, aggregated: dict[str, Any], idle: bool) -> Decision:
         """After this superstep, which is -1 at the start of a plan."""
         master = self._master
         master.superstep, master.idle, master._wake_all = superstep, idle, False
         self._aggregated.update(_cells(aggregated))
-        self._shared.update(_cells(shared))
         before = _values(self._aggregated)
         step = self._next_step() if self._has_plan else self._master_step()
-        after = _values(self._aggregated)
+        after, shared = _values(self._aggregated), {name: _copied(cell[0]) for name, cell in self._shared.items()}
         assigned = [name for name, value in after.items() if _is_assigned(value, before[name], aggregated[name])]
-        decision = Decision(step, after, _values(self._shared), master._wake_all, assigned)
+        decision = Decision(step, after, shared, master._wake_all, assigned)
         if self._has_plan and self._keeps_turns:
             self.turns.append(PlanTurn(aggregated, idle, self._outcome(decision)))
         return decision
 
-    def replay(self, turns: Sequence[Any], shared: dict[str, Any]) -> str:
-        """Bring a plan to where a checkpoint left it, from the first `shared` values. Returns the step that is next."""
+    def resume(self, attributes: dict[str, Any], shared: dict[str, Any], turns: Sequence[Any]) -> str:
+        """Go from the start to where a checkpoint was written. Returns the step that is next."""
+        if self._has_plan:
+            return self._replay(turns)
+        self.state.restore(attributes)
+        self._shared.update(_cells(shared))
+        return COMPUTE
+
+    def _replay(self, turns: Sequence[Any]) -> str:
         kinds, step = self._declared.aggregators.fields, ""
         for superstep, (saved, idle, outcome) in enumerate(turns):
             aggregated = {name: kinds[name].type.checked(value, name) for name, value in saved.items()}
-            decision = self.decide(superstep - 1, aggregated, shared, idle)
+            decision = self.decide(superstep - 1, aggregated, idle)
             if not decision.step or self._outcome(decision) != list(outcome):
                 raise self._went_another_way(superstep, decision.step, outcome[0])
-            step, shared = decision.step, decision.shared
+            step = decision.step
         return step
 
     def _master_step(self) -> str | None:
@@ -132,9 +140,11 @@ class Steering:
 
 def _cells(values: dict[str, Any]) -> dict[str, list[Any]]:
     """Copies, which the user's code may change."""
-    return {
-        name: [value if type(value) in (int, float, bool) else copy.deepcopy(value)] for name, value in values.items()
-    }
+    return {name: [_copied(value)] for name, value in values.items()}
+
+
+def _copied(value: Any) -> Any:
+    return value if type(value) in (int, float, bool) else copy.deepcopy(value)
 
 
 def _values(cells: dict[str, list[Any]]) -> dict[str, Any]:

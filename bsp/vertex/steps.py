@@ -4,6 +4,7 @@ import copy
 import dis
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from types import CodeType, FunctionType
 from typing import NamedTuple, TypeVar
@@ -75,7 +76,7 @@ def steps_of(program: VertexProgram) -> dict[str, StepMethod]:
         return {COMPUTE: StepMethod(True, program.message)}
     own = sorted(set(dir(type(program))) - set(dir(VertexProgram)))
     methods = {name: item for name in own if isinstance(item := inspect.getattr_static(program, name), FunctionType)}
-    called, mentioned = _names_in_plan(methods)
+    called, mentioned = _names_in_plan(type(program), methods)
     if "getattr" in mentioned:
         mentioned |= methods.keys() - called
     return {
@@ -94,12 +95,13 @@ def incoming_of(program: VertexProgram, step: StepMethod, previous: StepMethod |
     return step.sends if program.message is VertexProgram.message else program.message
 
 
-def _names_in_plan(methods: dict[str, FunctionType]) -> tuple[set[str], set[str]]:
+def _names_in_plan(kind: type, methods: dict[str, FunctionType]) -> tuple[set[str], set[str]]:
     """The methods that the plan calls, directly or not, and the other names that all that code loads."""
     called, mentioned, visited = {"plan"}, set[str](), set[str]()
     while unvisited := (called & methods.keys()) - visited:
         visited |= unvisited
-        for function in Dependencies([methods[name] for name in unvisited]).functions:
+        overridden = [vars(base).get(name) for base in kind.__mro__ for name in unvisited]  # which `super()` may call
+        for function in Dependencies([each for each in overridden if isinstance(each, FunctionType)]).functions:
             own_calls, own_loads = _loaded_names(function.__code__)
             called, mentioned = called | own_calls, mentioned | own_loads
             called |= {name for name in own_loads if inspect.isgeneratorfunction(methods.get(name))}
@@ -111,8 +113,9 @@ def _loaded_names(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
     """The attributes that are called at once, and the other attributes and globals."""
     calls, others = set(), set()
     for load in (instruction for part in nested_code(code) for instruction in dis.get_instructions(part)):
-        if load.opname == "LOAD_METHOD" or (load.opname == "LOAD_ATTR" and "NULL" in load.argrepr.split("|")[0]):
+        is_flagged = sys.version_info >= (3, 12) and load.opname == "LOAD_ATTR" and (load.arg or 0) & 1
+        if is_flagged or load.opname in ("LOAD_METHOD", "LOAD_SUPER_ATTR"):
             calls.add(load.argval)
-        elif load.opname in ("LOAD_ATTR", "LOAD_GLOBAL", "LOAD_SUPER_ATTR"):
+        elif load.opname in ("LOAD_ATTR", "LOAD_GLOBAL"):
             others.add(load.argval)
     return frozenset(calls), frozenset(others)

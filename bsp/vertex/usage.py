@@ -22,7 +22,6 @@ _IN_EDGE_NAMES = {
     "send_to_all_neighbors",
 }
 _NOT_FOR_VERTICES = set(dir(VertexProgram)) - {"compute", "along_edge"}
-_BROADCAST_NAMES = {"send_to_neighbors", "send_to_in_neighbors", "send_to_all_neighbors"}
 _WEIGHT_NAMES = {"out_weights", "in_weights", "weighted_degree"}
 
 
@@ -48,21 +47,11 @@ class Usage:
         self.reads = None if cannot_read(program) else reads_of(functions, fields, self.names)
         if self.reads and interpreted:  # which may also use `getattr`
             self.reads = Reads(tuple(fields), EDGE_NAMES)
-        self.broadcasting, self.written_by = set(self.steps), dict.fromkeys(self.steps, frozenset(fields))
-        """The steps that may send to neighbours, and the state fields that each step may write."""
-        if (self.reads or len(self.steps) > 1) and not interpreted:
-            for step in self.steps:
-                self._examine(step, _reached(program, {step}, walks)[0], fields)
-        self.written = frozenset().union(*self.written_by.values())
-
-    def _examine(self, step: str, functions: list[FunctionType], fields: Mapping[str, Field]) -> None:
-        """An array is written through a view, so any mention of one counts."""
-        names, assigned = _names(functions), frozenset().union(*(assigned_in(each.__code__) for each in functions))
-        if not names & _BROADCAST_NAMES:
-            self.broadcasting.discard(step)
-        self.written_by[step] = frozenset(
-            name for name, field in fields.items() if name in (names if field.shape else assigned)
-        )
+        self.written_by = dict.fromkeys(self.steps, frozenset(fields))
+        """The state fields that each step may write. It matters only for those that are read."""
+        if self.reads and not interpreted:
+            self.written_by = {step: _written(_reached(program, {step}, walks)[0], fields) for step in self.steps}
+        self.written = frozenset[str]().union(*self.written_by.values())
 
 
 def needs_weights(program: type[VertexProgram]) -> bool:
@@ -92,6 +81,12 @@ def _reached(
                 functions += dependencies.functions
                 names, digest = names | dependencies.names, f"{digest}{name} {is_code} {dependencies.digest} "
     return functions, attributes, digest
+
+
+def _written(functions: list[FunctionType], fields: Mapping[str, Field]) -> frozenset[str]:
+    """An array is written through a view, so any mention of one counts."""
+    mentioned, assigned = _names(functions), {name for each in functions for name in assigned_in(each.__code__)}
+    return frozenset(name for name, field in fields.items() if name in (mentioned if field.shape else assigned))
 
 
 def _methods(program: type) -> list[FunctionType]:

@@ -74,6 +74,20 @@ def test_a_checkpoint_keeps_the_rows_and_none_repeats(tmp_path, monkeypatch, dam
         assert (result.history[0].superstep, result.emitted.to_arrow().to_pylist()) == (1 if damaged else 2, EXPECTED)
 
 
+class OnlyIds(bsp.VertexProgram):
+    emits = bsp.Rows()
+
+    def compute(self, v, incoming):
+        for _ in range(v.number):
+            v.emit()
+        v.vote_to_halt()
+
+
+def test_rows_of_ids_alone(inline, interpreted):
+    with bsp.read([(5, 6), (6, 7)], inline=inline, interpreted=interpreted) as graph:
+        assert graph.run(OnlyIds()).emitted.to_arrow().to_pydict() == {"id": [6, 7, 7]}
+
+
 class Notes(bsp.VertexProgram):
     emits = bsp.Rows(note=object, word=str)
 

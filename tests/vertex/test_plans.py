@@ -151,6 +151,25 @@ def test_without_a_message_of_the_class_the_first_step_gets_an_empty_one_of_its_
         assert graph.run(Repeats()).to_dict() == {0: 1, 1: 3, 2: 6, 3: 5}
 
 
+class Extends(Repeats):
+    shared = bsp.Shared(terms=np.zeros(2))
+
+    def add(self, v):
+        v.state.total += v.shared.terms.sum()
+
+    def plan(self, m):
+        terms = m.shared.terms
+        yield from super().plan(m)
+        for at in range(2):
+            terms[at] = 10
+            yield self.add
+
+
+def test_a_plan_may_run_its_parents_and_hold_on_to_a_shared_array(interpreted):
+    with read(interpreted=interpreted) as graph:
+        assert graph.run(Extends()).to_dict() == {0: 31, 1: 33, 2: 36, 3: 35}
+
+
 class OnlyBroadcastsCross(bsp.VertexProgram):
     state = bsp.State(total=0.0)
     message = bsp.Sum(float)

@@ -111,10 +111,11 @@ class Compiling:
 
     def __exit__(self, kind: Any, error: BaseException | None, _: Any) -> None:
         if isinstance(error, compiler.CompileError):
-            program, compiled, place = self._program, self._compiled, error.place
+            program, compiled = self._program, self._compiled
+            place: tuple[str, int] | None = error.place
             if place and place[0].startswith(os.path.dirname(__file__)):
                 code = getattr(program.along_edge, "__code__", None) if compiled.has_edge_function else None
-                place = compiler.SourceLine(code.co_filename, code.co_firstlineno) if code else compiled.message.place
+                place = (code.co_filename, code.co_firstlineno) if code else compiled.message.place
             if error.is_mistake:
                 raise ProgramError(str(error), place) from error
             reason = f"{error}. Numba cannot compile {type(program).__name__}: change this, or "

@@ -10,10 +10,10 @@ from bsp.jit.primitives import call, has_bit
 from bsp.vertex.compiled.frame import Frame
 from bsp.vertex.stats import BINS, PULL, PUSH, TILES
 
-KEPT, LISTED, MARKS, ROOM = 32, 64, 128, 256
+KEPT, LISTED, LISTED_BROADCASTS, MARKS, ROOM = 32, 64, 128, 256, 512
 """With the ways, these are the flags of what a delivery needs: a push of each kind of message, a bitmap of the senders,
 and larger arrays."""
-LAYOUT_SHIFT = 9
+LAYOUT_SHIFT = 10
 """A pull or the tiles need a layout for each set of directions. Its flag is the way's, shifted by this much a set."""
 SLOT_COST = 4
 """A pull spends as long on a slot as on this many edges."""

@@ -16,7 +16,7 @@ from bsp.vertex.combiners import Messages
 from bsp.vertex.compiled.columns import CompiledColumns
 from bsp.vertex.compiled.lists import extend
 from bsp.vertex.compiled.values import checking, storing
-from bsp.vertex.program import VertexProgram, takes_edge
+from bsp.vertex.program import VertexProgram, overrides, takes_edge
 from bsp.vertex.values import ArrayType
 
 _ARITHMETIC = "RESUME", "COPY_FREE_VARS", "LOAD_FAST", "LOAD_SMALL_INT", "UNARY_NEGATIVE", "RETURN_VALUE"
@@ -27,7 +27,7 @@ def crossing(
     program: VertexProgram, message: Messages, along_edge: Any, columns: CompiledColumns
 ) -> Callable[..., Any]:
     """For vectors of any length, `message` is a pointer and a length, and `spare` a list that is extended."""
-    if along_edge is None:
+    if not overrides(program, "along_edge"):
         return _unchanged
     kind, function = message.type, _with_edge(along_edge, columns.of_edge if takes_edge(program) else None)
     if not isinstance(kind, ArrayType):

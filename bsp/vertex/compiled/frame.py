@@ -130,6 +130,8 @@ class Lane(Record):
     """Entries of an address and a message. An address is a vertex number, or `~key` for a broadcast."""
     listed: int
     """The messages that the task in hand has put there."""
+    lists_broadcasts: bool
+    """Whether it has ever put a broadcast there."""
     changes: RawList
     emitting: Emitting
     items: RawList

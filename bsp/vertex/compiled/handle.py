@@ -203,6 +203,7 @@ def _sending(compiled: CompiledProgram) -> dict[str, Any]:
                 kept.edges[position][0] += degree
             elif degree:
                 append(v._lane, ~key, value, degree)
+                v._lane.lists_broadcasts = True
 
         return broadcast
 

@@ -10,7 +10,7 @@ from bsp.jit.primitives import call, pointer_like
 from bsp.runtime.team import nanoseconds
 from bsp.vertex.compiled import choice
 from bsp.vertex.compiled.aggregators import CARRY_OVER, CONCLUDE, MERGE_TASKS
-from bsp.vertex.compiled.choice import KEPT, LAYOUT_SHIFT, LISTED, MARKS, ROOM
+from bsp.vertex.compiled.choice import KEPT, LAYOUT_SHIFT, LISTED, LISTED_BROADCASTS, MARKS, ROOM
 from bsp.vertex.compiled.delivery.pull import CLEARED_AT_ONCE
 from bsp.vertex.compiled.frame import Frame, TaskCounts
 from bsp.vertex.compiled.frontier import AWAKE, SLOTS_PER_DENSE_MESSAGE, WITH_MESSAGES
@@ -106,7 +106,10 @@ def _deliver(frame: Frame) -> bool:
         step.stored = frame.lists[step.directions].count if dense else kept + step.listed
         lacks_room |= step.stored > frame.inbox.capacity
         lacks_room |= pushing == BINS and step.stored + frame.pushing.most_piece > frame.pushing.wave_capacity
-    frame.needed = (pushing | KEPT * (kept > 0) | LISTED * (step.listed > 0)) & ~frame.ready | ROOM * lacks_room
+    kinds = KEPT * (kept > 0) | LISTED * (step.listed > 0)
+    for thread in range(team.size):
+        kinds |= LISTED_BROADCASTS * frame.lanes[thread].lists_broadcasts
+    frame.needed = (pushing | kinds) & ~frame.ready | ROOM * lacks_room
     if frame.needed:
         frame.needed |= pushing
         return False

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bsp import thresholds
-from bsp.vertex.compiled.choice import KEPT, LAYOUT_SHIFT, LISTED, MARKS, ROOM
+from bsp.vertex.compiled.choice import KEPT, LAYOUT_SHIFT, LISTED, LISTED_BROADCASTS, MARKS, ROOM
 from bsp.vertex.compiled.columns import column_list
 from bsp.vertex.compiled.delivery import push
 from bsp.vertex.compiled.exchange import HostExchange
@@ -54,7 +54,7 @@ class Needs:
             self._provide_marking()
         if new & (PUSH | BINS) and not frame.accept:
             self._provide_push()
-        if new & (KEPT | LISTED):
+        if new & (KEPT | LISTED | LISTED_BROADCASTS):
             self._provide_emitting(new)
         if needed & ROOM:
             self._provide_room(needed)
@@ -82,14 +82,17 @@ class Needs:
 
     def _provide_emitting(self, kinds: int) -> None:
         frame = self._frame
-        for side, parts in zip(frame.broadcasts, self._edges.broadcasts, strict=False):
-            side.ends = self._edges.ends(parts)
+        if kinds & (KEPT | LISTED_BROADCASTS):
+            for side, parts in zip(frame.broadcasts, self._edges.broadcasts, strict=False):
+                side.ends = self._edges.ends(parts)
         if kinds & KEPT:
             frame.pushing.emit_kept = self._routines.emit_kept.address
-        if kinds & LISTED:
+        if kinds & LISTED_BROADCASTS:
             frame.pushing.emit_listed = self._routines.emit_listed.address
-            if self._exchange:
-                self._exchange.prepare_look_up()
+        elif kinds & LISTED:
+            frame.pushing.emit_listed = self._routines.emit_addressed.address
+        if kinds & LISTED and self._exchange:
+            self._exchange.prepare_look_up()
 
     def _provide_room(self, needed: int) -> None:
         frame, compiled, stored = self._frame, self._compiled, self._frame.step.stored

@@ -97,9 +97,7 @@ class CompiledProgram:
         columns: CompiledColumns,
         message: Messages,
         weighted: bool,
-        is_broadcast: bool,
     ) -> None:
-        """`is_broadcast` says whether any of those steps sends to neighbours."""
         _refuse_objects(program, usage)
         self.names, self.columns, self.steps, self.reads = usage.names, columns, usage.steps, usage.reads
         self.emitted_fields = emitted_fields(program) or {}
@@ -125,12 +123,11 @@ class CompiledProgram:
             raise ProgramError("along_edge reads edge_state, which in-edges do not have: send along out-edges only")
 
         self._declare_messages(message)
-        self.has_edge_function = is_broadcast and overrides(program, "along_edge")
+        self.has_edge_function = overrides(program, "along_edge")
         self.crosses_weights = weighted and self.has_edge_function
         definer = next(base for base in type(program).__mro__ if "along_edge" in vars(base))
         self.edge_struct, self.edge_unboxer = given.of_edge.struct(definer), given.of_edge.unboxer
-        along_edge = self.edge_struct.attributes["along_edge"] if self.has_edge_function else None
-        self.cross = crossing(program, message, along_edge, columns)
+        self.cross = crossing(program, message, self.edge_struct.attributes["along_edge"], columns)
         is_plain = not self.array and not self.has_edge_function
         self.may_saturate = is_plain and isinstance(self.combiner, Min | Max | Or | And)
         """Whether a slot that holds all of a superstep's messages combined can gain nothing from any of them."""

@@ -42,7 +42,7 @@ class Routines:
     def run_vertices(self, step: str, arriving: "Routines | None") -> Routine:
         """`arriving` are those of the messages that the step takes, if it takes any."""
         if (key := (step, arriving and arriving._declared)) not in self._vertex_loops:
-            self._vertex_loops[key] = vertex_loop(self.compiled, step, arriving and arriving.compiled)
+            self._vertex_loops[key] = vertex_loop(self.compiled, step, arriving.compiled if arriving else None)
         return self._vertex_loops[key]
 
     @cached_property
@@ -56,6 +56,11 @@ class Routines:
     @cached_property
     def emit_listed(self) -> Routine:
         return emitting.emitter(self.compiled, is_listed=True)
+
+    @cached_property
+    def emit_addressed(self) -> Routine:
+        """For while no broadcast has been listed. In a plan, `along_edge` need not fit such messages."""
+        return emitting.emitter(self.compiled, is_listed=True, may_cross=False)
 
     @cached_property
     def sort_piece(self) -> Routine:
@@ -107,17 +112,15 @@ def routines_for(jobs: Sequence[Job], given: BothParameters, message: Messages) 
     (program, _, usage, edges, *_), kinds = jobs[0], columns.kinds_of([job.out_edges for job in jobs])
     all_columns, weighted = (*edges.adjacency.columns, *edges.state), edges.weights is not None
     fields = program.state.fields, program.shared.fields, edge_fields(program), emitted_fields(program) or {}
-    sent = {name: declared(step.sends) for name, step in usage.steps.items()}
-    is_broadcast = declared(message) in [sent[name] for name in usage.broadcasting]
     key = (
         (type(program), usage.digest, program.halting, is_ordered(program), given.of_compute.signature),
         tuple(tuple((name, field.type, field.shape) for name, field in some.items()) for some in fields),
         tuple((name, declared(each)) for name, each in program.aggregators.combiners.items()),
-        (declared(message), is_broadcast, cannot_emit(program), kinds, all_columns, weighted),
+        (declared(message), cannot_emit(program), kinds, all_columns, weighted),
     )
     if (routines := _kept.pop(key, None)) is None:
         own_columns = CompiledColumns(kinds, all_columns, usage)
-        routines = Routines(CompiledProgram(program, usage, given, own_columns, message, weighted, is_broadcast))
+        routines = Routines(CompiledProgram(program, usage, given, own_columns, message, weighted))
     _kept[key] = routines  # as the latest
     for old in list(_kept)[:-_MOST_KEPT]:
         _kept.pop(old, None)

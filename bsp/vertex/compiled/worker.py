@@ -138,7 +138,9 @@ class CompiledWorker:
             self._prepared, source = (name, arriving), (arriving or sending).frame
             frame.arrived, frame.arrived_items = source.inbox, source.item_lists or []
             with sending.compiling:
-                frame.run_vertices = sending.routines.run_vertices(name, arriving and arriving.routines).address
+                frame.run_vertices = sending.routines.run_vertices(
+                    name, arriving.routines if arriving else None
+                ).address
             self._common.publish_after(name)
 
     def _channel_for(self, message: Messages) -> Channel:

@@ -18,9 +18,10 @@ _AHEAD = 24
 """How many senders ahead their rows are prefetched."""
 
 
-def emitter(compiled: CompiledProgram, is_listed: bool) -> Routine:
+def emitter(compiled: CompiledProgram, is_listed: bool, may_cross: bool = True) -> Routine:
     """For the messages that tasks listed, or for those that they kept."""
-    make_program, unbox, cross = compiled.edge_struct, compiled.edge_unboxer, _crossing_listed(compiled)
+    make_program, unbox = compiled.edge_struct, compiled.edge_unboxer
+    cross = _crossing_listed(compiled) if may_cross and compiled.has_edge_function else _unchanged
     example, is_array, size = compiled.listed, bool(compiled.array), getattr(compiled.array, "size", 1)
     crosses_weights, may_finish = compiled.crosses_weights, compiled.may_finish
     may_change = compiled.may_change and is_listed
@@ -96,12 +97,13 @@ def _slot_of(frame: Frame, number: int) -> int:
     return index if 0 <= index < frame.size else call(frame.remote.slot_of, frame, number)
 
 
+def _unchanged(frame: Frame, lane: Lane, program: Any, message: Any, weight: float, columns: Any, edge: int) -> Any:
+    return message
+
+
 def _crossing_listed(compiled: CompiledProgram) -> Callable[..., Any]:
     """`along_edge` for a message as a push holds it. The items of an array that it makes go to the lane's list."""
     cross, zero, is_ragged = compiled.cross, compiled.operations.unit, compiled.is_ragged
-
-    def unchanged(frame: Frame, lane: Lane, program: Any, message: Any, weight: float, columns: Any, edge: int) -> Any:
-        return message
 
     def of_scalar(frame: Frame, lane: Lane, program: Any, message: Any, weight: float, columns: Any, edge: int) -> Any:
         return cross(program, message, 0, weight, columns, edge)
@@ -115,6 +117,4 @@ def _crossing_listed(compiled: CompiledProgram) -> Callable[..., Any]:
             cross(program, items, extend(crossed, length, zero), weight, columns, edge)
         return first, crossed.used - first, crossed.number
 
-    if not compiled.has_edge_function:
-        return unchanged
     return of_array if compiled.array else of_scalar
