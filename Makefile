@@ -12,7 +12,8 @@ PINS_oldest := ray==2.40.0 numba==0.66.0 numpy==1.26.0 pyarrow==17.0.0 pyzmq==25
 PINS_middle := ray==2.47.0 numba==0.67.0 numpy==2.2.6 pyarrow==21.0.0
 QUICK_TESTS ?= tests/algorithms/test_pagerank.py tests/runtime/test_peers.py tests/vertex/test_released.py \
 	tests/networkx_backend/test_networkx_suite.py 'tests/test_docs.py::test_the_code_runs[README.md]' \
-	tests/io/test_saved_graphs.py tests/vertex/test_edges.py tests/api/test_isolation.py
+	tests/io/test_saved_graphs.py tests/vertex/test_edges.py tests/api/test_isolation.py \
+	tests/vertex/test_reading.py::test_only_what_may_be_read_is_copied tests/vertex/test_plans.py
 # Most of the tests' time is compiling, on one core for each process. More processes than cores are slower.
 PYTEST := -m pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 

@@ -21,13 +21,13 @@ _COPIES = 4
 _OBJECT_BYTES = 100
 
 
-class Chunk(NamedTuple):
+class RowChunk(NamedTuple):
     indices: np.ndarray
     """The local index of each row's vertex."""
     columns: list[np.ndarray]
 
-    def rows(self, wanted: slice) -> "Chunk":
-        return Chunk(self.indices[wanted], [column[wanted] for column in self.columns])
+    def rows(self, wanted: slice) -> "RowChunk":
+        return RowChunk(self.indices[wanted], [column[wanted] for column in self.columns])
 
 
 class SortedRows:
@@ -41,11 +41,11 @@ class EmittedRows:
         self._partition, self._fields = partition, fields
         self._budget = partition.edges._storage.budget
         self._storage = Storage(self._budget, partition.edges._storage.spills)
-        self._chunks: list[Chunk] = []
+        self._chunks: list[RowChunk] = []
         self._lock = threading.Lock()
         self.bytes = 0
 
-    def add(self, chunk: Chunk) -> None:
+    def add(self, chunk: RowChunk) -> None:
         """From any thread. The chunk's arrays are copied."""
         if not len(chunk.indices):
             return
@@ -57,14 +57,14 @@ class EmittedRows:
                 self._partition.require_memory(self.bytes, "the emitted objects")
             self._storage.spills |= not objects and _COPIES * self.bytes > self._budget.room
             indices, *columns = (self._kept(array) for array in (chunk.indices.astype(np.uint32), *chunk.columns))
-            self._chunks.append(Chunk(indices, columns))
+            self._chunks.append(RowChunk(indices, columns))
 
     def clear(self) -> None:
         self._chunks, self.bytes = [], 0
 
-    def pieces(self) -> Iterator[list[Chunk]]:
+    def pieces(self) -> Iterator[list[RowChunk]]:
         """All the chunks, a few at a time."""
-        piece: list[Chunk] = []
+        piece: list[RowChunk] = []
         count = 0
         for chunk in self._chunks:
             piece.append(chunk)
@@ -107,7 +107,7 @@ def distribute(stores: Sequence[EmittedRows], numbers: np.ndarray, columns: list
     """Give each of these partitions its own rows. Their vertex numbers ascend."""
     for store in stores:
         first, size = store._partition.first, store._partition.size
-        own = Chunk(numbers, columns).rows(slice(*np.searchsorted(numbers, [first, first + size])))
+        own = RowChunk(numbers, columns).rows(slice(*np.searchsorted(numbers, [first, first + size])))
         store.add(own._replace(indices=own.indices - first))
 
 

@@ -13,6 +13,6 @@ The loop knows a program only by the addresses of its `routines`, which are clos
 `v.read` is in `reading`, and `v.emit` in `output`.
 
 `worker` is the Python around all this, with a `channel` for each kind of message that a plan's steps send.
-`frame_setup` fills its frame, `needs` adds what a way of delivery needs when it is first chosen, and `snapshots` saves
-and restores it.
+`frame_setup` fills its frame, partly from the `run_arrays` that all share. `needs` adds what a way of delivery needs
+when it is first chosen, and `snapshots` saves and restores it.
 """

@@ -24,6 +24,7 @@ from bsp.vertex.compiled.lists import ListFullError
 from bsp.vertex.compiled.needs import Needs
 from bsp.vertex.compiled.program import INTERPRET_HINT, CompiledProgram
 from bsp.vertex.compiled.routines import Routines
+from bsp.vertex.compiled.run_arrays import RunArrays
 from bsp.vertex.program import VertexProgram
 from bsp.vertex.worker import Job, job_of
 
@@ -37,7 +38,7 @@ _WRONG_NUMBERS = {
 
 class Channel:
     def __init__(
-        self, host: HostPeer, jobs: Sequence[Job], routines: Routines, edges: HostEdges, common: frame_setup.RunArrays
+        self, host: HostPeer, jobs: Sequence[Job], routines: Routines, edges: HostEdges, common: RunArrays
     ) -> None:
         self.routines, self.compiled = routines, routines.compiled
         self.compiling = Compiling(jobs[0].program, self.compiled)

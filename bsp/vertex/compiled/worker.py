@@ -15,13 +15,14 @@ from bsp.runtime.host import HostPeer
 from bsp.vertex import changes
 from bsp.vertex.combiners import Messages
 from bsp.vertex.commands import SuperstepCommand
-from bsp.vertex.compiled import frame_setup, frontier, snapshots
+from bsp.vertex.compiled import frontier, snapshots
 from bsp.vertex.compiled.channel import Channel, Compiling
 from bsp.vertex.compiled.frame import Frame
 from bsp.vertex.compiled.inbox import Delivery
 from bsp.vertex.compiled.layouts.host_edges import HostEdges, bits_of
 from bsp.vertex.compiled.program import OUT, BothParameters
 from bsp.vertex.compiled.routines import declared, routines_for
+from bsp.vertex.compiled.run_arrays import RunArrays
 from bsp.vertex.pacing import Backlog, Window
 from bsp.vertex.replicas import Replica
 from bsp.vertex.stats import HostStats
@@ -48,7 +49,7 @@ class CompiledWorker:
         with Compiling(first.program, compiled):
             for routine in routines.always_needed:  # processes that start together share the compiling
                 routine.compiled(waits=False)
-            self._common = frame_setup.RunArrays(jobs, routines, self._given, self._edges, host.team.state, replica)
+            self._common = RunArrays(jobs, routines, self._given, self._edges, host.team.state, replica)
         self._channel = Channel(host, jobs, routines, self._edges, self._common)
         self._channels: dict[Any, Channel] = dict.fromkeys((message, declared(message)), self._channel)
         self._step = ""
@@ -137,10 +138,9 @@ class CompiledWorker:
         if self._prepared != (name, arriving):
             self._prepared, source = (name, arriving), (arriving or sending).frame
             frame.arrived, frame.arrived_items = source.inbox, source.item_lists or []
+            routine = sending.routines.run_vertices(name, arriving.routines if arriving else None)
             with sending.compiling:
-                frame.run_vertices = sending.routines.run_vertices(
-                    name, arriving.routines if arriving else None
-                ).address
+                frame.run_vertices = routine.address
             self._common.publish_after(name)
 
     def _channel_for(self, message: Messages) -> Channel:

@@ -13,7 +13,7 @@ from bsp.io.reading.columns import EdgeColumns
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.options import Options
 from bsp.io.reading.text.dialect import Dialect
-from bsp.io.reading.text.rows import Rows, Table
+from bsp.io.reading.text.rows import Table, TextRows
 from bsp.io.reading.text.sample import Sample
 from bsp.io.reading.values import ValueColumn
 from bsp.messages import counted
@@ -80,7 +80,7 @@ class AttributeEdges(Layout):
     def could_be_a_row(self, comment: str) -> bool:
         return bool(_ROW.fullmatch(comment))
 
-    def parse(self, rows: Rows, weighted: bool) -> Iterator[Batch]:
+    def parse(self, rows: TextRows, weighted: bool) -> Iterator[Batch]:
         import pyarrow.compute as pc
 
         sources, targets, third = map(rows.column, range(3))

@@ -12,7 +12,7 @@ from bsp.io.reading.cells import edges
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.options import Options
 from bsp.io.reading.text.dialect import BRACKETS, Dialect, Quotes
-from bsp.io.reading.text.rows import Rows
+from bsp.io.reading.text.rows import TextRows
 from bsp.io.reading.text.sample import Sample
 from bsp.io.reading.text.tokenizer import QUOTE, Fields, extent
 from bsp.io.reading.text.words import byte, signed, unsigned
@@ -38,7 +38,7 @@ class Giraph(Layout):
     def of(cls, sample: Sample, options: Options) -> "Giraph":
         return cls(traits=Traits("Giraph JSON", has_weights=True), dialect=Dialect(BRACKETS, Quotes.WITHIN_A_LINE))
 
-    def parse(self, rows: Rows, weighted: bool) -> Iterator[Batch]:
+    def parse(self, rows: TextRows, weighted: bool) -> Iterator[Batch]:
         degrees = rows.widths.astype(np.int32) // 2 - 1
         targets = np.empty(degrees.clip(0).sum(), np.uint32)
         if (row := _find_targets(rows.fields, len(degrees), targets)) >= 0:

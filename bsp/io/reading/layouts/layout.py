@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from bsp.graph.batches import Batch, Traits
 from bsp.io.reading.text.dialect import Dialect
-from bsp.io.reading.text.rows import Rows
+from bsp.io.reading.text.rows import TextRows
 from bsp.io.reading.text.sample import Line, Sample
 
 
@@ -28,7 +28,7 @@ class Layout(ABC):
     """For a CSV table of text, its number of columns. Arrow's reader then takes its quoted blocks."""
 
     @abstractmethod
-    def parse(self, rows: Rows, weighted: bool) -> Iterator[Batch]: ...
+    def parse(self, rows: TextRows, weighted: bool) -> Iterator[Batch]: ...
 
     def could_be_a_row(self, comment: str) -> bool:
         return len(self.dialect.split(comment.rstrip(self.dialect.separator))) in self.row_widths

@@ -11,7 +11,7 @@ from bsp.graph.batches import Batch, Traits, VertexBatch
 from bsp.io.reading.cells import count_rows, edges
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.text.dialect import Dialect, Quotes
-from bsp.io.reading.text.rows import Rows
+from bsp.io.reading.text.rows import TextRows
 
 RANKED_HEADER = ("id", "rank", "links")
 Rank = Literal["second", "last"] | None
@@ -31,7 +31,7 @@ class LinkLists(Layout):
         widths = range(2, 2**31)
         return cls(traits=traits, dialect=dialect, rank=rank, reads_links=reads_links, row_widths=widths)
 
-    def parse(self, rows: Rows, weighted: bool) -> Iterator[Batch]:
+    def parse(self, rows: TextRows, weighted: bool) -> Iterator[Batch]:
         is_link = np.ones(rows.firsts[-1] + rows.widths[-1], bool)
         is_link[rows.firsts] = False
         sources, degrees = rows.column(0), rows.widths.astype(np.int32) - (2 if self.rank else 1)

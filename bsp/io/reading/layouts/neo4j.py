@@ -7,7 +7,7 @@ from bsp.graph.batches import Batch, VertexBatch
 from bsp.io.reading.layouts.edges import EdgeList
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.layouts.vertices import VertexTable
-from bsp.io.reading.text.rows import Rows
+from bsp.io.reading.text.rows import TextRows
 
 LABELS = "_labels"
 
@@ -17,7 +17,7 @@ class Neo4jExport(Layout):
     nodes: VertexTable
     relationships: EdgeList
 
-    def parse(self, rows: Rows, weighted: bool) -> Iterator[Batch]:
+    def parse(self, rows: TextRows, weighted: bool) -> Iterator[Batch]:
         is_node = rows.column(0).lengths() > 0
         if is_node.any():
             yield from map(_with_bare_labels, self.nodes.parse(rows.only(is_node), weighted))

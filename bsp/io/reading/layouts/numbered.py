@@ -16,7 +16,7 @@ from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.limits import max_declared_vertices
 from bsp.io.reading.options import Options
 from bsp.io.reading.tally import ASYMMETRY
-from bsp.io.reading.text.rows import Rows
+from bsp.io.reading.text.rows import TextRows
 from bsp.io.reading.text.sample import Line, Sample
 from bsp.messages import quote
 
@@ -60,7 +60,7 @@ class MatrixMarket(Layout):
             width=_WIDTHS[values],
         )
 
-    def parse(self, rows: Rows, weighted: bool) -> Iterator[Batch]:
+    def parse(self, rows: TextRows, weighted: bool) -> Iterator[Batch]:
         rows.require_widths(self.width, self.width, f"{self.width}, as the banner says")
         yield _edges_among(self.numbered, rows, rows.firsts, weighted)
 
@@ -87,7 +87,7 @@ class Dimacs(Layout):
             form="a SOURCE TARGET WEIGHT" if arcs else "e SOURCE TARGET",
         )
 
-    def parse(self, rows: Rows, weighted: bool) -> Iterator[Batch]:
+    def parse(self, rows: TextRows, weighted: bool) -> Iterator[Batch]:
         tag, *parts = self.form.split()
         is_edge = rows.column(0).equal(tag)
         rows.require_widths(1 + len(parts), 1 + len(parts), f"'{self.form}'", is_edge)
@@ -109,7 +109,7 @@ def _problem_line(sample: Sample) -> Line:
     return next(others, sample.lines[-1])
 
 
-def _edges_among(count: int, rows: Rows, fields: np.ndarray, weighted: bool) -> EdgeBatch:
+def _edges_among(count: int, rows: TextRows, fields: np.ndarray, weighted: bool) -> EdgeBatch:
     """Edges from `source target [weight]` fields, whose ends must be among the numbered vertices."""
     sources, targets = rows.pick(fields), rows.pick(fields + 1)
     batch = edges(sources, targets, rows.pick(fields + 2) if weighted else None)

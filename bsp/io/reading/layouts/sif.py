@@ -13,7 +13,7 @@ from bsp.io.reading.columns import names_an_edge
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.options import Options
 from bsp.io.reading.text.dialect import BLANKS, Dialect, Quotes
-from bsp.io.reading.text.rows import Rows
+from bsp.io.reading.text.rows import TextRows
 from bsp.io.reading.text.sample import Sample
 
 _SUFFIX = re.compile(r"(?i)\.sif(\.(gz|bz2|zst|lz4))?$")
@@ -42,7 +42,7 @@ class Sif(Layout):
             start=sample.rows[0].end if options.header and sample.rows else 0,
         )
 
-    def parse(self, rows: Rows, weighted: bool) -> Iterator[Batch]:
+    def parse(self, rows: TextRows, weighted: bool) -> Iterator[Batch]:
         sources, degrees = rows.column(0), rows.widths.astype(np.int32) - _FIRST_TARGET
         sources.refuse(degrees == 0, "the row has 2 fields; expected 'SOURCE INTERACTION TARGET ...', or one vertex")
         yield VertexBatch(sources[degrees < 0].ids(), {})

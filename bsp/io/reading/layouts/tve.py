@@ -8,7 +8,7 @@ from bsp.graph.batches import Batch, Traits, VertexBatch
 from bsp.io.reading.cells import edges
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.options import Options
-from bsp.io.reading.text.rows import Rows
+from bsp.io.reading.text.rows import TextRows
 from bsp.io.reading.text.sample import HEAD_LINES, Sample
 from bsp.messages import quote
 
@@ -34,7 +34,7 @@ class Tve(Layout):
         declared = ({"vertices": second} if second else {}) if is_numbered else {"vertices": first, "edges": second}
         return cls(traits=Traits("labelled t/v/e graph", undirected=True), start=line.end, declared=declared)
 
-    def parse(self, rows: Rows, weighted: bool) -> Iterator[Batch]:
+    def parse(self, rows: TextRows, weighted: bool) -> Iterator[Batch]:
         tags = rows.column(0)
         is_vertex, is_edge = tags.equal("v"), tags.equal("e")
         tags.refuse(~(is_vertex | is_edge), "the row starts with {}; expected v or e, of one graph")

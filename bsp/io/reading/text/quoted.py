@@ -12,14 +12,14 @@ import pyarrow as pa
 from bsp.graph.arrays import from_texts, text_bytes, text_lengths, to_arrow
 from bsp.io.reading.cells import ArrowCells, Context
 from bsp.io.reading.layouts.layout import Layout
-from bsp.io.reading.text.rows import Rows, Table
+from bsp.io.reading.text.rows import Table, TextRows
 
 _QUOTE, _BACKSLASH = b'"\\'
 _UNUSUAL_FIRST, _UNUSUAL_LAST = (np.isin(np.arange(256), list(marks)) for marks in (b" \t\xc2#%\xef", b" \t\xa0"))
 
 
 class QuotedRows(Table):
-    def __init__(self, columns: list[pa.Array], context: Context, tokenized: Callable[[], Rows]) -> None:
+    def __init__(self, columns: list[pa.Array], context: Context, tokenized: Callable[[], TextRows]) -> None:
         self._columns, self._context, self._tokenized = columns, context, tokenized
         self.widths = np.zeros(len(columns[0]), np.uint32)
         for position, column in enumerate(columns):
@@ -31,7 +31,9 @@ class QuotedRows(Table):
         return ArrowCells(self._context, array, lambda row: self._tokenized().column(0).position(row), is_spelled=True)
 
 
-def read_quoted(data: np.ndarray, layout: Layout, context: Context, tokenized: Callable[[], Rows]) -> QuotedRows | None:
+def read_quoted(
+    data: np.ndarray, layout: Layout, context: Context, tokenized: Callable[[], TextRows]
+) -> QuotedRows | None:
     """The rows of `data`, which ends in a line end. `tokenized` is called only to find the line of a fault."""
     from pyarrow import csv
 

@@ -17,7 +17,7 @@ from bsp.io.reading.tally import COMMENT, Tally
 from bsp.io.reading.text import tokenizer
 from bsp.io.reading.text.dialect import Quotes
 from bsp.io.reading.text.quoted import read_quoted
-from bsp.io.reading.text.rows import Rows, Table
+from bsp.io.reading.text.rows import Table, TextRows
 from bsp.io.reading.text.sample import HEAD_LINES, Sample, take_sample
 from bsp.io.reading.text.words import PADDING
 
@@ -84,7 +84,7 @@ def _blocks(
     buffer = bytearray(min(BLOCK_BYTES, BLOCK_BYTES if stop is None else stop - start + 1) + PADDING)
     syntax, fields, filled = tokenizer.syntax_of(layout.dialect, comments != "never"), None, 0
 
-    def tokenized() -> tuple[Rows, int, int]:
+    def tokenized() -> tuple[TextRows, int, int]:
         """The rows of the block, how many bytes they take, and why the rest was left."""
         assert fields
         count, skipped, taken, outcome = tokenizer.tokenize(fields, size, syntax)
@@ -92,7 +92,7 @@ def _blocks(
             text = buffer[at : next(_LINE_END.finditer(buffer, at)).start()].decode(errors="replace")
             if layout.could_be_a_row(text):
                 context.tally.first.setdefault(COMMENT, (start + at, text))
-        return Rows(fields, count, start, context), taken, outcome
+        return TextRows(fields, count, start, context), taken, outcome
 
     with file.open_text(start, _REQUEST_BYTES) as stream:
         while True:

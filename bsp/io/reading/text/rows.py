@@ -32,7 +32,7 @@ class Table:
                 raise self.column(0).error(row, problem)
 
 
-class Rows(Table):
+class TextRows(Table):
     """What the tokenizer made of a block. Any of its fields can be picked, by an array of their indices."""
 
     def __init__(self, fields: Fields, count: int, offset: int, context: Context) -> None:
@@ -49,7 +49,7 @@ class Rows(Table):
             picks[self.widths <= position] = self._spare
         return Picked(self, picks, by_row=True)
 
-    def only(self, chosen: np.ndarray) -> "Rows":
+    def only(self, chosen: np.ndarray) -> "TextRows":
         """Some of the rows, to be read by column."""
         some = copy.copy(self)
         some.firsts, some.widths = self.firsts[chosen], self.widths[chosen]
@@ -61,7 +61,7 @@ class Rows(Table):
 
 @dataclass(eq=False)
 class Picked(Cells):
-    block: Rows
+    block: TextRows
     picks: np.ndarray
     by_row: bool = False
     """Whether there is one for each row. An absent cell has no place of its own."""
