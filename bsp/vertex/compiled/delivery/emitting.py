@@ -38,7 +38,8 @@ def emitter(compiled: CompiledProgram, is_listed: bool, may_cross: bool = True) 
         senders = advance(frame.senders, frame.direction_count * frame.frontier.task_starts[task])
         outgoing, finished, stride = pointer_like(frame.outgoing, example), frame.frontier.finished, frame.stride
         side = frame.broadcasts[0]
-        offsets, ends, part, part_end = side.offsets, side.ends, side.parts[0], 0
+        offsets, ends, part = side.offsets, side.ends, side.parts[0]
+        splitters, part_count = advance(frame.bounds, 1), frame.part_count
         position, passed = lane.position, lane.passed
         share, shift, mask = lane.share, frame.pushing.stripe_shift, frame.pushing.stripe_mask
         while passed < wanted:
@@ -57,19 +58,21 @@ def emitter(compiled: CompiledProgram, is_listed: bool, may_cross: bool = True) 
             index = key
             if both_ways:
                 side = frame.broadcasts[1 if key >= stride else 0]
-                index, offsets, ends, part_end = key - stride * (key >= stride), side.offsets, side.ends, 0
-            if uses_parts and not part.first <= index < part_end:
-                owner = owner_of(advance(frame.bounds, 1), frame.part_count, index)
-                part, part_end = side.parts[owner], frame.bounds[owner + 1]
+                index, offsets, ends = key - stride * (key >= stride), side.offsets, side.ends
+            if uses_parts:  # each time, since a queue gives its senders in no order
+                part = side.parts[owner_of(splitters, part_count, index)]
             if not (is_listed or both_ways):
-                ahead = offsets[senders[min(position + _AHEAD, counts.senders - 1)]]
+                coming = senders[min(position + _AHEAD, counts.senders - 1)]
+                ahead = offsets[coming]
                 prefetch(ends, ahead)
                 prefetch(ends, ahead + 16)
                 later = senders[min(position + 2 * _AHEAD, counts.senders - 1)]
                 prefetch(offsets, later)
                 prefetch(outgoing, later)
                 if crosses_weights:
-                    prefetch(part.weights, ahead - part.first_edge)
+                    its_part = side.parts[owner_of(splitters, part_count, coming)]
+                    prefetch(its_part.weights, ahead - its_part.first_edge)
+                    prefetch(its_part.weights, ahead - its_part.first_edge + 7)
 
             start, stop, first_edge = offsets[index], offsets[index + 1], part.first_edge
             is_changed = may_change and part.is_changed
