@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parents[1] / "docs"
 ROW = re.compile(
-    r"^\| ([^|]+, [a-z]+\d+) \| ((?!loading)[^|]+) \| [^|]+s \| [^|]+s \| ([\d.,]+)x \|(?: [^|]+s \|)?$", re.MULTILINE
+    r"^\| ([^|]+, [a-z]+\d+) \| ((?!loading|the built-in)[^|]+) \| [^|]+s \| [^|]+s \| ([\d.,]+)x \|(?: [^|]+s \|)?$",
+    re.MULTILINE,
 )
 
 
@@ -28,7 +29,7 @@ def main():
     axes.set(xlim=(min(*ratios, 1) / 2, 2 * max(ratios)), ylim=(len(ratios) - 0.4, -0.6))
     axes.xaxis.set_major_formatter("{x:.3g}x")
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_xlabel("the fastest peer's time over bsp's, on two cores")
+    axes.set_xlabel("the fastest peer's time over bsp's, measured on two cores")
     axes.tick_params(labelsize=8, left=False)
     axes.spines[["top", "right", "left"]].set_visible(False)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "bsp"}):
