@@ -11,14 +11,20 @@ ROW = re.compile(
     r"^\| ([^|]+, [a-z]+\d+) \| ((?!loading|the built-in)[^|]+) \| [^|]+s \| [^|]+s \| ([\d.,]+)x \|(?: [^|]+s \|)?$",
     re.MULTILINE,
 )
+SEARCH_ROW = re.compile(
+    r"^\| (?!the same)([^|]+) \| [^|]+ \| ([\d.]+)x / [^|]+ \| [^|]+ \| [^|]+ \| ([\d.]+)x / ", re.MULTILINE
+)
 
 
 def main():
-    closest = {}
-    for work, peer, spelled in ROW.findall((DOCS / "benchmarks.md").read_text()):
+    closest, page = {}, (DOCS / "benchmarks.md").read_text()
+    rows = ROW.findall(page)
+    for graph, of_sssp, of_bfs in SEARCH_ROW.findall(page):
+        rows += (f"sssp, {graph.strip('`')}", "scipy", of_sssp), (f"bfs, {graph.strip('`')}", "scipy", of_bfs)
+    for work, peer, spelled in rows:
         closest[work] = min(closest.get(work, (float("inf"),)), (float(spelled.replace(",", "")), peer))
     ratios = [ratio for ratio, _ in closest.values()]
-    labels = [f"{work} ({peer})" for work, (_, peer) in closest.items()]
+    labels = [f"{work} ({peer.partition(' (')[0]})" for work, (_, peer) in closest.items()]
 
     figure = Figure(figsize=(8, 0.8 + 0.24 * len(ratios)), layout="constrained")
     axes = figure.subplots()
