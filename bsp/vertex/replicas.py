@@ -104,7 +104,8 @@ class Replica:
         if started:
             notice = self._notice(started)
             for theirs in await self._gather(notice, [item for _, *items in notice.values() for item in items]):
-                self._apply(theirs if theirs is not notice else {})
+                if theirs is not notice:
+                    self._apply(theirs)
 
     async def _copy_edges(self, weighted: bool) -> None:
         own = [self._to_send(each.out_edges) for each in self._jobs]
