@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bsp.api.algorithm import algorithm
-    from bsp.api.conditions import Condition
-    from bsp.api.graph import Graph
-    from bsp.api.graph import GraphResult as Result
-    from bsp.api.opening import read, run_peers
-    from bsp.api.result import Column
+    from bsp.api.conditions.condition import Condition
+    from bsp.api.graphs.graph import Graph
+    from bsp.api.graphs.graph import GraphResult as Result
+    from bsp.api.graphs.opening import read, run_peers
+    from bsp.api.tables.result import Column
     from bsp.errors import BspError, InputError, NotConvergedError, ProgramError
-    from bsp.graph.adjacency import Adjacency
     from bsp.graph.arrays import to_arrow
+    from bsp.graph.edges.adjacency import Adjacency
     from bsp.graph.numbers import NO_VERTEX, VertexId
     from bsp.graph.partition import GraphPeer as Peer
     from bsp.graph.partition import Partition
@@ -37,12 +37,12 @@ __version__ = "0.3.0"
 # Loaded at first use, which keeps `import bsp` quick.
 _HOMES = {
     "api.algorithm": ["algorithm"],
-    "api.conditions": ["Condition"],
-    "api.graph": ["Graph"],
-    "api.opening": ["read", "run_peers"],
-    "api.result": ["Column", "Result"],
+    "api.conditions.condition": ["Condition"],
+    "api.graphs.graph": ["Graph"],
+    "api.graphs.opening": ["read", "run_peers"],
+    "api.tables.result": ["Column", "Result"],
     "errors": ["BspError", "InputError", "NotConvergedError", "ProgramError"],
-    "graph.adjacency": ["Adjacency"],
+    "graph.edges.adjacency": ["Adjacency"],
     "graph.arrays": ["to_arrow"],
     "graph.partition": ["Partition"],
     "jit": ["count_ones", "kernel", "prefetch", "trailing_zeros", "unowned"],

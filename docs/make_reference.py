@@ -10,7 +10,7 @@ from typing import get_args
 
 import bsp
 from bsp import algorithms
-from bsp.api.derivations import Merge
+from bsp.api.graphs.transformations import Merge
 from bsp.io.reading import options
 
 SECTIONS = {

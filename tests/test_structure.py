@@ -27,7 +27,7 @@ def test_no_files_import_each_other_even_for_types_or_inside_functions():
     imports = nx.DiGraph(
         (module.removesuffix(".__init__"), other) for module, tree in MODULES.items() for other in imported_by(tree)
     )
-    assert imports.has_edge("bsp.api.graph", "bsp.api.result")
+    assert imports.has_edge("bsp.api.graphs.graph", "bsp.api.tables.result")
     assert [group for group in nx.strongly_connected_components(imports) if len(group) > 1] == []
 
 

@@ -14,7 +14,7 @@ import psutil
 
 @functools.cache
 def _actors():
-    from bsp.api.context import GraphContext, RunOptions
+    from bsp.api.runs.context import GraphContext, RunOptions
     from bsp.io.inputs import Inputs
     from bsp.io.remembered import Reading
     from bsp.runtime.group import Group
@@ -24,7 +24,7 @@ def _actors():
 
 def with_bsp(path):
     """All that `bsp.read` does, from guessing the layout to the routes between partitions, but start the actors."""
-    from bsp.api.sources import graph_source, load
+    from bsp.api.graphs.sources import graph_source, load
     from bsp.graph.partition_data import PartitionSummary
     from bsp.io.reading.options import Options
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import bsp
 
 if TYPE_CHECKING:
-    from bsp.api.graph_stats import GraphStats
+    from bsp.api.graphs.graph_stats import GraphStats
 
 _COPIES_OF_TEXT = 4
 
@@ -13,8 +13,8 @@ _COPIES_OF_TEXT = 4
 @bsp.algorithm(weights=False)
 def info(graph: bsp.Graph) -> str:
     """Show how the input is read, what the graph is like, and the memory that a run needs."""
-    from bsp.api.graph_stats import graph_stats
-    from bsp.api.preview import label
+    from bsp.api.graphs.graph_stats import graph_stats
+    from bsp.api.tables.preview import label
 
     stats, has_weights = graph_stats(graph), graph.weighted or graph.ignores_weights
     facts = {
@@ -42,7 +42,7 @@ def info(graph: bsp.Graph) -> str:
 
 
 def _memory(graph: bsp.Graph, stats: "GraphStats", has_weights: bool) -> str:
-    from bsp.graph import memory
+    from bsp.graph.budget import memory
     from bsp.messages import counted
     from bsp.runtime.group import DEFAULT_THREADS
 

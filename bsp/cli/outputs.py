@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 import bsp
-from bsp.api import saving
+from bsp.api.graphs import saving
 from bsp.cli.progress import Progress
 from bsp.errors import BspError, InputError
 from bsp.io.reading.options import DOCUMENT_FORMATS
@@ -125,7 +125,7 @@ class Outputs:
                 stream.write(f"{account}\n".encode())
 
     def _show(self, rows: bsp.Result, progress: Progress) -> None:
-        from bsp.api.preview import aligned
+        from bsp.api.tables.preview import aligned
 
         table = rows.head(self._top or ROWS_ON_A_TERMINAL + 1).to_arrow()
         progress.stop()

@@ -9,13 +9,17 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import ProgramError
-from bsp.graph import arrays, assembly, derived_edges, id_index, memory, shuffling, splitters
-from bsp.graph.adjacency import Adjacency
+from bsp.graph import arrays
 from bsp.graph.arrays import read_only
-from bsp.graph.batches import Columns, EdgeBatch, Ids
+from bsp.graph.budget import memory
+from bsp.graph.budget.storage import Storage
+from bsp.graph.building import assembly, shuffling, splitters
+from bsp.graph.building.batches import Columns, EdgeBatch, Ids
+from bsp.graph.edges import reversing
+from bsp.graph.edges.adjacency import Adjacency
+from bsp.graph.ids import id_index
 from bsp.graph.numbers import NO_VERTEX
 from bsp.graph.partition_data import PartitionData, held_bytes
-from bsp.graph.storage import Storage
 from bsp.runtime import exchange
 from bsp.runtime.peer import Peer
 
@@ -107,7 +111,7 @@ class Partition:
         if not self.undirected and "in" not in self._data.edges:
             weight_type = None if self.edges.weights is None else np.float64
             storage = self.edges._storage.beside(self.edges.slots.nbytes * (2 if weight_type is None else 6))
-            reverse = derived_edges.mirrored_batches if storage.spills else derived_edges.reversed_batches
+            reverse = reversing.mirrored_batches if storage.spills else reversing.reversed_batches
             batches = list(map(storage.kept_batch, reverse(self.first, self.edges, self._number_type)))
             await self._build("in", batches, weight_type, self.edges.columns, storage)
         return self._data.edges.get("in", self.edges)
@@ -122,7 +126,7 @@ class Partition:
         if "simple" not in self._data.edges:
             self.require_memory(_SIMPLE_EDGE_BYTES * len(self.edges.slots), "each vertex's distinct neighbours")
             had_in_edges = "in" in self._data.edges
-            batches = [derived_edges.simple_batch(self.first, self.edges, await self.in_edges(), self._number_type)]
+            batches = [reversing.simple_batch(self.first, self.edges, await self.in_edges(), self._number_type)]
             if not had_in_edges:
                 self._data.edges.pop("in", None)
             await self._build("simple", batches, np.uint8, {}, self.edges._storage.beside(0))

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bsp.graph import arrays, edge_columns
-from bsp.graph.adjacency import Adjacency
-from bsp.graph.batches import Ids
-from bsp.graph.memory import spelled
+from bsp.graph import arrays
+from bsp.graph.budget.memory import spelled
+from bsp.graph.building.batches import Ids
+from bsp.graph.columns import edge_columns
+from bsp.graph.edges.adjacency import Adjacency
 from bsp.graph.numbers import NO_VERTEX
 
 if TYPE_CHECKING:
-    from bsp.graph.text_ids import TextOrder
+    from bsp.graph.ids.text_ids import TextOrder
 
 _IDS_PER_BISECTION = 1000
 """Looking one text up by bisection takes as long as hashing this many."""
@@ -43,7 +44,7 @@ class PartitionData:
         if isinstance(ids := arrays.as_ids(ids), np.ndarray) and self.text_order is None:
             converted = ids.astype(arrays.to_numpy(self.ids).dtype)
             return arrays.to_arrow(converted), converted == ids
-        from bsp.graph import text_ids
+        from bsp.graph.ids import text_ids
 
         if self.text_order is not None:
             return text_ids.as_texts(ids), np.ones(len(ids), bool)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import InputError
-from bsp.graph.casting import unwrapped
+from bsp.graph.columns.casting import unwrapped
 from bsp.io.python_values import as_array, as_ids, as_texts
 from bsp.io.reading.columns import id_column, names_an_edge
 from bsp.io.reading.options import Options

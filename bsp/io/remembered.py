@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from bsp.graph.batches import Traits
+from bsp.graph.building.batches import Traits
 from bsp.io.reading.options import FormatName, Options, Whether
 
 ROLES = "source", "target", "weight"

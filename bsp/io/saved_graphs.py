@@ -17,12 +17,13 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import InputError
-from bsp.graph import arrays, edge_columns
-from bsp.graph.adjacency import flaw_in_rows
-from bsp.graph.batches import Batch, Traits, Validation, VertexBatch, share_bounds
-from bsp.graph.derivation import Edges, Ends
+from bsp.graph import arrays
+from bsp.graph.budget.storage import IN_MEMORY, Storage
+from bsp.graph.building.batches import Batch, Traits, Validation, VertexBatch, share_bounds
+from bsp.graph.building.derivation import Edges, Ends
+from bsp.graph.columns import edge_columns
+from bsp.graph.edges.adjacency import flaw_in_rows
 from bsp.graph.partition_data import PartitionData
-from bsp.graph.storage import IN_MEMORY, Storage
 from bsp.io import mounts
 from bsp.io.manifests import GRAPH_SUFFIX, PART, SUCCESS
 from bsp.io.reading.files import InputFile

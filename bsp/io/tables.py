@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from bsp.errors import InputError
-from bsp.graph.batches import Batch, Source, Traits, Validation, share_bounds
+from bsp.graph.building.batches import Batch, Source, Traits, Validation, share_bounds
 from bsp.io.reading.cells import Context
 from bsp.io.reading.columnar import Chunk, EdgeTable, column_names
 from bsp.io.reading.options import Options

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from bsp import Result
-from bsp.api.preview import label
+from bsp.api.tables.preview import label
 from bsp.messages import counted
 from bsp.plotting import network, summaries
 from bsp.plotting.style import ACCENT, FAINT, INK, PLAIN, add_legend, name_panel, say_instead, short

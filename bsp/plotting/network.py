@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch
 
 from bsp import Graph, Result
-from bsp.api.preview import label
+from bsp.api.tables.preview import label
 from bsp.plotting import summaries
 from bsp.plotting.style import FAINT, INK, PLAIN, name_panel
 

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bsp.api.exporting import RowProgram
+from bsp.api.tables.exporting import RowProgram
 from bsp.graph import arrays
+from bsp.graph.ids.text_ids import as_texts, number_texts
 from bsp.graph.partition import GraphPeer
-from bsp.graph.text_ids import as_texts, number_texts
 
 TOP = 10
 BINS = 40

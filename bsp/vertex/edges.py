@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from bsp import thresholds
 from bsp.graph import arrays
-from bsp.graph.adjacency import Adjacency
 from bsp.graph.arrays import ranges, read_only
+from bsp.graph.edges.adjacency import Adjacency
 from bsp.vertex.fields import Field
 from bsp.vertex.texts import Texts
 

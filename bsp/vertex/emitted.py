@@ -12,8 +12,8 @@ import numpy as np
 
 from bsp import thresholds
 from bsp.graph import arrays
+from bsp.graph.budget.storage import Storage
 from bsp.graph.partition import Partition
-from bsp.graph.storage import Storage
 from bsp.vertex.fields import Field
 
 _COPIES = 4

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bsp.graph import arrays, symmetry
+from bsp.graph import arrays
+from bsp.graph.edges import symmetry
 from bsp.graph.partition import GraphPeer
 from bsp.vertex import state
 from bsp.vertex.edges import ADDED

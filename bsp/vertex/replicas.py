@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from bsp.graph import arrays
-from bsp.graph.adjacency import Adjacency
+from bsp.graph.edges.adjacency import Adjacency
 from bsp.runtime.host import HostPeer
 from bsp.vertex.edges import PackedEdges, ProgramEdges
 from bsp.vertex.faults import explained

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bsp.graph.id_index import GOLDEN
+from bsp.graph.ids.id_index import GOLDEN
 
 
 def mix(word: np.uint64) -> np.uint64:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import bsp
 from bsp.algorithms import betweenness, closeness
 from bsp.algorithms.centrality import batch, brandes, distances, sources
-from bsp.graph import memory
+from bsp.graph.budget import memory
 from tests.graphs import PARTITION_COUNTS, TEN_PAGES, Multigraph, multigraphs, table
 
 

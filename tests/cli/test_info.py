@@ -5,7 +5,7 @@ import networkx
 import pytest
 
 import bsp
-from bsp.api.graph_stats import graph_stats
+from bsp.api.graphs.graph_stats import graph_stats
 from bsp.cli.info import _memory, info
 from bsp.runtime import machine
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from bsp.api.sources import graph_source
+from bsp.api.graphs.sources import graph_source
 from bsp.io.reading.options import Options
 from tests.graphs import TEN_PAGES
 

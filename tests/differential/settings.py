@@ -10,7 +10,7 @@ import pytest
 import bsp
 from bsp import thresholds
 from bsp.algorithms import bfs, kcore, pagerank
-from bsp.graph import memory
+from bsp.graph.budget import memory
 from bsp.runtime import machine
 
 VERTICES, EDGES, EXTRA = 200, 800, 9

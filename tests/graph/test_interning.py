@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bsp.graph.interning import Interner
+from bsp.graph.ids.interning import Interner
 
 ENCODINGS = {
     "string": lambda texts: pa.array(texts, pa.string()),

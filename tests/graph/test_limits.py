@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import bsp
 from bsp.algorithms.scc import distinct_pairs
-from bsp.graph.derivation import Edges, Ends
-from bsp.graph.derived_edges import reversed_batches
+from bsp.graph.building.derivation import Edges, Ends
+from bsp.graph.edges.reversing import reversed_batches
 
 
 def test_one_long_integer_id_costs_only_its_own_length():

@@ -18,8 +18,8 @@ from hypothesis import strategies as st
 import bsp
 from bsp import thresholds
 from bsp.algorithms import bfs, pagerank, triangles, wcc
-from bsp.api import programs
-from bsp.graph import memory, storage
+from bsp.api.runs import programs
+from bsp.graph.budget import memory, storage
 from tests.graphs import PARTITION_COUNTS, multigraphs
 
 EDGES, BUDGET = 24_000_000, 380 << 20
@@ -157,7 +157,8 @@ def test_bad_options(options):
 
 WITHOUT_FALLOCATE = """
 import os, sys, bsp
-from bsp.graph import memory, storage
+from bsp.graph.budget import memory
+from bsp.graph.budget import storage
 del os.posix_fallocate
 budget = memory.Budget(memory.MemoryOptions(spill_dir=sys.argv[1]), 1 << 30, [0], 1)
 for size in 300_000, 5_000_000:

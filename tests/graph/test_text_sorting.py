@@ -2,7 +2,7 @@ import pyarrow as pa
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bsp.graph.text_sorting import sort_indices
+from bsp.graph.ids.text_sorting import sort_indices
 
 PIECES = st.sampled_from(["a", "b", "\0", "é", "\U0001f600", "http://example.org/", "1234567"])
 

@@ -12,7 +12,7 @@ import pytest
 import scipy.io
 
 import bsp
-from bsp.api.to_networkx import to_networkx
+from bsp.api.graphs.to_networkx import to_networkx
 
 IDS = {
     "integers": [0, 1, 2, 3, 4],

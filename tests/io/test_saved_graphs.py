@@ -11,7 +11,7 @@ from hypothesis import given
 
 import bsp
 from bsp.algorithms import pagerank, sssp, wcc
-from bsp.api import saving
+from bsp.api.graphs import saving
 from bsp.io import mounts, saved_graphs
 from bsp.vertex.compiled.layouts import tile_cache, tiles
 from tests.graphs import PARTITION_COUNTS, ROOT, multigraphs

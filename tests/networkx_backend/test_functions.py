@@ -20,7 +20,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bsp.algorithms
-from bsp.graph import memory
+from bsp.graph.budget import memory
 from bsp.networkx_backend import backend_info, conversion, interface
 
 pytestmark = pytest.mark.filterwarnings("ignore:Note. conversions to backend graphs are saved")

@@ -12,7 +12,8 @@ import pytest
 
 import bsp
 from bsp.algorithms import match
-from bsp.graph import assembly, memory
+from bsp.graph.budget import memory
+from bsp.graph.building import assembly
 from bsp.runtime import threads
 
 TRIANGLE = [(1, 2), (2, 3), (3, 1)]

@@ -13,7 +13,7 @@ import pytest
 
 import bsp
 from bsp.algorithms import wcc
-from bsp.graph import memory
+from bsp.graph.budget import memory
 from bsp.runtime import machine
 from tests.graphs import TEN_PAGES
 

@@ -17,8 +17,8 @@ from pyarrow.fs import SubTreeFileSystem
 
 import bsp
 from bsp.algorithms import pagerank, wcc
-from bsp.api.context import GraphContext, RunOptions
-from bsp.api.opening import _loaded
+from bsp.api.graphs.opening import _loaded
+from bsp.api.runs.context import GraphContext, RunOptions
 from bsp.errors import PeerLostError
 from bsp.io.inputs import Inputs
 from bsp.io.reading.source import Part
@@ -72,7 +72,7 @@ def restarts(caplog):
 @pytest.mark.parametrize(
     ("function", "call", "every", "resumed_at"),
     [
-        pytest.param("bsp.graph.loading.Share.accept", 1, None, None, id="loading"),
+        pytest.param("bsp.graph.building.loading.Share.accept", 1, None, None, id="loading"),
         pytest.param("bsp.vertex.compiled.worker.CompiledWorker.run", 8, None, None, id="in a superstep"),
         pytest.param("bsp.vertex.compiled.worker.CompiledWorker.run", 8, 3, 6, id="in a superstep, after a checkpoint"),
         pytest.param("bsp.vertex.checkpoint_format.write", 2, 3, 3, id="checkpointing"),
@@ -112,7 +112,7 @@ def test_earlier_results_are_made_again_even_from_those_since_dropped(links, cap
     with bsp.read(links, partitions=2) as graph:
         doubled = wcc(graph)["component"].map(lambda labels: 2 * labels)
         before = doubled.summary()
-        graph.run_peers(doom, "bsp.api.columns.summarised", 1)
+        graph.run_peers(doom, "bsp.api.tables.columns.summarised", 1)
         assert doubled.summary() == before
     assert restarts(caplog) == 1
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from bsp.errors import InputError
 from bsp.graph.arrays import is_text, text_lengths, text_scalar, to_arrow, to_numpy
-from bsp.graph.batches import EdgeBatch, Ids
+from bsp.graph.building.batches import EdgeBatch, Ids
 from bsp.io.reading.limits import LONG_ID, MAX_ID_BYTES, NOT_UTF8
 from bsp.io.reading.tally import INTEGER_ROWS, NEGATIVE, ODD_ID, TEXT_ROWS, Tally
 from bsp.messages import Origin, quote

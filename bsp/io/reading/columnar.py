@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bsp.graph import casting
 from bsp.graph.arrays import is_text, presence, to_numpy
-from bsp.graph.batches import Batch, Traits, VertexBatch
+from bsp.graph.building.batches import Batch, Traits, VertexBatch
+from bsp.graph.columns import casting
 from bsp.io.reading.cells import ArrowCells, Context, edges
 from bsp.io.reading.columns import EdgeColumns, edge_columns, folded, further_columns, id_column, value_columns
 from bsp.io.reading.options import Options

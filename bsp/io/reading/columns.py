@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from bsp.errors import InputError
 from bsp.graph.arrays import is_text, to_arrow, to_numpy
-from bsp.graph.batches import Columns, EdgeBatch, Ids
-from bsp.graph.casting import first_exact
-from bsp.graph.edge_columns import take
+from bsp.graph.building.batches import Columns, EdgeBatch, Ids
+from bsp.graph.columns.casting import first_exact
+from bsp.graph.columns.edge_columns import take
 from bsp.io.reading.cells import Cells, edges
 from bsp.io.reading.options import Options
 from bsp.messages import Origin, listing, quote

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.graph.arrays import presence, to_arrow, to_numpy
-from bsp.graph.batches import Batch, Traits
+from bsp.graph.building.batches import Batch, Traits
 from bsp.io.reading.cells import Context
 from bsp.io.reading.columnar import Chunk, EdgeTable, column_names
 from bsp.io.reading.files import InputFile

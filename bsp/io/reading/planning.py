@@ -6,7 +6,7 @@ from typing import IO
 from urllib.parse import unquote
 
 from bsp.errors import InputError
-from bsp.graph.batches import Traits
+from bsp.graph.building.batches import Traits
 from bsp.io.reading.columns import DIRECTIONS, KNOWN_NAMES, folded
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.guessing.graphs import guess_graph

@@ -4,8 +4,8 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple, Protocol
 
-from bsp.graph.batches import Batch, Traits, Validation, share_bounds
-from bsp.graph.coalescing import coalesce
+from bsp.graph.building.batches import Batch, Traits, Validation, share_bounds
+from bsp.graph.building.coalescing import coalesce
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.options import Options
 from bsp.io.reading.tally import Tally, conclude

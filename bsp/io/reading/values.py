@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.graph.arrays import from_texts, scattered, to_arrow, to_numpy
-from bsp.graph.casting import EXACT_IN_A_FLOAT
+from bsp.graph.columns.casting import EXACT_IN_A_FLOAT
 from bsp.io.reading.cells import Cells, first_failure
 from bsp.io.reading.guessing.spelling import is_integer, is_number
 from bsp.messages import printable

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from bsp.errors import BspError, ProgramError
-from bsp.graph.memory import spelled
+from bsp.graph.budget.memory import spelled
+from bsp.graph.edges.host_edges import HostEdges
 from bsp.jit import Routine, compiler
 from bsp.jit.callbacks import CallbackError
 from bsp.runtime.host import HostPeer
@@ -19,7 +20,6 @@ from bsp.vertex.compiled import frame_setup, handle, loop, output, reading
 from bsp.vertex.compiled.exchange import HostExchange
 from bsp.vertex.compiled.frame import Frame
 from bsp.vertex.compiled.inbox import HostInbox
-from bsp.vertex.compiled.layouts.host_edges import HostEdges
 from bsp.vertex.compiled.lists import ListFullError
 from bsp.vertex.compiled.needs import Needs
 from bsp.vertex.compiled.program import INTERPRET_HINT, CompiledProgram

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bsp.graph.adjacency import directory_of, position_of
 from bsp.graph.arrays import packed_indices, unpacked_indices
-from bsp.graph.id_index import GOLDEN
+from bsp.graph.edges.adjacency import directory_of, position_of
+from bsp.graph.edges.host_edges import HostEdges
+from bsp.graph.ids.id_index import GOLDEN
 from bsp.jit import Routine
 from bsp.jit.primitives import atomic_claim
 from bsp.runtime.codec import raw_bytes
 from bsp.runtime.host import HostPeer
 from bsp.vertex.compiled.frame import Frame
 from bsp.vertex.compiled.inbox import Delivery, HostInbox, checked_indices
-from bsp.vertex.compiled.layouts.host_edges import HostEdges
 from bsp.vertex.compiled.program import CompiledProgram
 
 _SPREAD = np.int64(GOLDEN.view(np.int64))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bsp import thresholds
+from bsp.graph.edges.host_edges import HostEdges
 from bsp.vertex.changes import CHANGE
 from bsp.vertex.combiners import First, Min
 from bsp.vertex.compiled import frontier
@@ -20,7 +21,6 @@ from bsp.vertex.compiled.frame import (
     Step,
     TaskCounts,
 )
-from bsp.vertex.compiled.layouts.host_edges import HostEdges
 from bsp.vertex.compiled.lists import RawList
 from bsp.vertex.compiled.ordered import batches
 from bsp.vertex.compiled.ordered.queue import empty_queue

@@ -7,12 +7,12 @@ import numpy as np
 
 from bsp.errors import BspError
 from bsp.graph import arrays
+from bsp.graph.edges.host_edges import SlotSpace
 from bsp.jit import Routine, kernel
 from bsp.jit.primitives import bit_count, first_bit
 from bsp.runtime.codec import raw_bytes
 from bsp.vertex.compiled.delivery.push import PIECES_PER_THREAD
 from bsp.vertex.compiled.frame import Binned, Frame
-from bsp.vertex.compiled.layouts.host_edges import SlotSpace
 from bsp.vertex.compiled.program import ARRIVED_ITEMS, EXTENT, CompiledProgram
 from bsp.vertex.compiled.routines import Routines
 from bsp.vertex.compiled.values import aligned

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bsp import thresholds
+from bsp.graph.edges.host_edges import HostEdges, Parts
 from bsp.vertex.compiled.choice import KEPT, LAYOUT_SHIFT, LISTED, LISTED_BROADCASTS, MARKS, ROOM
 from bsp.vertex.compiled.columns import column_list
 from bsp.vertex.compiled.delivery import push
@@ -16,7 +17,6 @@ from bsp.vertex.compiled.exchange import HostExchange
 from bsp.vertex.compiled.frame import Binned, EdgeRunsRecord, Frame, SenderLists, TilePart, Tiles
 from bsp.vertex.compiled.inbox import HostInbox, bin_shift
 from bsp.vertex.compiled.layouts import sender_lists, single_layout, tile_cache, tiles
-from bsp.vertex.compiled.layouts.host_edges import HostEdges, Parts
 from bsp.vertex.compiled.layouts.sender_lists import Transposed
 from bsp.vertex.compiled.routines import Routines
 from bsp.vertex.edges import column_of

@@ -7,6 +7,7 @@ import numpy as np
 
 from bsp import thresholds
 from bsp.graph.arrays import read_only
+from bsp.graph.edges.host_edges import HostEdges
 from bsp.jit import boxes
 from bsp.runtime.team import TeamState
 from bsp.vertex.compiled import aggregators, frontier, reading
@@ -21,7 +22,6 @@ from bsp.vertex.compiled.frame import (
     Side,
     Totals,
 )
-from bsp.vertex.compiled.layouts.host_edges import HostEdges
 from bsp.vertex.compiled.ordered import batches
 from bsp.vertex.compiled.output import RowLists
 from bsp.vertex.compiled.program import BothParameters, CompiledProgram

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from bsp import thresholds
+from bsp.graph.edges.host_edges import HostEdges, bits_of
 from bsp.runtime.host import HostPeer
 from bsp.vertex import changes
 from bsp.vertex.combiners import Messages
@@ -19,7 +20,6 @@ from bsp.vertex.compiled import frontier, snapshots
 from bsp.vertex.compiled.channel import Channel, Compiling
 from bsp.vertex.compiled.frame import Frame
 from bsp.vertex.compiled.inbox import Delivery
-from bsp.vertex.compiled.layouts.host_edges import HostEdges, bits_of
 from bsp.vertex.compiled.program import OUT, BothParameters
 from bsp.vertex.compiled.routines import declared, routines_for
 from bsp.vertex.compiled.run_arrays import RunArrays

@@ -12,7 +12,7 @@ import pytest
 
 import bsp
 from bsp.algorithms import pagerank
-from bsp.api import exporting
+from bsp.api.tables import exporting
 
 pytestmark = pytest.mark.parametrize("format", ["graphml", "gexf", "gml"])
 

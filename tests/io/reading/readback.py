@@ -7,8 +7,8 @@ from unittest import mock
 import msgpack
 import numpy as np
 
-from bsp.api.sources import graph_source, vertex_source
-from bsp.graph.batches import EdgeBatch, Validation
+from bsp.api.graphs.sources import graph_source, vertex_source
+from bsp.graph.building.batches import EdgeBatch, Validation
 from bsp.io.reading.options import Options
 from bsp.io.reading.text import reader
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import bsp
 from bsp.algorithms import pagerank
-from bsp.api import exporting
+from bsp.api.tables import exporting
 from bsp.cli.outputs import OutputOptions, Outputs
 
 AWKWARD = st.text(' \t\n\r",;#%=a1é\xa0', min_size=1, max_size=5) | st.sampled_from(

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bsp.graph import arrays
-from bsp.graph.batches import Batch, EdgeBatch, Ids, Traits, Validation, VertexBatch, share_bounds
+from bsp.graph.building.batches import Batch, EdgeBatch, Ids, Traits, Validation, VertexBatch, share_bounds
 from bsp.io.documents import xml_text
 from bsp.io.documents.reading.contents import AS_THE_GRAPH, UNDIRECTED, Contents
 from bsp.io.documents.reading.gexf import GexfParser

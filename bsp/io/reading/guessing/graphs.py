@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 
-from bsp.graph.batches import Traits
+from bsp.graph.building.batches import Traits
 from bsp.io.reading.columns import NEO4J_ENDS, edge_columns, folded, further_columns, names_an_edge
 from bsp.io.reading.guessing import neo4j
 from bsp.io.reading.guessing.foreign import refuse_foreign, refuse_misleading_rows

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from bsp.graph.batches import Traits
+from bsp.graph.building.batches import Traits
 from bsp.io.reading.columns import NEO4J_ENDS
 from bsp.io.reading.guessing.headers import rows_of
 from bsp.io.reading.layouts.neo4j import LABELS

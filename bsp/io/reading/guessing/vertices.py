@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from bsp.graph.batches import Traits
+from bsp.graph.building.batches import Traits
 from bsp.io.reading.columns import folded, id_column, value_columns
 from bsp.io.reading.guessing.headers import HeaderRule, rows_of
 from bsp.io.reading.guessing.separators import csv_width, guess_dialect, with_quotes

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bsp.graph.arrays import prefixed, to_numpy
-from bsp.graph.batches import Batch, Traits
+from bsp.graph.building.batches import Batch, Traits
 from bsp.io.reading.cells import ArrowCells, count_rows, edges
 from bsp.io.reading.columns import EdgeColumns
 from bsp.io.reading.layouts.layout import Layout

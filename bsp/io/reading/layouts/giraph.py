@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bsp.graph.arrays import to_arrow
-from bsp.graph.batches import Batch, Traits, VertexBatch
+from bsp.graph.building.batches import Batch, Traits, VertexBatch
 from bsp.io.reading.cells import edges
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.options import Options

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from bsp.graph.batches import Batch, Traits
+from bsp.graph.building.batches import Batch, Traits
 from bsp.io.reading.text.dialect import Dialect
 from bsp.io.reading.text.rows import TextRows
 from bsp.io.reading.text.sample import Line, Sample

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from bsp.graph.arrays import to_arrow
-from bsp.graph.batches import Batch, Traits, VertexBatch
+from bsp.graph.building.batches import Batch, Traits, VertexBatch
 from bsp.io.reading.cells import count_rows, edges
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.text.dialect import Dialect, Quotes

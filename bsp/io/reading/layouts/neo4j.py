@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bsp.graph.batches import Batch, VertexBatch
+from bsp.graph.building.batches import Batch, VertexBatch
 from bsp.io.reading.layouts.edges import EdgeList
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.layouts.vertices import VertexTable

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsp.graph.batches import Batch, EdgeBatch, Traits, VertexBatch
+from bsp.graph.building.batches import Batch, EdgeBatch, Traits, VertexBatch
 from bsp.io.reading.cells import edges
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.limits import max_declared_vertices

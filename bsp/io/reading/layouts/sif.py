@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bsp.graph.arrays import ranges, take
-from bsp.graph.batches import Batch, Traits, VertexBatch
+from bsp.graph.building.batches import Batch, Traits, VertexBatch
 from bsp.io.reading.cells import edges
 from bsp.io.reading.columns import names_an_edge
 from bsp.io.reading.layouts.layout import Layout

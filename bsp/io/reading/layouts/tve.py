@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bsp.graph.batches import Batch, Traits, VertexBatch
+from bsp.graph.building.batches import Batch, Traits, VertexBatch
 from bsp.io.reading.cells import edges
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.options import Options

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsp.graph.batches import VertexBatch
+from bsp.graph.building.batches import VertexBatch
 from bsp.io.reading.cells import count_rows
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.text.rows import Table

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsp.graph.batches import Batch, Traits, VertexBatch
+from bsp.graph.building.batches import Batch, Traits, VertexBatch
 from bsp.io.reading.cells import Context
 from bsp.io.reading.files import InputFile
 from bsp.io.reading.layouts.layout import Layout

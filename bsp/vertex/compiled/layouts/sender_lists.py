@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bsp.graph.adjacency import counter_type
-from bsp.graph.derived_edges import rows_ascend
+from bsp.graph.edges.adjacency import counter_type
+from bsp.graph.edges.host_edges import HostEdges, Parts, as_bitmap, edge_bounds
+from bsp.graph.edges.reversing import rows_ascend
 from bsp.jit import kernel
 from bsp.jit.primitives import borrow, prefetch
 from bsp.vertex.compiled.choice import SLOT_COST
-from bsp.vertex.compiled.layouts.host_edges import HostEdges, Parts, as_bitmap, edge_bounds
 
 _WANTED_TASKS = 512
 

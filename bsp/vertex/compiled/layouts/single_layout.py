@@ -12,11 +12,11 @@ import threading
 import numpy as np
 
 from bsp import thresholds
-from bsp.graph.adjacency import Adjacency
-from bsp.graph.derived_edges import rows_ascend
+from bsp.graph.edges.adjacency import Adjacency
+from bsp.graph.edges.host_edges import SlotSpace
+from bsp.graph.edges.reversing import rows_ascend
 from bsp.jit import kernel
 from bsp.vertex.compiled.layouts import tiles
-from bsp.vertex.compiled.layouts.host_edges import SlotSpace
 from bsp.vertex.compiled.layouts.tiles import RANK_MASK, SOURCE_SHIFT, SlotBlocks, TiledPart
 
 _STEPS = 16

@@ -14,7 +14,8 @@ import pyarrow as pa
 
 from bsp import thresholds
 from bsp.graph import arrays
-from bsp.graph.adjacency import Adjacency
+from bsp.graph.edges.adjacency import Adjacency
+from bsp.graph.edges.host_edges import HostEdges, Parts
 from bsp.graph.partition_data import PartitionData
 from bsp.io import saved_graphs
 from bsp.io.writing.locations import Location
@@ -24,7 +25,6 @@ from bsp.runtime.codec import raw_bytes
 from bsp.runtime.host import HostPeer
 from bsp.runtime.peer import Peer
 from bsp.vertex.compiled.layouts import tiles
-from bsp.vertex.compiled.layouts.host_edges import HostEdges, Parts
 from bsp.vertex.compiled.layouts.tiles import PADDING, SOURCE_SHIFT, EdgeRuns, SlotBlocks, TiledEdges, TiledPart
 
 FOLDER = "_cache"

@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bsp import thresholds
-from bsp.graph.adjacency import Adjacency, counter_type
+from bsp.graph.edges.adjacency import Adjacency, counter_type
+from bsp.graph.edges.host_edges import HostEdges, Parts, SlotSpace, as_bitmap
 from bsp.jit import kernel
 from bsp.jit.primitives import borrow, prefetch
-from bsp.vertex.compiled.layouts.host_edges import HostEdges, Parts, SlotSpace, as_bitmap
 
 SOURCE_SHIFT = 16
 RANK_MASK = (1 << SOURCE_SHIFT) - 1

@@ -1,0 +1,1 @@
+"""`Graph`: opening, transforming and saving one."""

@@ -1,0 +1,1 @@
+"""`Result` and `Column`, and the peer programs that count, cut and export their rows."""

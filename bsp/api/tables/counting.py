@@ -1,0 +1,106 @@
+"""The peer programs that count the values of a column. Each value is added up on the peer that its hash names."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from bsp.api.runs.programs import KeptTable, as_batch, to_keep
+from bsp.graph import arrays
+from bsp.graph.columns.casting import is_bytes
+from bsp.graph.ids.id_index import GOLDEN
+from bsp.graph.ids.interning import Interner
+from bsp.jit import kernel
+from bsp.runtime import exchange
+from bsp.runtime.peer import Peer
+
+_SAMPLES_PER_PEER = 64
+
+
+class _Counts(NamedTuple):
+    values: pa.Array
+    """Each value once."""
+    counts: np.ndarray
+    codes: np.ndarray
+    """For each value given that is not null, its place in `values`."""
+
+    @classmethod
+    def of(cls, values: pa.Array, weights: np.ndarray | None = None) -> "_Counts":
+        present = values.drop_null() if values.null_count else values
+        if arrays.is_text(values.type):  # several times as fast as Arrow's
+            codes, distinct = (interner := Interner()).encode(present), interner.texts()
+        else:
+            codes, distinct = arrays.to_numpy((coded := present.dictionary_encode()).indices), coded.dictionary
+        return cls(distinct, np.bincount(codes, weights, len(distinct)).astype(np.int64), codes)
+
+
+async def value_counts(peer: Peer, name: str, count_name: str, table: pa.RecordBatch) -> KeptTable:
+    totals, *_ = await _added_up(peer, _Counts.of(table.column(name)))
+    rows = as_batch({name: totals.values, count_name: arrays.to_arrow(totals.counts)})
+    return to_keep(await _sorted(peer, rows, [(count_name, "descending"), (name, "ascending")]))
+
+
+async def group_sizes(peer: Peer, name: str, size_name: str, table: pa.RecordBatch) -> KeptTable:
+    return await _for_each_row(peer, name, size_name, table, numbered=False)
+
+
+async def group_numbers(peer: Peer, name: str, number_name: str, table: pa.RecordBatch) -> KeptTable:
+    return await _for_each_row(peer, name, number_name, table, numbered=True)
+
+
+async def _for_each_row(peer: Peer, name: str, new_name: str, table: pa.RecordBatch, numbered: bool) -> KeptTable:
+    """The table with one more column: the count of each row's value, or its place among all the values."""
+    own = _Counts.of(table.column(name))
+    totals, order, ends = await _added_up(peer, own)
+    if numbered:
+        answers = totals.codes.astype(np.int64) + sum((await peer.all_gather(len(totals.values)))[: peer.index])
+    else:
+        answers = totals.counts[totals.codes]
+    own.counts[order] = np.concatenate(await peer.all_to_all(np.split(answers, ends[:-1])))
+    column = arrays.scattered(arrays.to_arrow(own.counts[own.codes]), arrays.presence(table.column(name)))
+    return to_keep(as_batch({**dict(zip(table.schema.names, table.columns, strict=True)), new_name: column}))
+
+
+async def _added_up(peer: Peer, own: _Counts) -> tuple[_Counts, np.ndarray, np.ndarray]:
+    """The totals of this peer's values; the order in which it sent its own; and where each sender's end."""
+    by_owner = [
+        rows for (rows,) in exchange.split(_hashes(own.values) % peer.count, peer.count, np.arange(len(own.values)))
+    ]
+    received = await peer.all_to_all([(arrays.take(own.values, rows), own.counts[rows]) for rows in by_owner])
+    values, counts = zip(*received, strict=True)
+    totals = _Counts.of(pa.concat_arrays(values), np.concatenate(counts))
+    return totals, np.concatenate(by_owner), np.cumsum(list(map(len, counts)))
+
+
+def _hashes(values: pa.Array) -> np.ndarray:
+    if pa.types.is_integer(values.type):
+        return arrays.to_numpy(values).astype(np.uint64) * GOLDEN >> np.uint64(40)
+    texts = values.cast(pa.large_binary()).view(pa.large_string()) if is_bytes(values.type) else values
+    texts, hashes = texts.cast(pa.large_string()), np.empty(len(values), np.uint64)
+    _hash_texts(arrays.read_only(arrays.text_bytes(texts)), arrays.text_lengths(texts), hashes)
+    return hashes
+
+
+@kernel
+def _hash_texts(data: np.ndarray, lengths: np.ndarray, hashes: np.ndarray) -> None:
+    start = 0
+    for at, length in enumerate(lengths):
+        mixed = np.uint64(0)
+        for byte in data[start : start + length]:
+            mixed = (mixed + byte) * GOLDEN
+        hashes[at], start = mixed >> np.uint64(40), start + length
+
+
+async def _sorted(peer: Peer, rows: pa.RecordBatch, keys: list[tuple[str, str]]) -> pa.RecordBatch:
+    """Sample sort. The splitters are sorted in among a peer's rows, which shows where to cut them."""
+    import pyarrow.compute as pc
+
+    picks = np.arange(0, len(rows), max(len(rows) // _SAMPLES_PER_PEER, 1))
+    sample = arrays.concatenated(await peer.all_gather(rows.take(arrays.to_arrow(picks)))).sort_by(keys)
+    if not len(sample):
+        return rows
+    splitters = sample.take(arrays.to_arrow(len(sample) * np.arange(1, peer.count) // peer.count))
+    order = arrays.to_numpy(pc.sort_indices(arrays.concatenated([splitters, rows]), keys)).astype(np.int64)
+    pieces = np.split(order - len(splitters), np.flatnonzero(order < len(splitters)))
+    received = await peer.all_to_all([rows.take(arrays.to_arrow(piece[piece >= 0])) for piece in pieces])
+    return arrays.concatenated(received).sort_by(keys)

@@ -1,0 +1,1 @@
+"""From batches of edges on any peer to partitions: for a graph that is read, derived or saved."""

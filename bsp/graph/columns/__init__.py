@@ -1,0 +1,1 @@
+"""The values that edges and vertices carry, as Arrow arrays."""

@@ -1,0 +1,1 @@
+"""A partition's edges as rows, a host's as one graph, and the operations on rows."""

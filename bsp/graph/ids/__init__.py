@@ -1,0 +1,1 @@
+"""Putting ids in order, so that their positions can stand for them."""

@@ -1,0 +1,167 @@
+"""Sets of integers that give each member its position in sorted order."""
+
+from typing import Protocol
+
+import numpy as np
+
+from bsp.errors import InputError
+from bsp.graph.budget.memory import SLOT_BYTES, Budget
+from bsp.jit import count_ones, kernel, prefetch, trailing_zeros
+
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+"""Multiplying by this spreads neighbouring integers over the high bits."""
+
+_ONE = np.uint64(1)
+_CHUNK = 1 << 16
+_GROUP = 256
+_FREE = np.uint32(2**32 - 1)
+_SLOTS_PER_MEMBER = 4
+"""So that few probes collide: each that does is a mispredicted branch."""
+
+
+class IdIndex(Protocol):
+    def add(self, ids: np.ndarray) -> None: ...
+
+    def sort(self) -> np.ndarray:
+        """The members in order. `positions` refers to the latest call."""
+
+    def positions(self, ids: np.ndarray) -> np.ndarray:
+        """The uint32 position of each id, which must be a member. Overwrites `ids` if that saves memory."""
+
+
+def index_for(lowest: int, highest: int, additions: int, budget: Budget) -> IdIndex:
+    """A bitmap if that is smaller than the ids to be added, so that memory never depends on how large an id is."""
+    is_dense = highest - lowest < min(16 * additions, budget.room) + (1 << 20)
+    return _Bitmap(lowest, highest, budget) if is_dense else _HashTable(budget)
+
+
+def _room_for_positions(ids: np.ndarray) -> np.ndarray:
+    return ids.view(np.uint32) if ids.itemsize == 4 and ids.flags.writeable else np.empty(len(ids), np.uint32)
+
+
+def _require_32_bits(count: int) -> None:
+    if count >= 2**31:
+        raise InputError(f"one partition would refer to {count:,} vertices, and at most 2**31 fit: raise --partitions")
+
+
+class _Bitmap:
+    def __init__(self, lowest: int, highest: int, budget: Budget) -> None:
+        self._lowest, self._budget = lowest, budget
+        self._words = np.zeros((highest - lowest) // 64 + 1, np.uint64)
+
+    def add(self, ids: np.ndarray) -> None:
+        _set_bits(self._words, self._lowest, ids)
+
+    def sort(self) -> np.ndarray:
+        self._before = np.empty(len(self._words), np.uint32)
+        _require_32_bits(total := _count_bits(self._words, self._before))
+        self._budget.require(SLOT_BYTES * total, "the vertices alone")
+        members = np.empty(total, np.int64)
+        _list_bits(self._words, self._lowest, members)
+        return members
+
+    def positions(self, ids: np.ndarray) -> np.ndarray:
+        out = _room_for_positions(ids)
+        _rank_bits(self._words, self._before, self._lowest, ids, out)
+        return out
+
+
+@kernel
+def _count_bits(words: np.ndarray, before: np.ndarray) -> int:
+    total = np.int64(0)
+    for at, word in enumerate(words):
+        before[at] = total
+        total += np.int64(count_ones(word))
+    return int(total)
+
+
+@kernel
+def _set_bits(words: np.ndarray, lowest: int, ids: np.ndarray) -> None:
+    for value in ids:
+        bit = np.uint64(value - lowest)
+        words[bit >> np.uint64(6)] |= _ONE << (bit & np.uint64(63))
+
+
+@kernel
+def _list_bits(words: np.ndarray, lowest: int, members: np.ndarray) -> None:
+    count = 0
+    for position, word in enumerate(words):
+        while word:
+            members[np.uint64(count)] = lowest + 64 * position + np.int64(trailing_zeros(word))
+            word &= word - _ONE
+            count += 1
+
+
+@kernel
+def _rank_bits(words: np.ndarray, before: np.ndarray, lowest: int, ids: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(ids)):
+        bit = np.uint64(ids[i] - lowest)
+        word = bit >> np.uint64(6)
+        out[i] = before[word] + count_ones(words[word] & ((_ONE << (bit & np.uint64(63))) - _ONE))
+
+
+class _HashTable:
+    """Open addressing. A slot holds a place in `_members`, which are in order after `sort`."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._members, self._count = np.empty(0, np.int64), 0
+        self._scratch = np.empty(_CHUNK, np.uint32)
+        self._grow(2 * _CHUNK)
+
+    def add(self, ids: np.ndarray) -> None:
+        for start in range(0, len(ids), _CHUNK):
+            if self._count + _CHUNK > len(self._members):
+                _require_32_bits(self._count)
+                self._budget.require(2 * (self._members.nbytes + self._slots.nbytes), "the vertices alone")
+                self._grow(2 * len(self._members))
+            self._probe(ids[start : start + _CHUNK], self._scratch)
+
+    def sort(self) -> np.ndarray:
+        _require_32_bits(self._count)
+        members = np.sort(self._members[: self._count])
+        self._refill(members)
+        return members
+
+    def positions(self, ids: np.ndarray) -> np.ndarray:
+        out = _room_for_positions(ids)
+        self._probe(ids, out)
+        return out
+
+    def _grow(self, capacity: int) -> None:
+        members = self._members[: self._count]
+        self._members, self._slots = np.empty(capacity, np.int64), np.empty(_SLOTS_PER_MEMBER * capacity, np.uint32)
+        self._refill(members)
+
+    def _refill(self, members: np.ndarray) -> None:
+        self._slots[:], self._count = _FREE, 0
+        self._probe(members, np.empty(len(members), np.uint32))
+
+    def _probe(self, ids: np.ndarray, out: np.ndarray) -> None:
+        shift = np.uint64(65 - len(self._slots).bit_length())
+        self._count = _find_or_insert(self._slots, shift, self._members, self._count, ids, out)
+
+
+@kernel
+def _find_or_insert(
+    slots: np.ndarray, shift: np.uint64, members: np.ndarray, count: int, ids: np.ndarray, out: np.ndarray
+) -> int:
+    """Ids are taken in groups, so that the cache misses of a group overlap."""
+    homes = np.empty(_GROUP, np.uint64)
+    for first in range(0, len(ids), _GROUP):
+        group, found = ids[first : first + _GROUP], out[first : first + _GROUP]
+        for i in range(len(group)):
+            mixed = np.uint64(group[i]) * GOLDEN
+            homes[i] = (mixed ^ mixed >> np.uint64(32)) * GOLDEN >> shift
+            prefetch(slots, homes[i])
+        for i in range(len(group)):
+            prefetch(members, slots[homes[i]])
+        for i in range(len(group)):
+            slot = homes[i]
+            while slots[slot] != _FREE and members[slots[slot]] != group[i]:
+                slot = (slot + _ONE) & np.uint64(len(slots) - 1)
+            if slots[slot] == _FREE:
+                slots[slot], members[count] = count, group[i]
+                count += 1
+            found[i] = slots[slot]
+    return count
