@@ -8,8 +8,6 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 import bsp
 from bsp.algorithms.centrality.batch import CellLayout, batch_size
 from bsp.algorithms.centrality.brandes import dependencies, footprint
@@ -58,28 +56,8 @@ def betweenness(
 async def scores(
     peer: bsp.Peer, sources: Sources, searches: int, weighted: bool, endpoints: bool, divisor: int
 ) -> dict[str, Any]:
-    partition, edges = peer.partition, peer.partition.edges
-    first_own, slots = partition.own_slots(edges).start, len(edges.slot_numbers)
-    partition.require_memory(len(edges.slots) + 8 * slots, "finding the repeated edges")
-    kept = lightest_copies(edges.offsets, edges.slots, edges.weights if weighted else None, first_own, slots)
-    edges = edges if kept.all() else edges.filtered(kept)
-    del kept
+    partition = peer.partition
+    edges = partition.without_repeats(partition.edges.bare(weights=weighted), "min")
     layout = CellLayout(peer, edges, sources, searches)
     scale = partition.num_vertices / max(sources.total, 1) if endpoints else sources.scale(partition)
     return {"betweenness": await dependencies(layout, weighted, endpoints) * scale / divisor}
-
-
-@bsp.kernel
-def lightest_copies(
-    offsets: np.ndarray, slots: np.ndarray, weights: np.ndarray | None, first_own: int, slot_count: int
-) -> np.ndarray:
-    """For each edge, whether it is no loop, and the first of the lightest of its copies."""
-    kept, chosen = np.zeros(len(slots), np.bool_), np.full(slot_count, -1)
-    for row in range(len(offsets) - 1):
-        for edge in range(offsets[row], offsets[row + 1]):
-            slot = slots[edge]
-            if chosen[slot] < offsets[row]:
-                kept[edge], chosen[slot] = slot != first_own + row, edge
-            elif weights is not None and weights[edge] < weights[chosen[slot]]:
-                kept[edge], kept[chosen[slot]], chosen[slot] = kept[chosen[slot]], False, edge
-    return kept

@@ -111,9 +111,7 @@ async def by_levels(layout: CellLayout, sums: Sums) -> None:
             touched.add(frontier, exchanged.sent)
             if not exchanged.anywhere:
                 break
-            count, depth = exchanged.remaining, depth + 1
-            for lanes in exchanged.arrived.values():
-                count = discover(lanes, seen, found, listed, count)
+            count, depth = discover(exchanged.arrived, seen, found, listed, exchanged.remaining), depth + 1
 
 
 async def by_weight(layout: CellLayout, sums: Sums) -> None:

@@ -1,20 +1,23 @@
 """Core numbers, by peeling (Batagelj and Zaversnik, 2003), on the simple undirected graph.
 
-For k = 0, 1, ... remove vertices with at most k neighbours left until there are none. Each peer follows the removals
-as far as they stay in its partition, and tells the others which of their vertices lost a neighbour. One peer
-finishes a small remainder, which has many values of k and little work for each.
+For k = 0, 1, ... remove vertices with at most k neighbours left until there are none. A host's threads share the counts
+and each follows its own queue of removals, as in PKC (Kabir and Madduri, 2017). Hosts tell each other which vertices
+lost neighbours, and one finishes a small remainder, which has many values of k and little work for each.
 """
 
-import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import bsp
-from bsp.algorithms.grouping import LonePeer, edges_at
 
 EDGES_THAT_FIT = 1 << 22
-"""One peer finishes once this many are left, counting both directions."""
+"""One host finishes once this many are left, counting both directions."""
+SHARED_QUEUE = 512
+"""A queue of so many vertices is divided among the threads."""
+EDGES_IN_A_TASK = 1 << 18
+"""After so many a thread gives back its queue, since the others' may have run out."""
 NONE_LEFT = 2**31 - 1
 
 
@@ -33,55 +36,141 @@ def kcore(graph: bsp.Graph) -> bsp.Result:
 
 
 async def core_numbers(peer: bsp.Peer) -> dict[str, Any]:
-    return {"core": (await peeled(peer, await peer.partition.simple_edges(), EDGES_THAT_FIT)).astype(np.int64)}
+    partition = peer.partition
+    cores = await partition.on_host(cores_on_host, await partition.simple_edges(), EDGES_THAT_FIT)
+    return {"core": cores[partition.host_rows]}
 
 
-async def peeled(peer: Any, edges: bsp.Adjacency, edges_that_fit: int) -> np.ndarray:
-    own = edges.slots_owned_by(peer.index)
-    # For a vertex here, how many neighbours it has left, or its core number if that is more. For another peer's
-    # vertex, how many it has lost since that peer was last told.
-    counts = np.zeros(len(edges.slot_numbers), np.int32)
-    degrees = counts[own]
-    degrees[:] = edges.degrees
-    remaining, k, removed = np.arange(len(degrees)), -1, np.empty(0, np.int64)
-    scratch = np.empty_like(remaining), np.empty(len(counts), np.int64)
+class Peeling:
+    """The removals from some rows, whose slots past the rows are other hosts' vertices."""
+
+    def __init__(
+        self, offsets: np.ndarray, slots: np.ndarray, slot_count: int, threads: int, parallel: Callable
+    ) -> None:
+        self._rows, self._threads, self._parallel, size = (offsets, slots), threads, parallel, len(offsets) - 1
+        self.counts = np.zeros(slot_count, np.int32)
+        """For each slot, its neighbours less those that have been removed. Another host's starts from 0."""
+        self.counts[:size], self.cores = np.diff(offsets), np.empty(size, np.int64)
+        self.remaining = np.array_split(np.arange(size, dtype=np.uint32), threads)
+        self._queues = np.empty((threads, size + 1), np.uint32)
+
+    def survey(self, k: int) -> tuple[int, np.ndarray, int]:
+        """Of the vertices with more than k neighbours: the least count, those that have it, and the sum of all."""
+        is_long = sum(map(len, self.remaining)) > 256 * SHARED_QUEUE
+        found = (self._parallel if is_long else map)(lambda some: survivors(some, self.counts, k), self.remaining)
+        remaining, leasts, lowest, totals = zip(*found, strict=True)
+        self.remaining, least = list(remaining), min(leasts)
+        lowest = tuple(some for own, some in zip(leasts, lowest, strict=True) if own == least)
+        return least, np.concatenate(lowest), sum(totals)
+
+    def remove(self, vertices: np.ndarray, k: int) -> None:
+        """These, and all that then fall to k."""
+
+        def peeled(some: np.ndarray, queue: np.ndarray, is_shared: bool = True) -> np.ndarray:
+            queue[: len(some)] = some
+            stop_at = SHARED_QUEUE if self._threads > 1 and not is_shared else len(queue)
+            return peel(self._rows, k, self.counts, self.cores, queue, len(some), is_shared, stop_at)
+
+        while len(vertices):
+            if len(vertices) >= SHARED_QUEUE and self._threads > 1:
+                vertices = np.concatenate(self._parallel(peeled, np.array_split(vertices, self._threads), self._queues))
+            else:
+                vertices = peeled(vertices, self._queues[0], is_shared=False).copy()
+
+    def finish(self) -> np.ndarray:
+        """Without other hosts. Returns the core numbers."""
+        k, lowest, _ = self.survey(-1)
+        while k != NONE_LEFT:
+            self.remove(lowest, k)
+            k, lowest, _ = self.survey(k)
+        return self.cores
+
+
+async def cores_on_host(host: bsp.HostPartition, edges_that_fit: int) -> np.ndarray:
+    peeling, k = Peeling(host.offsets, host.slots, host.slot_count, host.threads, host.parallel), -1
+    if host.peer.count == 1:
+        return peeling.finish()
+    mirrors, losses = await host.mirrors(), peeling.counts[host.first_mirror :]
     while True:
-        slots = np.sort(peel(edges.offsets, edges.slots, own.start, own.stop, k, counts, removed, *scratch))
-        # If no peer has anything to tell, k is done with; so each says at once what the next could be.
-        remaining, least, size = (remaining, k, 0) if len(slots) else survivors(remaining, degrees, k)
-        cuts, losses = (
-            np.searchsorted(slots, edges.slot_bounds).tolist(),
-            np.array([edges.slot_numbers[slots], counts[slots]]),
-        )
-        counts[slots] = 0
-        reports = [[least, size, losses[:, low:high] if low < high else None] for low, high in itertools.pairwise(cuts)]
-        leasts, sizes, told = zip(*await peer.all_to_all(reports), strict=True)
-        if min(leasts) == k:
-            numbers, amounts = np.hstack([losses[:, :0], *(part for part in told if part is not None)])
-            removed = lose(degrees, k, numbers - peer.partition.first, amounts)
-        elif min(leasts) == NONE_LEFT:
-            return degrees
-        elif sum(sizes) <= edges_that_fit and peer.count > 1:
-            degrees[remaining] = await finish(peer, edges, remaining, degrees[remaining])
-            return degrees
-        else:
-            k = min(leasts)
-            removed = remaining[degrees[remaining] == k] if least == k else removed[:0]
+        # If no host has anything to tell, k is done with; so each says at once what the next could be.
+        touched = np.flatnonzero(losses != 0)
+        least, lowest, size = (k, touched[:0], 0) if len(touched) else peeling.survey(k)
+        told = await mirrors.send(touched, losses[touched], note=(least, size))
+        losses[touched], (leasts, sizes) = 0, told.notes.T
+        if told.total:
+            peeling.remove(lose(peeling.counts, k, *told.columns), k)
+        elif sizes.sum() <= edges_that_fit:
+            return await finish_on_one_host(host, mirrors, peeling)
+        elif (k := int(leasts.min())) == least:
+            peeling.remove(lowest, k)
 
 
-async def finish(peer: bsp.Peer, edges: bsp.Adjacency, remaining: np.ndarray, degrees: np.ndarray) -> np.ndarray:
-    """The core numbers of the remaining vertices, from peer 0, which needs no barriers for them."""
-    bounds = np.cumsum([0, *await peer.all_gather(len(remaining))])
-    places = np.full(peer.partition.size, -1, np.int32)
-    places[remaining] = np.arange(*bounds[peer.index : peer.index + 2])
-    places = await peer.partition.per_slot(edges, places)
-    rows = degrees, among(edges.offsets, edges.slots, remaining, places, np.empty(degrees.sum() + 1, np.uint32))
-    received, cores = await peer.all_to_all([rows, *[None] * (peer.count - 1)]), degrees[:0]
-    if peer.index == 0:
-        degrees, slots = map(np.concatenate, zip(*received, strict=True))
-        rest = bsp.Adjacency(np.append(0, np.cumsum(degrees)), slots, None, np.arange(bounds[-1]), bounds[[0, -1]], [])
-        cores = await peeled(LonePeer(), rest, 0)
-    return (await peer.all_to_all(np.split(cores, bounds[1:-1])))[0]
+async def finish_on_one_host(host: bsp.HostPartition, mirrors: bsp.Mirrors, peeling: Peeling) -> np.ndarray:
+    remaining, places = np.concatenate(peeling.remaining), np.full(host.slot_count, -1, np.int32)
+    before = sum((await host.peer.all_gather(len(remaining)))[: host.peer.index])
+    places[remaining] = before + np.arange(len(remaining))
+    places[host.first_mirror :] = await mirrors.broadcast(places[: host.size])
+    offsets = np.append(0, np.cumsum(peeling.counts[remaining]))
+    neighbors = among(host.offsets, host.slots, remaining, places, np.empty(offsets[-1] + 1, np.uint32))
+    gathered = await host.peer.request(np.zeros(len(remaining), int), bsp.to_arrow(neighbors, offsets=offsets))
+    (rows,) = gathered.columns
+    rest = Peeling(bsp.to_numpy(rows.offsets), bsp.to_numpy(rows), len(rows), host.threads, host.parallel)
+    (peeling.cores[remaining],) = await gathered.reply(rest.finish())
+    return peeling.cores
+
+
+@bsp.kernel
+def peel(
+    rows: tuple[np.ndarray, np.ndarray],
+    k: int,
+    counts: np.ndarray,
+    cores: np.ndarray,
+    queue: np.ndarray,
+    length: int,
+    is_shared: bool,
+    stop_at: int,
+) -> np.ndarray:
+    """Remove the vertices in the queue, and add those that fall to k. Returns what is left of it if it stops early."""
+    (offsets, slots), head, tail, work = rows, 0, length, 0
+    while head < tail and tail - head < stop_at and (work < EDGES_IN_A_TASK or not is_shared):
+        bsp.prefetch(offsets, queue[min(head + 8, tail - 1)])
+        bsp.prefetch(slots, offsets[queue[min(head + 4, tail - 1)]])
+        vertex = queue[head]
+        cores[vertex], head, work = k, head + 1, work + offsets[vertex + 1] - offsets[vertex]
+        for edge in bsp.edges_at(offsets, vertex):  # without a branch to mispredict
+            queue[np.uint64(tail)] = slot = slots[edge]
+            if is_shared:
+                count = bsp.atomic_add(counts, slot, -1)
+            else:
+                count = counts[slot]
+                counts[slot] = count - 1
+            tail += count == k + 1
+    return queue[head:tail]
+
+
+@bsp.kernel
+def survivors(vertices: np.ndarray, counts: np.ndarray, k: int) -> tuple[np.ndarray, int, np.ndarray, int]:
+    """Those with more than k neighbours, in place of `vertices`; their least count, who has it, and their sum."""
+    lowest, kept, tied, least, total = np.empty(len(vertices) + 1, np.uint32), np.uint64(0), np.uint64(0), NONE_LEFT, 0
+    for vertex in vertices:
+        count = counts[vertex] if counts[vertex] > k else NONE_LEFT
+        if count < least:
+            least, tied = count, np.uint64(0)
+        vertices[kept] = lowest[tied] = vertex
+        kept, tied = kept + np.uint64(count != NONE_LEFT), tied + np.uint64(count == least)
+        total += count * (count != NONE_LEFT)
+    return vertices[:kept], least, lowest[:tied], total
+
+
+@bsp.kernel
+def lose(counts: np.ndarray, k: int, vertices: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """Add the changes, which are negative, to the counts. Returns the vertices that fall to k or below."""
+    fallen, count = np.empty(len(vertices), np.uint32), 0
+    for at, vertex in enumerate(vertices):
+        fallen[count] = vertex
+        count += counts[vertex] > k >= counts[vertex] + changes[at]
+        counts[vertex] += changes[at]
+    return fallen[:count]
 
 
 @bsp.kernel
@@ -89,62 +178,7 @@ def among(offsets: np.ndarray, slots: np.ndarray, rows: np.ndarray, places: np.n
     """The places of these rows' neighbours, where they have one."""
     count = np.uint64(0)
     for row in rows:
-        for edge in edges_at(offsets, row):
+        for edge in bsp.edges_at(offsets, row):
             out[count] = place = places[slots[edge]]
             count += np.uint64(place >= 0)
     return out[:count]
-
-
-@bsp.kernel
-def survivors(indices: np.ndarray, degrees: np.ndarray, k: int) -> tuple[np.ndarray, int, int]:
-    """Those with more than k neighbours, in place of `indices`; and the least and the sum of their degrees."""
-    count, least, total = 0, NONE_LEFT, 0
-    for index in indices:
-        degree, indices[count] = degrees[np.uint64(index)], index
-        count, total = count + (degree > k), total + degree * (degree > k)
-        least = min(least, degree if degree > k else NONE_LEFT)
-    return indices[:count], least, total
-
-
-@bsp.kernel
-def peel(
-    offsets: np.ndarray,
-    slots: np.ndarray,
-    first_own: int,
-    end_own: int,
-    k: int,
-    counts: np.ndarray,
-    removed: np.ndarray,
-    queue: np.ndarray,
-    touched: np.ndarray,
-) -> np.ndarray:
-    """Remove these vertices and all here that then fall to k. Returns the other peers' slots that lost neighbours."""
-    for position, index in enumerate(removed):
-        queue[position] = index
-    head, tail, touches = 0, len(removed), 0
-    while head < tail:
-        for edge in edges_at(offsets, queue[head]):
-            slot = slots[edge]
-            if not first_own <= slot < end_own:
-                touched[touches] = slot
-                touches += counts[slot] == 0
-                counts[slot] += 1
-            elif counts[slot] > k:
-                counts[slot] -= 1
-                if counts[slot] == k:
-                    queue[tail] = slot - first_own
-                    tail += 1
-        head += 1
-    return touched[:touches]
-
-
-@bsp.kernel
-def lose(degrees: np.ndarray, k: int, indices: np.ndarray, losses: np.ndarray) -> np.ndarray:
-    """Take the losses off the degrees. Returns the vertices that fall to k, in place of `indices`."""
-    fallen = 0
-    for position, index in enumerate(indices):
-        if degrees[index] > k:
-            degrees[index] = max(degrees[index] - losses[position], k)
-            indices[fallen] = index
-            fallen += degrees[index] == k
-    return indices[:fallen]

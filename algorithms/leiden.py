@@ -13,16 +13,13 @@ from typing import Any
 import numpy as np
 
 import bsp
-from bsp.algorithms.communities.levels import Level, contracted, first_level
+from bsp.algorithms.communities.levels import PURPOSE, Level, contracted, first_level
 from bsp.algorithms.communities.moves import Mover
-from bsp.algorithms.grouping import Groups, joins_equals
 from bsp.algorithms.modularity import check_resolution, modularity_of
 from bsp.algorithms.wcc import least_connected
 
 EDGES_THAT_FIT = 1 << 20
 """One peer finishes a contracted graph of up to this many edges and vertices, which saves the barriers."""
-BYTES_PER_END = 20
-"""The most that contraction takes for each end of an edge: what a peer merges, what it receives, and the new level."""
 
 log = logging.getLogger(__name__)
 
@@ -70,8 +67,6 @@ async def communities(
     peer: bsp.Peer, resolution: float, seed: int, weighted: bool, iterations: int, edges_that_fit: int
 ) -> dict[str, Any]:
     partition = peer.partition
-    ends = len(partition.edges.slots) * (1 if partition.undirected else 2)
-    partition.require_memory(ends * (BYTES_PER_END + 4 * weighted + 4 * (not partition.undirected)), "Leiden's levels")
     level = await first_level(peer, weighted)
     total, labels = await peer.total(level.strengths.sum()), level.numbers
     mover = Mover(resolution, total or 1.0, seed)
@@ -79,9 +74,9 @@ async def communities(
         labels = await iterate(mover, level, labels, edges_that_fit)
     labels, edges = (await mover.move(level, labels))[level.own], partition.edges
     del level
-    labels = await partition.per_slot(edges, labels)
-    inside = edges.filtered(joins_equals(edges.offsets, edges.slots, partition.own_slots(edges).start, labels))
-    least = await least_connected(peer, inside)
+    labels, inside = await partition.per_slot(edges, labels), partition.empty(edges.count, bool, PURPOSE)
+    mark_equal_ends(edges.offsets, edges.slots, partition.own_slots(edges).start, labels, inside)
+    least = await least_connected(peer, edges.bare().filtered(inside))
     return {"community": await partition.ids_of(least), "number": least}
 
 
@@ -93,14 +88,26 @@ async def iterate(mover: Mover, level: Level, labels: np.ndarray, edges_that_fit
         if (parts := await mover.refine(level, labels)) is None:
             labels = level.numbers
             break
-        roots, groups = parts[level.own] == level.numbers, Groups(peer, level.bounds, labels[level.own])
+        roots = parts[level.own] == level.numbers
+        groups, group_of = await bsp.Mirrors.of(peer, labels[level.own], level.bounds)
         level, numbers = await contracted(level, parts, edges_that_fit)
-        labels = (await groups.least(groups.of, numbers))[groups.of[roots]]
-        contractions.append(Groups(peer, level.bounds, numbers))
+        labels = (await groups.broadcast(await groups.reduce(numbers, "min", group_of)))[group_of[roots]]
+        contractions.append(await bsp.Mirrors.of(peer, numbers, level.bounds))
     else:
-        labels = np.concatenate(await peer.all_to_all([labels, *[labels[:0]] * (peer.count - 1)]))
+        (labels,) = await peer.exchange(np.zeros(len(labels), np.int32), labels)
         if peer.index == 0:
             labels = await iterate(dataclasses.replace(mover), level.alone(), labels, edges_that_fit)
-    for groups in reversed(contractions):
-        labels = (await groups.fetch(labels))[groups.of]
+    for merged, slots in reversed(contractions):
+        labels = (await merged.broadcast(labels))[slots]
     return labels
+
+
+@bsp.kernel
+def mark_equal_ends(
+    offsets: np.ndarray, slots: np.ndarray, first_slot: int, labels: np.ndarray, equal: np.ndarray
+) -> None:
+    """For each edge, whether the slots at its ends have the same label."""
+    for row in range(len(offsets) - 1):
+        label = labels[first_slot + row]
+        for edge in bsp.edges_at(offsets, row):
+            equal[edge] = labels[slots[edge]] == label

@@ -16,8 +16,7 @@ import numpy as np
 
 import bsp
 from bsp.algorithms.communities.levels import greatest_weight
-from bsp.algorithms.grouping import Groups, edges_at, number_type
-from bsp.algorithms.grouping.labels import with_ids
+from bsp.algorithms.labels import with_ids
 
 
 def check_resolution(resolution: float) -> None:
@@ -81,12 +80,12 @@ async def sums(peer: bsp.Peer, column: Any, weighted: bool) -> tuple[float, floa
     if column.null_count:
         vertex = partition.ids.filter(column.is_null())[0].as_py()
         raise bsp.InputError(f"the vertex {vertex!r} has no label, and modularity needs one for every vertex")
-    labels: np.ndarray = np.from_dlpack(column).astype(number_type(partition.num_vertices))
-    groups = Groups(peer, partition.bounds, await partition.per_slot(edges, labels))
+    labels = bsp.to_numpy(column).astype(partition.number_type)
+    groups, group_of = await bsp.Mirrors.of(peer, await partition.per_slot(edges, labels))
     weights, unit = (edges.weights, await greatest_weight(peer)) if weighted else (None, 1.0)
     strengths, first = np.zeros(len(groups)), partition.own_slots(edges).start
-    inner = tally((edges.offsets, edges.slots), weights, unit, first, partition.undirected, groups.of, strengths)
-    owned = groups.added_up(await groups.to_owners(strengths))
+    inner = tally((edges.offsets, edges.slots), weights, unit, first, partition.undirected, group_of, strengths)
+    owned = await groups.reduce(strengths, "sum")
     return inner, owned.sum(), (owned * owned).sum()
 
 
@@ -98,7 +97,7 @@ def tally(
     (offsets, slots), inner = bsp.unowned(rows), 0.0
     for row in range(len(offsets) - 1):
         slot, inside, total = first_slot + row, 0.0, 0.0
-        for edge in edges_at(offsets, row):
+        for edge in bsp.edges_at(offsets, row):
             weight, group = 1.0 if weights is None else weights[edge] / unit, groups[slots[edge]]
             if not undirected or slots[edge] == slot:  # otherwise the edge is also in the row of its other end
                 strengths[group] += weight

@@ -16,7 +16,6 @@ from typing import Any
 import numpy as np
 
 import bsp
-from bsp.algorithms.grouping import Groups, edges_at, number_type, rank_in_place
 
 ALWAYS_FITS = 1 << 20
 """One peer finishes a graph of up to this many edges, even if that is more than its share."""
@@ -64,7 +63,7 @@ async def components(peer: bsp.Peer, edges_that_fit: int) -> dict[str, Any]:
 async def between_components(partition: bsp.Partition, labels: np.ndarray) -> Edges:
     """They are found a range of rows at a time, since it is not known beforehand whether they will fit."""
     graph, pieces, count = partition.edges, [], 0
-    known: np.ndarray = np.where(graph.degrees > 0, labels, bsp.NO_VERTEX).astype(number_type(partition.num_vertices))
+    known: np.ndarray = np.where(graph.degrees > 0, labels, bsp.NO_VERTEX).astype(partition.number_type)
     slot_labels = await partition.per_slot(graph, known)
     cuts = np.searchsorted(graph.offsets, range(EDGES_AT_ONCE, len(graph.slots), EDGES_AT_ONCE))
     for low, high in itertools.pairwise([0, *cuts, partition.size]):
@@ -82,8 +81,8 @@ async def apply(partition: bsp.Partition, rules: Rules, labels: np.ndarray) -> n
 
 
 async def least_members(peer: bsp.Peer, labels: np.ndarray) -> np.ndarray:
-    groups = Groups(peer, peer.partition.bounds, labels.astype(number_type(peer.partition.num_vertices)))
-    return (await groups.least(groups.of, peer.partition.numbers))[groups.of]
+    groups, slots = await bsp.Mirrors.of(peer, labels)
+    return (await groups.broadcast(await groups.reduce(peer.partition.numbers, "min", slots)))[slots]
 
 
 async def by_source(peer: bsp.Peer, sources: np.ndarray, targets: np.ndarray) -> Edges:
@@ -96,7 +95,7 @@ async def by_source(peer: bsp.Peer, sources: np.ndarray, targets: np.ndarray) ->
 
 def distinct_pairs(firsts: np.ndarray, seconds: np.ndarray, second_limit: int) -> Edges:
     if (int(firsts.max(initial=0)) + 1) * second_limit < 2**63:  # a pair fits in one integer, which sorts far quicker
-        return np.divmod(distinct(firsts * second_limit + seconds), second_limit)
+        return np.divmod(bsp.distinct(firsts * second_limit + seconds), second_limit)
     pairs = np.unique(np.column_stack([firsts, seconds]), axis=0)
     return pairs[:, 0], pairs[:, 1]
 
@@ -134,9 +133,9 @@ async def least_ancestors(peer: bsp.Peer, edges: Edges, seed: int) -> np.ndarray
     frontier = np.arange(partition.size)
     while await peer.total(len(frontier)):
         degrees = offsets[frontier + 1] - offsets[frontier]
-        told = targets[np.repeat(offsets[frontier + 1] - np.cumsum(degrees), degrees) + np.arange(degrees.sum())]
+        told = targets[bsp.ranges(offsets[frontier], degrees)]
         told, offers = await peer.exchange(partition.owner(told), told, np.repeat(least[frontier], degrees))
-        frontier = distinct(told[offers < least[told - partition.first]]) - partition.first
+        frontier = bsp.distinct(told[offers < least[told - partition.first]]) - partition.first
         np.minimum.at(least, told - partition.first, offers)
     return unshuffled(least, seed)
 
@@ -144,8 +143,9 @@ async def least_ancestors(peer: bsp.Peer, edges: Edges, seed: int) -> np.ndarray
 async def finish(peer: bsp.Peer, edges: Edges) -> np.ndarray:
     """For each vertex here, the least one in its component of these edges."""
     sources, targets = await peer.exchange(np.zeros(len(edges[0]), int), *edges)
-    count = peer.partition.num_vertices
-    vertices, places = rank_in_place(np.concatenate([sources, targets], dtype=number_type(count)), count)
+    ends, bounds = np.concatenate([sources, targets]), peer.partition.bounds[[0, -1]]
+    mirrors, places = await bsp.Mirrors.of(peer.alone(), ends, bounds)
+    vertices = mirrors.numbers
     offsets = np.append(0, np.cumsum(np.bincount(places[: len(sources)], minlength=len(vertices))))
     heads = vertices[tarjan(offsets, places[len(sources) :], 0)]
     vertices, heads = vertices[joined := heads != vertices], heads[joined]
@@ -167,11 +167,6 @@ def unshuffled(keys: np.ndarray, seed: int) -> np.ndarray:
 
 def random_bit(numbers: np.ndarray, seed: int) -> np.ndarray:
     return shuffled(numbers, seed) >= 2**63
-
-
-def distinct(values: np.ndarray) -> np.ndarray:
-    values = np.sort(values)
-    return np.append(values[:1], values[1:][values[1:] != values[:-1]])
 
 
 @bsp.kernel
@@ -222,7 +217,7 @@ def condensed(offsets: np.ndarray, slots: np.ndarray, row_labels: np.ndarray, sl
     recent = np.full((1 << 15, 2), -1)
     last = np.uint64(len(slots) - 1)
     for row, source in enumerate(row_labels):
-        for edge in edges_at(offsets, row):
+        for edge in bsp.edges_at(offsets, row):
             bsp.prefetch(slot_labels, slots[min(edge + np.uint64(32), last)])
             target = slot_labels[slots[edge]]
             line = np.uint64((source * 40_503 + target) & (len(recent) - 1))

@@ -12,7 +12,10 @@ from typing import Any
 import numpy as np
 
 import bsp
-from bsp.algorithms.grouping import Groups, edges_at, number_type
+
+PURPOSE = "a spanning forest"
+OFFER_BYTES = 100
+"""For each tree: its lightest edge as it is found, as it is sent and as it arrives."""
 
 
 @bsp.algorithm(weights=False)
@@ -36,32 +39,33 @@ def spanning_forest(graph: bsp.Graph, *, weighted: bool | None = None) -> bsp.Re
 
 async def forest(peer: bsp.Peer, weighted: bool) -> AsyncIterator[dict[str, Any]]:
     partition, out = peer.partition, peer.partition.edges
-    first, kind = partition.own_slots(out).start, number_type(partition.num_vertices)
-    edges = bsp.Adjacency(
-        out.offsets, out.slots, out.weights if weighted else None, out.slot_numbers, out.slot_bounds, []
+    first, edges = partition.own_slots(out).start, out.bare(weights=weighted)
+    trees, tree_of_slot = out.mirrors(peer), np.arange(len(out.slot_numbers), dtype=np.uint32)
+    parents, chosen = partition.numbers, []
+    weights, ends = (
+        np.full(partition.size, np.inf),
+        partition.empty((partition.size, 3), partition.number_type, PURPOSE),
     )
-    partition.require_memory(len(out.slots) * (8 if weighted else 4) + 60 * len(out.slot_numbers), "a spanning forest")
-    trees, chosen = Groups(peer, partition.bounds, out.slot_numbers.astype(kind)), []
-    tree_of_slot, parents = trees.of, partition.numbers
     while True:
-        leaving, rows = np.empty(len(edges.slots), bool), (edges.offsets, edges.slots)
-        offers = lightest(
-            rows, edges.weights, first, partition.undirected, tree_of_slot, trees.labels, out.slot_numbers, leaving
-        )
-        received = await trees.to_owners(*offers)
-        weights, ends = np.full(partition.size, np.inf), np.empty((partition.size, 3), trees.labels.dtype)
-        for indices, *offers in received:  # in order of source, which settles ties
-            keep_lighter(weights, ends, indices, *offers)
-        roots = np.flatnonzero(weights < np.inf)
-        roots, count = await hook(peer, parents, roots, ends[roots, 2])
-        chosen.append((ends[roots, 0], ends[roots, 1], weights[roots]))
-        if not count:
+        leaving, rows = partition.empty(edges.count, bool, PURPOSE), (edges.offsets, edges.slots)
+        partition.require_memory(OFFER_BYTES * len(trees), PURPOSE)
+        least, pairs = lightest(rows, edges.weights, first, partition.undirected, tree_of_slot, len(trees), leaving)
+        offered = np.flatnonzero(least < np.inf)
+        offers = ends_of(pairs, offered, out.slot_numbers, tree_of_slot, trees.numbers, ends[:0])
+        received = await trees.send(offered, least[offered], offers)
+        if not received.total:
             break
-        trees = Groups(peer, partition.bounds, (await trees.from_owners(parents, received)).astype(kind))
-        tree_of_slot = trees.of.take(tree_of_slot)
+        roots = keep_lighter(weights, ends, *received.columns)  # they come in order of source, which settles ties
+        del least, pairs, offers, received
+        hooked = await hook(peer, parents, roots, ends[roots, 2])
+        chosen.append((ends[hooked, 0], ends[hooked, 1], weights[hooked]))
+        weights[roots] = np.inf
+        trees, new_trees = await bsp.Mirrors.of(peer, await trees.broadcast(parents))
+        tree_of_slot = new_trees.take(tree_of_slot)
         if np.count_nonzero(leaving) < len(leaving) // 2:
             edges = edges.filtered(leaving)
 
+    chosen.append((ends[:0, 0], ends[:0, 1], weights[:0]))
     sources, targets, weights = map(np.concatenate, zip(*chosen, strict=True))
     sources, targets, weights = await peer.exchange(partition.owner(sources), sources, targets, weights)
     order = np.argsort((sources - partition.first).astype(np.int64) << 32 | out.slots_of(targets))
@@ -69,60 +73,31 @@ async def forest(peer: bsp.Peer, weighted: bool) -> AsyncIterator[dict[str, Any]
     yield columns | ({"weight": weights[order]} if weighted else {})
 
 
-async def hook(peer: bsp.Peer, parents: np.ndarray, roots: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, int]:
-    """Put `roots` under `others`, and then straight under the new roots.
-
-    Returns those that are roots no longer, and how many of them all peers have.
-    """
-    partition = peer.partition
-    parents[roots], numbers = others, roots + partition.first
-    grandparents = await partition.fetch(parents, others)
+async def hook(peer: bsp.Peer, parents: np.ndarray, roots: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Put `roots` under `others`, and then straight under the new roots. Returns those that are roots no longer."""
+    parents[roots], numbers = others, roots + peer.partition.first
+    grandparents = await peer.partition.fetch(parents, others)
     # Two trees that chose each other chose the same edge, and the lesser stays a root.
     parents[roots] = np.where(grandparents == numbers, np.minimum(numbers, others), grandparents)
-    climbing = hooked = roots[parents[roots] != numbers]
-    count = pending = await peer.total(len(hooked))
-    while pending:
-        climb(parents, partition.first, climbing)
-        grandparents = await partition.fetch(parents, parents[climbing])
-        moved = grandparents != parents[climbing]
-        parents[climbing], climbing = grandparents, climbing[moved]
-        pending = await peer.total(len(climbing))
-    return hooked, count
-
-
-@bsp.kernel
-def climb(parents: np.ndarray, first: int, indices: np.ndarray) -> None:
-    """Give each the highest ancestor that this peer knows of. Halves the paths."""
-    for index in indices:
-        at = index
-        while 0 <= parents[at] - first < len(parents) and parents[parents[at] - first] != parents[at]:
-            parents[at] = parents[parents[at] - first]
-            if 0 <= parents[at] - first < len(parents):
-                at = parents[at] - first
-        parents[index] = parents[at]
+    hooked = roots[parents[roots] != numbers]
+    await bsp.find_roots(peer, parents, hooked)
+    return hooked
 
 
 @bsp.kernel
 def lightest(
-    rows: Any,
-    weights: Any,
-    first_slot: int,
-    undirected: bool,
-    trees: np.ndarray,
-    roots: np.ndarray,
-    slot_numbers: np.ndarray,
-    leaving: np.ndarray,
+    rows: Any, weights: Any, first_slot: int, undirected: bool, trees: np.ndarray, count: int, leaving: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each tree, its lightest edge here: the weight; and the source, the target and the root of the other tree.
+    """For each of `count` trees, its lightest edge here: the weight, and the slots of its ends in one integer.
 
     It also marks the edges that join two trees as `leaving`.
     """
     offsets, slots = bsp.unowned(rows)
-    least, pairs = np.full(len(roots), np.inf), np.zeros(len(roots), np.int64)
+    least, pairs = np.full(count, np.inf), np.zeros(count, np.int64)
     for row in range(len(offsets) - 1):
         slot = first_slot + row
         tree, lowest = trees[slot], slot if undirected else 0  # an undirected edge counts at its lesser end
-        for edge in edges_at(offsets, row):
+        for edge in bsp.edges_at(offsets, row):
             other = trees[slots[edge]]
             leaving[edge] = leaves = (other != tree) & (slots[edge] >= lowest)
             if leaves:
@@ -130,20 +105,33 @@ def lightest(
                 for end in (tree, other):
                     if weight <= least[end] and (weight < least[end] or pair < pairs[end]):
                         least[end], pairs[end] = weight, pair
-    ends = np.empty((len(roots), 3), roots.dtype)
-    for tree, pair in enumerate(pairs):
-        source, target = pair >> 32, pair & 0xFFFFFFFF
-        ends[tree, 0], ends[tree, 1] = slot_numbers[source], slot_numbers[target]
-        ends[tree, 2] = roots[trees[target] if trees[source] == tree else trees[source]]
-    return least, ends
+    return least, pairs
+
+
+@bsp.kernel
+def ends_of(
+    pairs: np.ndarray, offered: np.ndarray, numbers: np.ndarray, trees: np.ndarray, roots: np.ndarray, like: np.ndarray
+) -> np.ndarray:
+    """For each tree that is offered an edge: its source, its target and the root of the other tree."""
+    ends = np.empty((len(offered), 3), like.dtype)
+    for at, tree in enumerate(offered):
+        source, target = pairs[tree] >> 32, pairs[tree] & 0xFFFFFFFF
+        ends[at, 0], ends[at, 1] = numbers[source], numbers[target]
+        ends[at, 2] = roots[trees[target] if trees[source] == tree else trees[source]]
+    return ends
 
 
 @bsp.kernel
 def keep_lighter(
     weights: np.ndarray, ends: np.ndarray, indices: np.ndarray, new_weights: np.ndarray, new_ends: np.ndarray
-) -> None:
+) -> np.ndarray:
+    """Returns the roots that got an offer, each once."""
+    roots, count = np.empty(len(indices), np.int64), 0
     for offer, index in enumerate(indices):
+        roots[count] = index
+        count += weights[index] == np.inf
         if new_weights[offer] < weights[index]:
             weights[index] = new_weights[offer]
             for end in range(3):
                 ends[index, end] = new_ends[offer, end]
+    return roots[:count]

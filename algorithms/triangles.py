@@ -5,14 +5,31 @@ sqrt(2E) out-edges, however large a hub it is. A triangle u -> v -> w, u -> w is
 the row of v arrives there. Rows travel in batches of bounded size.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import bsp
 
 EDGES_IN_FLIGHT = 1 << 21
-"""About how many edges a peer sends in one round. A row is never split."""
+"""About how many edges a peer gets in one round. A row is never split."""
+
+
+class Wanted(NamedTuple):
+    slots: np.ndarray
+    edges: int
+    """How many their rows have."""
+
+
+class Counting(NamedTuple):
+    """What a peer has while it counts."""
+
+    forward: Any
+    backward: Any
+    multiplicity: np.ndarray
+    first_own: int
+    marks: np.ndarray
+    totals: np.ndarray
 
 
 @bsp.algorithm(weights=False)
@@ -36,53 +53,42 @@ async def count(peer: bsp.Peer) -> dict[str, Any]:
 async def edges_among_neighbors(peer: bsp.Peer, directed: bool) -> np.ndarray:
     """For each vertex here, the pairs of its neighbours that are joined; if `directed`, twice when both ways."""
     partition = peer.partition
-    simple = await partition.simple_edges()
-    partition.require_memory(4 * len(simple.slots) + 24 * len(simple.slot_numbers), "counting triangles")
-    first_own = partition.own_slots(simple).start
-    degrees = await partition.per_slot(simple, simple.degrees.astype(np.int32))
-    edges = simple.filtered(
-        points_up(simple.offsets, simple.slots, first_own, degrees, np.empty(len(simple.slots), bool))
-    )
+    edges, backward, wanted = await partition.derived(pointed_up)
+    mirrors, own, slot_count = edges.mirrors(peer), partition.own_slots(edges), len(edges.slot_numbers)
     multiplicity = np.array([0, 1, 1, 1 + directed], np.uint8)  # by direction bits
-    forward, backward = (edges.offsets, edges.slots, edges.weights), edges.by_slot()
-    totals, marks = np.zeros(len(degrees), np.int64), np.zeros(len(degrees), np.uint8)
-    count_closed_wedges(
-        forward, backward, multiplicity, first_own, marks, totals, first_own, edges.offsets, edges.slots, edges.weights
-    )
+    totals, marks = np.zeros(slot_count, np.int64), np.zeros(slot_count, np.uint8)
+    counting = Counting((edges.offsets, edges.slots, edges.weights), backward, multiplicity, own.start, marks, totals)
+    count_closed_wedges(counting, np.arange(own.start, own.stop), *counting.forward)
 
-    # Each other peer gets the rows of the vertices here that it has slots for, in the order of those slots.
-    edges_per_peer = max(EDGES_IN_FLIGHT // peer.count, 1)
-    needed = [indices[:0] if to == peer.index else indices for to, indices in enumerate(edges.arrivals)]
-    sizes = [np.cumsum(edges.degrees[indices] + 1) for indices in needed]
-    rounds = max(await peer.all_gather(max(int(size.max(initial=0)) for size in sizes) // edges_per_peer + 1))
-    next_slots = edges.slot_bounds.tolist()
+    # Every few slots make a round, so that each round asks all owners alike.
+    rounds = max(await peer.all_gather(wanted.edges // EDGES_IN_FLIGHT + 1)) if peer.count > 1 else 0
     for turn in range(rounds):
-        batches = [
-            rows(edges, indices[slice(*np.searchsorted(size, [turn * edges_per_peer, (turn + 1) * edges_per_peer]))])
-            for indices, size in zip(needed, sizes, strict=True)
-        ]
-        for sender, (offsets, targets, bits) in enumerate(await peer.all_to_all(batches)):
-            count_closed_wedges(
-                forward,
-                backward,
-                multiplicity,
-                first_own,
-                marks,
-                totals,
-                next_slots[sender],
-                offsets,
-                edges.slots_of(targets),
-                bits,
-            )
-            next_slots[sender] += len(offsets) - 1
-    return await partition.sum_slots(edges, totals)
+        asked = await mirrors.send(slots := wanted.slots[turn::rounds].copy())
+        targets, bits = await asked.reply(*rows(edges, asked.columns[0]))
+        ends = edges.slots_of(bsp.to_numpy(targets))
+        count_closed_wedges(counting, slots, bsp.to_numpy(targets.offsets), ends, bsp.to_numpy(bits))
+    return await mirrors.reduce(totals, "sum")
 
 
-def rows(edges: bsp.Adjacency, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+async def pointed_up(peer: bsp.Peer) -> tuple[bsp.Adjacency, Any, Wanted]:
+    """The edges to the ends of greater degree; the same by those ends; and the rows that other peers must send."""
+    partition = peer.partition
+    simple = await partition.simple_edges()
+    own, degrees = partition.own_slots(simple), await partition.per_slot(simple, simple.degrees.astype(np.int32))
+    up = partition.empty(simple.count, bool, "counting triangles")
+    edges = simple.filtered(points_up(simple.offsets, simple.slots, own.start, degrees, up))
+    backward, degrees = edges.by_slot(), await partition.per_slot(edges, edges.degrees.astype(np.int32))
+    degrees[own] = 0
+    slots = np.flatnonzero((degrees > 0) & (backward[0][1:] > backward[0][:-1]))
+    return edges, backward, Wanted(slots, int(degrees[slots].sum()))
+
+
+def rows(edges: bsp.Adjacency, indices: np.ndarray) -> tuple[Any, Any]:
+    """For each, the list of its targets, and of their direction bits."""
     assert edges.weights is not None
-    positions = edges.edges_of(indices)
-    offsets = np.append(0, np.cumsum(edges.degrees[indices]))
-    return offsets, edges.slot_numbers[edges.slots[positions]], edges.weights[positions]
+    positions, offsets = edges.edges_of(indices), np.append(0, np.cumsum(edges.degrees[indices]))
+    targets = edges.slot_numbers.take(edges.slots.take(positions))
+    return bsp.to_arrow(targets, offsets=offsets), bsp.to_arrow(edges.weights.take(positions), offsets=offsets)
 
 
 @bsp.kernel
@@ -91,29 +97,20 @@ def points_up(
 ) -> np.ndarray:
     for index in range(len(offsets) - 1):
         own = np.int64(degrees[first_own + index]) << 32 | (first_own + index)
-        for edge in range(np.uint64(offsets[index]), np.uint64(offsets[index + 1])):
+        for edge in bsp.edges_at(offsets, index):
             up[edge] = np.int64(degrees[slots[edge]]) << 32 | slots[edge] > own
     return up
 
 
 @bsp.kernel
 def count_closed_wedges(
-    forward: Any,
-    backward: Any,
-    multiplicity: np.ndarray,
-    first_own: int,
-    marks: np.ndarray,
-    totals: np.ndarray,
-    first_v: int,
-    v_offsets: np.ndarray,
-    v_slots: np.ndarray,
-    v_bits: np.ndarray,
+    counting: Counting, heads: np.ndarray, v_offsets: np.ndarray, v_slots: np.ndarray, v_bits: np.ndarray
 ) -> None:
-    """Given the rows of the slots v from `first_v` on, credit each corner of a triangle with its opposite edge."""
-    (offsets, slots, bits), (in_offsets, in_sources, in_bits) = forward, backward
+    """Given the row of each slot v in `heads`, credit each corner of a triangle with its opposite edge."""
+    (offsets, slots, bits), (in_offsets, in_sources, in_bits), multiplicity, first_own, marks, totals = counting
     hits = np.empty(len(marks) + 1, np.uint64)
-    for row in range(len(v_offsets) - 1):
-        v, v_edges = first_v + row, range(v_offsets[row], v_offsets[row + 1])
+    for row, v in enumerate(heads):
+        v_edges = range(v_offsets[row], v_offsets[row + 1])
         if not len(v_edges) or in_offsets[v] == in_offsets[v + 1]:
             continue
         for edge in v_edges:
@@ -121,7 +118,7 @@ def count_closed_wedges(
                 marks[v_slots[edge]] = multiplicity[v_bits[edge]]
         for arriving in range(in_offsets[v], in_offsets[v + 1]):
             u, found, at_u, at_v = in_sources[arriving], np.uint64(0), 0, 0
-            for edge in range(np.uint64(offsets[u]), np.uint64(offsets[u + 1])):  # without a branch to mispredict
+            for edge in bsp.edges_at(offsets, u):  # without a branch to mispredict
                 hits[found] = edge
                 found += np.uint64(marks[slots[edge]] != 0)
             at_w = multiplicity[in_bits[arriving]]

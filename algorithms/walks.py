@@ -1,6 +1,6 @@
 """Random walks: uniform, by weight, or biased as in node2vec (Grover and Leskovec, 2016).
 
-A walker travels to the peer that owns its vertex, which takes it as far as it can, and reports the vertices visited to
+A walker travels to the host that has its vertex, which takes it as far as it can, and reports the vertices visited to
 the peer that writes the walk. Walks are made in batches of bounded size. Each random number depends only on the seed,
 the walk and the step, so the partitions make no difference. The kernels are in `algorithms/walking`.
 """
@@ -15,13 +15,12 @@ import numpy as np
 import pyarrow as pa
 
 import bsp
-from bsp.algorithms.grouping import number_type
-from bsp.algorithms.walking.choices import Choices, bytes_to_build, choices_of
-from bsp.algorithms.walking.steps import PLACE, WALK, Rules, advance, grouped, new_walkers
+from bsp.algorithms.walking.choices import Choices, choices_of
+from bsp.algorithms.walking.steps import GROUP, PLACE, PREVIOUS, STEP, WALK, Rules, advance, new_walkers
 
 VISITS_IN_BATCH = 1 << 21
-"""About how many a peer writes at a time. A walk is never split."""
-BYTES_PER_VISIT = 32
+"""About how many a peer writes at a time, if ids take 8 bytes. A walk is never split."""
+VISITS_IN_LOG = 1 << 19
 GREATEST_BIAS = 1000
 
 
@@ -80,10 +79,10 @@ async def walk_batches(
     """Each peer starts and writes an equal share of a batch's walks, in order of peer."""
     partition, vertices = peer.partition, peer.partition.num_vertices
     yield as_rows(partition.ids[:0], np.zeros(1, np.int64))
-    kind = number_type(max(vertices, visits_in_batch * peer.count))
-    batch_bytes = BYTES_PER_VISIT * min(max(visits_in_batch, rules.length), count * (rules.length + 1) // peer.count)
-    partition.require_memory(bytes_to_build(partition.edges, weighted) + batch_bytes, "a batch of walks")
-    choices, stride = partition.edges.derived(choices_of, weighted, kind), scattering_stride(vertices)
+    kind = partition.number_type if visits_in_batch * peer.count < 2**31 else "int64"
+    choices, stride = await partition.derived(choices_of, weighted), scattering_stride(vertices)
+    id_bytes = await peer.total(partition.ids.nbytes) // max(vertices, 1)
+    visits_in_batch = max(visits_in_batch * 8 // max(id_bytes, 8), 1)
     first, share = 0, max(visits_in_batch // (rules.length + 1), 1)
     while first < count:
         size = min(count - first, share * peer.count)
@@ -107,35 +106,33 @@ async def walk(
     peer: bsp.Peer, choices: Choices, rules: Rules, walkers: np.ndarray, bounds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Take walkers to their ends. Peer p gets the walks `bounds[p]:bounds[p + 1]`, as offsets and vertices."""
-    first, offsets = bounds[peer.index], np.zeros(len(walkers) + 1, np.int64)
-    visits, logs = walkers[:0, :2].copy(), list[np.ndarray]()
+    partition, count, logs, has_moved = peer.partition, len(walkers), [], False
     while True:
-        outgoing = zip(split(walkers, PLACE, peer.partition.bounds), split(visits, WALK, bounds), strict=True)
-        received = await peer.all_to_all([(*pair, len(walkers)) for pair in outgoing])
-        logs += [log for _, log, _ in received if len(log)]
-        if not any(count for *_, count in received):
+        room = min(len(walkers) * (rules.length + 1), VISITS_IN_LOG) + GROUP
+        visits = partition.empty((room, PREVIOUS), walkers.dtype, "a batch of walks")
+        left, logged = advance(choices, rules, walkers, visits)
+        logs.append(visits[:logged] if 2 * logged > room else visits[:logged].copy())
+        places = walkers[:left, PLACE]
+        is_here = (places >= choices.first) & (places < choices.first + len(choices.offsets) - 1)
+        destinations = np.where(is_here, peer.index, partition.owner(places))
+        moved = await peer.request(destinations, walkers[:left], note=not is_here.all())
+        (walkers,), has_moved = moved.columns, has_moved or bool(moved.notes.any())
+        if not moved.total:
             break
-        walkers = np.concatenate([arrivals for arrivals, *_ in received])
-        walkers, visits = advance(choices, peer.partition.first, rules, walkers)
-    for log in logs:
-        log.flags.writeable = False  # as are those from other peers, since Numba would compile for each kind
-        count_visits(log, first, offsets[1:])
-    cursors = np.cumsum(offsets, out=offsets).copy()
-    numbers = np.empty(offsets[-1], walkers.dtype)
-    for log in logs:
-        place_visits(log, first, cursors, numbers)
+    if has_moved:
+        visits, logs = np.concatenate(logs), []
+        logs = await peer.exchange(bounds.searchsorted(visits[:, WALK], "right") - 1, visits)
+    offsets = np.zeros(count + 1, np.int64)
+    for visits in logs:
+        count_visits(visits, bounds[peer.index], offsets[1:])
+    numbers = partition.empty(np.cumsum(offsets, out=offsets)[-1], walkers.dtype, "a batch of walks")
+    for visits in logs:
+        place_visits(visits, bounds[peer.index], offsets, numbers)
     return offsets, numbers
 
 
-def split(rows: np.ndarray, field: int, bounds: np.ndarray) -> list[np.ndarray]:
-    rows, ends = grouped(rows, field, bounds.copy())
-    return np.split(rows, ends[:-1])
-
-
-def as_rows(ids: pa.Array, offsets: np.ndarray) -> dict[str, pa.Array]:
-    return {
-        "walk": pa.LargeListArray.from_arrays(bsp.to_arrow(offsets), ids),
-    }
+def as_rows(ids: Any, offsets: np.ndarray) -> dict[str, Any]:
+    return {"walk": pa.LargeListArray.from_arrays(bsp.to_arrow(offsets), ids)}
 
 
 @bsp.kernel
@@ -145,9 +142,6 @@ def count_visits(visits: np.ndarray, first_walk: int, counts: np.ndarray) -> Non
 
 
 @bsp.kernel
-def place_visits(visits: np.ndarray, first_walk: int, cursors: np.ndarray, numbers: np.ndarray) -> None:
+def place_visits(visits: np.ndarray, first_walk: int, offsets: np.ndarray, numbers: np.ndarray) -> None:
     for at in range(len(visits)):
-        bsp.prefetch(numbers, cursors[visits[min(at + 16, len(visits) - 1), WALK] - first_walk])
-        walk = np.uint64(visits[at, WALK] - first_walk)
-        numbers[np.uint64(cursors[walk])] = visits[at, PLACE]
-        cursors[walk] += 1
+        numbers[np.uint64(offsets[np.uint64(visits[at, WALK] - first_walk)] + visits[at, STEP])] = visits[at, PLACE]

@@ -1,8 +1,11 @@
 """Weakly connected components, in a number of barriers that follows log V and not the diameter.
 
-Each peer first joins all that its own edges connect, by union-find. What is left are links between trees on different
-peers. Then, as in Shiloach and Vishkin (1982), each round hooks roots under lesser vertices and halves the trees'
-height by pointer jumping. A parent is never greater than its child, so each root is its component's least vertex.
+A host's threads join all that its edges connect in one union-find, which they share. As in Afforest (Sutton and others,
+2018) each vertex's first edge goes first, so that most others are found to lie within a tree by one comparison.
+
+What is left are links between trees on different hosts. As in Shiloach and Vishkin (1982), each round hooks roots under
+lesser vertices, and pointer jumping flattens the trees. A parent is never greater than its child, so each root is its
+component's least vertex.
 """
 
 from typing import Any
@@ -10,7 +13,6 @@ from typing import Any
 import numpy as np
 
 import bsp
-from bsp.algorithms.grouping import edges_at, number_type
 
 
 @bsp.algorithm(weights=False)
@@ -33,101 +35,113 @@ async def components(peer: bsp.Peer) -> dict[str, Any]:
 
 async def least_connected(peer: bsp.Peer, edges: bsp.Adjacency) -> np.ndarray:
     """For each vertex here, the least one that `edges` connect it with."""
-    partition = peer.partition
-    first, own, kind = partition.first, partition.own_slots(edges), number_type(partition.num_vertices)
-    links = union_find(edges.offsets, edges.slots, own.start, np.arange(len(edges.slot_numbers), dtype=kind))
-    parents = numbered(links, edges.slot_numbers)[own].copy()
-    # The link from another peer's vertex is for that peer to hook.
-    outgoing = np.split(links, edges.slot_bounds[1:-1])
-    outgoing[peer.index] = links[:0]
-    received = await peer.all_to_all(outgoing)
-    del links, outgoing
-    unhooked = [
-        hook(first, parents, rows[: len(ends)].astype(kind) + kind(first), ends.copy())
-        for rows, ends in zip(edges.arrivals, received, strict=True)
-    ]
-    high, low = map(np.concatenate, zip(*unhooked, strict=True))
-    del received, unhooked
+    return (await peer.partition.on_host(least_on_host, edges))[peer.partition.host_rows]
 
-    # A boundary root is a vertex whose parent is on another peer. It is final once that parent is a root.
+
+async def least_on_host(host: bsp.HostPartition) -> np.ndarray:
+    parents = np.arange(host.slot_count, dtype=np.uint32)
+
+    def link_first(part: bsp.Adjacency, rows: slice) -> None:
+        link_first_edges(part.offsets, part.slots, host.slots_of(part), rows.start, parents)
+
+    def link_all(part: bsp.Adjacency, rows: slice) -> None:
+        link_edges(part.offsets, part.slots, roots_of(host.slots_of(part), parents), rows.start, parents)
+
+    host.parallel(link_first, host.parts, host.part_rows)
+    host.parallel(link_all, host.parts, host.part_rows)
+    host.parallel(lambda some: roots_of(some, parents), np.array_split(parents, host.threads))
+    return parents if host.peer.count == 1 else await across_hosts(host, parents)
+
+
+async def across_hosts(host: bsp.HostPartition, roots: np.ndarray) -> np.ndarray:
+    """`roots` has one for each slot. Only those that are vertices here take part, and the others follow them."""
+    mirrors, parents = await host.mirrors(), np.arange(host.first, host.first + host.size)
+    own_roots = np.flatnonzero(roots[: host.size] == np.arange(host.size))
+    linked = np.flatnonzero(roots[host.first_mirror :] < host.size)  # filtered edges may leave a slot unused
+    links = await mirrors.send(linked, parents[roots[host.first_mirror + linked]])
+    high, low = parents[roots[links.columns[0]]], links.columns[1]
+    while links.total:
+        high, low = hook(host.first, parents, high, low)
+        await bsp.find_roots(host.peer, parents, own_roots, host.bounds)
+        links = await host.peer.request(host.bounds.searchsorted(high, "right") - 1, high, low)
+        by_low = np.argsort(links.columns[1])  # so that each root is hooked under the least vertex offered
+        high, low = (column[by_low] for column in links.columns)
+    return parents[roots[: host.size]]
+
+
+def find(parents: np.ndarray, slot: Any) -> Any:
+    """The root above a slot. It halves the path, which other threads may do too: any ancestor is as good a parent."""
+    while parents[slot] != slot:
+        grandparent = parents[parents[slot]]
+        if grandparent != parents[slot]:
+            parents[slot] = grandparent
+        slot = grandparent
+    return slot
+
+
+def union(parents: np.ndarray, one: Any, other: Any) -> Any:
+    """Join two slots' trees, and return the root."""
     while True:
-        high, low = await peer.exchange(partition.owner(high), high, low)
-        by_low = np.argsort(low)  # so that each root is hooked under the least vertex offered
-        high, low = hook(first, parents, high[by_low], low[by_low])
-        boundary_roots = np.flatnonzero(parents < first)
-        grandparents = await partition.fetch(flattened(first, parents), parents[boundary_roots])
-        moved = np.count_nonzero(grandparents != parents[boundary_roots])
-        parents[boundary_roots] = grandparents
-        if not await peer.total(len(high) + moved):
-            return flattened(first, parents)
-
-
-def find(first: int, parents: np.ndarray, vertex: Any) -> Any:
-    """The root above `vertex`, or else the first vertex on the way that another peer owns. Halves the path."""
-    while first <= vertex < first + len(parents):
-        parent = np.int64(parents[np.uint64(vertex - first)])
-        if parent == vertex or parent < first:
-            return parent
-        grandparent = np.int64(parents[np.uint64(parent - first)])
-        if grandparent < first:
-            return grandparent
-        parents[np.uint64(vertex - first)] = vertex = grandparent
-    return vertex
+        one, other = find(parents, one), find(parents, other)
+        high, low = max(one, other), min(one, other)
+        if high == low or bsp.compare_and_swap(parents, high, high, low) == high:
+            return low
 
 
 @bsp.kernel
-def union_find(offsets: np.ndarray, slots: np.ndarray, first_own_slot: int, parents: np.ndarray) -> np.ndarray:
-    """For each slot, a link to another that keeps its component connected. Few links leave the slots here."""
-    last = np.uint64(len(slots) - 1)
-    for index in range(len(offsets) - 1):
-        root = find(0, parents, first_own_slot + index)
-        for edge in edges_at(offsets, index):
-            bsp.prefetch(parents, slots[min(edge + np.uint64(32), last)])
-            slot = slots[edge]
-            if parents[slot] != root:
-                other = find(0, parents, np.int64(slot))
-                parents[max(root, other)] = parents[slot] = root = min(root, other)
-    for slot in range(len(parents)):
-        parents[slot] = parents[parents[slot]]
-    for slot in range(first_own_slot, first_own_slot + len(offsets) - 1):
-        root = parents[slot]
-        if root < first_own_slot:  # another peer's: only the first vertex here links to it, and the rest to that one
-            parents[slot] = parents[root]
-            parents[root] = slot if parents[root] == root else parents[root]
-    return parents
+def link_first_edges(
+    offsets: np.ndarray, slots: np.ndarray, host_slots: np.ndarray, first_row: int, parents: np.ndarray
+) -> None:
+    parents = bsp.unowned(parents)
+    for row in range(len(offsets) - 1):
+        bsp.prefetch(slots, offsets[min(row + 16, len(offsets) - 1)])
+        if offsets[row] < offsets[row + 1]:
+            union(parents, np.uint32(first_row + row), host_slots[slots[offsets[row]]])
 
 
 @bsp.kernel
-def numbered(slots: np.ndarray, slot_numbers: np.ndarray) -> np.ndarray:
-    """Turn slots into vertex numbers, in place."""
+def link_edges(offsets: np.ndarray, slots: np.ndarray, known: np.ndarray, first_row: int, parents: np.ndarray) -> None:
+    """`known` has, for each of a part's slots, the root that it had when it was last looked up."""
+    parents, last = bsp.unowned(parents), np.uint64(len(slots) - 1)
+    for row in range(len(offsets) - 1):
+        root = find(parents, np.uint32(first_row + row))
+        for edge in bsp.edges_at(offsets, row):
+            bsp.prefetch(known, slots[min(edge + np.uint64(32), last)])
+            if known[slots[edge]] != root:
+                known[slots[edge]] = root = union(parents, root, known[slots[edge]])
+
+
+@bsp.kernel
+def roots_of(slots: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    """Replace each slot by its root. Nothing else is written, so `slots` may be a part of `parents`."""
     for at, slot in enumerate(slots):
-        slots[at] = slot_numbers[np.uint64(slot)]
+        while parents[slot] != slot:
+            slot = parents[slot]
+        slots[at] = slot
     return slots
 
 
 @bsp.kernel
 def hook(first: int, parents: np.ndarray, ends: np.ndarray, other_ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Join the trees at the ends of each link. Returns the links whose greater end is for another peer to hook.
+    """Join the trees at the ends of each link. Returns the links whose greater end is for another host to hook.
 
     They are written over the given ones.
     """
     highs, lows, count = ends, other_ends, 0
     for link in range(len(ends)):
-        one, other = find(first, parents, ends[link]), find(first, parents, other_ends[link])
+        one, other = highest_known(first, parents, ends[link]), highest_known(first, parents, other_ends[link])
         high, low = max(one, other), min(one, other)
         if first <= high < first + len(parents):
             parents[high - first] = low
         elif high != low and not (count and highs[count - 1] == high and lows[count - 1] == low):
             highs[count], lows[count] = high, low
             count += 1
-    return highs[:count].copy(), lows[:count].copy()
+    return highs[:count], lows[:count]
 
 
-@bsp.kernel
-def flattened(first: int, parents: np.ndarray) -> np.ndarray:
-    """`find` for every vertex here."""
-    ancestors = parents.copy()
-    for index, parent in enumerate(parents):
-        if parent >= first:
-            ancestors[index] = ancestors[parent - first]
-    return ancestors
+def highest_known(first: int, parents: np.ndarray, vertex: int) -> int:
+    """The root above a vertex, or else the first on the way that another host owns. It halves the path."""
+    while first <= vertex < first + len(parents) and parents[vertex - first] != vertex:
+        parent = parents[vertex - first]
+        parents[vertex - first] = vertex = parents[parent - first] if parent >= first else parent
+    return vertex

@@ -18,12 +18,16 @@ if TYPE_CHECKING:
     from bsp.api.graphs.opening import read, run_peers
     from bsp.api.tables.result import Column
     from bsp.errors import BspError, InputError, NotConvergedError, ProgramError
-    from bsp.graph.arrays import to_arrow
+    from bsp.graph.arrays import distinct, ranges, to_arrow, to_numpy
     from bsp.graph.edges.adjacency import Adjacency
+    from bsp.graph.edges.rows import edges_at
+    from bsp.graph.host_partition import HostPartition
+    from bsp.graph.mirrors import Mirrors, find_roots
     from bsp.graph.numbers import NO_VERTEX, VertexId
     from bsp.graph.partition import GraphPeer as Peer
     from bsp.graph.partition import Partition
-    from bsp.jit import count_ones, kernel, prefetch, trailing_zeros, unowned
+    from bsp.jit import atomic_add, compare_and_swap, count_ones, kernel, prefetch, trailing_zeros, unowned
+    from bsp.runtime.exchange import Requests
     from bsp.runtime.session import connect
     from bsp.vertex.combiners import And, Combine, First, Max, Messages, Min, Or, Sum
     from bsp.vertex.master import Master
@@ -43,9 +47,13 @@ _HOMES = {
     "api.tables.result": ["Column", "Result"],
     "errors": ["BspError", "InputError", "NotConvergedError", "ProgramError"],
     "graph.edges.adjacency": ["Adjacency"],
-    "graph.arrays": ["to_arrow"],
+    "graph.arrays": ["distinct", "ranges", "to_arrow", "to_numpy"],
+    "graph.edges.rows": ["edges_at"],
+    "graph.host_partition": ["HostPartition"],
+    "graph.mirrors": ["Mirrors", "find_roots"],
     "graph.partition": ["Partition"],
-    "jit": ["count_ones", "kernel", "prefetch", "trailing_zeros", "unowned"],
+    "jit": ["atomic_add", "compare_and_swap", "count_ones", "kernel", "prefetch", "trailing_zeros", "unowned"],
+    "runtime.exchange": ["Requests"],
     "runtime.peer": ["Peer"],
     "runtime.session": ["connect"],
     "vertex.combiners": ["And", "Combine", "First", "Max", "Messages", "Min", "Or", "Sum"],
@@ -59,10 +67,11 @@ _HOMES = {
 
 __all__ = [
     "NO_VERTEX", "Adjacency", "Aggregators", "And", "BspError", "Column", "Combine", "Condition", "First", "Graph",
-    "Halting", "InputError", "Master", "Max", "Messages", "Min", "NotConvergedError", "Or", "Partition", "Peer",
-    "ProgramError", "Result", "Rows", "Shared", "State", "Sum", "Vertex", "VertexId", "VertexProgram", "algorithm",
-    "connect", "count_ones", "kernel", "prefetch", "read", "run_peers", "sends", "to_arrow", "trailing_zeros",
-    "uniform", "unowned",
+    "Halting", "HostPartition", "InputError", "Master", "Max", "Messages", "Min", "Mirrors", "NotConvergedError", "Or",
+    "Partition", "Peer", "ProgramError", "Requests", "Result", "Rows", "Shared", "State", "Sum", "Vertex", "VertexId",
+    "VertexProgram", "algorithm", "atomic_add", "compare_and_swap", "connect", "count_ones", "distinct", "edges_at",
+    "find_roots", "kernel", "prefetch", "ranges", "read", "run_peers", "sends", "to_arrow", "to_numpy",
+    "trailing_zeros", "uniform", "unowned",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import get_args
 
 import bsp
 from bsp import algorithms
-from bsp.api.graphs.transformations import Merge
+from bsp.graph.edges.repeats import Merge
 from bsp.io.reading import options
 
 SECTIONS = {
@@ -18,7 +18,9 @@ SECTIONS = {
     "Results": "Result Column Condition",
     "Vertex programs": "VertexProgram State Shared Aggregators Rows sends Halting Vertex Master VertexId NO_VERTEX",
     "Combiners": "Sum Min Max And Or First Combine Messages",
-    "Peer programs": "Peer Partition Adjacency kernel to_arrow uniform unowned prefetch trailing_zeros count_ones",
+    "Peer programs": "Peer Requests Partition Adjacency Mirrors find_roots HostPartition",
+    "Arrays": "to_arrow to_numpy distinct ranges",
+    "Kernels": "kernel edges_at uniform unowned prefetch trailing_zeros count_ones atomic_add compare_and_swap",
     "Algorithms": " ".join(["algorithm", *(f"algorithms.{name}" for name in algorithms.__all__)]),
     "Errors": "BspError InputError ProgramError NotConvergedError",
 }

@@ -13,6 +13,9 @@ from hypothesis.internal.conjecture import providers
 from bsp.errors import BspError
 from bsp.runtime import group, session
 from tests.cluster import hosts
+from tests.hosts import start
+
+group.InlineHosts = start
 
 # Keeps the tests' compiled programs out of the user's own cache.
 os.environ.setdefault("BSP_CACHE_DIR", str(Path(__file__).parents[1] / ".compiled_cache"))

@@ -7,6 +7,7 @@ import networkx as nx
 from hypothesis import strategies as st
 
 import bsp
+from tests.hosts import OnHosts
 
 ROOT = Path(__file__).parents[1]
 TEN_PAGES = ROOT / "examples" / "ten_pages.txt"
@@ -15,7 +16,7 @@ TEN_PAGES_RANKS = [
     *(1.0442384, 1.3227271, 1.1596749, 1.5394952, 1.1113384),
     *(0.76241493, 0.442547, 1.3829739, 1.0845904, 0.15),
 ]
-PARTITION_COUNTS = st.sampled_from([1, 2, 7])
+PARTITION_COUNTS = st.sampled_from([1, 2, 7, OnHosts(2, 1, 3)])
 
 
 class Multigraph(NamedTuple):

@@ -5,7 +5,6 @@ all the searches that are at its source, and all of them share each barrier. Whe
 *words* of lanes. A *cell* is one word of one slot, numbered `slot * words + word`, so each peer's cells are a range.
 """
 
-import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -50,12 +49,13 @@ class Exchanged(NamedTuple):
     """How many cells are still listed: those of the vertices here."""
     anywhere: bool
     """Whether any peer had listed a cell."""
-    notes: list[float]
-    sent: dict[int, Lanes]
-    """By owner."""
-    arrived: dict[int, Lanes]
-    """By sender, as are their `values`."""
-    values: dict[int, np.ndarray]
+    notes: np.ndarray
+    sent: Lanes
+    arrived: Lanes
+    """In order of sender. A cell may come from several."""
+    values: np.ndarray
+    """One for each lane that arrived."""
+    requests: bsp.Requests
 
 
 class Footprint(NamedTuple):
@@ -103,11 +103,9 @@ class CellLayout:
         words, self.width = max(searches // 64, 1), min(searches, 64)
         """How many lanes a word has."""
         self.size = len(edges.slot_numbers) * words
-        self._bounds = (edges.slot_bounds * words).astype(np.uint32)
-        self.links = Links(edges.offsets, edges.slots, words, *self._bounds[peer.index : peer.index + 2].tolist())
-        self.own = slice(self.links.first_own, self.links.end_own)
-        by_row = np.arange(self.own.start, self.own.stop, dtype=np.uint32).reshape(-1, words)
-        self._arrivals = {p: by_row[rows].ravel() for p, rows in enumerate(edges.arrivals) if p != peer.index}
+        own, self._mirrors = peer.partition.own_slots(edges), edges.mirrors(peer)
+        self.own = slice(own.start * words, own.stop * words)
+        self.links = Links(edges.offsets, edges.slots, words, self.own.start, self.own.stop)
 
     def batches(self) -> Iterator[Lanes]:
         """For each batch, the lanes that start at vertices here. It reports the progress."""
@@ -136,20 +134,15 @@ class CellLayout:
 
         Every peer also gets `note`, which saves a barrier.
         """
-        cells, sent, messages = np.sort(listed[:count]), {}, [[count, note] for _ in range(self.peer.count)]
-        for owner, (start, stop) in enumerate(itertools.pairwise(cells.searchsorted(self._bounds).tolist())):
-            if owner == self.peer.index:
-                listed[: (remaining := stop - start)] = cells[start:stop]
-            elif start < stop:
-                sent[owner] = Lanes(cells[start:stop].copy(), np.empty(stop - start, np.uint64))
-                messages[owner].append(encode(sent[owner], self._bounds[owner], masks, table))
-        received = await self.peer.all_to_all(messages)
-        arrived, values = {}, {}
-        for sender, (_, _, *payload) in enumerate(received):
-            for packed in payload:
-                arrived[sender], values[sender] = decode(packed, self._arrivals[sender])
-        counts, notes = ([message[field] for message in received] for field in range(2))
-        return Exchanged(remaining, any(counts), notes, sent, arrived, values)
+        remaining, cells = take_others(self.links, listed[:count])
+        cells.sort()
+        sent, slots, words, values, ends = pack(self.links, cells, masks, table)
+        lists = [] if table is None else [bsp.to_arrow(values, offsets=ends)]
+        requests = await self._mirrors.send(slots, words, sent, *lists, note=(count, note))
+        (rows, words, arrived, *lists), requests.columns = requests.columns, []
+        values, (counts, notes) = bsp.to_numpy(lists[0]) if lists else values, requests.notes.T
+        lanes = Lanes(cells_of(self.links, rows, words), arrived)
+        return Exchanged(remaining, counts.any(), notes, Lanes(cells, sent), lanes, values, requests)
 
 
 class Touched:
@@ -158,8 +151,8 @@ class Touched:
     def __init__(self, table: np.ndarray) -> None:
         self._table, self._lists, self._count = table, list[np.ndarray](), 0
 
-    def add(self, own: np.ndarray, sent: dict[int, Lanes]) -> None:
-        for cells in (own, *(lanes.cells for lanes in sent.values())):
+    def add(self, own: np.ndarray, sent: Lanes) -> None:
+        for cells in own, sent.cells:
             self._count += len(cells)
             if self._are_few():
                 self._lists.append(cells)
@@ -217,26 +210,36 @@ def count_lanes(masks: np.ndarray) -> int:
 
 
 @bsp.kernel
-def encode(sent: Lanes, first: int, masks: np.ndarray, table: np.ndarray | None) -> np.ndarray:
-    """Move the cells' masks into `sent`, and pack it: the count, the cells from `first`, their masks, their values.
+def take_others(links: Links, listed: np.ndarray) -> tuple[int, np.ndarray]:
+    """Leave the cells of the vertices here at the start of the list. Returns their count, and the others."""
+    others, own, count = np.empty(len(listed), np.uint32), 0, 0
+    for cell in listed:
+        listed[own] = others[count] = cell
+        is_own = links.first_own <= cell < links.end_own
+        own, count = own + is_own, count + (not is_own)
+    return own, others[:count].copy()
 
-    It is one array, since each array in a message costs as much time as a thin level's work.
-    """
-    count = len(sent.cells)
-    for index, cell in enumerate(sent.cells):
-        sent.masks[index], masks[cell] = masks[cell], NONE
-    packed = np.empty(1 + 2 * count + (0 if table is None else count_lanes(sent.masks)), np.uint64)
-    packed[0], values, at = count, packed.view(np.float64), 1 + 2 * count
-    for index, cell in enumerate(sent.cells):
-        packed[1 + index], packed[1 + count + index] = cell - first, sent.masks[index]
-        if table is not None:
-            for lane in lanes_in(sent.masks[index]):
+
+@bsp.kernel
+def pack(links: Links, cells: np.ndarray, masks: np.ndarray, table: np.ndarray | None) -> tuple[np.ndarray, ...]:
+    """Take the cells' masks. Returns those, the cells' slots and words, and the lists of those lanes of `table`."""
+    taken, slots, words = np.empty(len(cells), np.uint64), np.empty_like(cells), np.empty_like(cells)
+    for index, cell in enumerate(cells):
+        taken[index], masks[cell] = masks[cell], NONE
+        slots[index], words[index] = divmod(cell, np.uint32(links.words))
+    values, ends, at = np.empty(0 if table is None else count_lanes(taken)), np.zeros(len(cells) + 1, np.int64), 0
+    if table is not None:
+        for index, cell in enumerate(cells):
+            for lane in lanes_in(taken[index]):
                 values[at] = table[cell, lane]
                 at += 1
-    return packed
+            ends[index + 1] = at
+    return taken, slots, words, values, ends
 
 
-def decode(packed: np.ndarray, arrivals: np.ndarray) -> tuple[Lanes, np.ndarray]:
-    count = int(packed[0])
-    cells, masks = arrivals.take(packed[1 : 1 + count].view(np.int64)), packed[1 + count : 1 + 2 * count].copy()
-    return Lanes(cells, masks), packed[1 + 2 * count :].view(np.float64)
+@bsp.kernel
+def cells_of(links: Links, rows: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """In place of `words`."""
+    for index, row in enumerate(rows):
+        words[index] += links.first_own + row * links.words
+    return words

@@ -77,9 +77,10 @@ class Frontier(NamedTuple):
 
 class Wave(NamedTuple):
     frontier: Frontier
-    sent: dict[int, Lanes]
-    """What the frontier made ready among each other peer's slots."""
-    arrived: dict[int, Lanes]
+    sent: Lanes
+    """What the frontier made ready among other peers' slots."""
+    arrived: Lanes
+    requests: bsp.Requests
 
 
 def footprint(edges: bsp.Adjacency, weighted: bool) -> Footprint:
@@ -124,29 +125,24 @@ async def count_paths(
         frontier = Frontier(cells, take_ready(cells, paths), np.ones(count, bool))
         count, largest = spread(layout.links, frontier, paths, tight)
         exchanged = await layout.to_owners(paths.listed, count, paths.ready, paths.table, largest)
-        if max(exchanged.notes) >= MOST_PATHS and not paths.logarithms:
+        if exchanged.notes.max() >= MOST_PATHS and not paths.logarithms:
             return []
-        waves.append(Wave(frontier, exchanged.sent, exchanged.arrived))
+        waves.append(Wave(frontier, exchanged.sent, exchanged.arrived, exchanged.requests))
         touched.add(cells, exchanged.sent)
         if not exchanged.anywhere:
             return waves
-        for lanes in exchanged.sent.values():
-            paths.seen[lanes.cells] |= lanes.masks
-        count = exchanged.remaining
-        for sender, lanes in exchanged.arrived.items():
-            count = receive(lanes, exchanged.values[sender], paths, tight, count)
+        paths.seen[exchanged.sent.cells] |= exchanged.sent.masks
+        count = receive(exchanged.arrived, exchanged.values, paths, tight, exchanged.remaining)
 
 
 async def share_paths(
     layout: CellLayout, waves: list[Wave], paths: Paths, tight: Tight | None, endpoints: bool, scores: np.ndarray
 ) -> None:
-    peer = layout.peer
-    for number, (frontier, sent, arrived) in reversed(list(enumerate(waves))):
-        if peer.count > 1:
-            answers = [shares_of(arrived[to], paths) if to in arrived else None for to in range(peer.count)]
-            for owner, shares in enumerate(await peer.all_to_all(answers)):
-                if shares is not None:
-                    set_shares(sent[owner], shares, paths)
+    for number, (frontier, sent, arrived, requests) in reversed(list(enumerate(waves))):
+        if requests.total:
+            shares, ends = shares_of(arrived, paths)
+            (answers,) = await requests.reply(bsp.to_arrow(shares, offsets=ends))
+            set_shares(sent, bsp.to_numpy(answers), paths)
         # A dependency counts the paths that go on from a vertex. For a source, those are the ones that it is an end of.
         counted, ends = endpoints or number > 0, endpoints and number > 0
         pull_shares(layout.links, frontier, paths, tight, float(counted), float(ends), scores)
@@ -219,7 +215,7 @@ def spread(links: Links, frontier: Frontier, paths: Paths, tight: Tight | None) 
 
 @bsp.kernel
 def receive(arrived: Lanes, counts: np.ndarray, paths: Paths, tight: Tight | None, count: int) -> int:
-    """Add another peer's counts, except in the lanes in which a shorter path has come first."""
+    """Add other peers' counts, except in the lanes in which a shorter path has come first."""
     paths, at = bsp.unowned(paths), 0
     for index, cell in enumerate(arrived.cells):
         mask, seen = arrived.masks[index], paths.seen[cell]
@@ -232,14 +228,15 @@ def receive(arrived: Lanes, counts: np.ndarray, paths: Paths, tight: Tight | Non
 
 
 @bsp.kernel
-def shares_of(arrived: Lanes, paths: Paths) -> np.ndarray:
-    """The answer to another peer's counts. Lanes that refused them are of earlier waves, and share nothing."""
-    shares, at = np.empty(count_lanes(arrived.masks)), 0
+def shares_of(arrived: Lanes, paths: Paths) -> tuple[np.ndarray, np.ndarray]:
+    """The answer to other peers' counts, as lists. Lanes that refused them are of earlier waves, and share nothing."""
+    shares, ends, at = np.empty(count_lanes(arrived.masks)), np.zeros(len(arrived.cells) + 1, np.int64), 0
     for index, cell in enumerate(arrived.cells):
         for lane in lanes_in(arrived.masks[index]):
             shares[at] = nothing(paths) if paths.seen[cell] >> lane & ONE else paths.table[cell, lane]
             at += 1
-    return shares
+        ends[index + 1] = at
+    return shares, ends
 
 
 @bsp.kernel

@@ -46,9 +46,8 @@ async def find_distances(layout: CellLayout, starts: Lanes, distances: np.ndarra
         exchanged = await layout.to_owners(listed, count, pending, distances, proposal)
         if not exchanged.anywhere:
             return
-        count, bound = exchanged.remaining, min(exchanged.notes)
-        for sender, lanes in exchanged.arrived.items():
-            count = accept(lanes, exchanged.values[sender], distances, pending, listed, count)
+        count = accept(exchanged.arrived, exchanged.values, distances, pending, listed, exchanged.remaining)
+        bound = exchanged.notes.min()
 
 
 @bsp.kernel

@@ -36,8 +36,7 @@ async def find_tight_edges(layout: CellLayout, starts: Lanes, distances: np.ndar
             " count shortest paths, each edge must lengthen them"
         )
     listed = np.flatnonzero(awaited).astype(np.uint32)
-    for lanes in (await layout.to_owners(listed, len(listed), awaited)).arrived.values():
-        await_peer(lanes, tight.waiting)
+    await_peers((await layout.to_owners(listed, len(listed), awaited)).arrived, tight.waiting)
     return tight
 
 
@@ -65,7 +64,7 @@ def mark_tight(links: Links, weights: np.ndarray, distances: np.ndarray, tight: 
 
 
 @bsp.kernel
-def await_peer(announced: Lanes, waiting: np.ndarray) -> None:
+def await_peers(announced: Lanes, waiting: np.ndarray) -> None:
     for index, cell in enumerate(announced.cells):
         for lane in lanes_in(announced.masks[index]):
             waiting[cell, lane] += 1

@@ -6,21 +6,23 @@ them there, so an edge is repeated at most once for each peer. A level that is s
 Weights are float32, as fractions of the input's greatest, which halves their memory and rules out overflow.
 """
 
-import itertools
+import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import bsp
-from bsp.algorithms.grouping import Groups, LonePeer, add_at, edges_at, number_type, rank_in_place
 
+PURPOSE = "Leiden's levels"
 UNIT_WEIGHTS = np.empty(0, np.float32)
 """Stands for weights that are all 1. With None instead, each kernel would be compiled twice."""
 UNIT_WEIGHTS.flags.writeable = False  # as an adjacency's are
 
 
 class Level(NamedTuple):
-    peer: "bsp.Peer | LonePeer"
+    peer: bsp.Peer
+    partition: bsp.Partition
+    """The input's, which has the memory budget."""
     bounds: np.ndarray
     """Peer p owns the vertices `bounds[p]:bounds[p + 1]`."""
     edges: bsp.Adjacency
@@ -34,7 +36,7 @@ class Level(NamedTuple):
 
     @property
     def numbers(self) -> np.ndarray:
-        return np.arange(*self.bounds[self.peer.index : self.peer.index + 2], dtype=number_type(self.bounds[-1]))
+        return np.arange(*self.bounds[self.peer.index : self.peer.index + 2], dtype=self.partition.number_type)
 
     @property
     def rows(self) -> tuple[np.ndarray, np.ndarray, Any]:
@@ -46,34 +48,26 @@ class Level(NamedTuple):
 
     def alone(self) -> "Level":
         """A gathered level, as peer 0 works on it without the others."""
-        bounds = self.bounds[[0, -1]]
-        edges = bsp.Adjacency(self.edges.offsets, self.edges.slots, self.edges.weights, self.numbers, bounds, [])
-        return Level(LonePeer(), bounds, edges, self.strengths)
+        bounds, rows = self.bounds[[0, -1]], np.arange(len(self.strengths))
+        edges = dataclasses.replace(self.edges, slot_bounds=bounds, arrivals=[rows])
+        return Level(self.peer.alone(), self.partition, bounds, edges, self.strengths)
 
     async def per_slot(self, values: np.ndarray) -> np.ndarray:
-        if isinstance(self.peer, LonePeer):
-            return values.copy()
-        return await self.peer.partition.per_slot(self.edges, values)
+        return await self.edges.mirrors(self.peer).broadcast(values)
 
-    async def share(self, labels: np.ndarray, sums: np.ndarray) -> np.ndarray:
-        """`per_slot` for `labels`. At the same barrier, what `sums` holds for others' slots moves to their owners."""
-        outgoing: list[Any] = [(labels, [], sums[:0])] * self.peer.count
-        for to, rows in enumerate(self.edges.arrivals):
-            if to != self.peer.index:
-                part = sums[self.edges.slots_owned_by(to)]
-                places = np.flatnonzero(part != 0)
-                outgoing[to], part[places] = (labels.take(rows), places, part[places]), 0
-        received = await self.peer.all_to_all(outgoing)
-        for rows, (_, places, amounts) in zip(self.edges.arrivals, received, strict=False):
-            sums[self.own][rows[places]] += amounts
-        return np.concatenate([part for part, *_ in received])
+    async def move_to_owners(self, sums: np.ndarray) -> None:
+        """Add what `sums` holds for others' slots to their owners' own."""
+        if self.peer.count > 1:
+            totals = await self.edges.mirrors(self.peer).reduce(sums, "sum")
+            sums.fill(0)
+            sums[self.own] = totals
 
 
 class Fragment(NamedTuple):
     """Some edges of some of a peer's vertices."""
 
     heads: np.ndarray
-    """The vertices' numbers."""
+    """The vertices' numbers, with any repeats."""
     offsets: np.ndarray
     targets: np.ndarray
     """The number at each edge's far end."""
@@ -95,19 +89,25 @@ async def first_level(peer: bsp.Peer, weighted: bool) -> Level:
     unit = await greatest_weight(peer) if weighted else 1.0
 
     def weights(edges: Any) -> np.ndarray:
-        return np.divide(edges.weights, unit, out=np.empty(len(edges.slots), np.float32)) if weighted else UNIT_WEIGHTS
+        if not weighted:
+            return UNIT_WEIGHTS
+        return np.divide(edges.weights, unit, out=partition.empty(edges.count, np.float32, PURPOSE))
+
+    def fragment(side: bsp.Adjacency) -> Fragment:
+        numbers, targets = side.slot_numbers.astype(kind), partition.empty(side.count, kind, PURPOSE)
+        return Fragment(
+            partition.numbers.astype(kind), side.offsets, looked_up(numbers, side.slots, targets), weights(side)
+        )
 
     if partition.undirected:
-        scaled = weights(out) if weighted else None
-        edges = bsp.Adjacency(out.offsets, out.slots, scaled, out.slot_numbers, out.slot_bounds, out.arrivals)
+        edges = dataclasses.replace(out.bare(), weights=weights(out)) if weighted else out.bare()
     else:
-        kind = number_type(partition.num_vertices)
-        heads: np.ndarray = partition.numbers.astype(kind)
-        sides = out, await partition.in_edges()
-        fragments = [Fragment(heads, s.offsets, s.slot_numbers.astype(kind)[s.slots], weights(s)) for s in sides]
-        edges = await assembled(peer, partition.bounds, fragments)
+        kind = partition.number_type
+        edges = await assembled(
+            peer, partition, partition.bounds, [fragment(out), fragment(await partition.in_edges())]
+        )
     rows, first = rows_of(edges), edges.slot_bounds[peer.index]
-    return Level(peer, partition.bounds, edges, row_strengths(rows, first, partition.undirected))
+    return Level(peer, partition, partition.bounds, edges, row_strengths(rows, first, partition.undirected))
 
 
 async def greatest_weight(peer: bsp.Peer) -> float:
@@ -117,56 +117,73 @@ async def greatest_weight(peer: bsp.Peer) -> float:
 
 
 async def contracted(level: Level, labels: np.ndarray, fits: int) -> tuple[Level, np.ndarray]:
-    """Merge the vertices whose slots share a label, which must be the number of one of them. Overwrites `labels`.
+    """Merge the vertices whose slots share a label, which must be the number of one of them.
 
     Returns the new level, and the number there of each vertex here. If the level has up to `fits` vertices and edges,
     it is all on peer 0.
     """
-    is_root, groups = labels[level.own] == level.numbers, Groups(level.peer, level.bounds, labels)
-    peer, members = level.peer, groups.of[level.own]
-    bounds = np.cumsum([0, *await peer.all_to_all([np.count_nonzero(is_root)] * peer.count)])
-    numbers = await groups.fetch((bounds[peer.index] - 1 + np.cumsum(is_root)).astype(number_type(bounds[-1])))
-    offsets, room = np.zeros(len(groups) + 1, np.int64), len(level.edges.slots)
-    targets, weights = np.empty(room, numbers.dtype), np.empty(room, np.float32)  # only what is written takes memory
-    merge_rows(level.rows, members, groups.of, numbers, (offsets, targets, weights))
+    peer, partition, is_root = level.peer, level.partition, labels[level.own] == level.numbers
+    groups, group_of = await bsp.Mirrors.of(peer, labels, level.bounds)
+    bounds, members = np.cumsum([0, *await peer.all_gather(np.count_nonzero(is_root))]), group_of[level.own]
+    numbers = await groups.broadcast((bounds[peer.index] - 1 + np.cumsum(is_root)).astype(partition.number_type))
+    offsets, room = np.zeros(len(groups) + 1, np.int64), level.edges.count
+    targets, weights = partition.empty(room, numbers.dtype, PURPOSE), partition.empty(room, np.float32, PURPOSE)
+    merge_rows(level.rows, members, group_of, numbers, (offsets, targets, weights))
     if await peer.total(offsets[-1]) + bounds[-1] <= fits:
         bounds[1:] = bounds[-1]
 
-    strengths, pieces = np.zeros(len(groups)), []
-    add_at(strengths, members, level.strengths)
-    for low, high in itertools.pairwise(np.searchsorted(numbers, bounds)):
-        rows, span = low + np.flatnonzero(strengths[low:high]), slice(offsets[low], offsets[high])
-        starts = np.append(offsets[rows], offsets[high]) - offsets[low]
-        pieces.append((strengths[rows], numbers[rows], starts, targets[span], weights[span]))
-    pieces = await peer.all_to_all(pieces)
-    strengths = np.zeros(bounds[peer.index + 1] - bounds[peer.index])
-    for part, heads, *_ in pieces:
-        strengths[heads - bounds[peer.index]] += part
-    edges = await assembled(peer, bounds, [Fragment(*piece[1:]) for piece in pieces])
-    return Level(peer, bounds, edges, strengths), numbers[members]
+    strengths = np.bincount(members, level.strengths, len(groups))
+    rows = np.flatnonzero(strengths != 0)  # the others have no edges
+    starts, heads = np.append(offsets[rows], offsets[-1]), numbers[rows]
+    lists = [bsp.to_arrow(values[: offsets[-1]], offsets=starts) for values in (targets, weights)]
+    owners = bounds.searchsorted(heads, "right") - 1
+    heads, strengths, *lists = await peer.exchange(owners, heads, strengths[rows], *lists)
+    fragments = [Fragment(heads, bsp.to_numpy(lists[0].offsets), *map(bsp.to_numpy, lists))]
+    del targets, weights, lists
+    first, end = bounds[peer.index : peer.index + 2]
+    strengths = np.bincount(heads - first, strengths, end - first).astype(np.float64, copy=False)
+    return Level(peer, partition, bounds, await assembled(peer, partition, bounds, fragments), strengths), numbers[
+        members
+    ]
 
 
-async def assembled(peer: "bsp.Peer | LonePeer", bounds: np.ndarray, fragments: list[Fragment]) -> bsp.Adjacency:
-    """Join the fragments of each row, give the targets slots, and tell their owners."""
+async def assembled(
+    peer: bsp.Peer, partition: bsp.Partition, bounds: np.ndarray, fragments: list[Fragment]
+) -> bsp.Adjacency:
+    """Join the fragments of each row, give the targets slots, and tell their owners. It empties `fragments`."""
     first, end = bounds[peer.index : peer.index + 2]
     offsets = np.zeros(end - first + 1, np.int64)
     for fragment in fragments:
-        offsets[fragment.heads - first + 1] += np.diff(fragment.offsets)
-    cursors = np.cumsum(offsets, out=offsets).copy()
-    # The vertices here come last among the targets, so that each has a slot.
-    targets = np.empty(offsets[-1] + end - first, number_type(bounds[-1]))
-    targets[offsets[-1] :] = np.arange(first, end)
-    weights = np.empty(sum(len(fragment.weights) for fragment in fragments), np.float32)
-    for fragment in fragments:
         for array in fragment:  # as are those that arrive, since Numba would compile anew for each mixture
             array.flags.writeable = False
+        count_edges(tuple(fragment), first, offsets[1:])
+    cursors = np.cumsum(offsets, out=offsets).copy()
+    # The vertices here come last among the targets, so that each has a slot.
+    targets = partition.empty(offsets[-1] + end - first, partition.number_type, PURPOSE)
+    targets[offsets[-1] :] = np.arange(first, end)
+    weights = partition.empty(sum(len(fragment.weights) for fragment in fragments), np.float32, PURPOSE)
+    while fragments:
+        fragment = fragments.pop(0)
         append_rows(tuple(fragment), first, cursors, targets, weights)
-    numbers, slots = rank_in_place(targets, bounds[-1])
-    slot_bounds = np.searchsorted(numbers, bounds)
-    arrivals = [wanted - first for wanted in await peer.all_to_all(np.split(numbers, slot_bounds[1:-1]))]
-    return bsp.Adjacency(
-        offsets, slots[: offsets[-1]], weights if len(weights) else None, numbers, slot_bounds, arrivals
-    )
+    del fragment
+    mirrors, slots = await bsp.Mirrors.of(peer, targets, bounds)
+    routes = mirrors.numbers, mirrors.cuts, mirrors.arrivals
+    return bsp.Adjacency(offsets, slots[: offsets[-1]], weights if len(weights) else None, *routes)
+
+
+@bsp.kernel
+def looked_up(table: np.ndarray, indices: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """`np.take`, without its copy of the indices as 64 bits."""
+    for at, index in enumerate(indices):
+        out[at] = table[index]
+    return out
+
+
+@bsp.kernel
+def count_edges(fragment: Any, first: int, counts: np.ndarray) -> None:
+    heads, offsets, _, _ = fragment
+    for row, head in enumerate(heads):
+        counts[head - first] += offsets[row + 1] - offsets[row]
 
 
 @bsp.kernel
@@ -182,7 +199,7 @@ def merge_rows(rows: Any, row_groups: np.ndarray, slot_groups: np.ndarray, numbe
         count, sums[group] = np.uint64(0), 1.0  # so that a loop is never new
         while row >= 0:
             bsp.prefetch(slots, offsets[max(nexts[row], 0)])
-            for edge in edges_at(offsets, row):
+            for edge in bsp.edges_at(offsets, row):
                 other, weight = slot_groups[slots[edge]], weight_at(weights, edge)
                 touched[count] = other
                 count += np.uint64((sums[other] == 0) & (weight > 0))
@@ -199,7 +216,7 @@ def append_rows(fragment: Any, first: int, cursors: np.ndarray, targets: np.ndar
     heads, offsets, new_targets, new_weights = bsp.unowned(fragment)
     for row, head in enumerate(heads):
         shift = np.uint64(cursors[head - first] - offsets[row])
-        for edge in edges_at(offsets, row):
+        for edge in bsp.edges_at(offsets, row):
             targets[edge + shift] = new_targets[edge]
             if len(weights):
                 weights[edge + shift] = new_weights[edge]
@@ -212,7 +229,7 @@ def row_strengths(rows: Any, first_slot: int, loops_are_single: bool) -> np.ndar
     strengths = np.zeros(len(offsets) - 1)
     for row in range(len(strengths)):
         loop, total = first_slot + row if loops_are_single else -1, 0.0
-        for edge in edges_at(offsets, row):
+        for edge in bsp.edges_at(offsets, row):
             total += weight_at(weights, edge) * (1 + (slots[edge] == loop))
         strengths[row] = total
     return strengths

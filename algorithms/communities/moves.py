@@ -11,7 +11,6 @@ import numpy as np
 
 import bsp
 from bsp.algorithms.communities.levels import Level, weight_at
-from bsp.algorithms.grouping import Groups, edges_at
 
 MOST_TURNS = 4
 MOST_SWEEPS = 32
@@ -63,11 +62,12 @@ class Mover:
         for sweep in range(MOST_SWEEPS):
             gain = 0.0
             for visit in turns:
-                groups, totals = await _groups_and_totals(level, labels)
+                names, groups, totals = await _groups_and_totals(level, labels)
                 if sweep and visit is turns[0]:
                     limit = max(GROWTH * totals.max(initial=0), HARMLESS_SHARE * self.total)
-                gain += move_vertices(visit, groups.of, totals, limit, margins)
-                labels = await level.share(groups.labels.take(groups.of[level.own]), margins)
+                gain += move_vertices(visit, groups, totals, limit, margins)
+                labels = await level.per_slot(names.take(groups[level.own]))
+                await level.move_to_owners(margins)
             self.gained += (gain := await level.peer.total(gain))
             if gain <= TOLERANCE * self.gained:
                 break
@@ -89,9 +89,10 @@ class Mover:
             leaving[visit.order] = True
             unsettled = await level.per_slot(leaving & ~merged[level.own])  # these may leave as they are joined
             unsettled[level.own] = False
-            groups, totals = await _groups_and_totals(level, parts)
-            willing += merge_singles(visit, groups.of, totals, communities, unsettled, merged)
-            parts = await level.share(groups.labels.take(groups.of[level.own]), merged)
+            names, groups, totals = await _groups_and_totals(level, parts)
+            willing += merge_singles(visit, groups, totals, communities, unsettled, merged)
+            parts = await level.per_slot(names.take(groups[level.own]))
+            await level.move_to_owners(merged)
         return parts if await level.peer.total(willing) else None
 
     def _order(self, level: Level) -> np.ndarray:
@@ -121,9 +122,11 @@ async def _turns_needed(level: Level) -> int:
     return min(1 + 10 * cut // max(sampled, 1), MOST_TURNS)
 
 
-async def _groups_and_totals(level: Level, labels: np.ndarray) -> tuple[Groups, np.ndarray]:
-    groups = Groups(level.peer, level.bounds, labels)
-    return groups, await groups.sums(groups.of[level.own], level.strengths)
+async def _groups_and_totals(level: Level, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct labels that this peer sees, the group of each slot among them, and each one's total strength."""
+    mirrors, groups = await bsp.Mirrors.of(level.peer, labels, level.bounds)
+    totals = await mirrors.broadcast(await mirrors.reduce(level.strengths, "sum", groups[level.own]))
+    return mirrors.numbers.astype(labels.dtype), groups, totals
 
 
 @bsp.kernel
@@ -154,13 +157,13 @@ def move_vertices(visit: Visit, groups: np.ndarray, totals: np.ndarray, limit: f
         current, count = groups[slot], np.uint64(0)
         groups[slot], table[nowhere, 0] = nowhere, 1.0  # so that a loop touches no group
         if offsets[row + 1] - offsets[row] > len(totals):  # then it is quicker to list the groups afterwards
-            for edge in edges_at(offsets, row):
+            for edge in bsp.edges_at(offsets, row):
                 table[groups[slots[edge]], 0] += weight_at(weights, edge)
             for group in range(len(totals)):
                 touched[count] = group
                 count += np.uint64(table[group, 0] != 0)
         else:
-            for edge in edges_at(offsets, row):
+            for edge in bsp.edges_at(offsets, row):
                 touched[count] = group = groups[slots[edge]]
                 count += np.uint64(table[group, 0] == 0)
                 table[group, 0] += weight_at(weights, edge)
@@ -178,7 +181,7 @@ def move_vertices(visit: Visit, groups: np.ndarray, totals: np.ndarray, limit: f
         table[best, 1] += strength
         if best != current:
             gained += most - staying
-            for edge in edges_at(offsets, row):
+            for edge in bsp.edges_at(offsets, row):
                 margins[slots[edge]] -= (
                     np.float32(2) * weight_at(weights, edge) * np.float32(groups[slots[edge]] != best)
                 )
@@ -203,7 +206,7 @@ def merge_singles(
         if merged[slot]:
             continue
         start, inside, count = np.uint64(offsets[row]), np.uint64(0), np.uint64(0)
-        for edge in edges_at(offsets, row):
+        for edge in bsp.edges_at(offsets, row):
             touched[inside] = edge - start
             inside += np.uint64((communities[slots[edge]] == communities[slot]) & (slots[edge] != slot))
         for place in touched[:inside]:

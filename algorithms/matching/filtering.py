@@ -112,11 +112,12 @@ class Filter:
         return max(last, min(1, len(levels) - 1))
 
     async def _fetch(self, names: Sequence[str], order: np.ndarray, chosen: np.ndarray) -> dict[str, Fetched]:
-        levels, wanted = np.argsort(order), []
+        levels, fetched = np.argsort(order), {}
         for name in names:
             first, *second = (chosen[:, levels[u]] for u in self._having.variables[name].ends)
-            wanted.append(first << 32 | second[0] if second else first << 32)
-        return dict(zip(names, await tables.fetch(self._peer, [self._tables[n] for n in names], wanted), strict=True))
+            wanted = first << 32 | second[0] if second else first << 32
+            fetched[name] = await tables.fetch(self._peer, self._tables[name], wanted)
+        return fetched
 
 
 async def _at_ends(partition: bsp.Partition, variable: Variable, table: PairTable) -> tuple[np.ndarray, np.ndarray]:
@@ -164,7 +165,7 @@ def _with_each_row(choices: Combinations, name: str, values: Fetched, settled: n
         if not len(part := start + np.flatnonzero(~settled[choices.matches[start:stop]])):
             continue
         matches, rows = choices.taken(part.repeat(counts[part]))
-        yield Combinations(matches, {**rows, name: tables.expanded(starts[part], counts[part])})
+        yield Combinations(matches, {**rows, name: bsp.ranges(starts[part], counts[part])})
 
 
 def _values(fetched: Mapping[str, Fetched], choices: Combinations, names: Any) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import bsp
-from bsp.algorithms.grouping.labels import with_ids
+from bsp.algorithms.labels import with_ids
 from bsp.algorithms.matching.pattern import Pattern, as_masks
 
 

@@ -20,11 +20,9 @@ async def candidates(
     masks = allowed & np.where(graph.looped, as_masks(loops & JOINED != 0), as_masks(loops & APART != 0))
     possible, changed = np.empty(len(graph.keys), np.int64), np.count_nonzero(masks)
     while True:
-        counts = changed, np.count_nonzero(masks)
-        reports = await peer.all_to_all([(masks[rows], *counts) for rows in edges.arrivals])
-        theirs, changes, remaining = zip(*reports, strict=True)
-        possible[graph.ranks] = np.concatenate(theirs)
-        if sum(changes) <= WORTHWHILE * sum(remaining):
+        possible[graph.ranks] = await edges.mirrors(peer).broadcast(masks)
+        changes, remaining = await peer.total(np.array([changed, np.count_nonzero(masks)]))
+        if changes <= WORTHWHILE * remaining:
             return possible
         masks = _refined(graph, needed, accepts, possible)
         changed = np.count_nonzero(masks != possible[graph.own])

@@ -34,25 +34,19 @@ class Ranked(NamedTuple):
     bounds: np.ndarray
     """The partitions' bounds."""
 
-    @property
-    def nbytes(self) -> int:
-        return sum(array.nbytes for array in self)
-
 
 async def ranked(peer: bsp.Peer) -> tuple[bsp.Adjacency, Ranked]:
     """The simple edges, and their ranking, which is built at the first call and kept with the graph."""
     edges = await peer.partition.simple_edges()
-    kept = edges.derived(_shelf)
-    if not all(await peer.all_gather(bool(kept))):  # after a failure, only some peers may have it
-        if peer.partition.num_vertices >= 2**30:
-            raise bsp.InputError("match takes graphs of fewer than 2^30 vertices")
-        peer.partition.require_memory(17 * len(edges.slots) + 56 * len(edges.slot_numbers), "ranking the neighbours")
-        kept[:] = [_rank(peer.partition, edges, await peer.partition.per_slot(edges, edges.degrees))]
-    return edges, kept[0]
+    return edges, await peer.partition.derived(_ranking)
 
 
-def _shelf(edges: bsp.Adjacency) -> list[Ranked]:
-    return []
+async def _ranking(peer: bsp.Peer) -> Ranked:
+    partition, edges = peer.partition, await peer.partition.simple_edges()
+    if partition.num_vertices >= 2**30:
+        raise bsp.InputError("match takes graphs of fewer than 2^30 vertices")
+    partition.require_memory(17 * edges.count + 56 * len(edges.slot_numbers), "ranking the neighbours")
+    return _rank(partition, edges, await partition.per_slot(edges, edges.degrees))
 
 
 def _rank(partition: bsp.Partition, edges: bsp.Adjacency, degrees: np.ndarray) -> Ranked:

@@ -44,6 +44,13 @@ class Candidates(NamedTuple):
     most_neighbors: int
 
 
+class Outgoing(NamedTuple):
+    to: int
+    """A peer; or their count, for tasks that are held for a test."""
+    hops: int
+    words: np.ndarray
+
+
 class Search:
     def __init__(
         self, peer: bsp.Peer, edges: bsp.Adjacency, graph: Ranked, query: Query, tests: Filter, candidates: Candidates
@@ -59,7 +66,7 @@ class Search:
         sets = len(graph.keys) * (18 + np.count_nonzero(plan.marked) / 8) + 14 * len(plan.parents) * longest
         # One queue fills at a time, and only if tasks are many. A word has a slot, and a copy on its way.
         queues = 20 * min(FULL_QUEUE + ROUND.words, size * len(graph.neighbors)) * (peer.count > 1)
-        peer.partition.require_memory(graph.nbytes + tests.nbytes + sets + queues, "the search for matches")
+        peer.partition.require_memory(tests.nbytes + sets + queues, "the search for matches")
         self._plan, self._sets = plan, make_sets(plan, roots, graph, candidates.masks, longest)
 
         live = [np.count_nonzero(plan.last_use[len(roots) : plan.first_set[level]] >= level) for level in range(size)]
@@ -114,24 +121,31 @@ class Search:
     async def _rounds(self) -> AsyncIterator[np.ndarray]:
         fewest_hops, busy = 0, True
         while busy:
-            (*outgoing, held), matches = self._work(fewest_hops)
-            await self._release([words for _, words in held])
+            outgoing, matches = self._work(fewest_hops)
+            await self._release([batch.words for batch in outgoing if batch.to == self._peer.count])
             waiting = [sum(len(batch.words) for batch in queue) for queue in self._queues]
             full = max((hops for hops, words in enumerate(waiting) if words > FULL_QUEUE), default=0)
-            unfinished = any(waiting) or any(outgoing)
-            reports = await self._peer.all_to_all([(full, unfinished, batches_of_one) for batches_of_one in outgoing])
-            fulls, unfinisheds, received = zip(*reports, strict=True)
-            for batches_of_one in received:
-                for hops, words in batches_of_one:
-                    self._enqueue(hops, words)
-            fewest_hops, busy = max(fulls), any(unfinisheds)
+            received = await self._sent(
+                [batch for batch in outgoing if batch.to < self._peer.count], (full, any(waiting))
+            )
+            fewest_hops, busy = int(received.notes[:, 0].max()), bool(received.total or received.notes[:, 1].any())
             yield matches
 
-    def _work(self, fewest_hops: int) -> tuple[list[list[tuple[int, np.ndarray]]], np.ndarray]:
-        """Spend one round's budget. Returns each row of the outbox, as batches with their hops, and the matches."""
+    async def _sent(self, outgoing: list[Outgoing], note: tuple[int, bool]) -> bsp.Requests:
+        """Also queues what arrives. The words go by hops, so that each number of hops makes one batch."""
+        receivers, hops = (np.array([batch[field] for batch in outgoing], np.int64) for field in range(2))
+        words = np.concatenate([hops[:0], *(batch.words for batch in outgoing)])
+        lists = bsp.to_arrow(words, offsets=np.cumsum([0, *(len(batch.words) for batch in outgoing)]))
+        received = await self._peer.request(receivers, hops, lists, note=note)
+        hops, lists = received.columns
+        for count in np.unique(hops).tolist():
+            self._enqueue(count, bsp.to_numpy(lists.filter(bsp.to_arrow(hops == count))))
+        return received
+
+    def _work(self, fewest_hops: int) -> tuple[list[Outgoing], np.ndarray]:
+        """Spend one round's budget. Returns the tasks that leave or are held for a test, and the matches."""
         me, out, left = self._peer.index, self._out, self._budget
-        outgoing: list[list[tuple[int, np.ndarray]]] = [[] for _ in out.outbox]
-        matches = [out.matches[:0]]
+        outgoing, matches = list[Outgoing](), [out.matches[:0]]
         for hops in reversed(range(fewest_hops, len(self._queues))):
             queue = self._queues[hops]
             while queue and min(left) > 0:
@@ -139,9 +153,12 @@ class Search:
                 taken, work, found = run_tasks(self._plan, self._graph, self._sets, out, me, batch, left)
                 if taken < len(batch.words):
                     queue.append(Batch(batch.words[taken:], batch.slots[taken:]))
-                for to in np.flatnonzero(out.outbox_sizes):
+                for to in np.flatnonzero(out.outbox_sizes).tolist():
                     words = out.outbox[to, : out.outbox_sizes[to]].copy()
-                    self._enqueue(hops, words) if to == me else outgoing[to].append((hops + 1, words))
+                    if to == me:
+                        self._enqueue(hops, words)
+                    else:
+                        outgoing.append(Outgoing(to, hops + 1, words))
                 matches.append(out.matches[:found].copy())
                 left = RoundLimits(left.work - work, left.words - int(out.outbox_sizes.max()), left.matches - found)
                 out.outbox_sizes[:] = 0

@@ -28,7 +28,7 @@ async def count_squares(peer: bsp.Peer) -> int:
     edges, graph = await ranked(peer)
     in_flight = 4 * EDGES_IN_FLIGHT // peer.count + 20 * min(EDGES_IN_FLIGHT, peer.count * len(edges.slots) // 2)
     transposed = 4 * len(edges.slots) + 32 * len(graph.keys)
-    peer.partition.require_memory(graph.nbytes + transposed + in_flight, "counting 4-cycles")
+    peer.partition.require_memory(transposed + in_flight, "counting 4-cycles")
     spans, ends = _transposed(graph)
 
     share, count = max(EDGES_IN_FLIGHT // peer.count, 1), 0

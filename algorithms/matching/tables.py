@@ -62,19 +62,25 @@ async def edge_table(partition: bsp.Partition, names: Sequence[str], directed: b
     return PairTable(pairs, columns).taken(np.argsort(pairs, kind="stable"))
 
 
-async def fetch(peer: bsp.Peer, tables: Sequence[PairTable], wanted: Sequence[np.ndarray]) -> list[Fetched]:
-    """Look up some pairs in each table. Partial matches share most of theirs, and each is asked for once."""
-    distinct, places = zip(*map(_distinct, wanted), strict=True)
-    cuts = peer.partition.bounds[1:-1] << 32
-    requests = await peer.all_to_all(list(zip(*(np.split(d, d.searchsorted(cuts)) for d in distinct), strict=True)))
-    answers = await peer.all_to_all([list(map(_answer, tables, request)) for request in requests])
-    return list(map(_assembled, tables, places, zip(*answers, strict=True)))
+async def fetch(peer: bsp.Peer, table: PairTable, wanted: np.ndarray) -> Fetched:
+    """Look up some pairs. Partial matches share most of theirs, and each is asked for once."""
+    import pyarrow as pa
 
-
-def expanded(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The members of ranges, one range after another."""
-    ends = counts.cumsum()
-    return (starts - ends + counts).repeat(counts) + np.arange(ends[-1] if len(ends) else 0)
+    distinct, places = _distinct(wanted)
+    asked = await peer.request(peer.partition.owner(distinct >> 32), distinct)
+    starts = table.pairs.searchsorted(asked.columns[0])
+    counts = table.pairs.searchsorted(asked.columns[0], "right") - starts
+    rows, offsets = bsp.ranges(starts, counts), bsp.to_arrow(np.append(0, counts.cumsum()))
+    # Every peer has the dictionary of an edge column, so only the codes travel.
+    values = [take(getattr(column, "indices", column), rows) for column in table.columns.values()]
+    counts, *answers = await asked.reply(counts, *(pa.LargeListArray.from_arrays(offsets, some) for some in values))
+    columns = {
+        name: own.dictionary.take(lists.flatten()) if pa.types.is_dictionary(own.type) else lists.flatten()
+        for (name, own), lists in zip(table.columns.items(), answers, strict=True)
+    }
+    if (counts == 1).all():
+        return Fetched(places, None, columns)
+    return Fetched((counts.cumsum() - counts)[places], counts[places], columns)
 
 
 def _distinct(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -82,23 +88,3 @@ def _distinct(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     coded = bsp.to_arrow(pairs).dictionary_encode()
     distinct, places = np.unique(coded.dictionary.to_numpy(), return_inverse=True)
     return distinct, places.take(coded.indices.to_numpy())
-
-
-def _answer(table: PairTable, pairs: np.ndarray) -> tuple[np.ndarray, list[Any]]:
-    starts = table.pairs.searchsorted(pairs)
-    counts = table.pairs.searchsorted(pairs, "right") - starts
-    rows = expanded(starts, counts)
-    # Every peer has the dictionary of an edge column, so only the codes travel.
-    return counts, [take(getattr(column, "indices", column), rows) for column in table.columns.values()]
-
-
-def _assembled(table: PairTable, places: np.ndarray, answers: Sequence[tuple[np.ndarray, list[Any]]]) -> Fetched:
-    import pyarrow as pa
-
-    counts, columns = np.concatenate([counts for counts, _ in answers]), {}
-    for position, (name, own) in enumerate(table.columns.items()):
-        values = pa.concat_arrays([pieces[position] for _, pieces in answers])
-        columns[name] = own.dictionary.take(values) if pa.types.is_dictionary(own.type) else values
-    if (counts == 1).all():
-        return Fetched(places, None, columns)
-    return Fetched((counts.cumsum() - counts)[places], counts[places], columns)

@@ -1,4 +1,4 @@
-"""A partition's edges as a walker sees them.
+"""A host's edges as a walker sees them.
 
 Rows are sorted by target. So a walk does not depend on the order in which the edges were read, and a binary search
 tells whether an edge exists. Each edge of a row covers a stretch of a line, as long as its weight.
@@ -9,53 +9,42 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import bsp
-from bsp.algorithms.grouping import edges_at
 
 
 class Choices(NamedTuple):
     offsets: np.ndarray
     slots: np.ndarray
-    numbers: np.ndarray
-    """Of the slots."""
+    first: int
+    first_mirror: int
+    mirrored: np.ndarray
+    """The number of each of other hosts' vertices, whose slots begin at `first_mirror`."""
     reach: np.ndarray
     """Where each edge's stretch ends, in units of its row's greatest weight. Empty if every edge weighs 1."""
 
 
-def choices_of(edges: bsp.Adjacency, weighted: bool, kind: type) -> Choices:
-    slots, weights = edges.slots, edges.weights if weighted else None
-    if not edges.derived(rows_ascend):
-        keys = np.repeat(np.arange(len(edges.degrees)) << 32, edges.degrees)
-        keys |= slots
-        if weights is None:
-            keys.sort()
-        else:
-            keys, weights = keys[order := np.argsort(keys)], weights[order]
-        slots = keys.astype(np.uint32)
-        slots.flags.writeable = False
-    reach = np.empty(0) if weights is None else accumulated(edges.offsets, weights.copy())
-    return Choices(edges.offsets, slots, edges.slot_numbers.astype(kind), reach)
+async def choices_of(peer: bsp.Peer, weighted: bool) -> Choices:
+    """A host's peers share them, so a walker moves to another peer only when it leaves the host."""
+    return await peer.partition.on_host(choices_on_host, peer.partition.edges.bare(weights=weighted).sorted())
 
 
-def bytes_to_build(edges: bsp.Adjacency, weighted: bool) -> int:
-    return len(edges.slots) * (8 * weighted if edges.derived(rows_ascend) else 32 if weighted else 12)
-
-
-def rows_ascend(edges: bsp.Adjacency) -> bool:
-    descends = np.append(False, edges.slots[1:] < edges.slots[:-1])
-    descends[edges.offsets[edges.offsets < len(descends)]] = False
-    return not descends.any()
+async def choices_on_host(host: bsp.HostPartition) -> Choices:
+    offsets, reach = host.offsets, np.empty(0)
+    if host.parts[0].weights is not None:
+        reach = host.empty(offsets[-1], np.float64, "choosing edges by weight")
+        pieces = [reach[offsets[rows.start] : offsets[rows.stop]] for rows in host.part_rows]
+        host.parallel(lambda part, out: accumulate(part.offsets, part.weights, out), host.parts, pieces)
+    return Choices(offsets, host.slots, host.first, host.first_mirror, (await host.mirrors()).numbers, reach)
 
 
 @bsp.kernel
-def accumulated(offsets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def accumulate(offsets: np.ndarray, weights: np.ndarray, reach: np.ndarray) -> None:
     for row in range(len(offsets) - 1):
         greatest = total = 0.0
-        for edge in edges_at(offsets, row):
+        for edge in bsp.edges_at(offsets, row):
             greatest = max(greatest, weights[edge])
-        for edge in edges_at(offsets, row):
+        for edge in bsp.edges_at(offsets, row):
             total += weights[edge] / greatest if greatest else 0.0
-            weights[edge] = total
-    return weights
+            reach[edge] = total
 
 
 def edges_to(choices: Choices, start: int, end: int, target: int) -> tuple[int, int]:
@@ -70,7 +59,8 @@ def edges_to(choices: Choices, start: int, end: int, target: int) -> tuple[int, 
 
 
 def target_of(choices: Choices, edge: Any) -> Any:
-    return choices.numbers[choices.slots[np.uint64(edge)]]
+    slot = choices.slots[np.uint64(edge)]
+    return choices.first + slot if slot < choices.first_mirror else choices.mirrored[slot - choices.first_mirror]
 
 
 def weight_before(choices: Choices, start: int, edge: int) -> float:

@@ -5,25 +5,31 @@ Arrow's own conversions import pandas, which takes longer than a small run.
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from bsp.errors import InputError
 from bsp.jit import kernel
+from bsp.jit.primitives import borrow
 
 
-def to_arrow(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
+def to_arrow(values: np.ndarray, present: np.ndarray | None = None, offsets: np.ndarray | None = None) -> pa.Array:
     """Wrap a NumPy array for Arrow, without the time that `pyarrow.array` takes to import pandas.
 
     Args:
         values: Numbers or bools. Further dimensions become fixed-size lists.
         present: A bool for each row, which is false where it is to be null.
+        offsets: If given, row i is the list `values[offsets[i]:offsets[i + 1]]`.
 
     Returns:
         An array that shares the memory of `values` where it can.
     """
     validity = _validity(present)
+    if offsets is not None:
+        items, buffers = to_arrow(values), [validity, _buffer(offsets.astype(np.int64, copy=False))]
+        return pa.Array.from_buffers(pa.large_list(items.type), len(offsets) - 1, buffers, children=[items])
     if values.ndim > 1:
         items = to_arrow(values.reshape(values.shape[0] * values.shape[1], *values.shape[2:]))
         return pa.Array.from_buffers(pa.list_(items.type, values.shape[1]), len(values), [validity], children=[items])
@@ -79,7 +85,16 @@ def scattered(values: pa.Array, present: np.ndarray) -> pa.Array:
 
 
 def to_numpy(values: pa.Array) -> np.ndarray:
-    """Numbers, bools or fixed-size lists of them, read-only. What stands in place of a null is arbitrary."""
+    """The reverse of `to_arrow`, which does not import pandas either.
+
+    Args:
+        values: Numbers, bools, or lists of them.
+
+    Returns:
+        A read-only array, in which lists of any size stand end to end. What stands in place of a null is arbitrary.
+    """
+    if pa.types.is_large_list(values.type):
+        return to_numpy(values.flatten())
     if pa.types.is_fixed_size_list(values.type):
         width = values.type.list_size
         items = to_numpy(values.values.slice(values.offset * width, len(values) * width))
@@ -95,10 +110,12 @@ def to_numpy(values: pa.Array) -> np.ndarray:
     return np.from_dlpack(pa.Array.from_buffers(values.type, len(values), [None, data], offset=values.offset))
 
 
-def take(values: pa.Array, rows: np.ndarray) -> pa.Array:
-    """Plain integers go through NumPy: Arrow's kernels take longer to import than a search takes to run."""
-    if pa.types.is_integer(values.type) and not values.null_count:
-        return to_arrow(to_numpy(values)[rows])
+def take(values: Any, rows: np.ndarray) -> Any:
+    """Of NumPy or Arrow. Plain numbers go through NumPy: Arrow's kernels take longer to import than a search to run."""
+    if isinstance(values, np.ndarray):
+        return values.take(rows, axis=0)
+    if (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)) and not values.null_count:
+        return to_arrow(to_numpy(values).take(rows))
     return values.take(to_arrow(rows))
 
 
@@ -157,7 +174,15 @@ def joined_ids(pieces: Sequence[np.ndarray | pa.Array]) -> np.ndarray | pa.Array
 
 
 def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """`range(start, start + count)` for each pair, end to end."""
+    """List the members of some ranges, such as the edges of some rows.
+
+    Args:
+        starts: Shape `(n,)`.
+        counts: Shape `(n,)`.
+
+    Returns:
+        `range(start, start + count)` for each pair, end to end.
+    """
     return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
 
 
@@ -175,9 +200,40 @@ def unpacked_indices(packed: np.ndarray) -> np.ndarray:
 
 
 def distinct(values: np.ndarray) -> np.ndarray:
-    """`np.unique`, which hashes before it sorts and is several times slower for it."""
+    """Sort numbers and drop the repeats, several times as fast as `np.unique`, which hashes before it sorts.
+
+    Args:
+        values: Shape `(n,)`.
+
+    Returns:
+        Each value once, ascending.
+    """
     values = np.sort(values)
     return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
+
+
+def owners(splitters: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Which of the ranges between ascending splitters holds each value, as int32."""
+    out = np.zeros(len(values), np.int32)
+    if len(splitters):
+        _search(read_only(splitters), read_only(values), out)
+    return out
+
+
+def owner_of(splitters: Any, count: int, value: int) -> int:
+    """For kernels: a binary search of `count` ranges without branches, which shuffled values would mispredict."""
+    low, size = 0, count
+    while size > 1:
+        half = size >> 1
+        low += half * (splitters[low + half - 1] <= value)
+        size -= half
+    return low
+
+
+@kernel
+def _search(splitters: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    for at in range(len(values)):
+        out[at] = owner_of(borrow(splitters), len(splitters) + 1, values[at])
 
 
 def _buffer(values: np.ndarray) -> pa.Buffer:

@@ -1,30 +1,28 @@
 """A peer program's view of its part of the graph, and the collective operations over all the parts."""
 
 import functools
-import operator
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from bsp.errors import ProgramError
 from bsp.graph import arrays
 from bsp.graph.arrays import read_only
-from bsp.graph.budget import memory
 from bsp.graph.budget.storage import Storage
-from bsp.graph.building import assembly, shuffling, splitters
+from bsp.graph.building import assembly, shuffling
 from bsp.graph.building.batches import Columns, EdgeBatch, Ids
-from bsp.graph.edges import reversing
+from bsp.graph.edges import repeats, reversing
 from bsp.graph.edges.adjacency import Adjacency
-from bsp.graph.ids import id_index
-from bsp.graph.numbers import NO_VERTEX
-from bsp.graph.partition_data import PartitionData, held_bytes
-from bsp.runtime import exchange
+from bsp.graph.edges.repeats import Merge
+from bsp.graph.host_partition import HostPartition
+from bsp.graph.mirrors import Mirrors
+from bsp.graph.numbers import NO_VERTEX, number_type, require_numbers
+from bsp.graph.partition_data import PartitionData
+from bsp.runtime.host import HostPeer
 from bsp.runtime.peer import Peer
 
-_SIMPLE_EDGE_BYTES = 24
-"""At the peak of building them, for each out-edge."""
+T = TypeVar("T")
 
 
 class Partition:
@@ -56,8 +54,10 @@ class Partition:
         """Whether every edge is stored in both directions."""
         self.ids: pa.Array = data.ids
         """Shape `(size,)`: the id of each vertex here."""
-        self.edges: Adjacency = data.edges["out"]
+        self.edges: Adjacency = data.edges
         """The edges that leave the vertices here, in input order."""
+        self.number_type: str = number_type(self.num_vertices)
+        """The narrowest NumPy type that holds every vertex number."""
 
     @property
     def numbers(self) -> np.ndarray:
@@ -68,6 +68,12 @@ class Partition:
     def columns(self) -> dict[str, pa.Array]:
         """The values that the input gave the vertices here, by name, each of shape `(size,)`."""
         return self._data.columns
+
+    @property
+    def host_rows(self) -> slice:
+        """The vertices here, among those of the `HostPartition`."""
+        start = self.first - int(self.bounds[self._peer._host_peers.start])
+        return slice(start, start + self.size)
 
     def owner(self, numbers: np.ndarray) -> np.ndarray:
         """Find the peer that owns each vertex.
@@ -80,7 +86,7 @@ class Partition:
         """
         numbers = np.ascontiguousarray(numbers, np.int64)
         self.require_numbers(numbers)
-        return splitters.owners(self.bounds[1:-1], numbers)
+        return arrays.owners(self.bounds[1:-1], numbers)
 
     def require_numbers(self, numbers: np.ndarray) -> None:
         """Raise `ProgramError` unless each is the number of a vertex.
@@ -88,19 +94,67 @@ class Partition:
         Args:
             numbers: Shape `(n,)`.
         """
-        if len(numbers) and not 0 <= numbers.min() <= numbers.max() < self.num_vertices:
-            wrong = numbers[(numbers < 0) | (numbers >= self.num_vertices)][0]
-            raise ProgramError(f"there is no vertex number {wrong}: the graph has {self.num_vertices} vertices")
+        require_numbers(numbers, self.num_vertices)
+
+    def empty(self, shape: int | tuple[int, ...], dtype: Any, purpose: str) -> np.ndarray:
+        """Allocate a large array, which counts against the memory budget until it is freed.
+
+        If there is no room, what is cached gives way. If that is not enough, a `BspError` gives the figures.
+
+        Args:
+            shape: As for `np.empty`.
+            dtype: As for `np.empty`.
+            purpose: What it is for, as the subject of "would need".
+
+        Returns:
+            The array.
+        """
+        return self.edges._storage.in_memory(shape, dtype, purpose)
 
     def require_memory(self, size: float, purpose: str) -> None:
-        """Refuse to go on, with a `BspError` that gives the figures, unless this peer's share of the budget has room.
+        """Refuse as `empty` does, for memory that a kernel or a library is about to allocate. Nothing is charged.
 
         Args:
             size: How many bytes the program is about to allocate, besides a few arrays with a value for each vertex.
             purpose: What they are for, as the subject of "would need".
         """
-        run = memory.needs(self.size, len(self.edges.slot_numbers), 0)[0]
-        self.edges._storage.require(run / 2 + size, purpose)
+        self.edges._storage.require(size, purpose)
+
+    async def derived(self, build: Callable[..., Awaitable[T]], *arguments: Any) -> T:
+        """Like `Adjacency.derived` for the graph's edges, where building the value takes barriers.
+
+        Args:
+            build: Awaited as `build(peer, *arguments)`, on all peers if any lacks its value.
+            arguments: A value is kept for each set of these.
+
+        Returns:
+            What `build` returned.
+        """
+        key = self.edges._key_of(build, arguments)
+
+        async def built() -> tuple[T]:
+            return (await build(self._peer, *arguments),)
+
+        (value,) = await self.edges._cache.built_together(self._peer, key, built)
+        self.edges._note_built(key, build)
+        return value
+
+    async def on_host(self, program: Callable[..., Awaitable[T]], edges: Adjacency, *arguments: Any) -> T:
+        """Have each host run a program once, for all its partitions together.
+
+        Args:
+            program: Awaited as `program(host, *arguments)`, where `host` is a `HostPartition`.
+            edges: This partition's part of the host's edges.
+            arguments: Those of the host's first peer are used.
+
+        Returns:
+            What the program returned, which the host's peers share.
+        """
+
+        async def joint(host: HostPeer, parts: list[Adjacency]) -> T:
+            return await program(HostPartition(host, self.bounds, parts), *arguments)
+
+        return await self._peer._jointly(joint, edges)
 
     async def in_edges(self) -> Adjacency:
         """Get the edges that enter the vertices here. They are built at the first call.
@@ -108,13 +162,9 @@ class Partition:
         Returns:
             A row for each vertex here, in which the sources ascend.
         """
-        if not self.undirected and "in" not in self._data.edges:
-            weight_type = None if self.edges.weights is None else np.float64
-            storage = self.edges._storage.beside(self.edges.slots.nbytes * (2 if weight_type is None else 6))
-            reverse = reversing.mirrored_batches if storage.spills else reversing.reversed_batches
-            batches = list(map(storage.kept_batch, reverse(self.first, self.edges, self._number_type)))
-            await self._build("in", batches, weight_type, self.edges.columns, storage)
-        return self._data.edges.get("in", self.edges)
+        if self.undirected:
+            return self.edges
+        return await self.edges._cache.built_together(self._peer, "in-edges", self._in_edges)
 
     async def simple_edges(self) -> Adjacency:
         """Get each vertex's distinct neighbours in either direction, without itself. They are built at the first call.
@@ -123,14 +173,19 @@ class Partition:
             A sorted row for each vertex here. Its `weights` are bits: 1 if an edge leads to that neighbour, and 2 if
             one comes from it.
         """
-        if "simple" not in self._data.edges:
-            self.require_memory(_SIMPLE_EDGE_BYTES * len(self.edges.slots), "each vertex's distinct neighbours")
-            had_in_edges = "in" in self._data.edges
-            batches = [reversing.simple_batch(self.first, self.edges, await self.in_edges(), self._number_type)]
-            if not had_in_edges:
-                self._data.edges.pop("in", None)
-            await self._build("simple", batches, np.uint8, {}, self.edges._storage.beside(0))
-        return self._data.edges["simple"]
+        return await self.edges._cache.built_together(self._peer, "simple edges", self._simple_edges)
+
+    def without_repeats(self, edges: Adjacency, weights: Merge) -> Adjacency:
+        """Drop the loops, and merge the edges that have the same source and target, as `Graph.simple` does.
+
+        Args:
+            edges: Any of this partition's adjacencies.
+            weights: How the weights of repeats are merged.
+
+        Returns:
+            The first of each edge's copies, with the same rows and slots.
+        """
+        return repeats.merged(edges, self.own_slots(edges).start, weights)
 
     def own_slots(self, edges: Adjacency) -> slice:
         """Find the slots that stand for the vertices here.
@@ -144,7 +199,7 @@ class Partition:
         return edges.slots_owned_by(self._peer.index)
 
     async def per_slot(self, edges: Adjacency, values: "np.ndarray | pa.Array") -> Any:
-        """Get the values of all neighbours, wherever they are (a halo exchange).
+        """Get the values of all neighbours, wherever they are. It is short for `edges.mirrors(peer).broadcast`.
 
         The value at the far end of each edge is then `result[edges.slots]`.
 
@@ -155,14 +210,10 @@ class Partition:
         Returns:
             Shape `(slots, ...)`, in the same library: a row for each slot of `edges`.
         """
-        _require_rows(values, len(edges.offsets) - 1, "per_slot", "vertex here")
-        is_arrow = isinstance(values, pa.Array)
-        take, join = (arrays.take, pa.concat_arrays) if is_arrow else (operator.getitem, np.concatenate)
-        wanted = [values if p == self._peer.index else take(values, rows) for p, rows in enumerate(edges.arrivals)]
-        return join(await self._peer.all_to_all(wanted))
+        return await edges.mirrors(self._peer).broadcast(values)
 
     async def sum_slots(self, edges: Adjacency, values: np.ndarray) -> np.ndarray:
-        """Add up, at each vertex's owner, what every peer has for that vertex. It is the reverse of `per_slot`.
+        """Add up, at each vertex's owner, what every peer has for that vertex. It is short for `Mirrors.reduce`.
 
         Args:
             edges: Whose slots the values belong to.
@@ -171,15 +222,10 @@ class Partition:
         Returns:
             Shape `(size,)`: the sum for each vertex here.
         """
-        _require_rows(values, len(edges.slot_numbers), "sum_slots", "slot")
-        totals = np.zeros(self.size, values.dtype)
-        received = await self._peer.all_to_all(np.split(values, edges.slot_bounds[1:-1]))
-        for indices, part in zip(edges.arrivals, received, strict=True):
-            totals[indices] += part
-        return totals
+        return await edges.mirrors(self._peer).reduce(values, "sum")
 
     async def fetch(self, values: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-        """Get the values of any vertices from their owners.
+        """Get the values of any vertices from their owners, by `Mirrors.of` and `broadcast`.
 
         Args:
             values: Shape `(size, ...)`: a row for each vertex here, for other peers to ask for.
@@ -188,14 +234,8 @@ class Partition:
         Returns:
             Shape `(n, ...)`: their rows.
         """
-        _require_rows(values, self.size, "fetch", "vertex here")
-        requests, order = await self._request(np.asarray(numbers))
-        answers = await exchange.transfer(self._peer, [[values[wanted]] for wanted in requests])
-        if order is None:
-            return np.concatenate([answer for (answer,) in answers])
-        found = np.empty((len(numbers), *values.shape[1:]), values.dtype)
-        found[order] = np.concatenate([answer for (answer,) in answers])
-        return found
+        mirrors, slots = await Mirrors.of(self._peer, numbers, self.bounds)
+        return self._spread(await mirrors.broadcast(values), slots, "the values of other vertices")
 
     async def ids_of(self, numbers: np.ndarray) -> pa.Array:
         """Translate the numbers of any vertices to their ids.
@@ -207,14 +247,8 @@ class Partition:
             Shape `(n,)`, with null for `NO_VERTEX`.
         """
         present = numbers != NO_VERTEX
-        wanted = np.asarray(numbers if present.all() else numbers[present])
-        self.require_numbers(wanted)
-        # Each distinct number is asked for once: a column of labels has few.
-        index = id_index.index_for(0, self.num_vertices, len(wanted), self.edges._storage.budget)
-        index.add(wanted := wanted.astype(self._number_type))
-        requests, _ = await self._request(index.sort())
-        ids = await self._peer.all_to_all([arrays.take(self.ids, rows) for rows in requests])
-        return arrays.scattered(arrays.take(pa.concat_arrays(ids), index.positions(wanted)), present)
+        mirrors, slots = await Mirrors.of(self._peer, numbers if present.all() else numbers[present], self.bounds)
+        return arrays.scattered(self._spread(await mirrors.broadcast(self.ids), slots, "the vertices' ids"), present)
 
     async def numbers_of(self, ids: "Ids | Sequence[int | str]") -> np.ndarray:
         """Translate the ids of any vertices to their numbers. An integer and its spelling are the same id.
@@ -226,47 +260,42 @@ class Partition:
             Shape `(n,)`, with `NO_VERTEX` for an unknown id.
         """
         wanted, possible = self._data.comparable(ids)
-        rows = np.flatnonzero(possible)
-        by_owner = [piece for (piece,) in exchange.split(self._data.owners_of(wanted)[rows], self._peer.count, rows)]
-        requests = await self._peer.all_to_all([arrays.take(wanted, piece) for piece in by_owner])
-        answers = await self._peer.all_to_all([self._data.numbers_here(request, self.first) for request in requests])
-        numbers = np.full(len(wanted), NO_VERTEX)
-        numbers[np.concatenate(by_owner)] = np.concatenate(answers)
-        return numbers
+        asked = await self._peer.request(self._data.owners_of(wanted), wanted)
+        (numbers,) = await asked.reply(self._data.numbers_here(asked.columns[0], self.first))
+        return np.where(possible, numbers, NO_VERTEX)
 
-    async def _request(self, numbers: np.ndarray) -> tuple[list[np.ndarray], np.ndarray | None]:
-        """Send each number to its owner. Returns the local indices that each peer asks of this one, and the position
-        in `numbers` of each answer that this one will get, unless they come in order."""
-        if (numbers[:-1] <= numbers[1:]).all():
-            self.require_numbers(np.append(numbers[:1], numbers[-1:]))
-            wanted, order = np.split(numbers, np.searchsorted(numbers, self.bounds[1:-1])), None
-        else:
-            pieces = exchange.split(self.owner(numbers), self._peer.count, numbers, np.arange(len(numbers)))
-            wanted, order = [some for some, _ in pieces], np.concatenate([rows for _, rows in pieces])
-        requests = await exchange.transfer(self._peer, [[some] for some in wanted])
-        return [some - self.first for (some,) in requests], order
+    def _spread(self, values: Any, slots: np.ndarray, purpose: str) -> Any:
+        """`values[slots]`, within the budget: a few long texts may be wanted very often."""
+        is_text = isinstance(values, pa.Array) and arrays.is_text(values.type)
+        size = values.nbytes / max(len(values), 1) * len(slots)
+        if is_text:
+            size = 8 * len(slots) + int(arrays.text_lengths(values).take(slots).sum())
+        return self.edges._storage.made(size, purpose, functools.partial(arrays.take, values, slots))
 
-    @property
-    def _number_type(self) -> type:
-        return np.int32 if self.num_vertices < 2**31 else np.int64
+    async def _in_edges(self) -> Adjacency:
+        weight_type = None if self.edges.weights is None else np.float64
+        storage = self.edges._storage.beside(self.edges.slots.nbytes * (2 if weight_type is None else 6))
+        reverse = reversing.mirrored_batches if storage.spills else reversing.reversed_batches
+        batches = list(map(storage.kept_batch, reverse(self.first, self.edges, self.number_type)))
+        return await self._assembled(batches, weight_type, self.edges.columns, storage)
 
-    async def _build(
-        self, name: str, batches: list[EdgeBatch], weight_type: type | None, columns: Columns, storage: Storage
-    ) -> None:
-        # If only some peers finished, a later run would have the others wait at barriers that those never reach.
-        self._peer._on_failure(functools.partial(self._data.edges.pop, name, None))
+    async def _simple_edges(self) -> Adjacency:
+        into = self.edges if self.undirected else self.edges._cache.get("in-edges")
+        if await self._peer.total(into is None):  # then they are not kept
+            into = await self._in_edges()
+        batches = [reversing.simple_batch(self.first, self.edges, into, self.number_type)]
+        del into
+        return await self._assembled(batches, np.uint8, {}, self.edges._storage.beside(5 * len(batches[0].targets)))
+
+    async def _assembled(
+        self, batches: list[EdgeBatch], weight_type: type | None, columns: Columns, storage: Storage
+    ) -> Adjacency:
         cuts, extent = self.bounds[1:-1], assembly.Extent(0, self.num_vertices)
         batches = await shuffling.send_to_owners(self._peer, batches, cuts, storage)
         assembled = await assembly.assemble(
             self._peer, batches, [self.numbers], cuts, extent, weight_type, columns, storage
         )
-        self._data.edges[name] = assembled.edges
-        storage.budget.held[assembled.edges] = held_bytes(assembled.edges)
-
-
-def _require_rows(values: "np.ndarray | pa.Array", count: int, method: str, owner: str) -> None:
-    if len(values) != count:
-        raise ProgramError(f"{method} takes a row for each {owner}, which makes {count}, and is given {len(values)}")
+        return assembled.edges
 
 
 GraphPeer = Peer[Partition]

@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.graph import arrays
-from bsp.graph.budget.memory import spelled
+from bsp.graph.budget import memory
 from bsp.graph.building.batches import Ids
 from bsp.graph.columns import edge_columns
 from bsp.graph.edges.adjacency import Adjacency
 from bsp.graph.numbers import NO_VERTEX
+from bsp.runtime.peer import Peer
 
 if TYPE_CHECKING:
     from bsp.graph.ids.text_ids import TextOrder
@@ -31,7 +32,7 @@ class PartitionData:
     """The first id of each later peer, as far as there are vertices."""
     text_order: "TextOrder | None"
     undirected: bool
-    edges: dict[str, Adjacency]
+    edges: Adjacency
     columns: dict[str, pa.Array] = field(default_factory=dict)
 
     def comparable(self, ids: "Ids | Sequence[int | str]") -> tuple[pa.Array, np.ndarray]:
@@ -104,8 +105,9 @@ class PartitionSummary(NamedTuple):
     """If the edges are on disk, a sentence that says why and where."""
 
 
-def summarised(data: PartitionData) -> PartitionSummary:
-    edges, negative = data.edges["out"], None
+def summarised(peer: Peer, data: PartitionData) -> PartitionSummary:
+    """It also charges the partition to the budget."""
+    edges, negative = data.edges, None
     if edges.weights is not None and edges.weights.min(initial=0) < 0:
         edge = int(edges.weights.argmin())
         source = data.ids[int(np.searchsorted(edges.offsets, edge, "right")) - 1].as_py()
@@ -113,17 +115,14 @@ def summarised(data: PartitionData) -> PartitionSummary:
     columns = {name: pa.nulls(0, edge_columns.plain_type(column)) for name, column in edges.columns.items()}
     sizes = len(data.ids), len(edges.slots)
     storage, spilled = edges._storage, None
-    storage.budget.held[data] = held_bytes(edges) + sum(column.nbytes for column in (data.ids, *data.columns.values()))
+    storage.charge([data.ids, data.columns], holder=data)
+    working = memory.needs(len(data.ids), len(edges.slot_numbers), 0)[0] / 2
+    storage.budget.working[peer.index] = max(working, storage.budget.working.get(peer.index, 0))
     if storage.spills:
-        budget, folder = spelled(storage.budget.total), storage.budget.spill_dir
+        budget, folder = memory.spelled(storage.budget.total), storage.budget.spill_dir
         spilled = f"the graph does not fit in {budget} of memory, so its edges are kept on disk, in {folder}"
     weighted = edges.weights is not None
     return PartitionSummary(*sizes, pa.nulls(0, data.ids.type), data.undirected, weighted, columns, negative, spilled)
-
-
-def held_bytes(edges: Adjacency) -> int:
-    parts = [edges.offsets, edges.slots, edges.weights, edges.slot_numbers, *edges.arrivals, *edges.columns.values()]
-    return 0 if edges._storage.spills else sum(part.nbytes for part in parts if part is not None)
 
 
 def id_splitters(first_ids: Sequence[pa.Array]) -> pa.Array:

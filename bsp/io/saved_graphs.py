@@ -91,7 +91,7 @@ def read_arrays(content: pa.Buffer) -> tuple[dict[str, pa.Array], dict[str, Any]
 
 
 def write_part(stream: Any, data: PartitionData, reading: Reading) -> None:
-    edges, order = data.edges["out"], data.text_order
+    edges, order = data.edges, data.text_order
     structure = {name: getattr(edges, name) for name in _TYPES if getattr(edges, name) is not None}
     values = {_VERTEX + name: column for name, column in data.columns.items()}
     columns = {_EDGE + name: column for name, column in edges.columns.items()}

@@ -2,7 +2,7 @@
 
 from bsp.jit.declarations import RowView, Struct, Switch
 from bsp.jit.kernels import Kernel, Routine, kernel
-from bsp.jit.primitives import count_ones, load_word, prefetch, trailing_zeros, unowned
+from bsp.jit.primitives import atomic_add, compare_and_swap, count_ones, load_word, prefetch, trailing_zeros, unowned
 
 __all__ = [
     "Kernel",
@@ -10,6 +10,8 @@ __all__ = [
     "RowView",
     "Struct",
     "Switch",
+    "atomic_add",
+    "compare_and_swap",
     "count_ones",
     "kernel",
     "load_word",

@@ -12,7 +12,11 @@ from typing import Any
 
 from bsp.jit.dependencies import Dependencies, is_builtin, names_in
 
-_RELEASED_MODULES = {"bsp.jit.kernels": "bsp.jit.declarations", "bsp.vertex.fields": "bsp.vertex.program"}
+_RELEASED_MODULES = {
+    "bsp.api.conditions.condition": "bsp.api.conditions",
+    "bsp.jit.kernels": "bsp.jit.declarations",
+    "bsp.vertex.fields": "bsp.vertex.program",
+}
 """Checkpoints are named by these digests, so a class of ours that has moved is described by its first module."""
 
 ANNOTATE = "__annotate_func__"

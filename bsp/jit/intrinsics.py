@@ -426,29 +426,41 @@ def call_c(typing: Any, name: Any, *arguments: Any) -> Any:
     return emit
 
 
-def _atomic(operands: int, emit_operation: Callable[..., Any]) -> Any:
-    @generated(types.int64, Pointer(types.int64), *[types.int64] * (1 + operands))
-    def emit(context: Any, builder: Any, words: Any, position: Any, *values: Any) -> Any:
-        return emit_operation(builder, pointers.access(context, builder, words, position, INT64(8)), *values)
+def _atomic(memory: Any, operands: int, emit_operation: Callable[..., Any]) -> Any:
+    """On an item of an array of integers, or of a pointer to them."""
+    if not isinstance(kind := getattr(memory, "dtype", None), types.Integer):
+        return None
+    if isinstance(memory, types.Array) and not memory.mutable:
+        return None
+    pointers.require_contiguous(memory)
+
+    @generated(kind, memory, types.int64, *[kind] * operands)
+    def emit(context: Any, builder: Any, items: Any, position: Any, *values: Any) -> Any:
+        start = pointers.into(context, builder, memory, items)
+        item = pointers.access(context, builder, start, position, pointers.size_of(context, kind))
+        return emit_operation(builder, item, *values)
 
     return emit
 
 
 @intrinsic
 def atomic_read(typing: Any, words: Any, position: Any) -> Any:
-    return _atomic(0, lambda builder, word: builder.load_atomic(word, "seq_cst", 8))
+    return _atomic(words, 0, lambda builder, word: builder.load_atomic(word, "seq_cst", words.dtype.bitwidth // 8))
 
 
 @intrinsic
-def atomic_add(typing: Any, words: Any, position: Any, term: Any) -> Any:
-    return _atomic(1, lambda builder, word, value: builder.atomic_rmw("add", word, value, "seq_cst"))
+def atomic_add(typing: Any, array: Any, index: Any, term: Any) -> Any:
+    return _atomic(array, 1, lambda builder, item, value: builder.atomic_rmw("add", item, value, "seq_cst"))
 
 
 @intrinsic
 def atomic_swap(typing: Any, words: Any, position: Any, value: Any) -> Any:
-    return _atomic(1, lambda builder, word, new: builder.atomic_rmw("xchg", word, new, "seq_cst"))
+    return _atomic(words, 1, lambda builder, word, new: builder.atomic_rmw("xchg", word, new, "seq_cst"))
 
 
 @intrinsic
-def atomic_claim(typing: Any, words: Any, position: Any, value: Any) -> Any:
-    return _atomic(1, lambda b, word, new: b.extract_value(b.cmpxchg(word, INT64(0), new, "seq_cst", "seq_cst"), 0))
+def compare_and_swap(typing: Any, array: Any, index: Any, expected: Any, value: Any) -> Any:
+    def swap(builder: Any, item: Any, old: Any, new: Any) -> Any:
+        return builder.extract_value(builder.cmpxchg(item, old, new, "seq_cst", "seq_cst"), 0)
+
+    return _atomic(array, 2, swap)

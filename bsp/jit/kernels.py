@@ -11,13 +11,18 @@ from bsp.lazy import cached_property
 _users_kernels: "weakref.WeakSet[Kernel]" = weakref.WeakSet()
 
 
+def is_ours(function: Callable[..., Any]) -> bool:
+    """Whether it is part of the installed package, and so stays as it is while the process lasts."""
+    return (getattr(function, "__module__", None) or "").partition(".")[0] == "bsp"
+
+
 class Kernel(KernelSource):
     """A function that is compiled at its first call."""
 
     def __init__(self, function: Callable[..., Any], checked: bool) -> None:
         functools.update_wrapper(self, function)
         super().__init__(function, checked)
-        if not function.__module__ or function.__module__.partition(".")[0] != "bsp":
+        if not is_ours(function):
             _users_kernels.add(self)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

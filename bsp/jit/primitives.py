@@ -203,8 +203,17 @@ def atomic_read(words: Any, position: int) -> Any:
 
 
 @Primitive
-def atomic_add(words: Any, position: int, term: int) -> Any:
-    """Add to `words[position]`, and return what it was."""
+def atomic_add(array: Any, index: int, term: int) -> Any:
+    """In a kernel, add to an item that other threads may be changing.
+
+    Args:
+        array: A contiguous vector of integers.
+        index: From 0.
+        term: What to add.
+
+    Returns:
+        What the item was.
+    """
 
 
 @Primitive
@@ -213,5 +222,15 @@ def atomic_swap(words: Any, position: int, value: int) -> Any:
 
 
 @Primitive
-def atomic_claim(words: Any, position: int, value: int) -> Any:
-    """Set `words[position]` only if it is zero, and return what it was."""
+def compare_and_swap(array: Any, index: int, expected: int, value: int) -> Any:
+    """In a kernel, set an item only if no other thread has changed it.
+
+    Args:
+        array: A contiguous vector of integers.
+        index: From 0.
+        expected: What the item must be.
+        value: What it then becomes.
+
+    Returns:
+        What the item was, which is `expected` if it was set.
+    """

@@ -12,7 +12,8 @@ On the driver:
     datasets    Ray Data's blocks
 
 Where the peers run:
-    peer        what a peer program calls; `exchange` moves large arrays in bounded rounds
+    peer        what a peer program calls; `exchange` moves rows to their peers, and answers back
+    board       what the peers post to a host in a collective operation
     host        runs several peers on `threads`, and routes what they send
     team        its threads that stay in compiled code, and share out a routine's tasks
     serving     the actor around a host

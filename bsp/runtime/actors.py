@@ -70,10 +70,6 @@ class RayHosts:
         for host in range(len(self._actors)):
             self._transport.send(host, [serving.FORGET, list(numbers)])
 
-    def finish(self, run: int) -> None:
-        for host in range(len(self._actors)):
-            self._transport.send(host, [serving.FINISH, run])
-
     def close(self, reusable: bool = True) -> None:
         if not self.alive:
             return

@@ -20,8 +20,6 @@ class Hosts(Protocol):
     def resume(self, run: int, replies: Mapping[int, Payload]) -> dict[int, PeerStop]: ...
     def export(self, number: int) -> list[Any]: ...
     def forget(self, numbers: Collection[int]) -> None: ...
-    def finish(self, run: int) -> None: ...
-
     def close(self) -> None: ...
 
 
@@ -44,7 +42,6 @@ def run_barriers(
             results[index] = reports.pop(index)
             del stops[index]
         if not stops:
-            hosts.finish(run)
             return results
         observe([stops[index].metrics if index in stops else PeerMetrics() for index in range(count)])
         replies = _replies((yield [reports.get(index) for index in range(count)]), count) if reports else []

@@ -64,6 +64,15 @@ def _restore(buffers: Sequence[np.ndarray], code: int, packed_fields: bytes) -> 
     return array
 
 
+def is_unchangeable(decoded: Any) -> bool:
+    """Whether several receivers may share what `decode` returned."""
+    if isinstance(decoded, tuple):
+        return all(map(is_unchangeable, decoded))
+    if isinstance(decoded, np.ndarray):
+        return not decoded.flags.writeable
+    return not isinstance(decoded, list | dict | set)
+
+
 def dumps(value: Any) -> bytes:
     """`encode`, with the buffers inside."""
     buffers: list[np.ndarray] = []

@@ -243,7 +243,7 @@ class Group:
         try:
             for lineage in lost:
                 if [checksum for _, checksum in self._complete(lineage)] != lineage.checksums:
-                    self._values.abandoned.append(lineage.number)
+                    self._values.ended.append(lineage.number)
                     raise _rebuilt_differently(lineage)
                 self._values.present.add(lineage.number)
                 spent = {source.number for source in lineage.inputs if last_uses[source.number] is lineage}
@@ -270,8 +270,10 @@ class Group:
         try:
             return (yield from run_barriers(self._hosts, self.count, run, lineage.launch, self._observe))
         except BaseException:
-            self._values.abandoned += run, lineage.number
+            self._values.ended.append(lineage.number)
             raise
+        finally:
+            self._values.ended.append(run)
 
     def _observe(self, metrics: list[PeerMetrics]) -> None:
         self._barriers_passed += 1

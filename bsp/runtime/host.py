@@ -7,19 +7,22 @@ for another host are gathered into one batch. Its peers may join, and the host t
 import bisect
 import time
 from collections import defaultdict
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
 from bsp.errors import ProgramError
 from bsp.jit.kernels import refresh_kernels
+from bsp.runtime.board import Board
 from bsp.runtime.payload import Payload
-from bsp.runtime.peer import EVERY_PEER, Consultation, Joining, Peer
+from bsp.runtime.peer import Consultation, Joining, Peer
 from bsp.runtime.team import Team
 from bsp.runtime.threads import Threads
 
 SYNCING, CONSULTING, FINISHED = range(3)
+BOARD = -1
+"""As a receiver: the board of the host that the payload comes to."""
 
 Checksum = Callable[[Any], int]
 
@@ -88,16 +91,12 @@ Outcome = tuple[dict[int, PeerStop], dict[int, HostBatch]]
 class HostPeer(Peer[None]):
     """A host as the participant in a joint program. Its `index` and `count`, and whom it sends to, are hosts."""
 
-    def __init__(self, host: "Host", on_failure: Callable[[Callable[[], Any]], None]) -> None:
-        super().__init__(host.number, len(host.layout.bounds) - 1, on_failure)
+    def __init__(self, host: "Host") -> None:
+        super().__init__(host.number, list(range(len(host.layout.bounds))), range(host.number, host.number + 1))
         self.layout, self.threads, self.team = host.layout, host.threads, host.team
+        self._host_state, self._needs_barriers = host.state, self.count > 1
         self.rest_is_brief = False
         """The program may set this, as `Launch.is_brief` for what the peers do after it."""
-
-    def give(self, to: int, message: Any) -> None:
-        """`send` for arrays that nothing will change again, which are therefore never copied."""
-        self._add(to, message, copy=False)
-        self._outbox[to].is_borrowed = False
 
 
 @dataclass
@@ -121,23 +120,17 @@ class Host:
         self.failed: list[int] = []
         """The peers that raised an exception in the latest step."""
         self._runs: dict[int, _Run] = {}
-        self._rollbacks: dict[int, list[Callable[[], Any]]] = {}
-        """By run. They are kept until `finish`, because a run that has ended here may yet fail on another host."""
-        self._to_forget_again: list[int] = []
-        """What was forgotten while a peer of a failed run was still going, and might add to it."""
+        self.state: dict[Any, Any] = {}
+        """What its peers share from run to run."""
 
     def start(self, run: int, launches: Iterable[Launch]) -> Outcome:
         self.threads.settle()
-        forgotten, self._to_forget_again = self._to_forget_again, []
-        self.forget(forgotten)
         refresh_kernels()
         self._runs[run] = state = _Run()
-        host_state: dict[Any, Any] = {}
+        run_state: dict[Any, Any] = {}
         for index, launch in zip(self.peers, launches, strict=False):
-            peer: Peer = Peer(
-                index, self.layout.bounds[-1], lambda undo: self._rollbacks.setdefault(run, []).append(undo)
-            )
-            peer._node, peer._host_peers, peer._host_state = self._node, self.peers, host_state
+            peer: Peer = Peer(index, self.layout.bounds, self.peers)
+            peer._node, peer._run_state, peer._host_state = self._node, run_state, self.state
             arguments = [
                 self.kept[item.number][index] if isinstance(item, ValueKey) else item for item in launch.arguments
             ]
@@ -147,12 +140,19 @@ class Host:
     def resume(self, run: int, arrived: HostBatch, replies: Mapping[int, Payload]) -> Outcome:
         state = self._runs.get(run) or _Run()
         waiting = self.peers[:1] if state.joint else state.peers
-        inboxes: dict[int, list[Payload]] = {index: [] for index in waiting}
+        inboxes: dict[int, list[Payload | Board]] = {index: [] for index in waiting}
+        posts = []
         for sender, receiver, payload in sorted(state.undelivered + arrived, key=lambda item: item.sender):
-            for index in [receiver] if receiver != EVERY_PEER else waiting if state.joint else self.peers:
-                if index not in inboxes:
-                    raise ProgramError(f"peer {sender} sent a message to peer {index}, which has already returned")
-                inboxes[index].append(payload)
+            if receiver == BOARD:
+                posts.append(payload)
+            elif receiver in inboxes:
+                inboxes[receiver].append(payload)
+            else:
+                raise ProgramError(f"peer {sender} sent a message to peer {receiver}, which has already returned")
+        if posts:
+            board = Board(posts, state.joint[0].count if state.joint else self.layout.bounds[-1])
+            inboxes = {index: [board] for index in waiting}
+            del board, posts, payload  # or they would pin the senders' arrays through the whole step
         state.undelivered.clear()
         arrived.clear()
         deliveries = {index: partial(_opened, inbox, replies.get(index)) for index, inbox in inboxes.items()}
@@ -160,27 +160,17 @@ class Host:
             return self._step_jointly(run, deliveries[self.peers[0]]())
         return self._step(run, deliveries)
 
-    def finish(self, run: int) -> None:
-        """The run has ended well on every host."""
-        self._rollbacks.pop(run, None)
-
     def forget(self, numbers: Iterable[int]) -> None:
-        """Drop kept values and abandoned runs."""
+        """Drop kept values, and what is left of runs."""
         for number in numbers:
             self.kept.pop(number, None)
-            for undo in self._rollbacks.get(number, ()):
-                undo()
-            if self.threads.has_stragglers:
-                self._to_forget_again.append(number)
-            else:
-                self._rollbacks.pop(number, None)
             state = self._runs.pop(number, _Run())
             state.undelivered.clear()  # a traceback may still hold the run and its peers
             started: list[Any] = [*filter(None, [state.joint]), *state.peers.values()]
             state.joint = None
             for peer, coroutine, *_ in started:
-                peer._outbox.clear()
-                peer._host_state.clear()
+                peer._take_outgoing()
+                peer._run_state.clear()
                 vars(peer).pop("partition", None)
                 if not getattr(coroutine, "cr_running", False):
                     coroutine.close()
@@ -188,7 +178,7 @@ class Host:
     def close(self) -> None:
         self.threads.close()
         self.team.close()
-        self.forget([*self._runs, *self.kept, *self._rollbacks])
+        self.forget([*self._runs, *self.kept])
 
     @property
     def left_running(self) -> bool:
@@ -200,14 +190,15 @@ class Host:
         peers = {index: peer for index, (peer, _, _) in state.peers.items()}
         tasks = [partial(self._advance, state, index, deliveries[index]) for index in peers]
         stops: list[Any] = [task() for task in tasks] if state.is_brief else self.threads.run(tasks)
-        if stops and isinstance(request := stops[0], Joining):
-            host_peer = HostPeer(self, peers[self.peers[0]]._on_failure)
+        if joining := [stop for stop in stops if isinstance(stop, Joining)]:
+            if len(joining) < len(self.peers):
+                raise ProgramError("every peer must take part in a collective operation, and not all joined here")
+            host_peer, request = HostPeer(self), joining[0]
             state.joint = host_peer, request.program(host_peer, [each.value for each in stops])
             return self._step_jointly(run, None)
         if not state.peers:
             del self._runs[run]
-        sent = [Routed(index, *item) for index, peer in peers.items() for item in peer._take_outbox().items()]
-        return dict(zip(peers, stops, strict=True)), self._route(state, sent)
+        return dict(zip(peers, stops, strict=True)), self._route(state, peers, range(self.layout.bounds[-1]))
 
     def _step_jointly(self, run: int, delivery: Any) -> Outcome:
         """On this thread, since a handover to another would take as long as a thin superstep. The host's first peer
@@ -220,12 +211,8 @@ class Host:
         except StopIteration as stop:
             state.joint, state.is_brief, returned = None, host_peer.rest_is_brief, stop.value
         else:
-            first, firsts = self.peers[0], self.layout.bounds
-            stops = {first: _stop_at_barrier(host_peer, consultation, started)}
-            outbox = host_peer._take_outbox().items()
-            return stops, self._route(
-                state, [Routed(first, to if to == EVERY_PEER else firsts[to], p) for to, p in outbox]
-            )
+            stops = {self.peers[0]: _stop_at_barrier(host_peer, consultation, started)}
+            return stops, self._route(state, {self.peers[0]: host_peer}, self.layout.bounds)
         return self._step(run, dict.fromkeys(self.peers, lambda: returned))
 
     def _advance(self, state: _Run, index: int, delivery: Callable[[], Any]) -> PeerStop | Joining:
@@ -250,14 +237,16 @@ class Host:
             self.failed.append(index)
             raise
 
-    def _route(self, state: _Run, sent: HostBatch) -> dict[int, HostBatch]:
+    def _route(self, state: _Run, senders: Mapping[int, Peer], receivers: Sequence[int]) -> dict[int, HostBatch]:
+        """`receivers` are the peers that the senders' indices stand for."""
         batches: dict[int, HostBatch] = defaultdict(list)
-        for item in sent:
-            if item.receiver == EVERY_PEER:
-                for host in range(len(self.layout.bounds) - 1):
-                    batches[host].append(item)
-            else:
-                batches[bisect.bisect(self.layout.bounds, item.receiver) - 1].append(item)
+        for index, peer in senders.items():
+            outbox, posts = peer._take_outgoing()
+            for to, payload in outbox.items():
+                host = bisect.bisect(self.layout.bounds, receivers[to]) - 1
+                batches[host].append(Routed(index, receivers[to], payload))
+            for host, payload in enumerate(posts):
+                batches[host].append(Routed(index, BOARD, payload))
         state.undelivered = batches.pop(self.number, [])
         return batches
 
@@ -266,8 +255,8 @@ def _nothing() -> None:
     """What a coroutine is sent to start it."""
 
 
-def _opened(inbox: list[Payload], reply: Payload | None) -> tuple[list[Any], Any]:
-    messages = [message for payload in inbox for message in payload.open()]
+def _opened(inbox: list[Payload | Board], reply: Payload | None) -> tuple[list[Any], Any]:
+    messages = [message for item in inbox for message in ([item] if isinstance(item, Board) else item.open())]
     inbox.clear()  # or it would pin the senders' buffers through the whole step
     return messages, reply and reply.open()[0]
 

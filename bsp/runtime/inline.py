@@ -37,8 +37,5 @@ class InlineHosts:
     def forget(self, numbers: Iterable[int]) -> None:
         self._host.forget(numbers)
 
-    def finish(self, run: int) -> None:
-        self._host.finish(run)
-
     def close(self) -> None:
         self._host.close()

@@ -41,12 +41,12 @@ class LiveValues:
     present: set[int] = field(default_factory=set)
     wanted: set[int] = field(default_factory=set)
     """Those that still have a `DistributedValue` on the driver."""
-    abandoned: list[int] = field(default_factory=list)
-    """Runs that were cut short, and the values that they may have left."""
+    ended: list[int] = field(default_factory=list)
+    """Runs that are over, and the values that those which were cut short may have left."""
 
     def take_garbage(self) -> set[int]:
-        abandoned, self.abandoned = self.abandoned, []
-        return {*abandoned, *(self.present - self.wanted)}
+        ended, self.ended = self.ended, []
+        return {*ended, *(self.present - self.wanted)}
 
 
 def missing(needed: tuple[Lineage, ...], present: Container[int]) -> list[Lineage]:

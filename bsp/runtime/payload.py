@@ -12,19 +12,27 @@ class Payload:
         self.messages, self.buffers = messages or [], buffers or []
         self.is_borrowed = False
         """Whether the sender may change the buffers after the barrier."""
+        self.unencoded: Any = None
+        """A further value, in a payload that stays on its host."""
 
     @classmethod
-    def of(cls, *values: Any) -> "Payload":
+    def of(cls, *values: Any, copy: bool = False) -> "Payload":
         payload = cls()
-        payload.messages = [codec.encode(value, payload.buffers) for value in values]
+        payload.messages = [codec.encode(value, payload.buffers, copy) for value in values]
         return payload
 
     def add(self, value: Any, copy: bool) -> int:
         """Returns how many bytes it takes."""
         before = len(self.buffers)
         self.messages.append(message := codec.encode(value, self.buffers, copy=copy))
-        self.is_borrowed |= not copy
         return len(message) + sum(map(len, self.buffers[before:]))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(map(len, self.messages)) + sum(map(len, self.buffers))
+
+    def message(self, position: int) -> Any:
+        return codec.decode(self.messages[position], self.buffers)
 
     def open(self) -> list[Any]:
         return [codec.decode(message, self.buffers) for message in self.messages]

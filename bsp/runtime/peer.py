@@ -4,6 +4,7 @@ A program is a coroutine. At a barrier it yields to its `Host`, which takes its 
 inbox.
 """
 
+import itertools
 import types
 from collections import defaultdict
 from collections.abc import Callable, Generator, Sequence
@@ -13,12 +14,12 @@ import numpy as np
 
 from bsp.errors import ProgramError
 from bsp.runtime import exchange
+from bsp.runtime.board import Board
+from bsp.runtime.exchange import Requests
 from bsp.runtime.payload import Payload
 
 PartitionType = TypeVar("PartitionType")
 """The runtime knows nothing of graphs. For type checkers, `bsp.Peer` is `Peer[Partition]`."""
-EVERY_PEER = -1
-"""As a receiver. Such a payload is encoded once, and crosses to each host once."""
 
 
 class Consultation(NamedTuple):
@@ -56,21 +57,26 @@ class Peer(Generic[PartitionType]):
     partition: PartitionType
     """This peer's `Partition`, when the program runs on a graph."""
 
-    def __init__(self, index: int, count: int, on_failure: Callable[[Callable[[], Any]], None]) -> None:
+    def __init__(self, index: int, host_bounds: list[int], host_peers: range) -> None:
         self.index: int = index
         """Which peer this is, from 0."""
-        self.count: int = count
+        self.count: int = host_bounds[-1]
         """How many peers there are."""
         self.bytes_posted: int = 0
         """The size of what this peer has sent since the last barrier."""
-        self._on_failure = on_failure
-        """Registers a function to be called if this run fails on any peer."""
+        self._host_bounds, self._host_peers = host_bounds, host_peers
+        """Where each host's peers begin; and those of this one's."""
         self._node = ""
         """Ray's id for it. Host names need not differ."""
-        self._host_peers = range(index, index + 1)
-        self._host_state: dict[Any, Any] = {}
+        self._run_state: dict[Any, Any] = {}
         """One dict for all the peers of this run that share a host."""
+        self._host_state: dict[Any, Any] = {}
+        """The same, for as long as the host lasts."""
+        self._needs_barriers = True
+        """False if nobody else takes part, or watches."""
         self._outbox: dict[int, Payload] = defaultdict(Payload)
+        self._posts: Sequence[Payload] = ()
+        """In a collective operation, one for each host."""
         self._messages_sent = 0
         self._done: float | None = None
 
@@ -85,6 +91,7 @@ class Peer(Generic[PartitionType]):
         if not isinstance(to, int | np.integer) or not 0 <= to < self.count:
             raise ProgramError(f"there is no peer {to!r}: peers are numbered from 0 to {self.count - 1}")
         self._add(int(to), message, copy)
+        self._outbox[int(to)].is_borrowed |= not copy
 
     async def sync(self) -> list[Any]:
         """Wait at the barrier for all peers.
@@ -125,7 +132,9 @@ class Peer(Generic[PartitionType]):
         Returns:
             Every peer's value, in order of peer.
         """
-        return await self._collective("all_gather", {EVERY_PEER: value})
+        values = (await self._post_to_all("all_gather", value)).values()
+        values[self.index] = value
+        return values
 
     async def total(self, value: Any) -> Any:
         """Add up a value from every peer.
@@ -136,8 +145,7 @@ class Peer(Generic[PartitionType]):
         Returns:
             The sum, which is the same on every peer.
         """
-        value = value.item() if isinstance(value, np.generic) else value  # as it arrives at the other peers
-        return sum(await self._collective("total", {EVERY_PEER: value}))
+        return (await self._post_to_all("total", value)).total()
 
     async def all_to_all(self, values: Sequence[Any]) -> list[Any]:
         """Give each peer a value of its own.
@@ -148,43 +156,72 @@ class Peer(Generic[PartitionType]):
         Returns:
             What each peer gave this one, in order of peer.
         """
-        return await self._collective("all_to_all", dict(enumerate(values)))
+        if len(values) != self.count:
+            raise ProgramError(f"all_to_all takes a value for each of the {self.count} peers, not {len(values)}")
+        sent = [None if to == self.index else value for to, value in enumerate(values)]
+        posts = [Payload.of("all_to_all", *sent[a:b], copy=True) for a, b in itertools.pairwise(self._host_bounds)]
+        board = await self._post(posts, sum(post.nbytes for post in posts))
+        received = [post.message(1 + self.index - self._host_peers.start) for post in board.posts]
+        received[self.index] = values[self.index]
+        return received
 
-    async def exchange(self, destinations: np.ndarray, *columns: np.ndarray) -> list[np.ndarray]:
-        """Send each row of a table to a peer, at most 16 MiB at a barrier.
+    async def exchange(self, destinations: np.ndarray, *columns: Any) -> list[Any]:
+        """Send each row of a table to a peer. At most 16 MiB leave the host at a barrier.
 
         Args:
             destinations: Shape `(rows,)`: the peer that each row goes to.
-            columns: Arrays of shape `(rows, ...)`.
+            columns: NumPy arrays of shape `(rows, ...)`, or Arrow arrays.
 
         Returns:
             For each column, the rows that this peer received, in order of sender.
         """
-        received = await exchange.transfer(self, exchange.split(destinations, self.count, *columns))
-        return [np.concatenate(pieces) for pieces in zip(*received, strict=True)]
+        return (await self.request(destinations, *columns)).columns
 
-    async def _collective(self, name: str, values: dict[int, Any]) -> list[Any]:
+    async def request(self, destinations: np.ndarray, *columns: Any, note: Any = 0) -> Requests:
+        """Like `exchange`, for rows that may be answered.
+
+        Args:
+            destinations: As for `exchange`.
+            columns: As for `exchange`.
+            note: A number or a tuple of numbers for every peer, which saves a barrier.
+
+        Returns:
+            What this peer received.
+        """
+        return await exchange.request(self, destinations, columns, note)
+
+    @staticmethod
+    def alone() -> "Peer[Any]":
+        """Make a peer that has no others, so that one peer can finish a small remainder with the same code.
+
+        Returns:
+            A peer with a `count` of 1, whose collective operations are no barriers. It cannot `sync`.
+        """
+        peer: Peer[Any] = Peer(0, [0, 1], range(1))
+        peer._needs_barriers = False
+        return peer
+
+    async def _post_to_all(self, name: str, value: Any) -> Board:
+        post = Payload.of(name, value, copy=True)
+        return await self._post([post] * (len(self._host_bounds) - 1), post.nbytes * (self.count - 1))
+
+    async def _post(self, posts: Sequence[Payload], size: int) -> Board:
+        """One barrier of a collective operation. `size` is the bytes that are meant for other peers."""
         if self._outbox:
             raise ProgramError("messages are waiting: `await peer.sync()` before a collective operation")
-        if EVERY_PEER not in values and len(values) != self.count:
-            raise ProgramError(f"{name} takes a value for each of the {self.count} peers, not {len(values)}")
-        own = values.get(self.index, values.get(EVERY_PEER))
-        for to, value in values.items():
-            if to != self.index and self.count > 1:
-                self._add(to, {name: value}, copy=False)
-        messages = await self.sync()
-        if EVERY_PEER not in values or self.count == 1:
-            messages.insert(self.index, {name: own})
-        if [type(message) is dict and name in message for message in messages] != [True] * self.count:
-            raise ProgramError(f"every peer must take part in a collective operation, and not all called {name} here")
-        return [own if sender == self.index else message[name] for sender, message in enumerate(messages)]
+        if not self._needs_barriers:
+            return Board(list(posts), 1)
+        self._posts, self._messages_sent, self.bytes_posted = posts, self.count - 1, size
+        del posts  # so that they can be freed once they have been read
+        return (await self.sync()).pop()
 
     def _add(self, to: int, message: Any, copy: bool) -> None:
-        size, receivers = self._outbox[to].add(message, copy), self.count - 1 if to == EVERY_PEER else 1
-        self._messages_sent, self.bytes_posted = (
-            self._messages_sent + receivers,
-            self.bytes_posted + size * receivers,
-        )
+        self.bytes_posted += self._outbox[to].add(message, copy)
+        self._messages_sent += 1
+
+    def _give(self, to: int, message: Any) -> None:
+        """`send` for arrays that nothing will change again, which are therefore never copied."""
+        self._add(to, message, copy=False)
 
     async def _jointly(self, program: Callable[..., Any], value: Any) -> Any:
         """Wait while each host runs `program(host_peer, values)` once, with the values of all its peers.
@@ -194,7 +231,8 @@ class Peer(Generic[PartitionType]):
         """
         return await _yield_to_host(Joining(program, value))
 
-    def _take_outbox(self) -> dict[int, Payload]:
-        outbox, self._outbox = self._outbox, defaultdict(Payload)
-        self._messages_sent = self.bytes_posted = 0
-        return outbox
+    def _take_outgoing(self) -> tuple[dict[int, Payload], Sequence[Payload]]:
+        """What it has for single peers, and what for the hosts."""
+        outgoing = self._outbox, self._posts
+        self._outbox, self._posts, self._messages_sent, self.bytes_posted = defaultdict(Payload), (), 0, 0
+        return outgoing

@@ -24,7 +24,7 @@ from bsp.runtime.host import SYNCING, Host, HostBatch, HostLayout, PeerMetrics, 
 from bsp.runtime.payload import Payload
 from bsp.runtime.transport import DRIVER, LinkSettings, Transport
 
-START, RESUME, FINISH, FORGET, STOP, BATCH = range(6)
+START, RESUME, FORGET, STOP, BATCH = range(5)
 REPORT_SECONDS = 0.05
 """How long an actor goes on passing barriers by itself."""
 _PRINTED = io.StringIO(), io.StringIO()
@@ -115,9 +115,6 @@ class _Server:
     def _obey(self, command: list[Any], payloads: list[Payload]) -> None:
         if command[0] == STOP:
             self.is_running = False
-        elif command[0] == FINISH:
-            self.host.finish(command[1])
-            self.launches.pop(command[1], None)
         elif command[0] == FORGET:
             self.host.forget(command[1])
             for number in command[1]:

@@ -128,10 +128,6 @@ class Threads:
             if abandoned := list(round.running.values()):
                 self._give_up(abandoned)
 
-    @property
-    def has_stragglers(self) -> bool:
-        return any(thread in _GivenUp.reached and thread.is_alive() for thread in self._given_up)
-
     def settle(self) -> None:
         """Wait until no task that was given up can change anything.
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bsp.graph import arrays
-from bsp.runtime import exchange
+from bsp.runtime.exchange import Grouping
 from bsp.runtime.host import HostPeer
 from bsp.vertex.edges import NewEdges, ProgramEdges
 from bsp.vertex.worker import Job
@@ -44,7 +44,7 @@ async def apply(host: HostPeer, jobs: Sequence[Job], out_edges: Sequence[Program
     """
     has_all, firsts = len(out_edges) > len(jobs), np.array([job.partition.first for job in jobs])
     sent: list[Any] = _notices(host, jobs, asked, has_all) if len(asked) else [None] * host.count
-    notices = [_Notice(*notice) for notice in (await host.all_to_all(sent) if host.count > 1 else sent) if notice]
+    notices = [_Notice(*notice) for notice in await host.all_to_all(sent) if notice]
     if not notices:
         return False
     removed, out_cuts, out_additions, in_cuts, in_additions = zip(*notices, strict=True)
@@ -74,7 +74,8 @@ def _split(firsts: np.ndarray, numbers: np.ndarray, *others: np.ndarray) -> list
     columns = [np.ascontiguousarray(column) for column in (numbers, *others)]
     if len(firsts) == 1:
         return [columns]
-    return exchange.split(np.searchsorted(firsts, columns[0], "right") - 1, len(firsts), *columns)
+    grouping = Grouping(arrays.owners(firsts[1:], columns[0]), len(firsts))
+    return [list(rows) for rows in zip(*map(grouping.split, columns), strict=True)]
 
 
 def _notices(host: HostPeer, jobs: Sequence[Job], asked: np.ndarray, all_hear: bool) -> list[_Notice]:

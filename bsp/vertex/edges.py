@@ -74,7 +74,7 @@ class ProgramEdges:
     @property
     def greatest_degree(self) -> int:
         """No row is longer than this."""
-        return max(self._longest_new_row, self.adjacency._cached(_greatest_degree))
+        return max(self._longest_new_row, self.adjacency.derived(_greatest_degree))
 
     def edges_of(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each edge of these rows, the row and the target."""
@@ -195,7 +195,7 @@ def _row_sums(weights: np.ndarray, degrees: np.ndarray) -> np.ndarray:
 
 
 def column_of(edges: Adjacency, name: str) -> EdgeColumn:
-    return edges._cached(_column, name)
+    return edges.derived(_column, name)
 
 
 def _column(edges: Adjacency, name: str) -> EdgeColumn:

@@ -93,7 +93,7 @@ class EmittedRows:
                 column[places] = values
         self._storage.close_file()
         rows = SortedRows(offsets[:-1], columns)
-        self._budget.held[rows] = offsets.nbytes + (0 if self._storage.spills else self.bytes)
+        self._storage.charge([offsets, columns])
         return rows
 
     def _kept(self, values: np.ndarray) -> np.ndarray:

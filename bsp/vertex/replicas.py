@@ -53,7 +53,7 @@ class Replica:
             with explained("in state that another host must read"):
                 for other in range(self._host.count):
                     if other != self._host.index:
-                        self._host.give(other, notice)
+                        self._host._give(other, notice)
 
     def receive(self, inbox: list[Any]) -> list[Any]:
         """Take in what the other hosts have sent by `send`. Returns the rest."""

@@ -100,7 +100,7 @@ async def _run(
     job = await _job(peer, settings, start, active, *tables)
     snapshot = await checkpoints.restore(peer, job, settings.checkpoint_dir) if settings.checkpoint_dir else None
     visited = await peer._jointly(functools.partial(_run_on_host, settings), (job, snapshot))
-    peer._host_state.clear()
+    peer._run_state.clear()
     return job, visited
 
 
@@ -187,9 +187,9 @@ async def _job(
     filled = {*start, *(usage.reads.fields if usage.reads else ())}
     unfilled = tuple(name for name, field in fields.items() if is_lazy and not field.shape and name not in filled)
     first, end = (int(partition.bounds[at]) for at in (peer._host_peers.start, peer._host_peers.stop))
-    if (shared := peer._host_state.get(Job)) is None:
+    if (shared := peer._run_state.get(Job)) is None:
         removed = np.zeros(partition.num_vertices if usage.changes_graph else 0, bool)
-        shared = peer._host_state.setdefault(Job, (state.of_host(program, end - first, unfilled), removed))
+        shared = peer._run_state.setdefault(Job, (state.of_host(program, end - first, unfilled), removed))
     host_state, removed = shared
     own = {name: values[partition.first - first :][: partition.size] for name, values in host_state.items()}
     await state.initialise(partition, {name: fields[name] for name in fields if name not in unfilled}, start, own)

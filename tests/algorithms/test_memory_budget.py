@@ -26,7 +26,7 @@ def graph(edges):
 
 @pytest.mark.parametrize("algorithm", [leiden, scc, spanning_forest, lambda graph: len(walks(graph))])
 def test_what_needs_the_edges_in_memory_is_refused_with_the_figures(graph, algorithm):
-    with pytest.raises(bsp.BspError, match=r"would need about .* the budget is 220M"):
+    with pytest.raises(bsp.BspError, match=r"would need at least .* the budget is 220M"):
         algorithm(graph)
 
 

@@ -14,6 +14,7 @@ from scipy.sparse import csgraph
 import bsp
 from bsp.algorithms import bfs, cdlp, kcore, lcc, scc, sssp, triangles, wcc
 from tests.graphs import PARTITION_COUNTS, multigraphs
+from tests.hosts import OnHosts
 
 
 def least_members(components):
@@ -74,7 +75,7 @@ def test_components_take_few_barriers_on_any_shape(monkeypatch, shape, shuffle):
     monkeypatch.setattr(sys.modules["bsp.algorithms.scc"], "ALWAYS_FITS", 0)
     names = np.random.default_rng(1).permutation(count) if shuffle else np.arange(count)
     matrix = sparse.coo_array((np.ones(len(edges := names[shapes(count)[shape]])), edges.T), shape=(count, count))
-    with bsp.read(matrix, inline=True, partitions=16) as graph:
+    with bsp.read(matrix, inline=True, partitions=OnHosts(*[2] * 8)) as graph:
         for algorithm, connection, barriers in ((wcc, "weak", 100), (scc, "strong", 400)):
             result, (_, labels) = algorithm(graph), csgraph.connected_components(matrix, connection=connection)
             np.testing.assert_array_equal(
@@ -104,6 +105,7 @@ def test_triangles_lcc_and_kcore(graph, partitions, undirected, in_flight):
     with graph.read(partitions, undirected=undirected) as loaded, pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys.modules["bsp.algorithms.triangles"], "EDGES_IN_FLIGHT", in_flight)
         patch.setattr(sys.modules["bsp.algorithms.kcore"], "EDGES_THAT_FIT", in_flight - 1)
+        patch.setattr(sys.modules["bsp.algorithms.kcore"], "SHARED_QUEUE", min(in_flight, 3))
         assert triangles(loaded).to_dict() == nx.triangles(simple)
         assert lcc(loaded).to_dict() == pytest.approx(nx.clustering(simple) if undirected else clustering)
         assert kcore(loaded).to_dict() == nx.core_number(simple)

@@ -12,6 +12,7 @@ from scipy import stats
 import bsp
 from bsp.algorithms import walks
 from tests.graphs import Multigraph, multigraphs
+from tests.hosts import OnHosts
 
 walks_module = importlib.import_module("bsp.algorithms.walks")
 BIASES = [(1, 1), (0.25, 4), (3, 0.5), (0.1, 1)]
@@ -33,7 +34,11 @@ def listed(graph, **options):
 @given(multigraphs(), st.booleans(), st.booleans(), st.sampled_from(BIASES), st.sampled_from([0, 1, 6]))
 def test_walks_follow_edges_and_are_the_same_on_any_partitions_and_batches(graph, undirected, weighted, bias, length):
     tables = []
-    for partitions, visits, edges in ((1, 10**6, graph.edges), (2, 1, graph.edges[::-1]), (7, 20, graph.edges)):
+    for partitions, visits, edges in (
+        (1, 10**6, graph.edges),
+        (2, 1, graph.edges[::-1]),
+        (OnHosts(2, 1, 4), 20, graph.edges),
+    ):
         loaded = graph._replace(edges=edges).read(partitions, undirected=undirected)
         with pytest.MonkeyPatch.context() as patch, loaded:
             patch.setattr(walks_module, "VISITS_IN_BATCH", visits)

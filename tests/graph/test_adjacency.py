@@ -10,7 +10,7 @@ class Label:
     pass
 async def program(peer):
     edges = peer.partition.edges
-    return edges.derived(build, Label()), len(edges._derived)
+    return edges.derived(build, Label()), len(edges._cache)
 """
 
 

@@ -118,13 +118,13 @@ def test_a_disk_that_is_too_small_is_refused_before_reading(large, small_disk, t
 
 
 def test_what_cannot_fit_is_refused_with_the_figures(large):
-    with pytest.raises(bsp.BspError, match=r"vertices alone would need about \d+M .* the budget is 300M"):
+    with pytest.raises(bsp.BspError, match=r"vertices alone would need at least \d+M .* the budget is 300M"):
         bsp.read(np.arange(6_000_000).reshape(-1, 2), memory="300M", inline=True, partitions=2)
     with pytest.raises(bsp.BspError, match="bsp itself would need"):
         bsp.read([(1, 2)], memory="1M", inline=True)
     with bsp.read(large, memory=BUDGET, inline=True, partitions=2) as graph:
         for action in triangles, bsp.Graph.to_networkx, lambda graph: graph.vertices.with_links():
-            with pytest.raises(bsp.BspError, match=r"would need about .* the budget is 380M"):
+            with pytest.raises(bsp.BspError, match=r"would need at least .* the budget is 380M"):
                 action(graph)
         assert graph.degrees["in_degree"].summary().sum == EDGES
 
@@ -160,7 +160,7 @@ import os, sys, bsp
 from bsp.graph.budget import memory
 from bsp.graph.budget import storage
 del os.posix_fallocate
-budget = memory.Budget(memory.MemoryOptions(spill_dir=sys.argv[1]), 1 << 30, [0], 1)
+budget = memory.Budget(memory.MemoryOptions(spill_dir=sys.argv[1]), 1 << 30, [0], 1, 1)
 for size in 300_000, 5_000_000:
     try:
         (array := storage.Storage(budget, spills=True).empty(size, "u1"))[:] = 1
@@ -177,7 +177,7 @@ def test_without_fallocate_a_full_disk_is_still_an_error_and_no_crash(small_disk
 
 
 def test_a_limit_on_the_address_space_is_not_blamed_on_the_folder(tmp_path):
-    on_disk = storage.Storage(memory.Budget(memory.MemoryOptions(spill_dir=str(tmp_path)), 1 << 30, [0], 1), True)
+    on_disk = storage.Storage(memory.Budget(memory.MemoryOptions(spill_dir=str(tmp_path)), 1 << 30, [0], 1, 1), True)
     limits = resource.getrlimit(resource.RLIMIT_AS)
     resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + (300 << 20), limits[1]))
     try:

@@ -33,10 +33,10 @@ class Wide(Shout):
     ("program", "interpreted", "text"),
     [
         (Flood(), False, "messages or changes of one superstep would need more than"),
-        (Shout(), False, "not combined by their sender would need about"),
-        (Shout(), True, "interpreted messages would need about"),
-        (Wide(), False, "the messages would need about"),
-        (test_changes.Churn(1), False, "changing the graph would need about"),
+        (Shout(), False, "not combined by their sender would need at least"),
+        (Shout(), True, "interpreted messages would need at least"),
+        (Wide(), False, "the messages would need at least"),
+        (test_changes.Churn(1), False, "changing the graph would need at least"),
     ],
 )
 def test_what_does_not_fit_is_refused(program, interpreted, text):

@@ -11,7 +11,7 @@ from bsp.api.conditions.condition import Condition
 from bsp.errors import InputError
 from bsp.graph import arrays
 from bsp.graph.columns import edge_columns
-from bsp.graph.edges.reversing import edge_chunks
+from bsp.graph.edges.rows import chunks, rows_of
 from bsp.graph.partition import Partition
 
 
@@ -52,21 +52,15 @@ async def test_edges(partition: Partition, test: Test) -> np.ndarray:
     edges, ends = partition.edges, not {"source", "target"}.isdisjoint(test.names)
     slot_ids = await partition.per_slot(edges, partition.ids) if ends else None
     kept = edges._storage.empty(len(edges.slots), bool)
-    for part, rows in edge_chunks(edges, thresholds.FILTERED_AT_ONCE):
+    for part in chunks(edges.count, thresholds.FILTERED_AT_ONCE):
         columns = {name: column[part] for name, column in edges.columns.items()}
         if edges.weights is not None:
             columns["weight"] = arrays.to_arrow(edges.weights[part])
         if slot_ids is not None and ("source" in test.names or partition.undirected):
-            columns["source"] = _picked(partition.ids, rows())
+            columns["source"] = arrays.take(partition.ids, rows_of(edges.offsets, part))
         if slot_ids is not None and ("target" in test.names or partition.undirected):
-            columns["target"] = _picked(slot_ids, edges.slots[part])
+            columns["target"] = arrays.take(slot_ids, edges.slots[part])
         kept[part] = test(columns)
         if ends and partition.undirected:
             kept[part] |= test(columns | {"source": columns["target"], "target": columns["source"]})
     return kept
-
-
-def _picked(ids: pa.Array, rows: np.ndarray) -> pa.Array:
-    if arrays.is_text(ids.type):
-        return ids.take(arrays.to_arrow(rows))
-    return arrays.to_arrow(arrays.gathered(arrays.to_numpy(ids), rows))

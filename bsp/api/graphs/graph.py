@@ -13,12 +13,12 @@ from bsp.api.graphs import transformations, vertex_values
 from bsp.api.graphs.change_sources import change_source
 from bsp.api.graphs.graph_tables import GraphTables
 from bsp.api.graphs.sources import load
-from bsp.api.graphs.transformations import Merge
 from bsp.api.runs import checksums, programs
 from bsp.api.tables.result import Result
 from bsp.errors import InputError
 from bsp.graph import arrays
 from bsp.graph.building.batches import Source
+from bsp.graph.edges.repeats import Merge
 from bsp.io.reading.options import FormatName, IdKind, Options, Whether
 from bsp.runtime.lineage import DistributedValue
 

@@ -21,6 +21,7 @@ from bsp.graph.building.batches import EdgeBatch, VertexBatch
 from bsp.graph.building.renumbering import Numbered, renumber
 from bsp.graph.edges import symmetry
 from bsp.graph.edges.adjacency import Adjacency
+from bsp.graph.mirrors import Arrivals, Mirrors
 from bsp.graph.partition_data import PartitionData, PartitionSummary, id_splitters, summarised
 from bsp.io import mounts, saved_graphs
 from bsp.io.manifests import GRAPH_SUFFIX
@@ -28,7 +29,6 @@ from bsp.io.remembered import Reading
 from bsp.io.saved_graphs import SavedGraph
 from bsp.io.writing.folders import Folder
 from bsp.io.writing.locations import Location, require_shared
-from bsp.runtime import exchange
 from bsp.runtime.peer import Peer
 from bsp.vertex.compiled.layouts import tile_cache
 
@@ -71,7 +71,7 @@ async def open_saved(peer: Peer, source: SavedGraph, options: MemoryOptions) -> 
         raise source.damaged("its ids are not in ascending order")
     if data.undirected and not await _is_symmetric(peer, data):
         raise source.damaged("it is undirected, but does not hold each edge in both directions")
-    return data, summarised(data)
+    return data, summarised(peer, data)
 
 
 async def _are_ids_in_order(peer: Peer, data: PartitionData) -> bool:
@@ -97,7 +97,7 @@ def _ascend(ids: pa.Array, order: "TextOrder | None") -> bool:
 
 async def _is_symmetric(peer: Peer, data: PartitionData) -> bool:
     """Kernels size their buffers by it. Values are not compared, as an earlier release could save unlike ones."""
-    asymmetry = symmetry.asymmetry(int(data.bounds[peer.index]), data.edges["out"], with_values=False)
+    asymmetry = symmetry.asymmetry(int(data.bounds[peer.index]), data.edges, with_values=False)
     return await peer.total(asymmetry) % 2**64 == 0
 
 
@@ -106,18 +106,14 @@ async def _mapped(peer: Peer, source: SavedGraph, storage: Storage) -> Partition
     part = source.part(peer.index, storage.beside(file.size))
     edge_bytes = len(part.slots) * (4 if part.weights is None else 12)
     await storage.plan(peer, len(part.ids), len(part.slot_numbers), edge_bytes)
-    slot_bounds = np.searchsorted(part.slot_numbers, bounds)
-    by_owner = zip(np.split(part.slot_numbers, slot_bounds[1:-1]), bounds, strict=False)
-    wanted = [[np.subtract(numbers, first, dtype=np.uint32, casting="unsafe")] for numbers, first in by_owner]
-    arrivals = [storage.kept(rows) for (rows,) in await exchange.transfer(peer, wanted)]
-    rows_and_routes = part.offsets, part.slots, part.weights, part.slot_numbers, slot_bounds, arrivals
+    mirrors = await Mirrors._of_distinct(peer, part.slot_numbers, bounds)
+    arrivals = Arrivals(storage.kept(mirrors._arrivals.rows), mirrors._arrivals.cuts)
+    rows_and_routes = part.offsets, part.slots, part.weights, part.slot_numbers, mirrors.cuts, arrivals
     edges = Adjacency(*rows_and_routes, part.columns, storage, _is_checked=True)
     if saved_graphs.can_map(file) and file.listed and not source.weight_column:
         edges._saved_as = posixpath.dirname(file.path), file.listed.crc32
     splitters = id_splitters(await peer.all_gather(part.ids[:1]))
-    return PartitionData(
-        part.ids, bounds, splitters, _order(source), source.traits.undirected, {"out": edges}, part.values
-    )
+    return PartitionData(part.ids, bounds, splitters, _order(source), source.traits.undirected, edges, part.values)
 
 
 async def _cut_anew(peer: Peer, source: SavedGraph, storage: Storage) -> PartitionData:

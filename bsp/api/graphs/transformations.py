@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import AsyncIterator
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,14 +10,14 @@ import pyarrow as pa
 from bsp.api.conditions import filtering
 from bsp.graph import arrays
 from bsp.graph.building.derivation import Edges, Ends
-from bsp.graph.edges import reversing, sorting
+from bsp.graph.edges import repeats, reversing, rows
 from bsp.graph.edges.adjacency import Adjacency
+from bsp.graph.edges.repeats import Merge
 from bsp.graph.numbers import NO_VERTEX
 from bsp.graph.partition import GraphPeer, Partition
 from bsp.graph.partition_data import PartitionData
-from bsp.jit import kernel, prefetch
+from bsp.jit import kernel
 
-Merge = Literal["sum", "min", "max", "mean", "first", "count"]
 Yielded = AsyncIterator[Any]
 
 
@@ -44,16 +44,10 @@ async def simple(peer: GraphPeer, merge: Merge) -> Yielded:
     has_weights = edges.weights is not None or merge == "count"
     # The two directions of an undirected edge list its repeats in different orders, so one speaks for both.
     one_way = partition.undirected and (has_weights or bool(edges.columns))
-    partition.require_memory(16 * has_weights * len(edges.slots), "merging the weights")
-    kept, merged_at = _flags(edges), np.empty(len(edges.slots), np.int64) if has_weights else None
-    latest, own = np.full(len(edges.slot_numbers), -1), partition.own_slots(edges).start
-    _first_copies(edges.offsets, edges.slots, own, one_way, latest, kept, merged_at)
-    distinct = edges.filtered(kept)
-    if merged_at is not None and merge != "first":
-        distinct = dataclasses.replace(distinct, weights=_merged(merge, edges.weights, merged_at, len(distinct.slots)))
+    distinct = repeats.merged(edges, partition.own_slots(edges).start, merge, only_upward=one_way)
     yield {"vertex": partition.numbers}
     # The reversed edges lead to the lesser vertices, so sorted rows stay sorted if those come first.
-    is_sorted = one_way and all(await peer.all_gather(reversing.rows_ascend(edges.offsets, edges.slots)))
+    is_sorted = one_way and all(await peer.all_gather(rows.ascend(edges.offsets, edges.slots)))
     if is_sorted:
         yield _reversed(partition, distinct)
     yield distinct
@@ -63,17 +57,7 @@ async def simple(peer: GraphPeer, merge: Merge) -> Yielded:
 
 async def sorted_edges(peer: GraphPeer) -> Yielded:
     yield {"vertex": peer.partition.numbers}
-    yield sorting.sorted_rows(peer.partition.edges)
-
-
-def _merged(merge: Merge, weights: Any, merged_at: np.ndarray, count: int) -> np.ndarray:
-    """Edges that are dropped go to an extra first place."""
-    if merge in ("min", "max"):
-        extremes = np.full(count + 1, np.inf if merge == "min" else -np.inf)
-        (np.minimum if merge == "min" else np.maximum).at(extremes, merged_at, weights)
-        return extremes[1:]
-    sums = np.bincount(merged_at, None if merge == "count" else weights, count + 1)[1:].astype(np.float64)
-    return sums / np.bincount(merged_at, minlength=count + 1)[1:] if merge == "mean" else sums
+    yield peer.partition.edges.sorted()
 
 
 async def reverse(peer: GraphPeer) -> Yielded:
@@ -92,9 +76,9 @@ async def both_ways(peer: GraphPeer) -> Yielded:
 
 
 def _reversed(partition: Partition, edges: Adjacency) -> Edges:
-    starts, rows, weights, columns = reversing.transposed_with(edges, edges.columns)
+    starts, sources, weights, columns = reversing.transposed_with(edges, edges.columns)
     used = np.flatnonzero(counts := np.diff(starts))
-    return Edges(Ends(edges.slot_numbers, used), Ends(partition.numbers, rows), weights, counts[used], columns)
+    return Edges(Ends(edges.slot_numbers, used), Ends(partition.numbers, sources), weights, counts[used], columns)
 
 
 async def contracted(peer: GraphPeer, labels: pa.Array) -> Yielded:
@@ -108,10 +92,10 @@ async def contracted(peer: GraphPeer, labels: pa.Array) -> Yielded:
     if partition.undirected:  # An edge within a group becomes a loop, which is stored once.
         is_upward = edges.slots >= np.arange(own.start, own.stop, dtype=np.uint32).repeat(edges.degrees)
         edges = edges.filtered(is_upward | (codes[edges.slots] != row_codes.repeat(edges.degrees)))
-    rows = np.flatnonzero(edges.degrees)
-    ends = Ends(coded.dictionary, row_codes[rows]), Ends(coded.dictionary, codes[edges.slots])
+    used = np.flatnonzero(edges.degrees)
+    ends = Ends(coded.dictionary, row_codes[used]), Ends(coded.dictionary, codes[edges.slots])
     yield {"vertex": coded.dictionary}
-    yield Edges(*ends, edges.weights, edges.degrees[rows], edges.columns)
+    yield Edges(*ends, edges.weights, edges.degrees[used], edges.columns)
 
 
 async def changed(peer: GraphPeer, added: PartitionData | None, removed: PartitionData | None) -> Yielded:
@@ -154,37 +138,17 @@ def _both_ends(
 
 
 @kernel
-def _first_copies(
+def _drop(
     offsets: np.ndarray,
     slots: np.ndarray,
-    first_own_slot: int,
-    only_upward: bool,
-    latest: np.ndarray,
+    sources: np.ndarray,
+    dropped: np.ndarray,
+    marks: np.ndarray,
     kept: np.ndarray,
-    merged_at: Any,
-) -> None:
-    """Keep each row's first edge to each other vertex. `merged_at` says which kept edge each joins, from 1."""
-    count = 0
-    for row in range(len(offsets) - 1):
-        before, own = count, first_own_slot + row
-        for edge in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            prefetch(latest, slots[min(edge + np.uint64(32), np.uint64(len(slots) - 1))])
-            slot = slots[edge]
-            counts = slot > own if only_upward else slot != own
-            if counts and latest[slot] <= before:
-                count += 1
-                latest[slot], kept[edge] = count, True
-            if merged_at is not None:
-                merged_at[edge] = latest[slot] if counts else 0
-
-
-@kernel
-def _drop(
-    offsets: np.ndarray, slots: np.ndarray, rows: np.ndarray, dropped: np.ndarray, marks: np.ndarray, kept: np.ndarray
 ) -> None:
     """The removals of a row stand together, so it is read once."""
-    for at, row in enumerate(rows):
+    for at, row in enumerate(sources):
         marks[dropped[at]] = row
-        if at + 1 == len(rows) or rows[at + 1] != row:
+        if at + 1 == len(sources) or sources[at + 1] != row:
             for edge in range(offsets[row], offsets[row + 1]):
                 kept[edge] &= marks[slots[edge]] != row

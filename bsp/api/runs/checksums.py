@@ -16,7 +16,7 @@ from bsp.runtime import codec
 
 
 def of_partition(data: PartitionData) -> int:
-    edges = data.edges["out"]
+    edges = data.edges
     weights = [] if edges.weights is None else [edges.weights]
     starts = range(0, len(edges.slots), thresholds.EDGES_AT_ONCE)
     codes = [

@@ -13,7 +13,7 @@ from bsp.graph import arrays
 from bsp.graph.building import derivation, ingest
 from bsp.graph.building.batches import Source, VertexBatch
 from bsp.graph.columns import edge_columns, joining
-from bsp.graph.edges.reversing import rows_of
+from bsp.graph.edges.rows import rows_of
 from bsp.graph.numbers import NO_VERTEX
 from bsp.graph.partition import GraphPeer, Partition
 from bsp.graph.partition_data import PartitionData, PartitionSummary, summarised
@@ -84,7 +84,7 @@ async def derived(
     peer: GraphPeer, call: Call, undirected: bool, renamed: bool, data: PartitionData, *tables: Any
 ) -> tuple[PartitionData, PartitionSummary]:
     new = await derivation.derive(peer, data, call.start(peer, data, tables), undirected, renamed)
-    return new, summarised(new)
+    return new, summarised(peer, new)
 
 
 async def with_private_copies(peer: Peer, program: Callable[..., Any], *arguments: Any) -> Any:

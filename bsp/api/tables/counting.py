@@ -12,6 +12,7 @@ from bsp.graph.ids.id_index import GOLDEN
 from bsp.graph.ids.interning import Interner
 from bsp.jit import kernel
 from bsp.runtime import exchange
+from bsp.runtime.exchange import Requests
 from bsp.runtime.peer import Peer
 
 _SAMPLES_PER_PEER = 64
@@ -35,7 +36,7 @@ class _Counts(NamedTuple):
 
 
 async def value_counts(peer: Peer, name: str, count_name: str, table: pa.RecordBatch) -> KeptTable:
-    totals, *_ = await _added_up(peer, _Counts.of(table.column(name)))
+    totals, _ = await _added_up(peer, _Counts.of(table.column(name)))
     rows = as_batch({name: totals.values, count_name: arrays.to_arrow(totals.counts)})
     return to_keep(await _sorted(peer, rows, [(count_name, "descending"), (name, "ascending")]))
 
@@ -51,25 +52,20 @@ async def group_numbers(peer: Peer, name: str, number_name: str, table: pa.Recor
 async def _for_each_row(peer: Peer, name: str, new_name: str, table: pa.RecordBatch, numbered: bool) -> KeptTable:
     """The table with one more column: the count of each row's value, or its place among all the values."""
     own = _Counts.of(table.column(name))
-    totals, order, ends = await _added_up(peer, own)
+    totals, received = await _added_up(peer, own)
     if numbered:
         answers = totals.codes.astype(np.int64) + sum((await peer.all_gather(len(totals.values)))[: peer.index])
     else:
         answers = totals.counts[totals.codes]
-    own.counts[order] = np.concatenate(await peer.all_to_all(np.split(answers, ends[:-1])))
-    column = arrays.scattered(arrays.to_arrow(own.counts[own.codes]), arrays.presence(table.column(name)))
+    (by_code,) = await received.reply(answers)
+    column = arrays.scattered(arrays.to_arrow(by_code[own.codes]), arrays.presence(table.column(name)))
     return to_keep(as_batch({**dict(zip(table.schema.names, table.columns, strict=True)), new_name: column}))
 
 
-async def _added_up(peer: Peer, own: _Counts) -> tuple[_Counts, np.ndarray, np.ndarray]:
-    """The totals of this peer's values; the order in which it sent its own; and where each sender's end."""
-    by_owner = [
-        rows for (rows,) in exchange.split(_hashes(own.values) % peer.count, peer.count, np.arange(len(own.values)))
-    ]
-    received = await peer.all_to_all([(arrays.take(own.values, rows), own.counts[rows]) for rows in by_owner])
-    values, counts = zip(*received, strict=True)
-    totals = _Counts.of(pa.concat_arrays(values), np.concatenate(counts))
-    return totals, np.concatenate(by_owner), np.cumsum(list(map(len, counts)))
+async def _added_up(peer: Peer, own: _Counts) -> tuple[_Counts, Requests]:
+    """The totals of the values that this peer adds up, and the rows that they came as."""
+    received = await peer.request(_hashes(own.values) % peer.count, own.values, own.counts)
+    return _Counts.of(*received.columns), received
 
 
 def _hashes(values: pa.Array) -> np.ndarray:
@@ -101,6 +97,7 @@ async def _sorted(peer: Peer, rows: pa.RecordBatch, keys: list[tuple[str, str]])
         return rows
     splitters = sample.take(arrays.to_arrow(len(sample) * np.arange(1, peer.count) // peer.count))
     order = arrays.to_numpy(pc.sort_indices(arrays.concatenated([splitters, rows]), keys)).astype(np.int64)
-    pieces = np.split(order - len(splitters), np.flatnonzero(order < len(splitters)))
-    received = await peer.all_to_all([rows.take(arrays.to_arrow(piece[piece >= 0])) for piece in pieces])
-    return arrays.concatenated(received).sort_by(keys)
+    cuts = np.concatenate([[0], np.flatnonzero(order < len(splitters)) - np.arange(len(splitters)), [len(rows)]])
+    rows = rows.take(arrays.to_arrow(order[order >= len(splitters)] - len(splitters)))
+    received = await exchange.transfer(peer, cuts, rows.columns)
+    return pa.RecordBatch.from_arrays(received.columns, schema=rows.schema).sort_by(keys)

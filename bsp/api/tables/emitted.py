@@ -5,7 +5,7 @@ from typing import Any
 
 from bsp.api.runs.programs import in_turns
 from bsp.graph import arrays
-from bsp.graph.edges.reversing import rows_of
+from bsp.graph.edges.rows import rows_of
 from bsp.graph.partition import GraphPeer
 from bsp.vertex import state
 from bsp.vertex.fields import Field

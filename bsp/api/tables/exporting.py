@@ -12,6 +12,7 @@ from bsp.graph import arrays
 from bsp.io.manifests import PART, ChecksummedStream, Content, Manifest, content_of
 from bsp.io.writing.formats import Encoder, Format, portable, writing
 from bsp.io.writing.locations import Location
+from bsp.runtime import exchange
 from bsp.runtime.peer import Peer
 
 PIECE_BYTES = 4 << 20
@@ -105,8 +106,8 @@ async def leading(peer: Peer, count: int, by: str | None, rows: RowProgram, *arg
         best = [_leading(arrays.concatenated([*best, _leading(batch, count, by)]), count, by)]
         if by is None and rows is not kept_rows and await peer.total(len(best[0])) >= count:
             break
-    gathered = await peer.all_to_all([best[0], *[best[0].slice(0, 0)] * (peer.count - 1)])
-    return to_keep(_leading(arrays.concatenated(gathered), count, by))
+    gathered = await exchange.transfer(peer, np.append(0, np.full(peer.count, len(best[0]))), best[0].columns)
+    return to_keep(_leading(pa.RecordBatch.from_arrays(gathered.columns, schema=best[0].schema), count, by))
 
 
 def _leading(batch: pa.RecordBatch, count: int, by: str | None) -> pa.RecordBatch:

@@ -1,17 +1,20 @@
 """The memory budget: how much a node has, what a graph needs of it, and the refusal when that is too much.
 
-Needs are estimated from counts and not read from the process, which may hold much else. The constants are fitted to
-the peaks of `bsp pagerank` on the benchmarks' graphs.
+Nothing is read from the process, which may hold much else. Large arrays are charged while they live. What is left is
+estimated from counts, by constants that are fitted to the peaks of `bsp pagerank` on the benchmarks' graphs.
 """
 
 import math
 import os
 import re
 import socket
+import threading
 import weakref
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from bsp.errors import BspError, InputError
+from bsp.graph.budget.cache import Cache
+from bsp.graph.budget.ledger import Ledger
 from bsp.runtime import machine
 from bsp.runtime.peer import Peer
 
@@ -68,29 +71,38 @@ def needs(vertices: int, slots: int, edge_bytes: int) -> tuple[int, int]:
 
 def too_little(purpose: str, needed: float, budget: int) -> BspError:
     """A need that is checked as it grows is only just past the budget, so its figure would say nothing."""
-    size = f"about {spelled(needed)} of" if needed > 1.02 * budget else "more"
+    size = f"at least {spelled(needed)} of" if needed > 1.02 * budget else "more"
     return BspError(
         f"{purpose} would need {size} memory on a node, and the budget is {spelled(budget)}."
         " Raise --memory if the node has more, or run on more or larger nodes"
     )
 
 
-class Budget:
-    """One peer's share of its node's memory. A graph and those that are derived from it draw on the same one."""
+class Charge:
+    """Memory that is about to be used, and counts against the budget for as long as this object lives."""
 
-    def __init__(self, options: MemoryOptions, total: int, neighbors: list[int], processes: int) -> None:
-        self.total, self.neighbors = total, neighbors
+
+class Budget:
+    """One host's share of its node's memory. All its graphs, their results and its peers draw on the same one."""
+
+    def __init__(self, options: MemoryOptions, total: int, neighbors: list[int], processes: int, peers: int) -> None:
+        self.total, self.neighbors, self._peers = total, neighbors, peers
         """The node's bytes, and the peers that run on it."""
         self.spill_dir = options.spill_dir or os.environ.get("TMPDIR") or "/var/tmp"  # /tmp is often in memory
         self._overhead = overhead(processes, len(neighbors), options.on_ray)
-        self.held: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
-        """The bytes that each graph here holds between runs."""
+        self.ledger = Ledger()
+        self.working: dict[int, float] = {}
+        """By peer, what is set aside for the arrays with a value for each vertex or slot, which are not charged."""
+        self._caches: weakref.WeakSet[Cache] = weakref.WeakSet()
+        self._lock = threading.RLock()
 
     @classmethod
     async def agree(cls, peer: Peer, options: MemoryOptions) -> "Budget":
         places = await peer.all_gather((peer._node, os.getpid(), options.limit or default_budget()))
         neighbors = [index for index, place in enumerate(places) if place[0] == peer._node]
-        budget = cls(options, places[neighbors[0]][2], neighbors, len({places[index][1] for index in neighbors}))
+        processes = len({places[index][1] for index in neighbors})
+        budget = cls(options, places[neighbors[0]][2], neighbors, processes, len(peer._host_peers))
+        budget = peer._host_state.setdefault(Budget, budget)
         budget.require(0, "bsp itself")
         if options.spill_dir and not (os.path.isdir(options.spill_dir) and os.access(options.spill_dir, os.W_OK)):
             node = socket.gethostname()
@@ -99,12 +111,38 @@ class Budget:
 
     @property
     def room(self) -> float:
-        return (self.total - self._overhead) / len(self.neighbors) - sum(self.held.values())
+        """What is left for each of the host's peers."""
+        used = self.ledger.total + sum(self.working.copy().values())
+        return (self.total - self._overhead) / len(self.neighbors) - used / self._peers
+
+    def new_cache(self) -> Cache:
+        with self._lock:
+            self._caches.add(cache := Cache(self.ledger.add))
+        return cache
+
+    def has_room(self, size: float) -> bool:
+        """Whether each peer can take `size` more bytes, once the caches have given up what was used longest ago."""
+        with self._lock:
+            if size <= self.room:
+                return True
+            entries = [(last, cache, key) for cache in self._caches for key, last in cache.last_uses().items()]
+            for _, cache, key in sorted(entries, key=lambda entry: entry[0]):
+                cache.evict(key)
+                if size <= self.room:
+                    return True
+        return False
 
     def require(self, size: float, purpose: str) -> None:
-        """Refuse unless this peer can take `size` more bytes."""
-        if size > self.room:
+        """Refuse unless each peer can take `size` more bytes."""
+        if not self.has_room(size):
             raise too_little(purpose, self.total + (size - self.room) * len(self.neighbors), self.total)
+
+    def charge(self, size: float, purpose: str) -> Charge:
+        """Take `size` bytes of the host's, or refuse."""
+        with self._lock:
+            self.require(size / self._peers, purpose)
+            self.ledger.add_bytes(size, charge := Charge())
+        return charge
 
     async def mean(self, peer: Peer, *sizes: float) -> list[float]:
         """Of each size, over the peers on this node, which need not be even."""

@@ -7,12 +7,13 @@ user can open them, and they go when their arrays do, or with the process, howev
 
 import contextlib
 import errno
+import math
 import mmap
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from typing import IO, Any
+from collections.abc import Callable, Iterator
+from typing import IO, Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -20,17 +21,20 @@ import pyarrow as pa
 from bsp import thresholds
 from bsp.errors import BspError
 from bsp.graph.budget import memory
+from bsp.graph.budget.cache import Cache
+from bsp.graph.budget.ledger import LEAST_CHARGED_BYTES
 from bsp.graph.budget.memory import Budget, spelled
 from bsp.graph.building.batches import EdgeBatch
 from bsp.runtime import machine
 from bsp.runtime.codec import raw_bytes
 from bsp.runtime.peer import Peer
 
+T = TypeVar("T")
 _ALIGNMENT, _ZEROS_AT_ONCE = 64, 1 << 20
 
 
 class _Mapping(mmap.mmap):
-    """Of a spill file."""
+    """A spill file in the address space. The class tells its arrays from those of any other mapping."""
 
 
 class Storage:
@@ -40,6 +44,11 @@ class Storage:
         self._budget, self.spills = budget, spills
         self._batch_bytes = self._written = self._filled = 0
         self._file: tuple[IO[bytes], _Mapping] | None = None
+
+    @classmethod
+    def of(cls, peer: Peer) -> "Storage":
+        """In memory, within the budget of the peer's graphs if it has any."""
+        return cls(peer._host_state.get(Budget))
 
     @property
     def budget(self) -> Budget:
@@ -57,6 +66,28 @@ class Storage:
         with self._writing(size), tempfile.TemporaryFile(dir=self.budget.spill_dir) as file:
             _reserve(file, size)
             return np.frombuffer(_Mapping(file.fileno(), size), kind)
+
+    def in_memory(self, shape: int | tuple[int, ...], kind: Any, purpose: str) -> np.ndarray:
+        """For an array that cannot be on disk, as it is used in no order."""
+        size = math.prod(shape if isinstance(shape, tuple) else [shape]) * np.dtype(kind).itemsize
+        return self.made(size, purpose, lambda: np.empty(shape, kind))
+
+    def made(self, size: float, purpose: str, make: Callable[[], T]) -> T:
+        """Call `make` if there is room for the `size` bytes that it takes, and charge the arrays that it returns."""
+        if not self._budget or size < LEAST_CHARGED_BYTES:
+            return make()
+        charge = self._budget.charge(size, purpose)
+        self._budget.ledger.add(value := make())
+        del charge
+        return value
+
+    def charge(self, value: Any, holder: Any = None) -> None:
+        """As `Ledger.add`."""
+        if self._budget:
+            self._budget.ledger.add(value, holder)
+
+    def new_cache(self) -> Cache:
+        return self._budget.new_cache() if self._budget else Cache(self.charge)
 
     def kept(self, values: Any) -> Any:
         """A vector of NumPy's or Arrow's, or None: itself, or a read-only copy on disk."""
@@ -94,8 +125,13 @@ class Storage:
         needed, optional = memory.needs(vertices, slots, edge_bytes)
         # Until the edges are placed, their batches are held where the second layout will be.
         optional += 0 if self.spills else max(self._batch_bytes - edge_bytes, 0)
-        least, rest, room = await self.budget.mean(peer, needed + id_bytes, optional, self.budget.room)
-        self.budget.require(least + self.budget.room - room, "the vertices alone")
+        needed += id_bytes - int(self.budget.working.get(peer.index, 0))
+        self.budget.has_room(needed + optional)  # what is cached goes before a graph goes to disk
+        least, rest, room = await self.budget.mean(peer, needed, optional, self.budget.room)
+        if least > room:
+            raise memory.too_little(
+                "the vertices alone", self.budget.total + (least - room) * len(self.budget.neighbors), self.budget.total
+            )
         self.spills = any(await peer.all_gather(least + rest > room))
 
     def require(self, size: float, purpose: str) -> None:

@@ -10,6 +10,7 @@ from bsp.graph.building.shuffling import drain
 from bsp.graph.columns import edge_columns
 from bsp.graph.edges.adjacency import Adjacency
 from bsp.graph.ids.id_index import index_for
+from bsp.graph.mirrors import Arrivals
 from bsp.jit import kernel, prefetch
 from bsp.runtime import exchange
 from bsp.runtime.peer import Peer
@@ -53,13 +54,11 @@ async def assemble(
 
     # Tell each owner which of its ids are targets here. It may not know of those that have no out-edges.
     members = index.sort()
-    mentions = np.split(members, np.searchsorted(members, splitters))
-    mentions[peer.index] = np.empty(0, np.int64)
-    mentioned = [ids for (ids,) in await exchange.transfer(peer, [[ids] for ids in mentions])]
-    del mentions
-    if any(map(len, mentioned)):
-        for ids in mentioned:
-            index.add(ids)
+    cuts = np.concatenate([[0], np.searchsorted(members, splitters), [len(members)]])
+    mentions = await exchange.transfer(peer, cuts, [members])
+    (mentioned,) = mentions.columns
+    if len(mentioned) > cuts[peer.index + 1] - cuts[peer.index]:
+        index.add(mentioned)
         members = index.sort()
     slot_bounds = np.concatenate([[0], np.searchsorted(members, splitters), [len(members)]])
     start, stop = map(int, slot_bounds[peer.index : peer.index + 2])
@@ -71,17 +70,19 @@ async def assemble(
         storage.close_file()
     own_ids = storage.kept(members[start:stop]) if storage.spills else members[start:stop].copy()
 
-    # Answer with their local indices, from which each peer works out the numbers of its slots.
-    arrivals = [index.positions(ids) - np.uint32(start) for ids in drain(mentioned)]
-    answers = await exchange.transfer(peer, [[np.array([stop - start]), indices] for indices in arrivals])
-    bounds = np.cumsum([0, *(size[0] for size, _ in answers)])
-    arrivals[peer.index] = answers[peer.index][1] = np.arange(stop - start, dtype=np.uint32)
-    slot_numbers = members
-    for owner, (_, indices) in enumerate(drain(answers)):
-        np.add(indices, bounds[owner], out=slot_numbers[slot_bounds[owner] : slot_bounds[owner + 1]])
-
-    slot_numbers, arrivals = storage.kept(slot_numbers), list(map(storage.kept, arrivals))
-    del members
+    # Answer with their numbers. Those that it did not mention itself are its own, and have slots too.
+    bounds = np.cumsum([0, *await peer.all_gather(stop - start)])
+    arrivals = index.positions(mentioned) - np.uint32(start)
+    del mentioned, mentions.columns[:], members
+    (indices,) = await mentions.reply(arrivals)
+    own, own_rows = slice(*cuts[peer.index : peer.index + 2]), np.arange(stop - start, dtype=np.uint32)
+    slot_numbers = np.repeat(bounds[:-1], np.diff(slot_bounds))
+    slot_numbers += np.concatenate([indices[: own.start], own_rows, indices[own.stop :]])
+    own, counts = slice(*mentions.cuts[peer.index : peer.index + 2]), np.diff(mentions.cuts)
+    counts[peer.index] = stop - start
+    arrivals = storage.kept(np.concatenate([arrivals[: own.start], own_rows, arrivals[own.stop :]]))
+    routes = storage.kept(slot_numbers), slot_bounds, Arrivals(arrivals, np.append(0, np.cumsum(counts)))
+    del indices, own_rows, slot_numbers, arrivals
 
     def rows_of(batch: EdgeBatch) -> np.ndarray:
         rows = index.positions(batch.sources)
@@ -111,8 +112,7 @@ async def assemble(
         for name, writer in writers.items():
             writer.put(places, batch.columns[name])  # type: ignore[arg-type]
     columns = {name: writer.finish() for name, writer in writers.items()}
-    rows_and_routes = storage.kept(offsets[:-1]), slots, weights, slot_numbers, slot_bounds, arrivals
-    edges = Adjacency(*rows_and_routes, columns, storage, _is_checked=True)
+    edges = Adjacency(storage.kept(offsets[:-1]), slots, weights, *routes, columns, storage, _is_checked=True)
     storage.close_file()
     return Assembled(own_ids, bounds, edges)
 

@@ -42,6 +42,11 @@ class VertexBatch(NamedTuple):
 Batch: TypeAlias = EdgeBatch | VertexBatch
 
 
+def own_copy(batch: Any) -> Any:
+    """For a batch that has come as a message. Its arrays are read-only, and the builder overwrites them."""
+    return type(batch)(*(field.copy() if isinstance(field, np.ndarray) else field for field in batch))
+
+
 class Traits(NamedTuple):
     """What is known about an input before it is read."""
 

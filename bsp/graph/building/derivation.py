@@ -24,10 +24,12 @@ from bsp.graph.building.splitters import TOLERATED_SHARE, VERTEX_COST
 from bsp.graph.columns import edge_columns
 from bsp.graph.edges import symmetry
 from bsp.graph.edges.adjacency import Adjacency
-from bsp.graph.numbers import NO_VERTEX
+from bsp.graph.mirrors import Arrivals
+from bsp.graph.numbers import NO_VERTEX, number_type
 from bsp.graph.partition import GraphPeer, Partition
 from bsp.graph.partition_data import PartitionData
 from bsp.jit import kernel
+from bsp.runtime import exchange
 
 
 @dataclasses.dataclass
@@ -88,7 +90,7 @@ async def derive(
     derived = await _in_place(peer, data, items, undirected) if not renamed else None
     derived = derived or await _assembled(peer, data, items, undirected, renamed)
     if undirected:
-        asymmetry = symmetry.asymmetry(int(derived.bounds[peer.index]), derived.edges["out"])
+        asymmetry = symmetry.asymmetry(int(derived.bounds[peer.index]), derived.edges)
         if await peer.total(asymmetry) % 2**64:
             raise ProgramError(
                 "the graph is to be undirected, but the program did not yield each edge both ways, with the same"
@@ -111,8 +113,9 @@ async def _in_place(peer: GraphPeer, data: PartitionData, items: list[Any], undi
     storage, used = edges._storage, np.zeros(len(edges.slot_numbers), bool)
     used[partition.own_slots(edges)] = True
     _mark(edges.slots, used)
-    wanted = await peer.all_to_all(np.split(used, edges.slot_bounds[1:-1]))
-    arrivals = [rows if flags.all() else rows[flags] for rows, flags in zip(edges.arrivals, wanted, strict=True)]
+    told, arrivals = await exchange.transfer(peer, edges.slot_bounds, [used]), Arrivals.of(edges.arrivals)
+    if not (wanted := told.columns[0]).all():
+        arrivals = Arrivals(storage.kept(arrivals.rows[wanted]), np.append(0, np.cumsum(wanted))[arrivals.cuts])
     slots, numbers, bounds = edges.slots, edges.slot_numbers, edges.slot_bounds
     if not used.all():
         np.cumsum(used, out=(before := np.zeros(len(used) + 1, np.uint32))[1:])
@@ -122,7 +125,7 @@ async def _in_place(peer: GraphPeer, data: PartitionData, items: list[Any], undi
         edges, slots=slots, slot_numbers=numbers, slot_bounds=bounds, arrivals=arrivals, _is_checked=True
     )
     storage.close_file()
-    return dataclasses.replace(data, undirected=undirected, edges={"out": out})
+    return dataclasses.replace(data, undirected=undirected, edges=out)
 
 
 def _has_routes_of(edges: Adjacency, original: Adjacency) -> bool:
@@ -153,7 +156,7 @@ async def _assembled(
     counts, weights, names = zip(*await peer.all_gather(own), strict=True)
     columns = tuple(dict.fromkeys(name for some in names for name in some))
     traits = Traits("derived", undirected=undirected, weighted=any(weights), edge_columns=columns)
-    storage = data.edges["out"]._storage.beside(0)
+    storage = data.edges._storage.beside(0)
     groups: list[list[EdgeBatch]] = [[] for _ in range(max(counts))]
     for group in groups[: len(edges)]:
         for batch in edges.pop(0).batches(traits.weighted):
@@ -262,7 +265,7 @@ async def _number(peer: GraphPeer, data: PartitionData, all_ends: list[Ends], re
     for ends in by_id:
         ends.table, numbers = numbers[: len(ends.table)], numbers[len(ends.table) :]
     for ends in all_ends:
-        ends.table = ends.table.astype(np.int32 if base.bounds[-1] < 2**31 else np.int64)
+        ends.table = ends.table.astype(number_type(base.bounds[-1]))
     return base
 
 

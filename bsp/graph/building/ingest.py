@@ -9,7 +9,7 @@ import logging
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
-from bsp.graph.building.batches import Batch, EdgeBatch, Source, Validation, VertexBatch
+from bsp.graph.building.batches import Batch, EdgeBatch, Source, Validation, VertexBatch, own_copy
 from bsp.runtime.barrier import Scatter
 from bsp.runtime.peer import Peer
 
@@ -71,11 +71,5 @@ async def receive(peer: Peer, source: Source | None, accept: Callable[[Batch], N
     else:
         while (sent := (await peer.consult(None))[1]) is not None:
             for fields in sent:
-                accept(_own_copy(fields))
+                accept(own_copy((VertexBatch if len(fields) == len(VertexBatch._fields) else EdgeBatch)(*fields)))
     await peer.consult(tally)
-
-
-def _own_copy(fields: tuple[Any, ...]) -> Batch:
-    """Arrays arrive read-only, and the builder overwrites them."""
-    copies = [field.copy() if hasattr(field, "flags") else field for field in fields]
-    return VertexBatch(*copies) if len(fields) == len(VertexBatch._fields) else EdgeBatch(*copies)

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.graph import arrays
-from bsp.graph.arrays import joined
+from bsp.graph.arrays import joined, owners
 from bsp.graph.budget.memory import Budget, MemoryOptions
 from bsp.graph.budget.storage import Storage
 from bsp.graph.building import assembly, ingest, shuffling
 from bsp.graph.building.batches import Batch, EdgeBatch, Ids, Source, Traits, VertexBatch
-from bsp.graph.building.splitters import choose_splitters, owners
+from bsp.graph.building.splitters import choose_splitters
 from bsp.graph.columns import edge_columns, joining
 from bsp.graph.ids.interning import Interner
 from bsp.graph.partition import GraphPeer, Partition
@@ -91,7 +91,7 @@ async def load(
         storage.require_disk(least)
     await ingest.receive(peer, source, share.accept)
     data = await build(peer, share, traits)
-    return data, summarised(data)
+    return data, summarised(peer, data)
 
 
 async def build(peer: GraphPeer, share: Share, traits: Traits) -> PartitionData:
@@ -128,7 +128,7 @@ async def build(peer: GraphPeer, share: Share, traits: Traits) -> PartitionData:
     valued = [batch for batch in share.vertices if batch.columns]
     first_ids, any_valued = zip(*await peer.all_gather((own_ids[:1], bool(valued))), strict=True)
     order = numbering.order if numbering else None
-    data = PartitionData(own_ids, bounds, id_splitters(first_ids), order, traits.undirected, {"out": edges})
+    data = PartitionData(own_ids, bounds, id_splitters(first_ids), order, traits.undirected, edges)
     peer.partition = Partition(peer, data)
     if any(any_valued):
         named = joined([batch.ids for batch in valued])

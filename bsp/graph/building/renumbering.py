@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from bsp.graph import arrays
 from bsp.graph.budget.storage import Storage
 from bsp.graph.building import assembly, shuffling
 from bsp.graph.building.batches import EdgeBatch, Traits, VertexBatch
-from bsp.graph.building.splitters import choose_splitters, owners
+from bsp.graph.building.splitters import choose_splitters
 from bsp.graph.columns import edge_columns
 from bsp.graph.partition_data import PartitionData, id_splitters
+from bsp.runtime import exchange
 from bsp.runtime.peer import Peer
 
 if TYPE_CHECKING:
@@ -51,7 +53,7 @@ async def renumber(
     for size in sizes:
         placed += await shuffling.send_to_owners(peer, [next(unsent) for _ in range(size)], splitters, storage)
     del unsent
-    kept = await peer.exchange(owners(splitters, given.kept), given.kept)
+    kept = await peer.exchange(arrays.owners(splitters, given.kept), given.kept)
     id_bytes = sum(column.nbytes for rows in given.rows for column in rows.columns.values())
     weight_type, extent = np.float64 if traits.weighted else None, assembly.Extent(0, count)
     old_numbers, bounds, edges = await assembly.assemble(
@@ -60,20 +62,19 @@ async def renumber(
     columns = await _follow(peer, given.rows, splitters, old_numbers)
     ids = columns.pop("id")
     first_ids = await peer.all_gather(ids[:1])
-    return PartitionData(ids, bounds, id_splitters(first_ids), order, traits.undirected, {"out": edges}, columns)
+    return PartitionData(ids, bounds, id_splitters(first_ids), order, traits.undirected, edges, columns)
 
 
 async def _follow(
     peer: Peer, rows: list[VertexBatch], splitters: np.ndarray, old_numbers: np.ndarray
 ) -> dict[str, pa.Array]:
-    outgoing: list[list[dict[str, pa.Array]]] = [[] for _ in range(peer.count)]
-    for numbers, columns in rows:
-        cuts = [0, *np.searchsorted(numbers, splitters).tolist(), len(numbers)]
-        for owner, pieces in enumerate(outgoing):
-            pieces.append({name: column[cuts[owner] : cuts[owner + 1]] for name, column in columns.items()})
-    received = [piece for pieces in await peer.all_to_all(outgoing) for piece in pieces]
-    filled = [piece for piece in received if len(piece["id"])] or received[:1]
-    whole = filled[0] if len(filled) == 1 else {n: pa.concat_arrays([p[n] for p in filled]) for n in filled[0]}
+    own = tuple((name, column[:0]) for name, column in rows[0].columns.items()) if rows else ()
+    empties = dict(max(await peer.all_gather(own), key=len))  # a peer that has no rows does not know their types
+    numbers = arrays.joined([some.ids for some in rows])
+    cuts = np.concatenate([[0], np.searchsorted(numbers, splitters), [len(numbers)]])
+    pieces = [[some.columns[name] for some in rows] or [empty] for name, empty in empties.items()]
+    columns = [some[0] if len(some) == 1 else pa.concat_arrays(some) for some in pieces]
+    whole = dict(zip(empties, (await exchange.transfer(peer, cuts, columns)).columns, strict=True))
     if len(whole["id"]) == len(old_numbers):
         return dict(whole)
     return dict(edge_columns.take(whole, old_numbers - (splitters[peer.index - 1] if peer.index else 0)))

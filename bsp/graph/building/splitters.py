@@ -1,14 +1,11 @@
 """Cuts the integers into one range per peer, so that each gets about the same share of edges and vertices."""
 
-from typing import Any
-
 import numpy as np
 
 from bsp.graph.arrays import distinct, joined
 from bsp.graph.building.batches import EdgeBatch
 from bsp.graph.ids.id_index import GOLDEN
 from bsp.jit import kernel
-from bsp.jit.primitives import borrow
 from bsp.runtime.peer import Peer
 
 SAMPLES_PER_PEER, _SAMPLES_PER_RANGE = 4096, 256
@@ -56,14 +53,6 @@ async def source_quantiles(peer: Peer, edges: list[EdgeBatch], total: int, count
     return sample[len(sample) * np.arange(1, count) // count] if len(sample) else sample
 
 
-def owners(splitters: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """The peer whose range holds each id."""
-    out = np.zeros(len(ids), np.int32)
-    if len(splitters):
-        _search(splitters, ids, out)
-    return out
-
-
 def _every_nth_source(batch: EdgeBatch, stride: int) -> np.ndarray:
     picks = np.arange(stride // 2, len(batch.targets), stride)
     return batch.sources[picks if batch.runs is None else np.searchsorted(np.cumsum(batch.runs), picks, "right")]
@@ -77,19 +66,3 @@ def _hash_sample(ids: np.ndarray, threshold: np.uint64, out: np.ndarray) -> int:
             out[count] = value
             count += 1
     return count
-
-
-def owner_of(splitters: Any, peers: int, value: int) -> int:
-    """For kernels: a binary search of the splitters without branches, which shuffled ids would mispredict."""
-    low, size = 0, peers
-    while size > 1:
-        half = size >> 1
-        low += half * (splitters[low + half - 1] <= value)
-        size -= half
-    return low
-
-
-@kernel
-def _search(splitters: np.ndarray, ids: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(ids)):
-        out[i] = owner_of(borrow(splitters), len(splitters) + 1, ids[i])

@@ -9,7 +9,6 @@ from bsp.graph.building.batches import VertexBatch
 from bsp.graph.columns import casting
 from bsp.graph.numbers import NO_VERTEX
 from bsp.graph.partition import GraphPeer
-from bsp.runtime import exchange
 
 
 async def join(peer: GraphPeer, batches: list[VertexBatch]) -> dict[str, pa.Array]:
@@ -26,10 +25,8 @@ async def place(peer: GraphPeer, numbers: np.ndarray, batches: list[VertexBatch]
         pieces = [batch.columns.get(name, pa.nulls(len(batch.ids))) for batch in batches]
         values = await _in_one_type(peer, name, kinds, pieces)
         rows = np.flatnonzero(arrays.presence(values) & (numbers != NO_VERTEX))
-        by_owner = exchange.split(peer.partition.owner(numbers[rows]), peer.count, rows)
-        received = await peer.all_to_all([(numbers[some], _take(values, some)) for (some,) in by_owner])
-        own_numbers, own_values = zip(*received, strict=True)
-        columns[name] = _by_vertex(peer, name, np.concatenate(own_numbers), pa.concat_arrays(own_values))
+        own = await peer.exchange(peer.partition.owner(numbers[rows]), numbers[rows], _take(values, rows))
+        columns[name] = _by_vertex(peer, name, *own)
     return columns
 
 

@@ -1,7 +1,7 @@
 """One partition's edges in one direction, and the routes that they imply between partitions."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import InitVar, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -10,12 +10,17 @@ import pyarrow as pa
 
 from bsp.errors import ProgramError
 from bsp.graph.arrays import gathered, ranges, read_only
+from bsp.graph.budget.cache import Cache
 from bsp.graph.budget.storage import IN_MEMORY, Storage
 from bsp.graph.columns import edge_columns
+from bsp.graph.edges import rows
+from bsp.graph.mirrors import Arrivals, Mirrors
 from bsp.jit import kernel, prefetch
 from bsp.jit.description import Description, UndescribableError
+from bsp.jit.kernels import is_ours
 from bsp.jit.primitives import borrow
 from bsp.lazy import cached_property
+from bsp.runtime.peer import Peer
 
 T = TypeVar("T")
 
@@ -24,9 +29,9 @@ T = TypeVar("T")
 class Adjacency:
     """One partition's edges in one direction, as compressed sparse rows.
 
-    An edge names its far end by *slot*, which other systems call a ghost or a mirror. There is one slot for each vertex
-    that this partition owns or has an edge to, in order of vertex number. So each peer's slots are a range, and a value
-    for each slot can travel without ids. Below, a *row* is a vertex of this partition, by local index.
+    An edge names its far end by *slot*. There is one for each vertex that this partition owns or has an edge to, in
+    order of vertex number, and `mirrors` exchanges their values. Below, a *row* is a vertex of this partition, by local
+    index.
 
     Example:
         >>> async def links(peer):
@@ -47,7 +52,7 @@ class Adjacency:
     """Shape `(slots,)`: the vertex number of each slot."""
     slot_bounds: np.ndarray
     """Shape `(peers + 1,)`: peer p owns the vertices of the slots `slot_bounds[p]:slot_bounds[p + 1]`."""
-    arrivals: list[np.ndarray]
+    arrivals: Sequence[np.ndarray]
     """For each peer, the rows here that it has slots for, in the order of those slots."""
     columns: dict[str, pa.Array] = field(default_factory=dict)
     """The edge columns, each of shape `(edges,)`. Text is coded, by one sorted dictionary on all peers."""
@@ -55,7 +60,8 @@ class Adjacency:
     """Where any further array with a value for each edge belongs."""
     _is_checked: InitVar[bool] = False
     """Spares a pass over edges that the engine has just made. `dataclasses.replace` does not carry it over."""
-    _derived: dict[Any, Any] = field(default_factory=dict, repr=False, init=False)
+    _cache: Cache = field(repr=False, init=False)
+    _builders: "dict[Hashable, _Builder]" = field(default_factory=dict, repr=False, init=False)
     _token: object = field(default_factory=object, repr=False, init=False)
     """Stands for it in the key of a cache."""
     _saved_as: tuple[str, int] | None = field(default=None, repr=False, init=False)
@@ -67,9 +73,11 @@ class Adjacency:
             per_edge = [*self.columns.values(), *([] if self.weights is None else [self.weights])]
             if flaw := flaw_in_rows(self.offsets, self.slots, self.slot_numbers, per_edge):
                 raise ProgramError(f"the adjacency's {flaw}")
-        for array in (self.offsets, self.slots, self.weights, self.slot_numbers, self.slot_bounds, *self.arrivals):
+        self.arrivals, self._cache = Arrivals.of(self.arrivals), self._storage.new_cache()
+        for array in (self.offsets, self.slots, self.weights, self.slot_numbers, self.slot_bounds):
             if array is not None:
                 array.flags.writeable = False
+        self._charge()
 
     if not TYPE_CHECKING:
 
@@ -77,6 +85,7 @@ class Adjacency:
             if name != "slots" or not self._rebuild_slots:
                 raise AttributeError(f"'Adjacency' object has no attribute {name!r}")
             self.slots = read_only(self._rebuild_slots())
+            self._charge()
             return self.slots
 
     @property
@@ -92,13 +101,13 @@ class Adjacency:
     @property
     def slot_degrees(self) -> np.ndarray:
         """Shape `(slots,)`: how many of the edges lead to each slot, in a new array."""
-        _count(self.slots, counts := np.zeros(len(self.slot_numbers), counter_type(self.count)))
+        rows.count(self.slots, counts := np.zeros(len(self.slot_numbers), rows.counter_type(self.count)))
         return counts.astype(np.int64)
 
-    @cached_property
+    @property
     def targets(self) -> np.ndarray:
         """Shape `(edges,)`: the vertex number at each edge's far end. It takes twice the memory of `slots`."""
-        return read_only(gathered(self.slot_numbers, self.slots, self._storage.empty(len(self.slots), np.int64)))
+        return self.derived(_targets)
 
     @cached_property
     def total_weights(self) -> np.ndarray:
@@ -108,6 +117,21 @@ class Adjacency:
             with np.errstate(over="ignore"):
                 totals[self.degrees > 0] = np.add.reduceat(self.weights, self.offsets[:-1][self.degrees > 0])
         return read_only(totals)
+
+    def mirrors(self, peer: Peer) -> Mirrors:
+        """Get the way to the vertices of the slots.
+
+        Args:
+            peer: The one that has these edges.
+
+        Returns:
+            Mirrors with the same slots.
+        """
+        size, own = len(self.offsets) - 1, self.slot_bounds[peer.index]
+        first = int(self.slot_numbers[own]) if size else 0
+        return Mirrors(
+            peer, self.slot_numbers, self.slot_bounds, Arrivals.of(self.arrivals), range(first, first + size)
+        )
 
     def slots_owned_by(self, peer: int) -> slice:
         """Find the slots of the vertices that one peer owns.
@@ -130,7 +154,7 @@ class Adjacency:
             Shape `(n,)`, with -1 for a vertex that has no slot here.
         """
         slots = np.empty(len(numbers), np.int32)
-        _look_up(self.slot_numbers, *self._cached(_own_directory), np.ascontiguousarray(numbers, np.int64), slots)
+        _look_up(self.slot_numbers, *self.derived(_own_directory), np.ascontiguousarray(numbers, np.int64), slots)
         return slots
 
     def edges_of(self, indices: np.ndarray) -> np.ndarray:
@@ -159,7 +183,7 @@ class Adjacency:
         kept, empty = np.asarray(kept, bool), storage.empty
         offsets, slots = empty(len(self.offsets), np.int64), empty(int(np.count_nonzero(kept)) + 1, np.uint32)
         weights = None if self.weights is None else empty(len(slots), self.weights.dtype)
-        _filter(self.offsets, self.slots, self.weights, kept, offsets, slots, weights)
+        rows.select(self.offsets, self.slots, self.weights, kept, offsets, slots, weights)
         slots.flags.writeable = False
         if weights is not None:
             weights.flags.writeable = False
@@ -175,54 +199,97 @@ class Adjacency:
             _is_checked=True,
         )
 
+    def bare(self, weights: bool = False) -> "Adjacency":
+        """Leave out the edges' values, so that `filtered` and `sorted` need not copy them.
+
+        Args:
+            weights: Whether any weights stay.
+
+        Returns:
+            The same rows and slots, without columns: this very adjacency if it has nothing to leave out.
+        """
+        if not self.columns and (weights or self.weights is None):
+            return self
+        return replace(self, weights=self.weights if weights else None, columns={}, _is_checked=True)
+
+    def sorted(self) -> "Adjacency":
+        """Put each row in order of target. Repeated edges keep their order.
+
+        Returns:
+            The same edges, with their weights and columns: this very adjacency if they are in order already.
+        """
+        if self.derived(_rows_ascend):
+            return self
+        widths = [4, 0 if self.weights is None else 8, *map(edge_columns.width, self.columns.values())]
+        storage = self._storage.beside(self.count * sum(widths))
+        slots, weights, columns = rows.in_order(self.offsets, self.slots, self.weights, self.columns, storage)
+        return replace(self, slots=slots, weights=weights, columns=columns, _storage=storage, _is_checked=True)
+
     def by_slot(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """Group the edges by their far end, which transposes them.
 
         Returns:
             Offsets of shape `(slots + 1,)`; then each edge's row, ascending within a slot; then its weight, or None.
         """
-        self._require_memory(4 if self.weights is None else 12, "turning the edges around")
-        return transposed(self.offsets, self.slots, self.weights, len(self.slot_numbers))
+        return rows.transposed(self.offsets, self.slots, self.weights, len(self.slot_numbers), self._storage)
 
     def derived(self, build: Callable[..., T], *arguments: Any) -> T:
-        """Compute something from these edges once, and keep it for later runs.
+        """Compute something from these edges once, and keep it for later runs while the memory budget has room.
 
         Args:
-            build: Called as `build(adjacency, *arguments)`; again only if its code, or a value that it uses, changes.
+            build: Called as `build(adjacency, *arguments)`; again if its code, or a value that it uses, changes.
             arguments: A value is kept for each set of these.
 
         Returns:
             What `build` returned.
         """
+        key = self._key_of(build, arguments)
+        value = self._cache.built(key, lambda: (build(self, *arguments),))[0]
+        self._note_built(key, build)
+        return value
+
+    def _key_of(self, build: Callable[..., Any], arguments: tuple[Any, ...]) -> Hashable:
+        """For the cache. A value that was built by other code under the same name is evicted."""
+        if is_ours(build):  # which never changes
+            return build, arguments
         # On Ray a user's function is a new object in each run, so it is known by its name and a digest.
-        key = getattr(build, "__qualname__", None), tuple(map(_digest, arguments))
-        digest = _digest(build)
-        if key not in self._derived or not self._derived[key].serves(digest, build, arguments):
-            self._derived.pop(key, None)
-            value = build(self, *arguments)
-            self._derived[key] = _Derived(value, (digest, _digest(build)), (build, *arguments), None not in key[1])
-        return self._derived[key].value
+        key, digest = (getattr(build, "__qualname__", None), tuple(map(_digest, arguments))), _digest(build)
+        builder = self._builders.get(key)
+        if not (builder and builder.serves(digest, build, arguments)):
+            self._cache.evict(key)
+            self._builders[key] = _Builder([digest], (build, *arguments), None not in key[1])
+        return key
+
+    def _note_built(self, key: Hashable, build: Callable[..., Any]) -> None:
+        if (builder := self._builders.get(key)) and len(builder.digests) == 1:
+            builder.digests.append(_digest(build))
 
     def _give_up_slots(self, rebuild: Callable[[], np.ndarray]) -> None:
         """Drop `slots`, since another layout holds the edges. They are made again when they are next asked for."""
         self._rebuild_slots = rebuild
         del self.slots
+        self._charge()
 
-    def _require_memory(self, bytes_per_edge: float, purpose: str) -> None:
-        """For arrays that cannot be on disk, as they are used in no order."""
-        self._storage.require(bytes_per_edge * self.count, purpose)
-
-    def _cached(self, build: Callable[..., T], *arguments: Any) -> T:
-        """`derived` for the engine's own functions, which never change, without the time that a digest takes."""
-        if (key := (build, arguments)) not in self._derived:
-            self._derived[key] = build(self, *arguments)
-        return self._derived[key]
+    def _charge(self) -> None:
+        routes = self.slot_numbers, Arrivals.of(self.arrivals).rows
+        columns = {} if self._storage.spills else self.columns
+        self._storage.charge([self.offsets, vars(self).get("slots"), self.weights, routes, columns], holder=self)
 
 
-class _Derived(NamedTuple):
-    value: Any
-    digests: tuple[str | None, str | None]
-    """Of the function before it ran and after, since it may change a global itself."""
+def _targets(edges: Adjacency) -> np.ndarray:
+    out = edges._storage.beside(8 * edges.count).empty(edges.count, np.int64)
+    return read_only(gathered(edges.slot_numbers, edges.slots, out))
+
+
+def _rows_ascend(edges: Adjacency) -> bool:
+    return rows.ascend(edges.offsets, edges.slots)
+
+
+class _Builder(NamedTuple):
+    """The user's function that built a value in the cache."""
+
+    digests: list[str | None]
+    """Before it ran and after, since it may change a global itself."""
     call: tuple[Any, ...]
     arguments_have_digests: bool
 
@@ -255,22 +322,6 @@ def flaw_in_rows(offsets: Any, slots: Any, slot_numbers: Any, per_edge: Sequence
     return None
 
 
-def counter_type(edges: int) -> type[np.unsignedinteger]:
-    """The narrowest type that can count so many, since counters are written at random."""
-    return np.uint32 if edges < 2**32 else np.uint64
-
-
-def transposed(
-    offsets: np.ndarray, slots: np.ndarray, weights: np.ndarray | None, slot_count: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    cursors = np.zeros(slot_count + 2, counter_type(len(slots)))
-    _count(slots, cursors[2:])
-    np.cumsum(cursors, out=cursors)
-    sources, moved_weights = np.empty(len(slots), np.uint32), None if weights is None else np.empty_like(weights)
-    _transpose(offsets, slots, weights, cursors[1:], sources, moved_weights)
-    return cursors[:-1].astype(np.int64), sources, moved_weights
-
-
 def directory_of(numbers: np.ndarray) -> tuple[int, np.ndarray]:
     """For each run of 2**shift integers, where it begins among ascending numbers. There are about as many runs."""
     shift = max((int(numbers.max(initial=0)) // max(len(numbers), 1)).bit_length() - 1, 0)
@@ -300,47 +351,3 @@ def _look_up(
     for position, number in enumerate(numbers):
         prefetch(directory, numbers[min(position + 24, len(numbers) - 1)] >> shift)
         slots[position] = position_of(borrow(slot_numbers), shift, borrow(directory), len(directory) - 1, number)
-
-
-@kernel
-def _filter(
-    offsets: np.ndarray,
-    slots: np.ndarray,
-    weights: Any,
-    kept: np.ndarray,
-    new_offsets: np.ndarray,
-    new_slots: np.ndarray,
-    new_weights: Any,
-) -> None:
-    count = new_offsets[0] = np.uint64(0)
-    for row in range(1, len(offsets)):
-        for edge in range(np.uint64(offsets[row - 1]), np.uint64(offsets[row])):
-            new_slots[count] = slots[edge]
-            if weights is not None:
-                new_weights[count] = weights[edge]
-            count += np.uint64(kept[edge])
-        new_offsets[row] = count
-
-
-@kernel
-def _count(slots: np.ndarray, counts: np.ndarray) -> None:
-    for edge in range(len(slots)):
-        prefetch(counts, slots[np.uint64(min(edge + 64, len(slots) - 1))])
-        counts[slots[edge]] += 1
-
-
-@kernel
-def _transpose(
-    offsets: np.ndarray, slots: np.ndarray, weights: Any, cursors: np.ndarray, sources: np.ndarray, moved_weights: Any
-) -> None:
-    last = len(slots) - 1
-    for source in range(len(offsets) - 1):
-        for edge in range(offsets[source], offsets[source + 1]):
-            prefetch(cursors, slots[np.uint64(min(edge + 64, last))])
-            prefetch(sources, cursors[slots[np.uint64(min(edge + 24, last))]])
-            slot = slots[np.uint64(edge)]
-            at = cursors[slot]
-            cursors[slot] = at + 1
-            sources[at] = source
-            if weights is not None:
-                moved_weights[at] = weights[np.uint64(edge)]

@@ -1,7 +1,7 @@
 """The edges of all a host's partitions as one graph, whose far ends are the host's slots and not each partition's."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -67,15 +67,13 @@ class HostEdges:
         self.first_peer = peers.start
         self.is_whole_graph, self._storage = host.count == 1, out_edges[0]._storage
         # An adjacency in its own cache would outlive its graph, so the cache has arrays alone, under tokens.
-        self._cache: dict[Any, Any] = out_edges[0]._derived.setdefault(HostEdges, {})
+        self._cache = out_edges[0]._cache
         self._space_key = () if self.is_whole_graph else frozenset(map(_tokens, broadcasts))
         self.space = self.cached("slots", [], self._slot_space)
 
     def cached(self, name: Any, sides: Sequence[Parts], build: Callable[[], T]) -> T:
         """What depends on the edges of these sides, and on the slots."""
-        if (key := self._key(name, sides)) not in self._cache:
-            self._cache[key] = build()
-        return self._cache[key]
+        return self._cache.built(self._key(name, sides), build)
 
     def built(self, name: Any, sides: Sequence[Parts]) -> Any:
         """What `cached` holds, or None."""
@@ -85,7 +83,7 @@ class HostEdges:
         """Whether the slots are those that these edges alone would need."""
         return self.is_whole_graph or self._space_key == {_tokens(parts)}
 
-    def in_parallel(self, function: Callable[..., T], *arguments: Sequence[Any]) -> list[T]:
+    def in_parallel(self, function: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
         tasks = [functools.partial(function, *each) for each in zip(*arguments, strict=True)]
         return self._host.threads.run(tasks, is_step=False)
 
@@ -137,26 +135,6 @@ class HostEdges:
 def edge_bounds(parts: Parts) -> np.ndarray:
     """Where each partition's edges begin among the host's, and their total."""
     return np.cumsum([0, *(part.count for part in parts)])
-
-
-def as_bitmap(flags: np.ndarray, words: int | None = None) -> np.ndarray:
-    bitmap, packed = (
-        np.zeros(-(-len(flags) // 64) if words is None else words, np.int64),
-        np.packbits(flags, bitorder="little"),
-    )
-    bitmap.view(np.uint8)[: len(packed)] = packed
-    return bitmap
-
-
-def as_flags(bitmap: np.ndarray, count: int) -> np.ndarray:
-    return np.unpackbits(bitmap.view(np.uint8), count=count, bitorder="little").view(bool)
-
-
-def bits_of(bitmap: np.ndarray) -> np.ndarray:
-    """The positions of its bits that are set, at little cost for its words that have none."""
-    words = np.flatnonzero(bitmap)
-    found = np.flatnonzero(as_flags(bitmap[words], 64 * len(words)))
-    return 64 * words[found >> 6] + (found & 63)
 
 
 def _tokens(parts: Parts) -> tuple[object, ...]:

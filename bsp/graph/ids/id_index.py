@@ -1,5 +1,6 @@
 """Sets of integers that give each member its position in sorted order."""
 
+import math
 from typing import Protocol
 
 import numpy as np
@@ -29,10 +30,13 @@ class IdIndex(Protocol):
         """The uint32 position of each id, which must be a member. Overwrites `ids` if that saves memory."""
 
 
-def index_for(lowest: int, highest: int, additions: int, budget: Budget) -> IdIndex:
-    """A bitmap if that is smaller than the ids to be added, so that memory never depends on how large an id is."""
-    is_dense = highest - lowest < min(16 * additions, budget.room) + (1 << 20)
-    return _Bitmap(lowest, highest, budget) if is_dense else _HashTable(budget)
+def index_for(lowest: int, highest: int, additions: int, budget: Budget | None = None) -> IdIndex:
+    """A bitmap if that is smaller than the ids to be added, so that memory never depends on how large an id is.
+
+    With a `budget`, more members than could be a graph's vertices are refused.
+    """
+    is_dense = highest - lowest < min(16 * additions, budget.room if budget else math.inf) + (1 << 20)
+    return _Bitmap(lowest, highest, budget) if is_dense else _HashTable(budget, additions)
 
 
 def _room_for_positions(ids: np.ndarray) -> np.ndarray:
@@ -45,7 +49,7 @@ def _require_32_bits(count: int) -> None:
 
 
 class _Bitmap:
-    def __init__(self, lowest: int, highest: int, budget: Budget) -> None:
+    def __init__(self, lowest: int, highest: int, budget: Budget | None) -> None:
         self._lowest, self._budget = lowest, budget
         self._words = np.zeros((highest - lowest) // 64 + 1, np.uint64)
 
@@ -55,7 +59,8 @@ class _Bitmap:
     def sort(self) -> np.ndarray:
         self._before = np.empty(len(self._words), np.uint32)
         _require_32_bits(total := _count_bits(self._words, self._before))
-        self._budget.require(SLOT_BYTES * total, "the vertices alone")
+        if self._budget:
+            self._budget.require(SLOT_BYTES * total, "the vertices alone")
         members = np.empty(total, np.int64)
         _list_bits(self._words, self._lowest, members)
         return members
@@ -103,17 +108,18 @@ def _rank_bits(words: np.ndarray, before: np.ndarray, lowest: int, ids: np.ndarr
 class _HashTable:
     """Open addressing. A slot holds a place in `_members`, which are in order after `sort`."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: Budget | None, additions: int) -> None:
         self._budget = budget
         self._members, self._count = np.empty(0, np.int64), 0
         self._scratch = np.empty(_CHUNK, np.uint32)
-        self._grow(2 * _CHUNK)
+        self._grow(min(2 << additions.bit_length(), 2 * _CHUNK))
 
     def add(self, ids: np.ndarray) -> None:
         for start in range(0, len(ids), _CHUNK):
-            if self._count + _CHUNK > len(self._members):
+            while self._count + min(len(ids) - start, _CHUNK) > len(self._members):
                 _require_32_bits(self._count)
-                self._budget.require(2 * (self._members.nbytes + self._slots.nbytes), "the vertices alone")
+                if self._budget:
+                    self._budget.require(2 * (self._members.nbytes + self._slots.nbytes), "the vertices alone")
                 self._grow(2 * len(self._members))
             self._probe(ids[start : start + _CHUNK], self._scratch)
 

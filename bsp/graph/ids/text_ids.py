@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from bsp.graph.arrays import text_bytes, text_scalar, to_arrow, to_numpy, to_strings
 from bsp.graph.building.splitters import SAMPLES_PER_PEER
 from bsp.graph.ids.text_sorting import sort_indices
+from bsp.graph.numbers import number_type
+from bsp.runtime import exchange
 from bsp.runtime.peer import Peer
 
 _CANONICAL_INTEGER = r"^(0|-?[1-9][0-9]{0,19})$"
@@ -69,22 +71,21 @@ async def number_texts(peer: Peer, texts: pa.Array) -> Numbering:
     stride = max(len(keys) // SAMPLES_PER_PEER, 1)
     sample = pa.concat_arrays(await peer.all_gather(keys.take(to_arrow(np.arange(0, len(keys), stride))))).sort()
     splitters = sample.take(to_arrow(len(sample) * np.arange(1, peer.count) // peer.count))
-    cuts = [0, *_bisect(keys, splitters, "left"), len(keys)]
-    runs = await peer.all_to_all([keys[cuts[owner] : cuts[owner + 1]] for owner in range(peer.count)])
+    cuts = np.concatenate([[0], _bisect(keys, splitters, "left"), [len(keys)]])
+    runs = await exchange.transfer(peer, cuts, [keys])
+    del keys
 
-    run_ends = np.cumsum([len(run) for run in runs])
-    held, local_positions = _merge(runs)
-    answers = await peer.all_to_all([(len(held), found) for found in np.split(local_positions, run_ends[:-1])])
-    firsts = np.cumsum([0, *(count for count, _ in answers)])
-    positions = np.empty(len(texts), np.int32 if firsts[-1] < 2**31 else np.int64)
-    positions[by_key] = np.concatenate([found + first for (_, found), first in zip(answers, firsts, strict=False)])
+    held, local_positions = _merge(runs.columns.pop(), runs.cuts)
+    firsts = np.cumsum([0, *await peer.all_gather(len(held))])
+    positions = np.empty(len(texts), number_type(firsts[-1]))
+    (positions[by_key],) = await runs.reply(local_positions + firsts[peer.index])
     return Numbering(positions, order.texts(held), int(firsts[peer.index]), int(firsts[-1]), order)
 
 
 async def collect_range(peer: Peer, numbering: Numbering, bounds: np.ndarray) -> pa.Array:
     """The texts at positions `bounds[peer.index]:bounds[peer.index + 1]`."""
     cuts = np.clip(bounds - numbering.first, 0, len(numbering.held))
-    return pa.concat_arrays(await peer.all_to_all([numbering.held[cuts[p] : cuts[p + 1]] for p in range(peer.count)]))
+    return (await exchange.transfer(peer, cuts, [numbering.held])).columns[0]
 
 
 def as_texts(ids: np.ndarray | pa.Array) -> pa.Array:
@@ -109,10 +110,9 @@ async def _agree_on_order(peer: Peer, texts: pa.Array) -> TextOrder:
     return TextOrder(all(await peer.all_gather(all_integers(texts[:100]) and all_integers(texts))))
 
 
-def _merge(runs: list[pa.Array]) -> tuple[pa.Array, np.ndarray]:
+def _merge(keys: pa.Array, cuts: np.ndarray) -> tuple[pa.Array, np.ndarray]:
     """The distinct keys of sorted runs, and the position among them of each key given."""
-    keys = pa.concat_arrays(runs)
-    if max(map(len, runs)) == len(keys):
+    if np.diff(cuts).max() == len(keys):
         return keys, np.arange(len(keys))
     by_key = sort_indices(keys)
     keys = keys.take(to_arrow(by_key))

@@ -14,7 +14,7 @@ from bsp.graph.edges.adjacency import directory_of, position_of
 from bsp.graph.edges.host_edges import HostEdges
 from bsp.graph.ids.id_index import GOLDEN
 from bsp.jit import Routine
-from bsp.jit.primitives import atomic_claim
+from bsp.jit.primitives import compare_and_swap
 from bsp.runtime.codec import raw_bytes
 from bsp.runtime.host import HostPeer
 from bsp.vertex.compiled.frame import Frame
@@ -82,7 +82,7 @@ class HostExchange:
             size = self._firsts[host + 1] - self._firsts[host]
             spelled = None if self._last_sent.get(host) is indices else packed_indices(indices, size)
             self._last_sent[host] = indices
-            self._host.give(host, [self._host.index, spelled, raw_bytes(messages), runs, items])
+            self._host._give(host, [self._host.index, spelled, raw_bytes(messages), runs, items])
 
     def receive(self, arrived: list[Any]) -> None:
         """Put what other hosts sent in the inbox. Where the order counts, that of the hosts is that of the senders."""
@@ -141,7 +141,7 @@ def _slot_of(frame: Frame, number: int) -> int:
     position = int(number * _SPREAD >> 24)
     while True:
         position &= remote.spare_count - 1
-        holder = remote.spares[position] or atomic_claim(remote.spares, position, number + 1)
+        holder = remote.spares[position] or compare_and_swap(remote.spares, position, 0, number + 1)
         if holder == 0 or holder == number + 1:
             return remote.first_spare + position
         position += 1

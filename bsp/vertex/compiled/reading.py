@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bsp.graph.building.splitters import owner_of
+from bsp.graph.arrays import owner_of
 from bsp.jit import Routine, RowView, Struct
 from bsp.jit.primitives import advance, convert, first_bit, pointer_like, span
 from bsp.vertex.compiled.frame import Frame, PublishedField

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from bsp.graph import arrays
-from bsp.graph.edges.host_edges import as_bitmap, as_flags
 from bsp.runtime.codec import raw_bytes
+from bsp.vertex.compiled.bitmaps import as_bitmap, as_flags
 from bsp.vertex.compiled.frame import Frame
 from bsp.vertex.compiled.inbox import Delivery, HostInbox, checked_indices, extents_of_rows
 from bsp.vertex.compiled.program import CompiledProgram

@@ -6,7 +6,7 @@ It is the only routine that every new program must compile. A plan has one for e
 from collections.abc import Callable
 from typing import Any
 
-from bsp.graph.building.splitters import owner_of
+from bsp.graph.arrays import owner_of
 from bsp.jit import Routine
 from bsp.jit.primitives import (
     advance,

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from bsp import thresholds
-from bsp.graph.edges.host_edges import HostEdges, bits_of
+from bsp.graph.edges.host_edges import HostEdges
 from bsp.runtime.host import HostPeer
 from bsp.vertex import changes
 from bsp.vertex.combiners import Messages
 from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.compiled import frontier, snapshots
+from bsp.vertex.compiled.bitmaps import bits_of
 from bsp.vertex.compiled.channel import Channel, Compiling
 from bsp.vertex.compiled.frame import Frame
 from bsp.vertex.compiled.inbox import Delivery

@@ -6,7 +6,7 @@ Rows of all lengths end here, so the loops that follow have no branch to mispred
 from collections.abc import Callable
 from typing import Any
 
-from bsp.graph.building.splitters import owner_of
+from bsp.graph.arrays import owner_of
 from bsp.jit import Routine
 from bsp.jit.primitives import advance, call, has_bit, pointer_like, prefetch
 from bsp.vertex.compiled.frame import Frame, Lane, TaskCounts

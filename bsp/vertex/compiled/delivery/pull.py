@@ -8,7 +8,7 @@ a slot that has had such a message is skipped. So a search works bottom-up witho
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from bsp.graph.building.splitters import owner_of
+from bsp.graph.arrays import owner_of
 from bsp.jit import Routine
 from bsp.jit.primitives import advance, bit_count, either, first_bit, has_bit, on_stack, pointer_like, prefetch, set_bit
 from bsp.vertex.combiners import First

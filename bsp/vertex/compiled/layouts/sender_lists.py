@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bsp.graph.edges.adjacency import counter_type
-from bsp.graph.edges.host_edges import HostEdges, Parts, as_bitmap, edge_bounds
-from bsp.graph.edges.reversing import rows_ascend
+from bsp.graph.edges.host_edges import HostEdges, Parts, edge_bounds
+from bsp.graph.edges.rows import ascend, count, counter_type
 from bsp.jit import kernel
 from bsp.jit.primitives import borrow, prefetch
+from bsp.vertex.compiled.bitmaps import as_bitmap
 from bsp.vertex.compiled.choice import SLOT_COST
 
 _WANTED_TASKS = 512
@@ -30,7 +30,7 @@ class Transposed(NamedTuple):
 def own_rows(edges: HostEdges, parts: Parts, must_ascend: bool) -> Transposed | None:
     """In an undirected graph that is all on this host, a vertex's senders are its row."""
     offsets, ends = edges.offsets(parts), edges.ends(parts)
-    if must_ascend and not edges.cached("ascends", [parts], lambda: rows_ascend(offsets, ends)):
+    if must_ascend and not edges.cached("ascends", [parts], lambda: ascend(offsets, ends)):
         return None
     return Transposed(offsets, ends, None, None, *edges.cached("tasks", [parts], lambda: _tasks(offsets)))
 
@@ -43,14 +43,14 @@ def transposed(edges: HostEdges, sides: Sequence[Parts], weighted: bool, with_ed
     """Each thread places the edges of a range of senders. Its cursors take the room of a few edges for each slot."""
     rows = tuple((edges.offsets(parts), edges.ends(parts)) for parts in sides)
     slot_count, total = edges.space.slot_count, sum(len(ends) for _, ends in rows)
-    count = max(min(threads, total // (2 * slot_count)), 1)
-    cuts = np.searchsorted(rows[0][0], np.arange(1, count) * len(rows[0][1]) // count).tolist()
+    tasks = max(min(threads, total // (2 * slot_count)), 1)
+    cuts = np.searchsorted(rows[0][0], np.arange(1, tasks) * len(rows[0][1]) // tasks).tolist()
     firsts, stops = [0, *cuts], [*cuts, edges.space.size]
     cursors = [np.zeros(slot_count, counter_type(total)) for _ in firsts]
 
     def count_edges(first: int, stop: int, counts: np.ndarray) -> None:
         for offsets, ends in rows:
-            _count(ends[offsets[first] : offsets[stop]], counts)
+            count(ends[offsets[first] : offsets[stop]], counts)
 
     edges.in_parallel(count_edges, firsts, stops, cursors)
     offsets = np.zeros(slot_count + 1, np.int64)
@@ -79,14 +79,6 @@ def _tasks(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     work = work + 64 * SLOT_COST * np.arange(len(work))
     cuts = np.unique(np.searchsorted(work, np.arange(_WANTED_TASKS) * work[-1] // _WANTED_TASKS))
     return reached, np.append(cuts, len(work))
-
-
-@kernel
-def _count(ends: np.ndarray, all_counts: np.ndarray) -> None:
-    slots, counts, last = borrow(ends), borrow(all_counts), len(ends) - 1
-    for edge in range(len(ends)):
-        prefetch(counts, slots[min(edge + 64, last)])
-        counts[slots[edge]] += 1
 
 
 @kernel

@@ -14,7 +14,7 @@ import numpy as np
 from bsp import thresholds
 from bsp.graph.edges.adjacency import Adjacency
 from bsp.graph.edges.host_edges import SlotSpace
-from bsp.graph.edges.reversing import rows_ascend
+from bsp.graph.edges.rows import ascend
 from bsp.jit import kernel
 from bsp.vertex.compiled.layouts import tiles
 from bsp.vertex.compiled.layouts.tiles import RANK_MASK, SOURCE_SHIFT, SlotBlocks, TiledPart
@@ -28,7 +28,7 @@ def fill_and_free(
 ) -> None:
     """As `tiles.fill_all`."""
     is_worth_it = part.count >= thresholds.LEAST_SINGLE_LAYOUT_EDGES and not part._rebuild_slots
-    if not (is_worth_it and part.slots.flags.owndata and rows_ascend(part.offsets, part.slots)):
+    if not (is_worth_it and part.slots.flags.owndata and ascend(part.offsets, part.slots)):
         return tiles.fill_all(part, space, blocks, tiled, weights)
     conversion = _Conversion(part, space, blocks, tiled, weights)
     part._give_up_slots(conversion.rows)

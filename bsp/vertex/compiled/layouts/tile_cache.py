@@ -38,7 +38,7 @@ async def write(peer: Peer, data: PartitionData, saved: Location, checksums: lis
             edges = HostEdges(host, data.bounds, parts, [parts])
             _write(edges, parts, host.team.size, saved, checksums[peers.start : peers.stop])
 
-    await peer._jointly(write_host, data.edges["out"])
+    await peer._jointly(write_host, data.edges)
 
 
 def _write(edges: HostEdges, parts: Parts, threads: int, saved: Location, checksums: list[int]) -> None:

@@ -16,10 +16,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bsp import thresholds
-from bsp.graph.edges.adjacency import Adjacency, counter_type
-from bsp.graph.edges.host_edges import HostEdges, Parts, SlotSpace, as_bitmap
+from bsp.graph.edges.adjacency import Adjacency
+from bsp.graph.edges.host_edges import HostEdges, Parts, SlotSpace
+from bsp.graph.edges.rows import counter_type
 from bsp.jit import kernel
 from bsp.jit.primitives import borrow, prefetch
+from bsp.vertex.compiled.bitmaps import as_bitmap
 
 SOURCE_SHIFT = 16
 RANK_MASK = (1 << SOURCE_SHIFT) - 1
