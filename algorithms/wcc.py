@@ -1,7 +1,7 @@
 """Weakly connected components, in a number of barriers that follows log V and not the diameter.
 
-A host's threads join all that its edges connect in one union-find, which they share. As in Afforest (Sutton and others,
-2018) each vertex's first edge goes first, so that most others are found to lie within a tree by one comparison.
+A host's threads join all that its edges connect in one union-find, which they share. Each remembers the root that it
+last saw for each of its slots, so that most edges are found to lie within a tree by one comparison.
 
 What is left are links between trees on different hosts. As in Shiloach and Vishkin (1982), each round hooks roots under
 lesser vertices, and pointer jumping flattens the trees. A parent is never greater than its child, so each root is its
@@ -41,14 +41,10 @@ async def least_connected(peer: bsp.Peer, edges: bsp.Adjacency) -> np.ndarray:
 async def least_on_host(host: bsp.HostPartition) -> np.ndarray:
     parents = np.arange(host.slot_count, dtype=np.uint32)
 
-    def link_first(part: bsp.Adjacency, rows: slice) -> None:
-        link_first_edges(part.offsets, part.slots, host.slots_of(part), rows.start, parents)
-
-    def link_all(part: bsp.Adjacency, rows: slice) -> None:
+    def link(part: bsp.Adjacency, rows: slice) -> None:
         link_edges(part.offsets, part.slots, roots_of(host.slots_of(part), parents), rows.start, parents)
 
-    host.parallel(link_first, host.parts, host.part_rows)
-    host.parallel(link_all, host.parts, host.part_rows)
+    host.parallel(link, host.parts, host.part_rows)
     host.parallel(lambda some: roots_of(some, parents), np.array_split(parents, host.threads))
     return parents if host.peer.count == 1 else await across_hosts(host, parents)
 
@@ -86,17 +82,6 @@ def union(parents: np.ndarray, one: Any, other: Any) -> Any:
         high, low = max(one, other), min(one, other)
         if high == low or bsp.compare_and_swap(parents, high, high, low) == high:
             return low
-
-
-@bsp.kernel
-def link_first_edges(
-    offsets: np.ndarray, slots: np.ndarray, host_slots: np.ndarray, first_row: int, parents: np.ndarray
-) -> None:
-    parents = bsp.unowned(parents)
-    for row in range(len(offsets) - 1):
-        bsp.prefetch(slots, offsets[min(row + 16, len(offsets) - 1)])
-        if offsets[row] < offsets[row + 1]:
-            union(parents, np.uint32(first_row + row), host_slots[slots[offsets[row]]])
 
 
 @bsp.kernel

@@ -104,13 +104,14 @@ class Threads:
         _pools.add(self)
 
     def run(self, tasks: Sequence[Callable[[], Any]], is_step: bool = True) -> list[Any]:
-        """Each task's result, or the first one's exception. A step's length decides how the next one is started."""
+        """Each task's result, or the first one's exception. After a short step, the next starts on one thread."""
         if not self._count or not tasks:
             return [task() for task in tasks]
         round, most = _Round(tasks), min(self._count, len(tasks))
         try:
-            self._wake(round, 1 if self._was_short else most)
-            if not (is_over := round.wait(SHORT_STEP_SECONDS)) and self._was_short:
+            starts_alone = is_step and self._was_short
+            self._wake(round, 1 if starts_alone else most)
+            if not (is_over := round.wait(SHORT_STEP_SECONDS)) and starts_alone:
                 self._wake(round, most - 1, busy=1)
             while not is_over and (not round.failures or round.awaits_earlier_row()):
                 is_over = round.wait(None)

@@ -13,6 +13,8 @@ from scipy.sparse import csgraph
 
 import bsp
 from bsp.algorithms import bfs, cdlp, kcore, lcc, scc, sssp, triangles, wcc
+from bsp.algorithms.cores import peeling
+from bsp.runtime import machine
 from tests.graphs import PARTITION_COUNTS, multigraphs
 from tests.hosts import OnHosts
 
@@ -105,10 +107,25 @@ def test_triangles_lcc_and_kcore(graph, partitions, undirected, in_flight):
     with graph.read(partitions, undirected=undirected) as loaded, pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys.modules["bsp.algorithms.triangles"], "EDGES_IN_FLIGHT", in_flight)
         patch.setattr(sys.modules["bsp.algorithms.kcore"], "EDGES_THAT_FIT", in_flight - 1)
-        patch.setattr(sys.modules["bsp.algorithms.kcore"], "SHARED_QUEUE", min(in_flight, 3))
         assert triangles(loaded).to_dict() == nx.triangles(simple)
         assert lcc(loaded).to_dict() == pytest.approx(nx.clustering(simple) if undirected else clustering)
         assert kcore(loaded).to_dict() == nx.core_number(simple)
+
+
+@pytest.mark.parametrize("partitions", [1, 3, OnHosts(2, 2)])
+@pytest.mark.parametrize("shape", [*shapes(10), "dense"])
+def test_threads_share_the_cores_and_the_components(monkeypatch, shape, partitions):
+    count, random = 3000, np.random.default_rng(2)
+    edges = (count * random.random((40_000, 2)) ** 3).astype(int) if shape == "dense" else shapes(count)[shape]
+    simple = nx.Graph(random.permutation(count)[edges].tolist())
+    monkeypatch.setattr(machine, "usable_cpus", lambda: 5)
+    monkeypatch.setattr(sys.modules["bsp.algorithms.kcore"], "EDGES_THAT_FIT", 2000)
+    monkeypatch.setattr(peeling, "LEAST_SHARED_WORK", 4)
+    monkeypatch.setattr(peeling, "MOST_WORK", 50)
+    with bsp.read(list(simple.edges), inline=True, partitions=partitions) as graph:
+        assert wcc(graph).to_dict() == least_members(nx.connected_components(simple))
+        simple.remove_edges_from(list(nx.selfloop_edges(simple)))
+        assert kcore(graph).to_dict() == nx.core_number(simple)
 
 
 @pytest.mark.parametrize("algorithm", [wcc, scc, cdlp, triangles, lcc, kcore])

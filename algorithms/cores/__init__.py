@@ -1,0 +1,1 @@
+"""The part of `kcore` that runs within one host."""
