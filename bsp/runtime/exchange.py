@@ -7,6 +7,7 @@ arrays. To other hosts they cross in rounds of bounded size.
 import itertools
 import operator
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -37,22 +38,23 @@ class Participant(Protocol):
 class Grouping:
     """Sorts rows by destination, keeping their order within each, and undoes that."""
 
-    def __init__(self, destinations: np.ndarray, count: int) -> None:
+    def __init__(self, destinations: np.ndarray, count: int, runs: np.ndarray | None = None) -> None:
+        """With `runs`, each destination stands for so many rows."""
         if len(destinations) and not 0 <= destinations.min() <= destinations.max() < count:
             raise ProgramError(f"a destination is not a peer: peers are numbered from 0 to {count - 1}")
         destinations = np.array(destinations, np.int32)
-        self.cuts, is_sorted = _cuts(destinations, count)
-        """Destination d gets the sorted rows `cuts[d]:cuts[d + 1]`."""
-        self._destinations = None if is_sorted else destinations
+        self.cuts, self.is_sorted = _cuts(destinations, count, runs)
+        """Destination d gets the sorted rows `cuts[d]:cuts[d + 1]`; and whether the rows are in that order as it is."""
+        if not self.is_sorted:
+            self._destinations = destinations if runs is None else destinations.repeat(runs)
 
     def sorted(self, column: Rows) -> Rows:
-        """In an array that the caller cannot change."""
         if len(column) != self.cuts[-1]:
             raise ProgramError("every column needs one row for each destination")
-        return unchanging(column) if self._destinations is None else self._moved(column, is_back=False)
+        return column if self.is_sorted else self._moved(column, is_back=False)
 
     def unsorted(self, column: Rows) -> Rows:
-        return column if self._destinations is None else self._moved(column, is_back=True)
+        return column if self.is_sorted else self._moved(column, is_back=True)
 
     def split(self, column: Rows) -> list[Rows]:
         """Each destination's rows."""
@@ -76,10 +78,10 @@ class Grouping:
 
 
 @kernel
-def _cuts(destinations: np.ndarray, count: int) -> tuple[np.ndarray, bool]:
+def _cuts(destinations: np.ndarray, count: int, runs: Any) -> tuple[np.ndarray, bool]:
     cuts, descents, previous = np.zeros(count + 1, np.int64), 0, 0
-    for destination in destinations:
-        cuts[np.uint64(destination + 1)] += 1
+    for row, destination in enumerate(destinations):
+        cuts[np.uint64(destination + 1)] += 1 if runs is None else runs[row]
         descents += destination < previous
         previous = destination
     for peer in range(count):
@@ -157,7 +159,8 @@ def joined(pieces: Sequence[Rows]) -> Rows:
 
 async def request(peer: Participant, destinations: np.ndarray, columns: Sequence[Rows], note: Any) -> Requests:
     grouping = Grouping(destinations, peer.count)
-    requests = await transfer(peer, grouping.cuts, list(map(grouping.sorted, columns)), note)
+    rows = [grouping.sorted(unchanging(column) if grouping.is_sorted else column) for column in columns]
+    requests = await transfer(peer, grouping.cuts, rows, note)
     requests._grouping = grouping
     return requests
 
@@ -175,11 +178,14 @@ class _Post(NamedTuple):
 
 
 class _Round(NamedTuple):
-    """The posts to one host, as tables with a row for each sender."""
+    """The posts to one host. The lists have an item for each of its peers, and within that for each sender."""
 
+    starts: list[list[int]]
+    stops: list[list[int]]
+    counts: list[list[int]]
     cuts: np.ndarray
-    columns: list[np.ndarray]
-    """Each is an array of arrays."""
+    """For each of its peers, the running total of the counts, from 0."""
+    columns: list[tuple[Rows, ...]]
     rounds: int
     total: int
     notes: np.ndarray
@@ -190,49 +196,56 @@ class _Round(NamedTuple):
         cuts, columns, rounds, totals, notes = zip(*posts, strict=True)
         if len(set(map(len, columns))) > 1:
             raise ProgramError("every peer must send the same columns")
-        by_column = [np.fromiter(column, object, len(posts)) for column in zip(*columns, strict=True)]
-        all_notes = np.array(notes)
-        all_notes.flags.writeable = False
-        return _Round(np.array(cuts), by_column, max(rounds), sum(totals), all_notes)
+        table, all_notes = np.array(cuts).T, np.array(notes)
+        counts, running = table[1:] - table[:-1], np.zeros((len(table) - 1, len(posts) + 1), np.int64)
+        counts.cumsum(axis=1, out=running[:, 1:])
+        all_notes.flags.writeable = running.flags.writeable = False
+        ends, by_column = table.tolist(), list(zip(*columns, strict=True))
+        return _Round(ends[:-1], ends[1:], counts.tolist(), running, by_column, max(rounds), sum(totals), all_notes)
+
+    def pieces(self, place: int) -> list[list[Rows]]:
+        """For each column, the rows for the host's peer at this place, from each sender that has any."""
+        counts = self.counts[place]
+        ranges = list(map(slice, compress(self.starts[place], counts), compress(self.stops[place], counts)))
+        return [list(map(operator.getitem, compress(column, counts), ranges)) for column in self.columns]
 
 
 async def transfer(peer: Participant, cuts: np.ndarray, columns: list[Rows], note: Any = 0) -> Requests:
     """Give peer p the rows `cuts[p]:cuts[p + 1]` of the columns, which nothing may change afterwards."""
-    hosts = [cuts[first : end + 1] for first, end in itertools.pairwise(peer._host_bounds)]
-    own_host, place = peer._host_bounds.index(peer._host_peers.start), peer.index - peer._host_peers.start
-    total = int(cuts[-1] - cuts[0])
-    row_bytes = sum(column.nbytes / max(len(column), 1) for column in columns)
-    leaving = max((part[-1] - part[0] for host, part in enumerate(hosts) if host != own_host), default=0)
+    own_peers, place = peer._host_peers, peer.index - peer._host_peers.start
+    total, kept = int(cuts[-1] - cuts[0]), int(cuts[peer.index + 1] - cuts[peer.index])
+    row_bytes = sum([column.nbytes / (len(column) or 1) for column in columns])
+    hosts = list(itertools.pairwise(peer._host_bounds))
+    leaving = max([0, *(cuts[end] - cuts[first] for first, end in hosts if first != own_peers.start)])
     own_rounds = int(leaving * row_bytes * (len(hosts) - 1) // thresholds.ROUND_BYTES) + 1
 
-    def post(host: int, turn: int) -> Payload:
-        payload, part = Payload([_NAME]), hosts[host]
-        if host == own_host:
-            payload.unencoded = _Post(part * (turn == 0), columns, own_rounds, total, note)
+    def post(first: int, end: int, turn: int) -> Payload:
+        payload, part = Payload([_NAME]), cuts[first : end + 1]
+        if first == own_peers.start:  # all at once, as nothing is copied
+            payload.unencoded = _Post(np.zeros_like(part) if turn else part, columns, own_rounds, total, note)
         else:
             start, stop = part[0] + (part[-1] - part[0]) * np.minimum([turn, turn + 1], own_rounds) // own_rounds
             rows = [column[start:stop] for column in columns]
             payload.add(_Post(part.clip(start, stop) - start, rows, own_rounds, total, note), copy=False)
         return payload
 
-    counts, senders = np.zeros(peer.count + 1, np.int64), list[np.ndarray]()
-    pieces: list[list[Rows]] = [[] for _ in columns]
-    turn, rounds = 0, 1
-    while turn < rounds:
-        size = 0 if turn else int(row_bytes * (total - (cuts[peer.index + 1] - cuts[peer.index])))
-        arrived = (await peer._post([post(host, turn) for host in range(len(hosts))], size)).once(_Round.of)
-        starts, stops = arrived.cuts[:, place], arrived.cuts[:, place + 1]
-        counts[1:] += stops - starts
-        senders.append(heard := (stops > starts).nonzero()[0])
-        ranges = list(map(slice, starts[heard].tolist(), stops[heard].tolist()))
-        for own, column in zip(pieces, arrived.columns, strict=True):
-            own += map(operator.getitem, column[heard], ranges)
-        turn, rounds = turn + 1, arrived.rounds
-    if rounds > 1:
-        by_sender = np.argsort(np.concatenate(senders), kind="stable").tolist()
-        pieces = [list(map(own.__getitem__, by_sender)) for own in pieces]
-    if peer.count == 1:
-        received = [column[cuts[0] : cuts[1]] for column in columns]
-    else:
-        received = [joined(own or [column[:0]]) for own, column in zip(pieces, columns, strict=True)]
-    return Requests(peer, received, counts.cumsum(), arrived.total, arrived.notes)
+    rounds: list[_Round] = []
+    while not rounds or len(rounds) < rounds[0].rounds:
+        posts, size = [post(*host, len(rounds)) for host in hosts], 0 if rounds else int(row_bytes * (total - kept))
+        rounds.append((await peer._post(posts, size)).once(_Round.of))
+    pieces, own_cuts = _in_order_of_sender(rounds, place)
+    for at, column in enumerate(columns):
+        some = pieces[at] or [column[:0]]
+        pieces[at] = some[0] if peer.count == 1 else joined(some)
+    return Requests(peer, pieces, own_cuts, rounds[0].total, rounds[0].notes)
+
+
+def _in_order_of_sender(rounds: list[_Round], place: int) -> tuple[list[Any], np.ndarray]:
+    """The pieces of each column from all rounds, and where each sender's rows begin."""
+    if len(rounds) == 1:
+        return rounds[0].pieces(place), rounds[0].cuts[place]
+    senders = np.concatenate([np.flatnonzero(arrived.counts[place]) for arrived in rounds])
+    order = np.argsort(senders, kind="stable").tolist()
+    by_column = (list(itertools.chain(*some)) for some in zip(*(each.pieces(place) for each in rounds), strict=True))
+    pieces = [list(map(column.__getitem__, order)) for column in by_column]
+    return pieces, np.sum([arrived.cuts[place] for arrived in rounds], axis=0)

@@ -1,6 +1,8 @@
 """Counts the bytes of the large arrays that are alive. A charge ends by itself when its holder is freed."""
 
+import threading
 import weakref
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,14 +15,18 @@ LEAST_CHARGED_BYTES = 64 << 10
 class Ledger:
     def __init__(self) -> None:
         self._charges: dict[int, tuple[weakref.ref[Any], dict[int, float]]] = {}
-        """By holder, the size of the memory at each address. Memory that several hold is counted once."""
+        """By holder, the size of the memory at each address."""
+        self._memory: dict[int, tuple[float, int]] = {}
+        """By address, its size and how many hold it. It is counted once."""
+        self._freed: deque[tuple[int, weakref.ref[Any]]] = deque()
+        """A holder may be freed on any thread, and while the lock is held, so it is only noted here."""
+        self._total, self._lock = 0.0, threading.Lock()
 
     @property
     def total(self) -> float:
-        by_address: dict[int, float] = {}
-        for _, sizes in self._charges.copy().values():
-            by_address |= sizes
-        return sum(by_address.values())
+        with self._lock:
+            self._settle()
+            return self._total
 
     def add(self, value: Any, holder: Any = None) -> None:
         """Charge the arrays in a value for as long as each lives; or, in place of its last charge, `holder` does."""
@@ -35,11 +41,30 @@ class Ledger:
         self._set(holder, {id(holder): size})
 
     def _set(self, holder: Any, sizes: dict[int, float]) -> None:
-        charges, key = self._charges, id(holder)
-        if sizes:
-            charges[key] = weakref.ref(holder, lambda _: charges.pop(key, None)), sizes
-        else:
-            charges.pop(key, None)
+        freed, key = self._freed, id(holder)
+        with self._lock:
+            self._settle()
+            self._release(key)
+            if sizes:
+                self._charges[key] = weakref.ref(holder, lambda dead: freed.append((key, dead))), sizes
+            for address, given in sizes.items():
+                size, holders = self._memory.get(address, (given, 0))
+                self._memory[address] = size, holders + 1
+                self._total += 0 if holders else size
+
+    def _settle(self) -> None:
+        while self._freed:
+            key, dead = self._freed.popleft()
+            if self._charges.get(key, [None])[0] is dead:
+                self._release(key)
+
+    def _release(self, key: int) -> None:
+        for address in self._charges.pop(key, (None, {}))[1]:
+            size, holders = self._memory.pop(address)
+            if holders > 1:
+                self._memory[address] = size, holders - 1
+            else:
+                self._total -= size
 
 
 def _arrays_in(value: Any) -> Iterator[tuple[Any, dict[int, float]]]:
@@ -48,7 +73,7 @@ def _arrays_in(value: Any) -> Iterator[tuple[Any, dict[int, float]]]:
             value = value.base
         is_borrowed = isinstance(value.base, memoryview | pa.Buffer) or type(value.base).__name__ == "PyCapsule"
         if value.nbytes >= LEAST_CHARGED_BYTES and not is_borrowed:  # from a mapped file, or from Arrow
-            yield value, {value.ctypes.data: value.nbytes}
+            yield value, {value.__array_interface__["data"][0]: value.nbytes}
     elif isinstance(value, pa.Array | pa.RecordBatch):
         columns = value.columns if isinstance(value, pa.RecordBatch) else [value]
         columns += [column.dictionary for column in columns if isinstance(column, pa.DictionaryArray)]

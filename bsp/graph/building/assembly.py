@@ -76,8 +76,8 @@ async def assemble(
     del mentioned, mentions.columns[:], members
     (indices,) = await mentions.reply(arrivals)
     own, own_rows = slice(*cuts[peer.index : peer.index + 2]), np.arange(stop - start, dtype=np.uint32)
-    slot_numbers = np.repeat(bounds[:-1], np.diff(slot_bounds))
-    slot_numbers += np.concatenate([indices[: own.start], own_rows, indices[own.stop :]])
+    slot_numbers = np.concatenate([indices[: own.start], own_rows, indices[own.stop :]], dtype=np.int64)
+    _add_firsts(slot_bounds, bounds, slot_numbers)
     own, counts = slice(*mentions.cuts[peer.index : peer.index + 2]), np.diff(mentions.cuts)
     counts[peer.index] = stop - start
     arrivals = storage.kept(np.concatenate([arrivals[: own.start], own_rows, arrivals[own.stop :]]))
@@ -115,6 +115,14 @@ async def assemble(
     edges = Adjacency(storage.kept(offsets[:-1]), slots, weights, *routes, columns, storage, _is_checked=True)
     storage.close_file()
     return Assembled(own_ids, bounds, edges)
+
+
+@kernel
+def _add_firsts(slot_bounds: np.ndarray, bounds: np.ndarray, indices: np.ndarray) -> None:
+    """From each slot's local index at its owner to its number."""
+    for owner in range(len(bounds) - 1):
+        for slot in range(slot_bounds[owner], slot_bounds[owner + 1]):
+            indices[slot] += bounds[owner]
 
 
 @kernel

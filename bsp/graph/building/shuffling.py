@@ -72,7 +72,7 @@ def _split(batch: EdgeBatch, splitters: np.ndarray) -> Iterator[tuple[int, EdgeB
     count, source_owners = len(splitters) + 1, owners(splitters, batch.sources)
     by_source = by_edge = Grouping(source_owners, count)
     if batch.runs is not None:
-        by_edge = Grouping(np.repeat(source_owners, batch.runs), count)
+        by_edge = Grouping(source_owners, count, batch.runs)
     sources, runs = (None if column is None else by_source.sorted(column) for column in (batch.sources, batch.runs))
     targets, weights = (None if column is None else by_edge.sorted(column) for column in (batch.targets, batch.weights))
     columns = {name: by_edge.sorted(column) for name, column in batch.columns.items()}
