@@ -8,7 +8,7 @@ that depends on whether the previous vertex has an edge to the same target; for 
 owner, unless its random number settles the matter either way.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,7 +46,8 @@ def advance(choices: Choices, rules: Rules, walkers: np.ndarray, visits: np.ndar
     """
     choices, walkers, visits = bsp.unowned((choices, walkers, visits))
     size, group = np.uint64(len(choices.offsets) - 1), np.empty((GROUP, walkers.shape[1]), walkers.dtype)
-    edges, here, taken, count, left, logged = np.empty(GROUP, np.int64), bsp.unowned(group), 0, 0, 0, 0
+    scratch = np.empty(GROUP), np.empty(GROUP, np.int64)
+    here, taken, count, left, logged = bsp.unowned(group), 0, 0, 0, 0
     while (count or taken < len(walkers)) and logged + GROUP <= len(visits):
         while count < GROUP and taken < len(walkers):
             copy_row(walkers, taken, here, count)
@@ -62,7 +63,7 @@ def advance(choices: Choices, rules: Rules, walkers: np.ndarray, visits: np.ndar
                 left += 1
         count = staying
         if walkers.shape[1] == PREVIOUS:
-            logged += first_order_steps(choices, rules, here[:count], bsp.unowned(edges), visits[logged:])
+            logged += first_order_steps(choices, rules, here[:count], scratch, visits[logged:])
         else:
             logged += second_order_steps(choices, rules, here[:count], visits[logged:])
     for at in range(count):
@@ -86,17 +87,18 @@ def draw(rules: Rules, walker: np.ndarray, which: int) -> float:
     return bsp.uniform(rules.seed, walker[STEP], rules.first_walk + walker[WALK], which)
 
 
-def first_order_steps(
-    choices: Choices, rules: Rules, walkers: np.ndarray, edges: np.ndarray, visits: np.ndarray
-) -> int:
-    """Returns how many visits it has logged. What a step reads was prefetched in the loop before."""
+def first_order_steps(choices: Choices, rules: Rules, walkers: np.ndarray, scratch: Any, visits: np.ndarray) -> int:
+    """Returns how many visits it has logged. What a loop reads was prefetched by the one before."""
+    fractions, edges = scratch
+    for at in range(len(walkers)):  # by itself, so that it uses vector instructions
+        fractions[at] = bsp.uniform(rules.seed, walkers[at, STEP], rules.first_walk + walkers[at, WALK], 0)
     for at in range(len(walkers)):
         copy_row(walkers, at, visits, at)
         start, end = row_of(choices, walkers[at])
         if walkers[at, STEP] == rules.length or weight_before(choices, start, end) == 0:
             edges[at] = ENDED
         else:
-            edges[at] = edge_at(choices, start, start, end, draw(rules, walkers[at], 0))
+            edges[at] = edge_at(choices, start, start, end, fractions[at])
         bsp.prefetch(choices.slots, edges[at])
     for at in range(len(walkers)):
         walkers[at, PLACE] = ENDED if edges[at] == ENDED else target_of(choices, edges[at])

@@ -246,9 +246,17 @@ class Partition:
         Returns:
             Shape `(n,)`, with null for `NO_VERTEX`.
         """
-        present = numbers != NO_VERTEX
-        mirrors, slots = await Mirrors.of(self._peer, numbers if present.all() else numbers[present], self.bounds)
-        return arrays.scattered(self._spread(await mirrors.broadcast(self.ids), slots, "the vertices' ids"), present)
+        numbers = np.asarray(numbers)
+        present = None if numbers.min(initial=0) > NO_VERTEX else numbers != NO_VERTEX
+        wanted = numbers if present is None else numbers[present]
+        if (first_id := await self._first_of_consecutive_ids()) is None:
+            mirrors, slots = await Mirrors.of(self._peer, wanted, self.bounds)
+            ids = self._spread(await mirrors.broadcast(self.ids), slots, "the vertices' ids")
+        else:
+            self.require_numbers(wanted)
+            out = self.empty(len(wanted), np.int64, "the vertices' ids")
+            ids = arrays.to_arrow(np.add(wanted, first_id, out=out, casting="unsafe"))
+        return ids if present is None else arrays.scattered(ids, present)
 
     async def numbers_of(self, ids: "Ids | Sequence[int | str]") -> np.ndarray:
         """Translate the ids of any vertices to their numbers. An integer and its spelling are the same id.
@@ -263,6 +271,15 @@ class Partition:
         asked = await self._peer.request(self._data.owners_of(wanted), wanted)
         (numbers,) = await asked.reply(self._data.numbers_here(asked.columns[0], self.first))
         return np.where(possible, numbers, NO_VERTEX)
+
+    async def _first_of_consecutive_ids(self) -> np.int64 | None:
+        """The least id, if they are integers without gaps. Then nobody need be asked for one."""
+        ends: tuple[Any, ...] = (None,)
+        if self.ids.type == pa.int64():
+            ids = arrays.to_numpy(self.ids)
+            ends = (int(ids[0]) - self.first, int(ids[-1]) - self.first - self.size + 1) if self.size else ()
+        offsets = set().union(*await self._peer.all_gather(ends))
+        return np.int64(offsets.pop()) if len(offsets) == 1 and None not in offsets else None
 
     def _spread(self, values: Any, slots: np.ndarray, purpose: str) -> Any:
         """`values[slots]`, within the budget: a few long texts may be wanted very often."""

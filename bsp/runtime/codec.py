@@ -12,6 +12,7 @@ import msgpack
 import numpy as np
 
 _TUPLE, _NUMPY, _ARROW, _OBJECTS, _SET = range(5)
+_LARGE_BYTES = 1 << 20
 _PLAIN_TYPES: tuple[Any, ...] = (float, int, str, bytes, list, dict)
 
 
@@ -100,10 +101,17 @@ def _write_arrow(item: Any) -> np.ndarray:
     import pyarrow as pa
 
     batch = item if isinstance(item, pa.RecordBatch) else pa.RecordBatch.from_arrays([item], ["values"])
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batch.schema) as writer:
-        writer.write_batch(batch)
-    return np.frombuffer(sink.getvalue(), np.uint8)
+
+    def write(sink: Any) -> Any:
+        with pa.ipc.new_stream(sink, batch.schema) as writer:
+            writer.write_batch(batch)
+        return sink
+
+    if batch.nbytes < _LARGE_BYTES:
+        return np.frombuffer(write(pa.BufferOutputStream()).getvalue(), np.uint8)
+    buffer = np.empty(write(pa.MockOutputStream()).size(), np.uint8)  # a growing one would be copied again
+    write(pa.FixedSizeBufferWriter(pa.py_buffer(buffer)))
+    return buffer
 
 
 def _read_arrow(buffer: np.ndarray, single_array: bool) -> Any:

@@ -1,11 +1,11 @@
 """Checksums of what stays on a peer. After a loss they show whether a rebuilt value is the one that was lost."""
 
-import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import xxhash
 
 from bsp import thresholds
 from bsp.graph import arrays
@@ -30,18 +30,22 @@ def of_partition(data: PartitionData) -> int:
 
 
 def of_rows(rows: pa.RecordBatch | pa.Table | np.ndarray | int | None) -> int:
-    """Of a table, or of a report on the way to the driver."""
     if isinstance(rows, pa.Table):
         return _of_arrays(chunk for column in rows.columns for chunk in column.chunks)
     return _of_arrays(rows.columns if isinstance(rows, pa.RecordBatch) else [np.asarray(0 if rows is None else rows)])
 
 
+def of_pieces(pieces: list[Any]) -> int:
+    """Of a report on the way to the driver."""
+    return hash(tuple(map(of_rows, pieces)))
+
+
 def _of_arrays(columns: Iterable[np.ndarray | pa.Array]) -> int:
-    checksum = 0
+    checksum = xxhash.xxh3_64()
     for column in columns:
         for piece in [column] if isinstance(column, np.ndarray) else _content(column):
-            checksum = zlib.crc32(codec.raw_bytes(np.ascontiguousarray(piece)).data, checksum)
-    return checksum
+            checksum.update(codec.raw_bytes(np.ascontiguousarray(piece)).data)
+    return checksum.intdigest()
 
 
 def _content(column: pa.Array) -> Iterator[np.ndarray]:

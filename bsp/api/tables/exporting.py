@@ -16,7 +16,9 @@ from bsp.runtime import exchange
 from bsp.runtime.peer import Peer
 
 PIECE_BYTES = 4 << 20
-"""About how much of a table is encoded, and later held by the driver, at a time."""
+"""About how much of a table is encoded at a time."""
+PIECES_AT_ONCE = 12
+"""How many the driver gets at a barrier."""
 
 RowProgram = Callable[..., AsyncIterator[pa.RecordBatch]]
 """Given a peer and arguments, yields its rows: at least one batch, and as many as every other peer."""
@@ -50,9 +52,9 @@ async def to_driver(peer: Peer, format: Format | None, peers: range | None, rows
             pieces.insert(0, encoder.header(batch.slice(0, 0)) if encoder else batch.slice(0, 0))
         started = True
         counts = await peer.all_gather(len(pieces))
-        for turn in range(-sum(counts[: peer.index]), sum(counts[peer.index :])):
-            await peer.consult(pieces.pop(0) if turn >= 0 and pieces else None)
-    await peer.consult(encoder.guarded if encoder else 0)
+        for start in range(-sum(counts[: peer.index]), sum(counts[peer.index :]), PIECES_AT_ONCE):
+            await peer.consult(pieces[max(start, 0) : max(start + PIECES_AT_ONCE, 0)])
+    await peer.consult([encoder.guarded if encoder else 0])
 
 
 def open_part(peer: Peer, staging: Location, suffix: str) -> tuple[str, ChecksummedStream]:

@@ -1,6 +1,7 @@
 """The rows of a result, and the driver's side of reading and writing them. `exporting` has the peers' side."""
 
 import contextlib
+import itertools
 import logging
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -101,10 +102,10 @@ class ResultRows:
         return contextlib.nullcontext() if self.is_kept else self.runner.recording(self.history)
 
     def _reports(self, format: Format | None, peers: range | None = None) -> Iterator[Any]:
-        checksum = None if self.is_kept else checksums.of_rows  # a kept table is checked when it is rebuilt
+        checksum = None if self.is_kept else checksums.of_pieces  # a kept table is checked when it is rebuilt
         with self._reading():
             for reports in self.runner.group.stream(exporting.to_driver, format, peers, *self.call, checksum=checksum):
-                yield from (report for report in reports if report is not None)
+                yield from itertools.chain.from_iterable(reports)
 
 
 def write_folder(
