@@ -115,7 +115,7 @@ def take(values: Any, rows: np.ndarray) -> Any:
     if isinstance(values, np.ndarray):
         return values.take(rows, axis=0)
     if (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)) and not values.null_count:
-        return to_arrow(to_numpy(values).take(rows))
+        return to_arrow(to_numpy(values)[rows])
     return values.take(to_arrow(rows))
 
 

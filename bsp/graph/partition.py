@@ -12,7 +12,7 @@ from bsp.graph.arrays import read_only
 from bsp.graph.budget.storage import Storage
 from bsp.graph.building import assembly, shuffling
 from bsp.graph.building.batches import Columns, EdgeBatch, Ids
-from bsp.graph.edges import repeats, reversing
+from bsp.graph.edges import repeats, reversing, rows
 from bsp.graph.edges.adjacency import Adjacency
 from bsp.graph.edges.repeats import Merge
 from bsp.graph.host_partition import HostPartition
@@ -283,10 +283,10 @@ class Partition:
 
     def _spread(self, values: Any, slots: np.ndarray, purpose: str) -> Any:
         """`values[slots]`, within the budget: a few long texts may be wanted very often."""
-        is_text = isinstance(values, pa.Array) and arrays.is_text(values.type)
         size = values.nbytes / max(len(values), 1) * len(slots)
-        if is_text:
-            size = 8 * len(slots) + int(arrays.text_lengths(values).take(slots).sum())
+        if isinstance(values, pa.Array) and arrays.is_text(values.type):
+            rows.count(read_only(slots), uses := np.zeros(len(values), rows.counter_type(len(slots))))
+            size = 8 * len(slots) + int(arrays.text_lengths(values).astype(np.int64) @ uses.astype(np.int64))
         return self.edges._storage.made(size, purpose, functools.partial(arrays.take, values, slots))
 
     async def _in_edges(self) -> Adjacency:

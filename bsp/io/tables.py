@@ -74,6 +74,10 @@ class TableSource:
     def driver_only(self) -> bool:
         return self.blocks.fetch is None
 
+    @property
+    def rows(self) -> int:
+        return sum(self.blocks.sizes)
+
     def reachable(self, share: int, shares: int) -> bool:
         return True
 
@@ -105,6 +109,11 @@ class WithVertices:
     @property
     def driver_only(self) -> bool:
         return self.edges.driver_only or self.vertices.driver_only
+
+    @property
+    def rows(self) -> int:
+        """Of those of the two that are tables."""
+        return getattr(self.edges, "rows", 0) + getattr(self.vertices, "rows", 0)
 
     def reachable(self, share: int, shares: int) -> bool:
         return self.edges.reachable(share, shares) and self.vertices.reachable(share, shares)

@@ -52,7 +52,9 @@ class Group:
         threads: int | None = None,
         interpreted: bool = False,
         default_peers: PeersByMemory = lambda memory: MAX_PARTITIONS,
+        most_useful: int = MAX_PARTITIONS,
     ) -> None:
+        """Unless `partitions` is given, a node gets at most `default_peers`, and all together `most_useful`."""
         if threads is not None and threads < 1:
             raise InputError(f"--threads must be at least 1, not {threads}")
         if partitions is not None and not 1 <= partitions <= MAX_PARTITIONS:
@@ -64,7 +66,9 @@ class Group:
         self.inline = inline
         self._start_hosts: Callable[[bool], Hosts]
         if inline:
-            self.count = count = partitions or (1 if interpreted else min(cpu_count(), default_peers(None)))
+            self.count = count = partitions or (
+                1 if interpreted else min(cpu_count(), default_peers(None), most_useful)
+            )
             # Plain Python stays on the caller's thread, for debuggers and profilers. Ctrl-C reaches it there too.
             most = threads or (0 if interpreted else max(cpu_count(), DEFAULT_THREADS))
             self._start_hosts = lambda restarting: InlineHosts(count, most)
@@ -73,7 +77,7 @@ class Group:
 
             ports, threads = transport.chosen_ports(), threads or (1 if interpreted else DEFAULT_THREADS)
             session.connect(address)
-            plan = placement.Placement(partitions, threads, cpus_per_partition, default_peers)
+            plan = placement.Placement(partitions, threads, cpus_per_partition, default_peers, most_useful)
             self.count, self._start_hosts = plan.layout.bounds[-1], functools.partial(actors.RayHosts, plan, ports)
         self.observer: Observer | None = None
         """Called at each barrier."""

@@ -9,7 +9,7 @@ from bsp.runtime.machine import usable_cpus
 from bsp.runtime.payload import Payload
 
 MOST_DEFAULT_PARTITIONS = 32
-"""The Python between kernels holds the GIL, and its time grows with the square of the partitions."""
+"""Each peer's Python between its kernels holds the GIL."""
 
 
 def cpu_count() -> int:

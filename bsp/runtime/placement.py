@@ -32,11 +32,16 @@ class ShortageError(BspError):
 
 class Placement:
     def __init__(
-        self, partitions: int | None, threads: int, cpus_each: float, most_peers: Callable[[float | None], int]
+        self,
+        partitions: int | None,
+        threads: int,
+        cpus_each: float,
+        most_peers: Callable[[float | None], int],
+        most_useful: int,
     ) -> None:
         self._cpus_each, self._reservation = cpus_each, None
         self.avoided: set[str] = set()
-        count = partitions or self._default_count(most_peers)
+        count = partitions or min(self._default_count(most_peers), most_useful)
         by_node = Counter(self._choose([1] * count, _wait_seconds()))
         actors = [(node, -(-peers // threads), peers) for node, peers in by_node.items()]
         sizes = [(peers + at) // many for _, many, peers in actors for at in range(many)]

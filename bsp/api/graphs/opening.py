@@ -96,7 +96,7 @@ def read(
         where: Keep only the edges that meet this condition, such as "score >= 0.9". Its columns are read too.
         simple: Then drop loops, and merge repeated edges, adding their weights.
         largest_component: Then keep only the largest weakly or strongly connected component.
-        partitions: How many peers. By default, one for each CPU.
+        partitions: How many peers. By default one for each CPU, or fewer for a small input.
         address: A Ray cluster, or 'local' for a private Ray. By default RAY_ADDRESS.
         threads: The most peers in an actor: 8, or 1 if interpreted.
         cpus_per_partition: How many CPUs to reserve for each peer.
@@ -133,6 +133,7 @@ def read(
         threads=threads,
         interpreted=interpreted,
         default_peers=options.memory_options(on_ray=not inline).default_peers,
+        most_useful=partitions or sources.useful_partitions(source, inputs),
     )
     context = GraphContext(group, inputs, reading_of(graph, source, reading), options)
     with contextlib.ExitStack() as on_failure:

@@ -1,5 +1,6 @@
 """Chooses the source for whatever a user passes as a graph or as vertex values, and loads it."""
 
+import math
 import os
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -21,6 +22,12 @@ from bsp.io.reading import planning
 from bsp.io.reading.listing import list_files
 from bsp.io.reading.options import DOCUMENT_FORMATS, Options
 from bsp.runtime.lineage import DistributedValue
+
+_TEXT_BYTES_OF_AN_EDGE = 12
+_SMALL_INPUT_EDGES = 1 << 15
+"""An input of n * n times so many gets n partitions, since each adds its own time to a barrier and divides the work."""
+_ENOUGH_EDGES = 1 << 20
+"""So many are always worth a partition."""
 
 
 def graph_source(graph: Any, vertices: Any, options: Options, copy: bool) -> tuple[Source, Inputs]:
@@ -54,6 +61,13 @@ def graph_source(graph: Any, vertices: Any, options: Options, copy: bool) -> tup
 
         source = WithVertices(source, vertex_source(vertices, options, copy))
     return source, inputs
+
+
+def useful_partitions(source: Source, inputs: Inputs) -> int:
+    """The most that repay their barriers. A saved graph keeps those that it has, so that it can be mapped."""
+    edges = inputs.text_bytes(_TEXT_BYTES_OF_AN_EDGE << 32) / _TEXT_BYTES_OF_AN_EDGE + getattr(source, "rows", 0)
+    count = max(round(math.sqrt(edges / _SMALL_INPUT_EDGES)), int(edges // _ENOUGH_EDGES), 1)
+    return max(count, len(source.files)) if isinstance(source, saved_graphs.SavedGraph) else count
 
 
 def load(context: GraphContext, source: Source, least_edges: int = 0) -> tuple[DistributedValue, Validation]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from bsp import thresholds
 from bsp.errors import InputError, ProgramError
 from bsp.graph import arrays
+from bsp.graph.budget.storage import Storage
 from bsp.graph.building import derivation, ingest
 from bsp.graph.building.batches import Source, VertexBatch
 from bsp.graph.columns import edge_columns, joining
@@ -22,7 +23,7 @@ from bsp.runtime.copying import private_copy
 from bsp.runtime.peer import Peer
 from bsp.vertex.state import as_columns
 
-_COPIES_OF_A_ROW = 4
+_COPIES_OF_A_ROW, _BYTES_IN_A_TURN = 4, 12 << 20
 
 
 class TableShape(NamedTuple):
@@ -91,6 +92,13 @@ async def with_private_copies(peer: Peer, program: Callable[..., Any], *argument
     return await program(peer, *map(private_copy, arguments))
 
 
+async def charged(peer: Peer, program: Callable[..., Any], *arguments: Any) -> KeptTable:
+    """Run a program that makes a table, which then counts against the memory budget."""
+    table, shape = await program(peer, *arguments)
+    Storage.of(peer).charge(table)
+    return table, shape
+
+
 async def returning(peer: GraphPeer, call: Call, data: PartitionData, *tables: pa.RecordBatch) -> Any:
     return await call.start(peer, data, tables)
 
@@ -120,10 +128,6 @@ async def transformed(
     peer: GraphPeer, transform: Callable[[pa.RecordBatch], pa.RecordBatch], table: pa.RecordBatch
 ) -> KeptTable:
     return to_keep(transform(table))
-
-
-async def reduced(peer: GraphPeer, reduce: Callable[[pa.RecordBatch], Any], table: pa.RecordBatch) -> Any:
-    return reduce(table)
 
 
 async def input_columns(peer: GraphPeer) -> dict[str, pa.Array]:
@@ -211,11 +215,12 @@ async def in_turns(peer: GraphPeer, count: int, row_bytes: float) -> list[slice]
 
     All peers yield theirs at once if there is room. Otherwise one follows another, in pieces, which keeps their order.
     """
-    room = peer.partition.edges._storage.budget.room
-    counts, are_large = zip(*await peer.all_gather((count, _COPIES_OF_A_ROW * row_bytes * count > room)), strict=True)
+    room = Storage.of(peer).budget.room
+    own_size = count, row_bytes, _COPIES_OF_A_ROW * row_bytes * count > room
+    counts, widths, are_large = zip(*await peer.all_gather(own_size), strict=True)
     if not any(are_large):
         return [slice(0, count)]
-    size = thresholds.ROWS_IN_A_TURN
+    size = max(min(thresholds.ROWS_IN_A_TURN, int(_BYTES_IN_A_TURN // max(widths))), 1)
     turns = [-(-rows // size) for rows in counts]
     own = [slice(start, min(start + size, count)) for start in range(0, count, size)]
     idle = [slice(0, 0)]
@@ -257,6 +262,7 @@ async def transformed_rows(
 
 async def with_links(peer: GraphPeer, columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
     edges = peer.partition.edges
-    peer.partition.require_memory(32 * len(edges.slots), "the lists of links")
-    links = (await peer.partition.ids_of(edges.slot_numbers)).take(arrays.to_arrow(edges.slots))
+    links = peer.partition._spread(
+        await peer.partition.per_slot(edges, peer.partition.ids), edges.slots, "the lists of links"
+    )
     return {**columns, "links": pa.LargeListArray.from_arrays(arrays.to_arrow(edges.offsets), links)}

@@ -42,7 +42,7 @@ class Runner:
 
     def keep(self, program: Callable[..., Any], *arguments: Any, **options: Any) -> DistributedValue:
         """Run a program that makes a table on each peer, and keep the tables there."""
-        return self.group.keep(program, *arguments, checksum=checksums.of_rows, **options)
+        return self.group.keep(programs.charged, program, *arguments, checksum=checksums.of_rows, **options)
 
     def keep_per_vertex(
         self,

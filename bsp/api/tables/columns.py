@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from bsp.api.tables.exporting import RowProgram
 from bsp.errors import InputError
 from bsp.graph import arrays
+from bsp.runtime.peer import Peer
 
 
 class Summary(NamedTuple):
@@ -30,7 +32,11 @@ def _numbers(name: str, table: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray]:
     return arrays.to_numpy(column)[present], present
 
 
-def summarised(name: str, table: pa.RecordBatch) -> tuple[int, tuple[int, float], float, float]:
+async def summaries(peer: Peer, name: str, rows: RowProgram, *arguments: Any) -> list[Any]:
+    return [_summarised(name, batch) async for batch in rows(peer, *arguments)]
+
+
+def _summarised(name: str, table: pa.RecordBatch) -> tuple[int, tuple[int, float], float, float]:
     """Integers are summed in two halves of 32 bits, neither of which can overflow within a partition."""
     values, _ = _numbers(name, table)
     if values.dtype.kind == "f":
@@ -53,7 +59,7 @@ def mapped(name: str, function: Callable[[np.ndarray], np.ndarray], table: pa.Re
 
 
 def combined(parts: list[tuple[int, tuple[int, float], float, float]]) -> Summary:
-    """From what `summarised` returned on each peer."""
+    """From the `summaries` of all peers."""
     counts, sums, lows, highs = zip(*parts, strict=True)
     total = sum(high * 2**32 + low if high else low for high, low in sums)
     extremes = (math.nan, math.nan) if any(map(math.isnan, lows)) else (min(lows), max(highs))

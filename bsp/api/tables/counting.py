@@ -1,12 +1,14 @@
 """The peer programs that count the values of a column. Each value is added up on the peer that its hash names."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from bsp.api.runs.programs import KeptTable, as_batch, to_keep
+from bsp.api.tables.exporting import RowProgram
 from bsp.graph import arrays
+from bsp.graph.budget.storage import Storage
 from bsp.graph.columns.casting import is_bytes
 from bsp.graph.ids.id_index import GOLDEN
 from bsp.graph.ids.interning import Interner
@@ -15,7 +17,10 @@ from bsp.runtime import exchange
 from bsp.runtime.exchange import Requests
 from bsp.runtime.peer import Peer
 
-_SAMPLES_PER_PEER = 64
+_SAMPLES_PER_PEER, _COPIES_WHILE_SORTING, _PURPOSE = 64, 4, "counting the values"
+_ROW_BYTES = 32
+"""For its code, and its place in a hash table if its value is new."""
+_NO_CODES = np.empty(0, np.int32)
 
 
 class _Counts(NamedTuple):
@@ -26,19 +31,37 @@ class _Counts(NamedTuple):
     """For each value given that is not null, its place in `values`."""
 
     @classmethod
-    def of(cls, values: pa.Array, weights: np.ndarray | None = None) -> "_Counts":
+    def of(cls, peer: Peer, values: pa.Array, weights: np.ndarray | None = None) -> "_Counts":
+        storage = Storage.of(peer)
+        storage.require(_ROW_BYTES * len(values) + values.nbytes, _PURPOSE)
         present = values.drop_null() if values.null_count else values
         if arrays.is_text(values.type):  # several times as fast as Arrow's
             codes, distinct = (interner := Interner()).encode(present), interner.texts()
         else:
             codes, distinct = arrays.to_numpy((coded := present.dictionary_encode()).indices), coded.dictionary
-        return cls(distinct, np.bincount(codes, weights, len(distinct)).astype(np.int64), codes)
+        storage.charge(counts := cls(distinct, np.bincount(codes, weights, len(distinct)).astype(np.int64), codes))
+        return counts
 
 
-async def value_counts(peer: Peer, name: str, count_name: str, table: pa.RecordBatch) -> KeptTable:
-    totals, _ = await _added_up(peer, _Counts.of(table.column(name)))
-    rows = as_batch({name: totals.values, count_name: arrays.to_arrow(totals.counts)})
-    return to_keep(await _sorted(peer, rows, [(count_name, "descending"), (name, "ascending")]))
+async def value_counts(peer: Peer, name: str, count_name: str, rows: RowProgram, *arguments: Any) -> KeptTable:
+    """Streamed rows are never held together."""
+    parts: list[_Counts] = []
+    async for batch in rows(peer, *arguments):
+        parts.append(_Counts.of(peer, batch.column(name))._replace(codes=_NO_CODES))
+        if sum(len(part.values) for part in parts[1:]) > len(parts[0].values):
+            parts = [_merged(peer, parts)]
+    totals, _ = await _added_up(peer, _merged(peer, parts))
+    del parts
+    table = as_batch({name: totals.values, count_name: arrays.to_arrow(totals.counts)})
+    Storage.of(peer).require(_COPIES_WHILE_SORTING * table.nbytes, _PURPOSE)
+    return to_keep(await _sorted(peer, table, [(count_name, "descending"), (name, "ascending")]))
+
+
+def _merged(peer: Peer, parts: list[_Counts]) -> _Counts:
+    if len(parts) == 1:
+        return parts[0]
+    values, counts, _ = zip(*parts, strict=True)
+    return _Counts.of(peer, pa.concat_arrays(values), np.concatenate(counts))._replace(codes=_NO_CODES)
 
 
 async def group_sizes(peer: Peer, name: str, size_name: str, table: pa.RecordBatch) -> KeptTable:
@@ -51,7 +74,7 @@ async def group_numbers(peer: Peer, name: str, number_name: str, table: pa.Recor
 
 async def _for_each_row(peer: Peer, name: str, new_name: str, table: pa.RecordBatch, numbered: bool) -> KeptTable:
     """The table with one more column: the count of each row's value, or its place among all the values."""
-    own = _Counts.of(table.column(name))
+    own = _Counts.of(peer, table.column(name))
     totals, received = await _added_up(peer, own)
     if numbered:
         answers = totals.codes.astype(np.int64) + sum((await peer.all_gather(len(totals.values)))[: peer.index])
@@ -65,7 +88,7 @@ async def _for_each_row(peer: Peer, name: str, new_name: str, table: pa.RecordBa
 async def _added_up(peer: Peer, own: _Counts) -> tuple[_Counts, Requests]:
     """The totals of the values that this peer adds up, and the rows that they came as."""
     received = await peer.request(_hashes(own.values) % peer.count, own.values, own.counts)
-    return _Counts.of(*received.columns), received
+    return _Counts.of(peer, *received.columns), received
 
 
 def _hashes(values: pa.Array) -> np.ndarray:

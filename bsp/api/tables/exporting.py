@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from bsp.api.runs.programs import KeptTable, to_keep
 from bsp.graph import arrays
+from bsp.graph.budget.storage import Storage
 from bsp.io.manifests import PART, ChecksummedStream, Content, Manifest, content_of
 from bsp.io.writing.formats import Encoder, Format, portable, writing
 from bsp.io.writing.locations import Location
@@ -85,7 +86,14 @@ async def holds_parts(peer: Peer, folder: Location, manifest: Manifest) -> bool:
 
 
 async def to_table(peer: Peer, rows: RowProgram, *arguments: Any) -> KeptTable:
-    return to_keep(arrays.concatenated([batch async for batch in rows(peer, *arguments)]))
+    storage, batches, purpose = Storage.of(peer), [], "keeping these rows"
+    async for batch in rows(peer, *arguments):
+        batches.append(batch)
+        storage.charge(batch)
+        storage.require(0, purpose)
+    if len(batches) == 1:
+        return to_keep(batches[0])
+    return to_keep(storage.made(sum(batch.nbytes for batch in batches), purpose, lambda: arrays.concatenated(batches)))
 
 
 async def no_rows(peer: Peer, rows: RowProgram, *arguments: Any) -> pa.RecordBatch:

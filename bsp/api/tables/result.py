@@ -376,8 +376,7 @@ class Column:
             >>> bsp.algorithms.bfs(graph, source="a")["depth"].summary()
             Summary(count=3, sum=3, min=0, max=2)
         """
-        rows, summarise = self.result._rows, functools.partial(columns.summarised, self.name)
-        return columns.combined(rows.runner.group.run(programs.reduced, summarise, rows.table))
+        return columns.combined([part for own in self.result._rows.run(columns.summaries, self.name) for part in own])
 
     def value_counts(self) -> Result[Any]:
         """Count how often each value occurs, on the peers. Empty cells are left out.
@@ -389,8 +388,8 @@ class Column:
             >>> bsp.algorithms.scc(graph)["component"].value_counts().to_dict()
             {'a': 3, 'd': 1}
         """
-        counts = self.result._replaced(self._counted(counting.value_counts), per_vertex=False)
-        return dataclasses.replace(counts, id_columns=())
+        counts = self.result._rows.keep(counting.value_counts, self.name, self._new_name("count"))
+        return dataclasses.replace(self.result._replaced(counts, per_vertex=False), id_columns=())
 
     def group_sizes(self) -> "Column":
         """Count, for each row, the rows that have its value. Empty cells stay empty.
@@ -402,8 +401,7 @@ class Column:
             >>> bsp.algorithms.scc(graph)["component"].group_sizes().result.to_dict("count")
             {'a': 3, 'b': 3, 'c': 3, 'd': 1}
         """
-        result = self.result._replaced(self._counted(counting.group_sizes), self.result._per_vertex)
-        return result[result.columns[-1]]
+        return self._for_each_row(counting.group_sizes, "count")
 
     def group_numbers(self) -> "Column":
         """Number the distinct values from 0, in an order that depends on the partitions. Empty cells stay empty.
@@ -415,15 +413,19 @@ class Column:
             >>> bsp.algorithms.scc(graph)["component"].group_numbers().summary().max
             1
         """
-        result = self.result._replaced(self._counted(counting.group_numbers, "group"), self.result._per_vertex)
-        return result[result.columns[-1]]
+        return self._for_each_row(counting.group_numbers, "group")
 
-    def _counted(self, program: Callable[..., Any], stem: str = "count") -> DistributedValue:
-        rows = self.result._rows
-        if pa.types.is_nested(kind := rows.schema.field(self.name).type) or kind in (OBJECTS, pa.null()):
+    def _for_each_row(self, program: Callable[..., Any], stem: str) -> "Column":
+        rows, name = self.result._rows, self._new_name(stem)
+        return self.result._replaced(rows.runner.keep(program, self.name, name, rows.table), self.result._per_vertex)[
+            name
+        ]
+
+    def _new_name(self, stem: str) -> str:
+        """For a column of counts of this one's values."""
+        if pa.types.is_nested(kind := self.result._rows.schema.field(self.name).type) or kind in (OBJECTS, pa.null()):
             raise InputError(f"the values of {self.name!r} cannot be counted: it holds lists, objects or nothing")
-        name = next(name for at in itertools.count() if (name := f"{stem}{at or ''}") not in self.result)
-        return rows.runner.keep(program, self.name, name, rows.table)
+        return next(name for at in itertools.count() if (name := f"{stem}{at or ''}") not in self.result)
 
     @checked_arguments
     def map(self, function: Callable[[np.ndarray], np.ndarray]) -> "Column":

@@ -144,9 +144,16 @@ def _identity(texts: pa.Array) -> tuple[int, ...]:
 
 async def _agree_on_dictionary(peer: Peer, pieces: list[pa.Array], storage: Storage) -> pa.Array:
     own = [texts.cast(pa.large_string()) for texts in (arrays.from_texts([]), *_dictionaries(pieces).values())]
-    distinct = pa.concat_arrays(own).unique()
-    storage.budget.require(3 * await peer.total(distinct.nbytes), "the distinct texts of an edge column")
-    return pa.concat_arrays(await peer.all_gather(distinct)).unique().sort()
+    purpose = "the distinct texts of an edge column"
+    storage.require(_bytes_to_hash(own), purpose)
+    gathered = await peer.all_gather(pa.concat_arrays(own).unique())
+    storage.require(_bytes_to_hash(gathered), purpose)
+    return pa.concat_arrays(gathered).unique().sort()
+
+
+def _bytes_to_hash(texts: list[pa.Array]) -> int:
+    """They are joined, copied into Arrow's table, which doubles as it grows, and copied out of it."""
+    return sum(4 * some.nbytes + 64 * len(some) for some in texts)
 
 
 def _recoded(pieces: list[pa.Array], dictionary: pa.Array) -> Iterator[pa.Array]:
