@@ -157,7 +157,9 @@ def _earlier_ranks(graph: bsp.Graph, start: Any) -> bsp.Column:
 async def _check_weight_totals(peer: bsp.Peer) -> None:
     """A rank divided by a total outside this range would overflow, or lose its digits."""
     totals = peer.partition.edges.total_weights
-    for index in ((totals > 1e280) | ((totals > 0) & (totals < 1e-280))).nonzero()[0][:1]:
+    is_extreme = (totals > 1e280) | ((totals > 0) & (totals < 1e-280))
+    if is_extreme.any():
+        index = is_extreme.argmax()
         vertex = peer.partition.ids[index].as_py()
         raise bsp.InputError(f"the weights of {vertex!r} total {totals[index]:g}: scale them into 1e-280 to 1e280")
 

@@ -21,15 +21,15 @@ def printable(text: str) -> str:
 
 
 def quote(text: str) -> str:
-    return f"'{printable(text[:_MAX_CHARACTERS])}{'...' * (len(text) > _MAX_CHARACTERS)}'"
+    return f"'{printable(text[:_MAX_CHARACTERS])}{'...' if len(text) > _MAX_CHARACTERS else ''}'"
 
 
 def listing(names: Sequence[str]) -> str:
-    return ", ".join(map(quote, names[:_MAX_ITEMS])) + ", ..." * (len(names) > _MAX_ITEMS)
+    return ", ".join(map(quote, names[:_MAX_ITEMS])) + (", ..." if len(names) > _MAX_ITEMS else "")
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def no_such(label: str, name: str, known: Iterable[str]) -> str:

@@ -86,4 +86,4 @@ FIRST_BATCH_VERTICES = 64
 BATCH_SAMPLE_VERTICES = 256
 """How many vertices run between changes to the size of a batch."""
 MOST_BUCKETS = 64
-"""Of the queue."""
+"""The most buckets that the queue of waiting vertices has."""

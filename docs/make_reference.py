@@ -102,12 +102,9 @@ def entries(name):
     )
     yield entry(f"bsp.{name}", node, docstring, 3, constructor)
     if isinstance(node, ast.ClassDef) and not constructor:
-        inherited = [base for base in value.__mro__[:0:-1] if base.__module__.startswith("bsp.api.")]
-        bases = [*(ast.parse(inspect.getsource(base)).body[0] for base in inherited), node]
         members = [
             entry(f"{own}.{member}", child, text, 4)
-            for base in bases
-            for member, child, text in definitions(base.body)
+            for member, child, text in definitions(node.body)
             if not member.startswith("_") and (text or isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef))
         ]
         yield "\n".join(member for member in members if member.startswith("-"))

@@ -75,7 +75,7 @@ class Fragment(NamedTuple):
 
 
 def rows_of(edges: bsp.Adjacency) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For kernels."""
+    """The arrays of some edges, as the kernels take them."""
     return edges.offsets, edges.slots, UNIT_WEIGHTS if edges.weights is None else edges.weights
 
 

@@ -14,8 +14,8 @@ BITS = np.int64(1) << np.arange(MAX_VERTICES)
 # Two vertices are in one of four states, numbered as the direction bits of `simple_edges`. A *relation* is the set of
 # states that a pattern accepts for a pair, with a bit for each.
 APART, ONLY_OUT, ONLY_IN, BOTH_WAYS = 1, 2, 4, 8
-OUT, IN = ONLY_OUT | BOTH_WAYS, ONLY_IN | BOTH_WAYS
-JOINED = OUT | IN
+FORWARD, BACKWARD = ONLY_OUT | BOTH_WAYS, ONLY_IN | BOTH_WAYS
+JOINED = FORWARD | BACKWARD
 ANY = JOINED | APART
 
 
@@ -38,14 +38,16 @@ class Pattern:
     def __post_init__(self) -> None:
         require_size(len(self))
         relations = self.relations()
-        for u, w in np.argwhere(relations == 0):
+        if (relations == 0).any():
+            u, w = np.argwhere(relations == 0)[0]
             raise bsp.InputError(
                 f"the pattern both demands and forbids an edge of ({self.name(u)}) and ({self.name(w)})"
             )
         joined, reached = adjacency(relations), np.arange(len(self)) == 0
         for _ in self.names:
             reached |= joined @ reached
-        for u in np.flatnonzero(~reached):
+        if not reached.all():
+            u = int(reached.argmin())
             raise bsp.InputError(
                 f"the pattern is disconnected: no edges lead from ({self.name(0)}) to ({self.name(u)})"
             )
@@ -61,13 +63,15 @@ class Pattern:
         """The relation of each vertex to each other. On the diagonal, `JOINED` asks for a loop and `APART` for none."""
         relations = np.full((len(self), len(self)), ANY)
         for source, target, directed, forbidden, _ in self.edges:
-            forward, backward = (OUT, IN) if directed and not undirected and source != target else (JOINED, JOINED)
+            forward, backward = (
+                (FORWARD, BACKWARD) if directed and not undirected and source != target else (JOINED, JOINED)
+            )
             relations[source, target] &= ~forward if forbidden else forward
             relations[target, source] &= ~backward if forbidden else backward
         if induced:
             relations[relations & APART != 0] = APART
-            relations[relations == OUT] = ONLY_OUT
-            relations[relations == IN] = ONLY_IN
+            relations[relations == FORWARD] = ONLY_OUT
+            relations[relations == BACKWARD] = ONLY_IN
         return relations
 
 

@@ -60,7 +60,9 @@ class ShortestPathTree(bsp.VertexProgram):
 
 def with_tree(lengths: bsp.Result, source: Sources, parents: bool, weighted: bool) -> bsp.Result:
     """The result of a search, with `nearest` if it was given a list of sources, and `parent` on request."""
-    columns = ("nearest",) * (not is_single(source)) + ("parent",) * parents
+    columns = tuple(
+        name for name, is_wanted in {"nearest": not is_single(source), "parent": parents}.items() if is_wanted
+    )
     if not columns:
         return lengths
     graph, name = lengths.graph, lengths.columns[1]

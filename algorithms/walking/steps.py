@@ -19,7 +19,7 @@ WALK, PLACE, STEP, PREVIOUS, CURRENT, PROPOSAL, TRIAL = range(7)
 """The fields of a walker. It is handled on the host of PLACE. Only node2vec's have the fields from PREVIOUS on.
 A visit has the first three."""
 ENDED = -1
-"""As a PLACE."""
+"""The PLACE of a walker that has ended."""
 GROUP = 512
 
 

@@ -50,6 +50,6 @@ def _memory(graph: bsp.Graph, stats: "GraphStats", has_weights: bool) -> str:
     least, rest = memory.needs(graph.num_vertices, stats.slots, 4 * graph.num_edges)
     least += memory.overhead(processes, graph.partitions, not graph.inline) + _COPIES_OF_TEXT * stats.text_bytes
     where = f"{counted(graph.partitions, 'partition')} {'inline' if graph.inline else 'on Ray'}"
-    weighted = f"; {(least + rest + 16 * graph.num_edges) / 1e9:,.1f} GB with weights" * has_weights
+    weighted = f"; {(least + rest + 16 * graph.num_edges) / 1e9:,.1f} GB with weights" if has_weights else ""
     spilled = f"{least / 1e9:,.1f} GB with its edges on disk"
     return f"about {(least + rest) / 1e9:,.1f} GB in all, or {spilled}, for PageRank in {where}{weighted}"

@@ -293,7 +293,7 @@ class Partition:
         weight_type = None if self.edges.weights is None else np.float64
         storage = self.edges._storage.beside(self.edges.slots.nbytes * (2 if weight_type is None else 6))
         reverse = reversing.mirrored_batches if storage.spills else reversing.reversed_batches
-        batches = list(map(storage.kept_batch, reverse(self.first, self.edges, self.number_type)))
+        batches = list(map(storage.stored_batch, reverse(self.first, self.edges, self.number_type)))
         return await self._assembled(batches, weight_type, self.edges.columns, storage)
 
     async def _simple_edges(self) -> Adjacency:

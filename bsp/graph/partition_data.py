@@ -98,7 +98,7 @@ class PartitionSummary(NamedTuple):
     undirected: bool
     weighted: bool
     edge_columns: dict[str, pa.Array]
-    """Also without rows."""
+    """Each is empty too, and carries its type."""
     negative_weight: str | None
     """Names the edge here that has the least, if that is negative."""
     spilled: str | None

@@ -133,9 +133,8 @@ def _table(given: Any, options: Options | None = None) -> Blocks:
     for name, count in Counter(table.schema.names).items():
         if count > 1:
             raise InputError(f"the table has two columns called {quote(name)}")
-    for name in _ids_and_values(table, options) if mixed else ():
-        if name in mixed:
-            raise mixed[name]
+    if mixed and (needed := [name for name in _ids_and_values(table, options) if name in mixed]):
+        raise mixed[needed[0]]
     return Blocks.of(table)
 
 

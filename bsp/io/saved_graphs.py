@@ -131,14 +131,14 @@ class SavedGraph:
             raise folder.damaged(f"its {SUCCESS} is missing or cannot be read")
         if len(parts) != len(header.bounds) - 1:
             raise folder.error(f"is a saved graph in {len(header.bounds) - 1} files: name the whole folder")
-        for name in [name for name in _FOR_TEXT if getattr(options, name) not in (None, ())] + [
-            "vertices"
-        ] * has_vertex_file:
+        given = [name for name in _FOR_TEXT if getattr(options, name) not in (None, ())]
+        if given or has_vertex_file:
+            name = given[0] if given else "vertices"
             raise folder.error(f"is a saved graph, which opens as it was saved; --{name} does not apply")
         names = tuple(name.removeprefix(_EDGE) for name in schema.names if name.startswith(_EDGE))
         weight = None if options.weight == "weight" and "weights" in schema.names else options.weight
-        for name in (name for name in (*options.edge_columns, weight) if name and name not in names):
-            raise folder.error(f"has no column {quote(name)}; its edge columns are {listing(names) or 'none'}")
+        if missing := [name for name in (*options.edge_columns, weight) if name and name not in names]:
+            raise folder.error(f"has no column {quote(missing[0])}; its edge columns are {listing(names) or 'none'}")
         traits = Traits("saved graph", "weights" in schema.names or bool(weight), header.undirected, edge_columns=names)
         traits = with_options(folder, traits, options)
         traits = traits._replace(undirected=traits.undirected and header.undirected)

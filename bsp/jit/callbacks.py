@@ -21,7 +21,7 @@ class Callback:
 
 
 def call_back(token: int, argument: int) -> None:
-    """For compiled code."""
+    """In compiled code, call the Python function that has this token."""
     if call_c("bsp_call_back", token, argument):
         raise CallbackError
 

@@ -113,7 +113,7 @@ def _changing_aggregators(history: list[Superstep]) -> dict[str, np.ndarray]:
 
 
 def _by_superstep(history: list[Superstep], series: dict[str, list[int]] | dict[str, np.ndarray], axes: Axes) -> None:
-    steps, marker = [step.superstep for step in history], "." * (len(history) <= _MAX_MARKED_POINTS)
+    steps, marker = [step.superstep for step in history], "." if len(history) <= _MAX_MARKED_POINTS else ""
     axes.set_prop_cycle(color=[INK, ACCENT, "seagreen", "purple"])
     add_legend(axes, {name: axes.plot(steps, values, marker=marker)[0] for name, values in series.items()})
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))

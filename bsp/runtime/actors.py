@@ -76,7 +76,10 @@ class RayHosts:
         self.alive = False
         for host, (node, actor) in enumerate(zip(self._nodes, self._actors, strict=False)):
             self._transport.send(host, [serving.STOP])
-            pool.give_back(node, actor) if reusable else pool.end(actor)
+            if reusable:
+                pool.give_back(node, actor)
+            else:
+                pool.end(actor)
         self._transport.close()
         self._placement.release()
 

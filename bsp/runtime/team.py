@@ -61,7 +61,7 @@ class TaskFailure(NamedTuple):
     thread: int
     error: BaseException
     line: tuple[str, int] | None
-    """In checked code."""
+    """The file and line that raised it, if that code is checked."""
 
 
 class _Cancelled(Exception):

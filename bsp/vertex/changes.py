@@ -31,12 +31,6 @@ class _Notice(NamedTuple):
     in_additions: list[np.ndarray]
 
 
-def no_such_end(number: int, num_vertices: int) -> IndexError:
-    return IndexError(
-        f"there is no vertex number {number} for an edge to end at: the graph has {num_vertices} vertices"
-    )
-
-
 async def apply(host: HostPeer, jobs: Sequence[Job], out_edges: Sequence[ProgramEdges], asked: np.ndarray) -> bool:
     """Make the changes that all hosts' vertices asked for. Returns whether this host heard of any.
 

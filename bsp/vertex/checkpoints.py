@@ -72,7 +72,7 @@ class Offer(NamedTuple):
 
 
 class Checkpoints:
-    """The driver's side."""
+    """The driver's side of a run's checkpoints: it chooses one to resume from, and completes new ones."""
 
     def __init__(self, directory: Location, every: int | None, program: VertexProgram, mode: tuple[Any, ...]) -> None:
         self.every = every

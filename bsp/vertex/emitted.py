@@ -97,7 +97,7 @@ class EmittedRows:
         return rows
 
     def _kept(self, values: np.ndarray) -> np.ndarray:
-        return self._storage.kept(values) if self._storage.spills and not values.dtype.hasobject else values.copy()
+        return self._storage.stored(values) if self._storage.spills and not values.dtype.hasobject else values.copy()
 
     def _empty(self, count: int, field: Field) -> np.ndarray:
         return np.empty(count, object) if field.type.is_object else self._storage.empty(count, field.type.dtype)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from bsp.errors import BspError, ProgramError
 
+TO_SEND_TO, TO_READ, TO_EMIT, TO_END_AT = "to send to", "to read", "to emit", "for an edge to end at"
+"""What a vertex number was for."""
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -27,16 +29,8 @@ def fault(error: BaseException, when: str, place: tuple[str, int] | None) -> Pro
     return ProgramError(f"{reason} ({when})", place)
 
 
-def no_such_vertex(number: int, num_vertices: int) -> IndexError:
-    return IndexError(f"there is no vertex number {number} to send to: the graph has {num_vertices} vertices")
-
-
-def no_such_vertex_to_read(number: int, num_vertices: int) -> IndexError:
-    return IndexError(f"there is no vertex number {number} to read: the graph has {num_vertices} vertices")
-
-
-def no_such_vertex_to_emit(number: int, num_vertices: int) -> IndexError:
-    return IndexError(f"there is no vertex number {number} to emit: the graph has {num_vertices} vertices")
+def no_such_vertex(purpose: str, number: int, num_vertices: int) -> IndexError:
+    return IndexError(f"there is no vertex number {number} {purpose}: the graph has {num_vertices} vertices")
 
 
 def _users_line(error: BaseException) -> tuple[str, int] | None:

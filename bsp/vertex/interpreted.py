@@ -23,7 +23,7 @@ from bsp.vertex import changes, emitted
 from bsp.vertex.combiners import Combiner
 from bsp.vertex.commands import SuperstepCommand
 from bsp.vertex.edges import ProgramEdges
-from bsp.vertex.faults import explained, no_such_vertex, no_such_vertex_to_emit, no_such_vertex_to_read
+from bsp.vertex.faults import TO_EMIT, TO_END_AT, TO_READ, TO_SEND_TO, explained, no_such_vertex
 from bsp.vertex.fields import READ_ONLY_STATE, FieldView
 from bsp.vertex.program import Halting, cannot_emit, cannot_finish, cannot_read, emitted_fields, overrides, takes_edge
 from bsp.vertex.replicas import Replica
@@ -94,7 +94,7 @@ class InterpretedWorker:
 
     def send(self, target: int, message: Any) -> None:
         if not 0 <= target < self.job.partition.num_vertices:
-            raise no_such_vertex(target, self.job.partition.num_vertices)
+            raise no_such_vertex(TO_SEND_TO, target, self.job.partition.num_vertices)
         self._sent.append((target, self._packed(message)))
 
     def send_along(self, edges: ProgramEdges, index: int, message: Any) -> None:
@@ -132,7 +132,7 @@ class InterpretedWorker:
         if not self._replica:
             raise RuntimeError(cannot_read(program) or "a vertex can be read only by a plain call of v.read(number)")
         if not 0 <= number < bounds[-1]:
-            raise no_such_vertex_to_read(number, bounds[-1])
+            raise no_such_vertex(TO_READ, number, bounds[-1])
         cells = {name: _ReadOnlyColumn(values) for name, values in self._replica.state.items()}
         state = FieldView("state field", program.state.fields, cells, number, READ_ONLY_STATE)
         part = int(bounds.searchsorted(number, "right")) - 1
@@ -147,7 +147,7 @@ class InterpretedWorker:
         for (name, field), value in zip(fields.items(), values, strict=True):
             row.append(copy.deepcopy(field.type.checked(value, f"the emitted row's {name!r}")))
             if field.type.is_id and not NO_VERTEX <= value < self.partition.num_vertices:
-                raise no_such_vertex_to_emit(value, self.partition.num_vertices)
+                raise no_such_vertex(TO_EMIT, value, self.partition.num_vertices)
         self._emitted.append(tuple(row))
         if len(self._emitted) >= thresholds.EMITTED_AT_ONCE:
             self._hand_over_rows()
@@ -274,7 +274,7 @@ class InterpretedWorker:
                 "the graph can be changed only by a plain call, such as v.remove(), in the program's code"
             )
         if not 0 <= target < self.partition.num_vertices:
-            raise changes.no_such_end(target, self.partition.num_vertices)
+            raise no_such_vertex(TO_END_AT, target, self.partition.num_vertices)
         self._changes.append((kind, source, target, weight))
 
     def _as_arrays(self, addressed: list[tuple[int, Any]]) -> PendingMessages:

@@ -19,7 +19,7 @@ Path = tuple[str, ...]
 
 class Reads(NamedTuple):
     fields: tuple[str, ...]
-    """Of the state."""
+    """The fields of the state that are read of other vertices."""
     edges: frozenset[str]
     """Which of the `EDGE_NAMES`."""
 

@@ -32,6 +32,8 @@ from bsp.vertex.usage import Usage
 from bsp.vertex.worker import Job, Snapshot, Worker
 
 _INTERPRETED_VERTEX_BYTES = 200
+_EDGE_ROW_BYTES = 40
+"""The table of edge state that comes back has each edge's ends, weight and origin too."""
 _FEW_ROWS = 1 << 14
 """They are made sooner on one thread than on several."""
 
@@ -219,13 +221,15 @@ def _require_memory(partition: Partition, program: VertexProgram, usage: Usage, 
     fields = program.state.fields.values(), edge_fields(program).values()
     state, edge_state = (sum(field.type.dtype.itemsize * math.prod(field.shape) for field in some) for some in fields)
     combined = sum(kind.dtype.itemsize * getattr(kind, "size", 1) for kind in kinds)
-    needs = {
+    needs: dict[str, float] = {
         "the vertices' state": max(state - 16, 0) * partition.size,
         "the messages": max(combined - 8, 0) * (partition.size + 2 * len(partition.edges.slot_numbers)),
-        # The table that comes back has each edge's ends, weight and origin too.
-        "the edge state": (edge_state + 40) * edges * bool(edge_state),
-        "changing the graph": CHANGED_EDGE_BYTES * edges * usage.changes_graph * (1 + usage.needs_in_edges / 2),
-        "running interpreted": _INTERPRETED_VERTEX_BYTES * partition.size * interpreted,
     }
+    if edge_state:
+        needs["the edge state"] = (edge_state + _EDGE_ROW_BYTES) * edges
+    if usage.changes_graph:
+        needs["changing the graph"] = CHANGED_EDGE_BYTES * edges * (1.5 if usage.needs_in_edges else 1)
+    if interpreted:
+        needs["running interpreted"] = _INTERPRETED_VERTEX_BYTES * partition.size
     if any(needs.values()):
         partition.require_memory(sum(needs.values()), max(needs, key=lambda purpose: needs[purpose]))

@@ -4,7 +4,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 import bsp
-from bsp.algorithms import leiden, modularity, scc, spanning_forest, walks, wcc
+from bsp.algorithms import leiden, modularity, scc, triangles, wcc
 
 VERTICES = 50_000
 
@@ -24,7 +24,7 @@ def graph(edges):
         yield loaded
 
 
-@pytest.mark.parametrize("algorithm", [leiden, scc, spanning_forest, lambda graph: len(walks(graph))])
+@pytest.mark.parametrize("algorithm", [leiden, scc, triangles])
 def test_what_needs_the_edges_in_memory_is_refused_with_the_figures(graph, algorithm):
     with pytest.raises(bsp.BspError, match=r"would need at least .* the budget is 220M"):
         algorithm(graph)

@@ -107,7 +107,7 @@ async def _mapped(peer: Peer, source: SavedGraph, storage: Storage) -> Partition
     edge_bytes = len(part.slots) * (4 if part.weights is None else 12)
     await storage.plan(peer, len(part.ids), len(part.slot_numbers), edge_bytes)
     mirrors = await Mirrors._of_distinct(peer, part.slot_numbers, bounds)
-    arrivals = Arrivals(storage.kept(mirrors._arrivals.rows), mirrors._arrivals.cuts)
+    arrivals = Arrivals(storage.stored(mirrors._arrivals.rows), mirrors._arrivals.cuts)
     rows_and_routes = part.offsets, part.slots, part.weights, part.slot_numbers, mirrors.cuts, arrivals
     edges = Adjacency(*rows_and_routes, part.columns, storage, _is_checked=True)
     if saved_graphs.can_map(file) and file.listed and not source.weight_column:

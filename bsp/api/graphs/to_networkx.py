@@ -24,7 +24,10 @@ def to_networkx(runner: Runner, *values: pa.Table) -> Any:
     undirected, ids, parts = zip(*runner.run(Call(_contents)), strict=True)
     edges = list(_with_attributes(pa.Table.from_batches(parts), 2))
     repeats = len({edge[:2] for edge in edges}) < len(edges)
-    exported = getattr(nx, f"{'Multi' * repeats}{'Di' * (not undirected[0])}Graph")()
+    if undirected[0]:
+        exported = nx.MultiGraph() if repeats else nx.Graph()
+    else:
+        exported = nx.MultiDiGraph() if repeats else nx.DiGraph()
     exported.add_nodes_from(pa.concat_arrays(ids).to_pylist())
     exported.add_edges_from(edges)
     for table in values:

@@ -1,5 +1,6 @@
 """The peer programs behind `Graph`'s and `Result`'s methods. A table is one record batch on each peer."""
 
+import dataclasses
 import inspect
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any, NamedTuple
@@ -31,7 +32,7 @@ class TableShape(NamedTuple):
 
     rows: int
     empty: pa.RecordBatch
-    """Carries the schema."""
+    """A table without rows, which carries the schema."""
 
 
 KeptTable = tuple[pa.RecordBatch, TableShape]
@@ -85,6 +86,13 @@ async def derived(
     peer: GraphPeer, call: Call, undirected: bool, renamed: bool, data: PartitionData, *tables: Any
 ) -> tuple[PartitionData, PartitionSummary]:
     new = await derivation.derive(peer, data, call.start(peer, data, tables), undirected, renamed)
+    return new, summarised(peer, new)
+
+
+async def with_values(peer: Peer, data: PartitionData, table: pa.RecordBatch) -> tuple[PartitionData, PartitionSummary]:
+    """`table` has the ids and then the values, with a row for each vertex. The edges are shared, and not copied."""
+    values = dict(zip(table.schema.names[1:], table.columns[1:], strict=True))
+    new = dataclasses.replace(data, columns=data.columns | values)
     return new, summarised(peer, new)
 
 

@@ -1,8 +1,8 @@
 """The driver's side of `Graph.run`: from a vertex program and its options to a result."""
 
 import dataclasses
-from collections.abc import AsyncIterator, Mapping
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -10,11 +10,13 @@ import pyarrow as pa
 from bsp.api.runs import checksums, programs
 from bsp.api.runs.context import require_positive
 from bsp.api.runs.programs import Call
+from bsp.api.runs.runner import Runner
 from bsp.api.tables import emitted
-from bsp.api.tables.result import Column, Result
+from bsp.api.tables.result import Column, Result, ResultOwner
 from bsp.api.tables.rows import ResultRows
 from bsp.errors import InputError, NotConvergedError, ProgramError
 from bsp.graph import arrays
+from bsp.graph.building.batches import Traits
 from bsp.graph.columns import edge_columns
 from bsp.graph.partition import GraphPeer
 from bsp.graph.partition_data import PartitionData
@@ -30,12 +32,30 @@ from bsp.vertex.supersteps import Mode, RunOutcome, RunSettings, run_supersteps,
 from bsp.vertex.usage import Usage, needs_weights
 
 LEAST_DEFAULT_CAP = 10_000
-Graph = Any
-"""`bsp.Graph` imports this module."""
+
+
+class LoadedGraph(ResultOwner, Protocol):
+    """What a run needs of a `Graph`, which imports this module."""
+
+    num_vertices: int
+    num_edges: int
+    weighted: bool
+    inline: bool
+    edge_columns: dict[str, pa.DataType]
+    _runner: Runner
+    _traits: Traits
+
+    def numbers_of(self, ids: Iterable[Any]) -> np.ndarray: ...
+    def ids_of(self, numbers: Sequence[int]) -> list[Any]: ...
+    def join(self, values: Any) -> Result[Any]: ...
+    def derive(self, program: Callable[..., Any], *arguments: Any, undirected: bool = False) -> "LoadedGraph": ...
+    def _members(self, vertices: Any) -> Column: ...
+    def _account_for_weights(self, used: bool) -> None: ...
+    def _call(self, program: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Call, list[DistributedValue]]: ...
 
 
 def run(
-    graph: Graph,
+    graph: LoadedGraph,
     program: VertexProgram,
     start: Mapping[str, Any],
     active: Any,
@@ -55,8 +75,8 @@ def run(
     if graph.weighted or graph._traits.unused_numbers:
         graph._account_for_weights(used=weighted and needs_weights(type(program)))
     mode = Mode(options.interpreted if interpreted is None else interpreted, weighted and graph.weighted)
-    for taken in edge_fields(program).keys() & {"source", "target", "weight", *graph.edge_columns}:
-        raise ProgramError(f"a field of edge_state cannot be called {taken!r}, which the edges already have")
+    if taken := edge_fields(program).keys() & {"source", "target", "weight", *graph.edge_columns}:
+        raise ProgramError(f"a field of edge_state cannot be called {min(taken)!r}, which the edges already have")
     if graph.inline:  # so that the caller's later changes to it, and its own, go no further than they do on Ray
         program = private_copy(program)
     usage = Usage(program, mode.interpreted)
@@ -80,8 +100,12 @@ def run(
         (settings, columns, _active(graph, program, active), *(column.result for column in sparse.values())),
     )
     call, name = call._replace(copies_arguments=False), type(program).__name__
-    steering = {"coordinator": coordinator.coordinate, "replay": coordinator.replay, "name": f"the result of {name}"}
-    steering["is_brief"] = starts_briefly(settings, columns, graph.num_vertices + graph.num_edges)
+    steering: dict[str, Any] = {
+        "coordinator": coordinator.coordinate,
+        "replay": coordinator.replay,
+        "name": f"the result of {name}",
+        "is_brief": starts_briefly(settings, columns, graph.num_vertices + graph.num_edges),
+    }
     if has_outcome:
         outcome = context.group.keep(_keep_outcome, call, graph._runner.data, *tables, checksum=_checksum, **steering)
         table = graph._runner.keep(_vertex_table, outcome)
@@ -107,7 +131,7 @@ def run(
     return result
 
 
-def _active(graph: Graph, program: VertexProgram, active: Any) -> Column | np.ndarray | None:
+def _active(graph: LoadedGraph, program: VertexProgram, active: Any) -> Column | np.ndarray | None:
     if active is None:
         return None
     if program.halting is not Halting.CLASSIC:
@@ -117,11 +141,11 @@ def _active(graph: Graph, program: VertexProgram, active: Any) -> Column | np.nd
     return graph._members(active)
 
 
-def _is_sparse(graph: Graph, start: Any) -> bool:
+def _is_sparse(graph: LoadedGraph, start: Any) -> bool:
     return isinstance(start, Column) and start.result.graph is graph and start.result._rows.are_visited
 
 
-def _starting_column(graph: Graph, program: VertexProgram, name: str, values: Any) -> Column | np.ndarray:
+def _starting_column(graph: LoadedGraph, program: VertexProgram, name: str, values: Any) -> Column | np.ndarray:
     if name not in program.state.fields:
         raise InputError(no_such("state field", name, program.state.fields))
     if isinstance(values, Column):
@@ -137,7 +161,7 @@ def _starting_column(graph: Graph, program: VertexProgram, name: str, values: An
     return graph.join(values)["value"]
 
 
-def _with_ids(graph: Graph, program: VertexProgram, aggregator: str, value: Any) -> Any:
+def _with_ids(graph: LoadedGraph, program: VertexProgram, aggregator: str, value: Any) -> Any:
     kind = program.aggregators.fields[aggregator].type
     if kind.fields:
         items = zip(kind.fields, value, strict=True)
@@ -184,7 +208,7 @@ async def _changed_graph(peer: GraphPeer, outcome: RunOutcome) -> AsyncIterator[
     yield outcome.edges.graph
 
 
-def _with_edges(graph: Graph, result: Result[Any], outcome: DistributedValue, has_state: bool) -> Result[Any]:
+def _with_edges(graph: LoadedGraph, result: Result[Any], outcome: DistributedValue, has_state: bool) -> Result[Any]:
     """Add the table of edge state; and if the graph has changed, move the rows to the new one."""
     result = dataclasses.replace(result, edges=graph.stream(_edge_rows, outcome) if has_state else None)
     is_changed, is_undirected = outcome.results[0]

@@ -35,7 +35,9 @@ if TYPE_CHECKING:
     import pandas
 
 
-class _Owner(Protocol):
+class ResultOwner(Protocol):
+    """What a result needs of the `Graph` that made it."""
+
     undirected: bool
 
     def compute(self, program: Callable[..., Any], *arguments: Any) -> "Result[Any]": ...
@@ -44,7 +46,7 @@ class _Owner(Protocol):
     def _joined(self, values: Any, only_ids: bool) -> "Result[Any]": ...
 
 
-GraphType = TypeVar("GraphType", bound=_Owner)
+GraphType = TypeVar("GraphType", bound=ResultOwner)
 """`Graph` makes results, so this module cannot name it. For type checkers, `bsp.Result` is `Result[Graph]`."""
 
 
@@ -364,7 +366,7 @@ class Column:
     result: Result[Any]
     """The result that it is part of."""
     name: str
-    """Its name there."""
+    """Its name in that result."""
 
     def summary(self) -> Summary:
         """Sum up the cells that are not empty, on the peers.

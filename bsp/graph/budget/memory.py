@@ -61,7 +61,7 @@ def default_budget() -> int:
 
 def overhead(processes: int, peers: int, on_ray: bool) -> int:
     """What a node needs without a graph."""
-    return PROCESS_BYTES * processes + RAY_BYTES * on_ray + PEER_BYTES * min(peers, machine.usable_cpus())
+    return PROCESS_BYTES * processes + (RAY_BYTES if on_ray else 0) + PEER_BYTES * min(peers, machine.usable_cpus())
 
 
 def needs(vertices: int, slots: int, edge_bytes: int) -> tuple[int, int]:

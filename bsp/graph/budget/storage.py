@@ -82,14 +82,14 @@ class Storage:
         return value
 
     def charge(self, value: Any, holder: Any = None) -> None:
-        """As `Ledger.add`."""
+        """Count these arrays against the budget, as `Ledger.add` does."""
         if self._budget:
             self._budget.ledger.add(value, holder)
 
     def new_cache(self) -> Cache:
         return self._budget.new_cache() if self._budget else Cache(self.charge)
 
-    def kept(self, values: Any) -> Any:
+    def stored(self, values: Any) -> Any:
         """A vector of NumPy's or Arrow's, or None: itself, or a read-only copy on disk."""
         if not self.spills or values is None or not len(values):
             return values
@@ -100,25 +100,25 @@ class Storage:
                 else self._appended(raw_bytes(np.ascontiguousarray(values))).view(values.dtype)
             )
         if pa.types.is_dictionary(values.type):
-            return pa.DictionaryArray.from_arrays(self.kept(values.indices), values.dictionary, safe=False)
+            return pa.DictionaryArray.from_arrays(self.stored(values.indices), values.dictionary, safe=False)
         values = pa.concat_arrays([values])  # a slice has the buffers of the whole
         buffers = [
             buffer and pa.py_buffer(self._appended(np.frombuffer(buffer, np.uint8))) for buffer in values.buffers()
         ]
         return pa.Array.from_buffers(values.type, len(values), buffers, values.null_count)
 
-    def kept_batch(self, batch: EdgeBatch) -> EdgeBatch:
+    def stored_batch(self, batch: EdgeBatch) -> EdgeBatch:
         if not self.spills:
             return batch
         return EdgeBatch(
-            *map(self.kept, batch[:4]), {name: self.kept(column) for name, column in batch.columns.items()}
+            *map(self.stored, batch[:4]), {name: self.stored(column) for name, column in batch.columns.items()}
         )  # type: ignore[call-arg]
 
     def add(self, batches: list[EdgeBatch], batch: EdgeBatch) -> None:
         """Append a batch. Once they take too much memory, it and all later ones go to disk."""
         self._batch_bytes += _size_of(batch)
         self.spills = self.spills or self._batch_bytes > thresholds.BATCHES_SHARE * self.budget.room
-        batches.append(self.kept_batch(batch))
+        batches.append(self.stored_batch(batch))
 
     async def plan(self, peer: Peer, vertices: int, slots: int, edge_bytes: int, id_bytes: int = 0) -> None:
         """Decide where a graph goes, together with all peers. `edge_bytes` is the size of its rows' edges."""

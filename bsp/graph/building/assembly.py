@@ -63,12 +63,12 @@ async def assemble(
     slot_bounds = np.concatenate([[0], np.searchsorted(members, splitters), [len(members)]])
     start, stop = map(int, slot_bounds[peer.index : peer.index + 2])
     if id_bytes is not None:
-        widths = [4, 8 * bool(weight_type), *(edge_columns.width(column) for column in examples.values())]
+        widths = [4, 8 if weight_type else 0, *(edge_columns.width(column) for column in examples.values())]
         await storage.plan(peer, stop - start, len(members), count * sum(widths), id_bytes)
         for position, batch in enumerate(batches):
-            batches[position] = storage.kept_batch(batch) if batch.targets.flags.writeable else batch
+            batches[position] = storage.stored_batch(batch) if batch.targets.flags.writeable else batch
         storage.close_file()
-    own_ids = storage.kept(members[start:stop]) if storage.spills else members[start:stop].copy()
+    own_ids = storage.stored(members[start:stop]) if storage.spills else members[start:stop].copy()
 
     # Answer with their numbers. Those that it did not mention itself are its own, and have slots too.
     bounds = np.cumsum([0, *await peer.all_gather(stop - start)])
@@ -80,8 +80,8 @@ async def assemble(
     _add_firsts(slot_bounds, bounds, slot_numbers)
     own, counts = slice(*mentions.cuts[peer.index : peer.index + 2]), np.diff(mentions.cuts)
     counts[peer.index] = stop - start
-    arrivals = storage.kept(np.concatenate([arrivals[: own.start], own_rows, arrivals[own.stop :]]))
-    routes = storage.kept(slot_numbers), slot_bounds, Arrivals(arrivals, np.append(0, np.cumsum(counts)))
+    arrivals = storage.stored(np.concatenate([arrivals[: own.start], own_rows, arrivals[own.stop :]]))
+    routes = storage.stored(slot_numbers), slot_bounds, Arrivals(arrivals, np.append(0, np.cumsum(counts)))
     del indices, own_rows, slot_numbers, arrivals
 
     def rows_of(batch: EdgeBatch) -> np.ndarray:
@@ -112,7 +112,7 @@ async def assemble(
         for name, writer in writers.items():
             writer.put(places, batch.columns[name])  # type: ignore[arg-type]
     columns = {name: writer.finish() for name, writer in writers.items()}
-    edges = Adjacency(storage.kept(offsets[:-1]), slots, weights, *routes, columns, storage, _is_checked=True)
+    edges = Adjacency(storage.stored(offsets[:-1]), slots, weights, *routes, columns, storage, _is_checked=True)
     storage.close_file()
     return Assembled(own_ids, bounds, edges)
 

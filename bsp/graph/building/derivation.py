@@ -115,12 +115,12 @@ async def _in_place(peer: GraphPeer, data: PartitionData, items: list[Any], undi
     _mark(edges.slots, used)
     told, arrivals = await exchange.transfer(peer, edges.slot_bounds, [used]), Arrivals.of(edges.arrivals)
     if not (wanted := told.columns[0]).all():
-        arrivals = Arrivals(storage.kept(arrivals.rows[wanted]), np.append(0, np.cumsum(wanted))[arrivals.cuts])
+        arrivals = Arrivals(storage.stored(arrivals.rows[wanted]), np.append(0, np.cumsum(wanted))[arrivals.cuts])
     slots, numbers, bounds = edges.slots, edges.slot_numbers, edges.slot_bounds
     if not used.all():
         np.cumsum(used, out=(before := np.zeros(len(used) + 1, np.uint32))[1:])
         slots = arrays.gathered(before, slots, storage.empty(len(slots), np.uint32))
-        numbers, bounds = storage.kept(numbers[used]), before[bounds].astype(np.int64)
+        numbers, bounds = storage.stored(numbers[used]), before[bounds].astype(np.int64)
     out = dataclasses.replace(
         edges, slots=slots, slot_numbers=numbers, slot_bounds=bounds, arrivals=arrivals, _is_checked=True
     )

@@ -72,7 +72,7 @@ class Share:
     def translate(self, translation: Any) -> None:
         self.storage.close_file()
         for position, batch in enumerate(self.edges):
-            sources, targets = (self.storage.kept(translation(ids)) for ids in batch[:2])
+            sources, targets = (self.storage.stored(translation(ids)) for ids in batch[:2])
             self.edges[position] = batch._replace(sources=sources, targets=targets)
         self.vertices = [batch._replace(ids=translation(batch.ids)) for batch in self.vertices]
 
@@ -151,8 +151,9 @@ async def _assemble(
 ) -> assembly.Assembled:
     storage, mirrors = share.storage, list[EdgeBatch]()
     examples = await edge_columns.settle(peer, share.edges, traits.edge_columns, storage)
-    for batch in share.edges if traits.undirected else ():
-        storage.add(mirrors, shuffling.mirrored(batch))
+    if traits.undirected:
+        for batch in share.edges:
+            storage.add(mirrors, shuffling.mirrored(batch))
     declared = joined([batch.ids for batch in share.vertices])
     splitters = await choose_splitters(peer, share.edges + mirrors, [declared], total)
     batches = await shuffling.send_to_owners(peer, share.edges, splitters, storage)

@@ -32,7 +32,7 @@ def drain(items: list[Any]) -> Iterator[Any]:
 async def send_to_owners(
     peer: Peer, batches: list[EdgeBatch], splitters: np.ndarray, storage: Storage
 ) -> list[EdgeBatch]:
-    """Empties `batches`."""
+    """Returns the edges that this peer owns. It empties `batches`, so that each is freed once it has gone."""
     spills, sizes = zip(*await peer.all_gather((storage.spills, sum(len(b.targets) for b in batches))), strict=True)
     storage.spills, cuts, unsent = any(spills), splitters, drain(batches)
     if storage.spills:
@@ -48,7 +48,7 @@ async def send_to_owners(
         for batch in unsent:
             for at, piece in _split(batch, cuts):
                 if range_owners[at] == peer.index:
-                    arrived.append((at, peer.index, storage.kept_batch(piece)))
+                    arrived.append((at, peer.index, storage.stored_batch(piece)))
                 else:
                     peer._give(int(range_owners[at]), [at, peer.index, *piece[:4], dict(piece.columns)])
             if peer.bytes_posted >= thresholds.ROUND_BYTES:
@@ -56,7 +56,7 @@ async def send_to_owners(
                 break
         for at, sender, *fields in drain(await peer.sync()):
             piece = EdgeBatch(*fields)
-            arrived.append((at, sender, storage.kept_batch(piece) if storage.spills else own_copy(piece)))
+            arrived.append((at, sender, storage.stored_batch(piece) if storage.spills else own_copy(piece)))
         is_sending = bool(await peer.total(is_sending))
     storage.close_file()
     return [batch for *_, batch in sorted(arrived, key=lambda item: item[:2])]

@@ -64,7 +64,7 @@ class ColumnWriter:
         return column if self._dictionary is None else _with_dictionary(column, self._dictionary)
 
     def _packed(self, flags: np.ndarray) -> pa.Buffer:
-        return pa.py_buffer(self._storage.kept(np.packbits(flags, bitorder="little")))
+        return pa.py_buffer(self._storage.stored(np.packbits(flags, bitorder="little")))
 
 
 def normalised(name: str, column: pa.Array) -> pa.Array:
@@ -120,7 +120,7 @@ async def settle(peer: Peer, batches: list[EdgeBatch], names: Sequence[str], sto
             examples[name] = pa.nulls(0, kind)
         for at, piece in enumerate(settled):
             if piece is not batches[at].columns.get(name):
-                batches[at] = batches[at]._replace(columns={**batches[at].columns, name: storage.kept(piece)})
+                batches[at] = batches[at]._replace(columns={**batches[at].columns, name: storage.stored(piece)})
     return examples
 
 

@@ -12,7 +12,7 @@ from bsp.graph.edges import rows
 from bsp.graph.edges.adjacency import Adjacency
 from bsp.jit import kernel, prefetch
 
-OUT, IN = 1, 2
+OUT_BIT, IN_BIT = 1, 2
 """Bits that say in which directions two neighbours are joined."""
 
 
@@ -105,7 +105,7 @@ def _merge_rows(
             i, j = i + (a == least), j + (b == least)
             if least != previous and least != first + row:
                 targets[np.uint64(count)] = previous = least
-                directions[np.uint64(count)] = OUT * (a == least) + IN * (b == least)
+                directions[np.uint64(count)] = OUT_BIT * (a == least) + IN_BIT * (b == least)
                 count += 1
         degrees[row] = count - start
     return count

@@ -16,7 +16,7 @@ _ONE = np.uint64(1)
 _CHUNK = 1 << 16
 _GROUP = 256
 _FREE = np.uint32(2**32 - 1)
-_SLOTS_PER_MEMBER = 4
+_BUCKETS_PER_MEMBER = 4
 """So that few probes collide: each that does is a mispredicted branch."""
 
 
@@ -67,7 +67,7 @@ class _Bitmap:
 
     def positions(self, ids: np.ndarray) -> np.ndarray:
         out = _room_for_positions(ids)
-        _rank_bits(self._words, self._before, self._lowest, ids, out)
+        _positions_of_bits(self._words, self._before, self._lowest, ids, out)
         return out
 
 
@@ -98,7 +98,7 @@ def _list_bits(words: np.ndarray, lowest: int, members: np.ndarray) -> None:
 
 
 @kernel
-def _rank_bits(words: np.ndarray, before: np.ndarray, lowest: int, ids: np.ndarray, out: np.ndarray) -> None:
+def _positions_of_bits(words: np.ndarray, before: np.ndarray, lowest: int, ids: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(ids)):
         bit = np.uint64(ids[i] - lowest)
         word = bit >> np.uint64(6)
@@ -106,7 +106,7 @@ def _rank_bits(words: np.ndarray, before: np.ndarray, lowest: int, ids: np.ndarr
 
 
 class _HashTable:
-    """Open addressing. A slot holds a place in `_members`, which are in order after `sort`."""
+    """Open addressing. A bucket holds a place in `_members`, which are in order after `sort`."""
 
     def __init__(self, budget: Budget | None, additions: int) -> None:
         self._budget = budget
@@ -119,7 +119,7 @@ class _HashTable:
             while self._count + min(len(ids) - start, _CHUNK) > len(self._members):
                 _require_32_bits(self._count)
                 if self._budget:
-                    self._budget.require(2 * (self._members.nbytes + self._slots.nbytes), "the vertices alone")
+                    self._budget.require(2 * (self._members.nbytes + self._buckets.nbytes), "the vertices alone")
                 self._grow(2 * len(self._members))
             self._probe(ids[start : start + _CHUNK], self._scratch)
 
@@ -136,21 +136,21 @@ class _HashTable:
 
     def _grow(self, capacity: int) -> None:
         members = self._members[: self._count]
-        self._members, self._slots = np.empty(capacity, np.int64), np.empty(_SLOTS_PER_MEMBER * capacity, np.uint32)
+        self._members, self._buckets = np.empty(capacity, np.int64), np.empty(_BUCKETS_PER_MEMBER * capacity, np.uint32)
         self._refill(members)
 
     def _refill(self, members: np.ndarray) -> None:
-        self._slots[:], self._count = _FREE, 0
+        self._buckets[:], self._count = _FREE, 0
         self._probe(members, np.empty(len(members), np.uint32))
 
     def _probe(self, ids: np.ndarray, out: np.ndarray) -> None:
-        shift = np.uint64(65 - len(self._slots).bit_length())
-        self._count = _find_or_insert(self._slots, shift, self._members, self._count, ids, out)
+        shift = np.uint64(65 - len(self._buckets).bit_length())
+        self._count = _find_or_insert(self._buckets, shift, self._members, self._count, ids, out)
 
 
 @kernel
 def _find_or_insert(
-    slots: np.ndarray, shift: np.uint64, members: np.ndarray, count: int, ids: np.ndarray, out: np.ndarray
+    buckets: np.ndarray, shift: np.uint64, members: np.ndarray, count: int, ids: np.ndarray, out: np.ndarray
 ) -> int:
     """Ids are taken in groups, so that the cache misses of a group overlap."""
     homes = np.empty(_GROUP, np.uint64)
@@ -159,15 +159,15 @@ def _find_or_insert(
         for i in range(len(group)):
             mixed = np.uint64(group[i]) * GOLDEN
             homes[i] = (mixed ^ mixed >> np.uint64(32)) * GOLDEN >> shift
-            prefetch(slots, homes[i])
+            prefetch(buckets, homes[i])
         for i in range(len(group)):
-            prefetch(members, slots[homes[i]])
+            prefetch(members, buckets[homes[i]])
         for i in range(len(group)):
-            slot = homes[i]
-            while slots[slot] != _FREE and members[slots[slot]] != group[i]:
-                slot = (slot + _ONE) & np.uint64(len(slots) - 1)
-            if slots[slot] == _FREE:
-                slots[slot], members[count] = count, group[i]
+            bucket = homes[i]
+            while buckets[bucket] != _FREE and members[buckets[bucket]] != group[i]:
+                bucket = (bucket + _ONE) & np.uint64(len(buckets) - 1)
+            if buckets[bucket] == _FREE:
+                buckets[bucket], members[count] = count, group[i]
                 count += 1
-            found[i] = slots[slot]
+            found[i] = buckets[bucket]
     return count

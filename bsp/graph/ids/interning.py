@@ -1,7 +1,7 @@
 """Dense codes for text ids.
 
 An open-addressing table points into an arena of records, one per distinct text: a word that holds its length and
-code, then its bytes, padded to whole words. A look-up therefore misses the cache twice, once for the slot and once
+code, then its bytes, padded to whole words. A look-up therefore misses the cache twice, once for the bucket and once
 for the record. Texts are taken in groups so that both misses are prefetched.
 """
 
@@ -18,7 +18,7 @@ from bsp.jit import kernel, load_word, prefetch
 _GROUP = 64
 _MAX_CODES = 2**31 - 1
 
-# A slot holds the top bits of the text's hash above the place of its record. 0 is a free slot.
+# A bucket holds the top bits of the text's hash above the place of its record. 0 is a free bucket.
 _PLACE = np.uint64(2**40 - 1)
 _HALF = np.uint64(32)
 _LOW_HALF = np.uint64(2**32 - 1)
@@ -27,7 +27,7 @@ _WORD = np.uint64(8)
 
 
 class _Table(NamedTuple):
-    slots: np.ndarray
+    buckets: np.ndarray
     arena: np.ndarray
 
 
@@ -35,16 +35,16 @@ class Interner:
     """Numbers texts from 0 in the order in which they are first seen. Memory follows the distinct texts."""
 
     def __init__(self) -> None:
-        self._table = _Table(slots=np.zeros(1 << 10, np.uint64), arena=np.empty(1 << 10, np.uint64))
+        self._table = _Table(buckets=np.zeros(1 << 10, np.uint64), arena=np.empty(1 << 10, np.uint64))
         self._count = 0
-        self._arena_end = 1  # No record starts at 0, so no slot in use is 0.
+        self._arena_end = 1  # No record starts at 0, so no bucket in use is 0.
 
     def __len__(self) -> int:
         return self._count
 
     @property
     def nbytes(self) -> int:
-        return self._table.slots.nbytes + 8 * self._arena_end
+        return self._table.buckets.nbytes + 8 * self._arena_end
 
     def encode(self, texts: pa.Array) -> np.ndarray:
         """The int32 code of each text, in a string, large string or dictionary array without nulls."""
@@ -83,15 +83,15 @@ class Interner:
         """Grow until one more text of this length fits."""
         if self._count == _MAX_CODES:
             raise InputError(f"one partition met more than {_MAX_CODES:,} distinct ids; raise --partitions")
-        slots, arena = self._table
+        buckets, arena = self._table
         needed = self._arena_end + 2 + length // 8
         if needed > len(arena):
             arena = np.empty(2 * needed, np.uint64)
             arena[: self._arena_end] = self._table.arena[: self._arena_end]
-        if 2 * self._count >= len(slots):
-            slots = np.zeros(4 * len(slots), np.uint64)
-            _refill(_Table(slots, arena), self._arena_end)
-        self._table = _Table(slots, arena)
+        if 2 * self._count >= len(buckets):
+            buckets = np.zeros(4 * len(buckets), np.uint64)
+            _refill(_Table(buckets, arena), self._arena_end)
+        self._table = _Table(buckets, arena)
 
 
 def _buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -107,54 +107,54 @@ def _encode(
     table: _Table, count: int, arena_end: int, offsets: np.ndarray, data: np.ndarray, codes: np.ndarray
 ) -> tuple[int, int, int]:
     """Encode texts until the table is full. Returns how many, and the new `count` and `arena_end`."""
-    slots, arena = table
-    mask = np.uint64(len(slots) - 1)
-    max_count = min(len(slots) // 2, _MAX_CODES)
+    buckets, arena = table
+    mask = np.uint64(len(buckets) - 1)
+    max_count = min(len(buckets) // 2, _MAX_CODES)
     hashes = np.empty(_GROUP, np.uint64)
     for first in range(0, len(codes), _GROUP):
         size = min(_GROUP, len(codes) - first)
         for i in range(size):
             hashes[i] = _hash(data, offsets[first + i], offsets[first + i + 1])
-            prefetch(slots, hashes[i] & mask)
+            prefetch(buckets, hashes[i] & mask)
         for i in range(size):
-            place = slots[hashes[i] & mask] & _PLACE
+            place = buckets[hashes[i] & mask] & _PLACE
             prefetch(arena, place)
             prefetch(arena, min(place + np.uint64(7), np.uint64(len(arena) - 1)))  # Most records span two cache lines.
         for i in range(size):
             start, end = offsets[first + i], offsets[first + i + 1]
-            tag, slot = hashes[i] & ~_PLACE, hashes[i] & mask
-            while slots[slot] and not (
-                slots[slot] & ~_PLACE == tag and _holds(arena, slots[slot] & _PLACE, data, start, end)
+            tag, bucket = hashes[i] & ~_PLACE, hashes[i] & mask
+            while buckets[bucket] and not (
+                buckets[bucket] & ~_PLACE == tag and _holds(arena, buckets[bucket] & _PLACE, data, start, end)
             ):
-                slot = (slot + _ONE) & mask
-            if not slots[slot]:
+                bucket = (bucket + _ONE) & mask
+            if not buckets[bucket]:
                 record_end = arena_end + _record_words(end - start)
                 if count == max_count or record_end > len(arena):
                     return first + i, count, arena_end
-                slots[slot] = tag | np.uint64(arena_end)
+                buckets[bucket] = tag | np.uint64(arena_end)
                 arena[arena_end] = (end - start) << _HALF | np.uint64(count)
                 for word in range(record_end - arena_end - 1):
                     arena[arena_end + 1 + word] = _word(data, start + _WORD * np.uint64(word), end)
                 count, arena_end = count + 1, record_end
-            codes[first + i] = arena[slots[slot] & _PLACE] & _LOW_HALF
+            codes[first + i] = arena[buckets[bucket] & _PLACE] & _LOW_HALF
     return len(codes), count, arena_end
 
 
 @kernel
 def _refill(table: _Table, arena_end: int) -> None:
-    """Point empty slots at the arena's records."""
-    slots, arena = table
-    mask = np.uint64(len(slots) - 1)
+    """Point empty buckets at the arena's records."""
+    buckets, arena = table
+    mask = np.uint64(len(buckets) - 1)
     place = 1
     while place < arena_end:
         hashed = length = arena[place] >> _HALF
         for word in range(place + 1, place + _record_words(length)):
             hashed = _mix(hashed, arena[word])
         hashed = _mix(hashed, length)
-        slot = hashed & mask
-        while slots[slot]:
-            slot = (slot + _ONE) & mask
-        slots[slot] = hashed & ~_PLACE | np.uint64(place)
+        bucket = hashed & mask
+        while buckets[bucket]:
+            bucket = (bucket + _ONE) & mask
+        buckets[bucket] = hashed & ~_PLACE | np.uint64(place)
         place += _record_words(length)
 
 

@@ -115,7 +115,7 @@ class Cells(ABC):
         with contextlib.suppress(pa.ArrowInvalid):
             return to_numpy(texts.cast(pa.float64()))
         spelling = self.spelling(faulty := first_failure(texts, lambda some: some.cast(pa.float64())) or 0)
-        hint = "; a comma is a decimal mark only between semicolons, and never groups digits" * ("," in spelling)
+        hint = "; a comma is a decimal mark only between semicolons, and never groups digits" if "," in spelling else ""
         raise self.error(faulty, f"the {role} {{}} is not a number{hint}" if spelling else f"the {role} is missing")
 
 

@@ -31,7 +31,7 @@ class NoColumnError(InputError):
 
 
 class EdgeColumns(NamedTuple):
-    """Positions, from 0."""
+    """Where the parts of an edge stand in a row, counted from 0."""
 
     source: int = 0
     target: int = 1
@@ -111,8 +111,8 @@ def edge_columns(origin: Origin, names: Sequence[str], options: Options) -> Edge
 
 def further_columns(origin: Origin, names: Sequence[str], options: Options) -> dict[str, int]:
     """The position of each of `--edge-columns`."""
-    for name in (name for name in options.edge_columns if names.count(name) > 1):
-        raise origin.error(f"has two columns called {quote(name)}")
+    if repeated := [name for name in options.edge_columns if names.count(name) > 1]:
+        raise origin.error(f"has two columns called {quote(repeated[0])}")
     return {name: _choose(origin, names, name) for name in options.edge_columns}
 
 

@@ -51,7 +51,7 @@ def list_files(inputs: Sequence[str], encoding: str | None, spools: list[IO[byte
             file = InputFile(filesystem, info.path, own_name, info.size, info.mtime_ns, encoding, content)
             key = filesystem.type_name, os.path.realpath(file.path) if file.is_local else file.path
             if (earlier := files.setdefault(key, file)) is not file:  # overlapping globs would double some edges
-                alias = f", also as {earlier.name}" * (earlier.name != file.name)
+                alias = f", also as {earlier.name}" if earlier.name != file.name else ""
                 raise file.error(f"is among the inputs twice{alias}; name each file once")
             if info.base_name.endswith("._COPYING_"):
                 raise file.error("is a copy that Hadoop has not finished; wait for it, or delete it")

@@ -39,7 +39,8 @@ class Options:
             raise InputError(f"--columns applies to edge lists and Parquet, not to --format {self.format}")
         if self.weight is not None and len(self.columns) == 3:
             raise InputError("--weight and --columns both name the weights; give only one of them")
-        for name in {"source", "target", "weight"}.intersection(self.edge_columns):
+        if taken := {"source", "target", "weight"}.intersection(self.edge_columns):
+            name = min(taken)
             raise InputError(f"--edge-columns names the columns besides the source, target and weight, not {name!r}")
         if self.directed and self.undirected:
             raise InputError("--directed and --undirected contradict each other")

@@ -47,7 +47,9 @@ class ParquetReader:
                 names = column_names(parquet.schema_arrow)
                 yield from (Chunk(context, *rows).vertices(names) for rows in _batches(file, parquet, span, names))
                 return
-            table = EdgeTable.of(file, parquet.schema_arrow, self.options, ["undirected"] * self.traits.undirected)
+            table = EdgeTable.of(
+                file, parquet.schema_arrow, self.options, ["undirected"] if self.traits.undirected else []
+            )
             undirected = table.traits.undirected and table.columns is not None and table.columns.type is not None
             require_alike(file, table.traits._replace(undirected=undirected), self.traits, weighted)
             for rows in _batches(file, parquet, span, table.needed(weighted)):

@@ -80,8 +80,8 @@ def require_alike(file: InputFile, own: Traits, first: Traits, weighted: bool) -
     """Refuse a file whose own header contradicts that of the input's first."""
     if weighted and not own.has_weights:
         raise file.error("has no weights, unlike the first file")
-    for name in (name for name in first.edge_columns if name not in own.edge_columns):
-        raise file.error(f"has no column {quote(name)}, unlike the first file")
+    if missing := [name for name in first.edge_columns if name not in own.edge_columns]:
+        raise file.error(f"has no column {quote(missing[0])}, unlike the first file")
     if own.undirected != first.undirected:
         raise file.error(f"is {'undirected' if own.undirected else 'directed'}, unlike the first file")
 
@@ -91,8 +91,8 @@ def with_options(origin: Any, traits: Traits, options: Options) -> Traits:
     if (options.weighted or options.weight) and not traits.has_weights:
         advice = "name their column with --weight NAME, or do not ask for weights"
         raise origin.error(f"has no weights ({traits.description}); {advice}")
-    for name in (name for name in options.edge_columns if name not in traits.edge_columns):
-        raise origin.error(f"has no column {quote(name)}, nor any other that has a name ({traits.description})")
+    if missing := [name for name in options.edge_columns if name not in traits.edge_columns]:
+        raise origin.error(f"has no column {quote(missing[0])}, nor any other that has a name ({traits.description})")
     declined, undirected = options.weighted is False, options.undirected or (traits.undirected and not options.directed)
     unused = () if declined or traits.has_weights else traits.unused_numbers
     unused = tuple(name for name in unused if name not in traits.edge_columns)

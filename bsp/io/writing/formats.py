@@ -30,7 +30,7 @@ Piece: TypeAlias = np.ndarray | pa.RecordBatch
 class Format(NamedTuple):
     name: str = "tsv"
     compression: str = ""
-    """As a suffix."""
+    """The suffix that names the compression, or none."""
 
     @classmethod
     def of(cls, path: str) -> "Format":

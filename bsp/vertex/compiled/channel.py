@@ -15,7 +15,7 @@ from bsp.jit import Routine, compiler
 from bsp.jit.callbacks import CallbackError
 from bsp.runtime.host import HostPeer
 from bsp.runtime.team import TaskFailure
-from bsp.vertex import changes, faults
+from bsp.vertex import faults
 from bsp.vertex.compiled import frame_setup, handle, loop, output, reading
 from bsp.vertex.compiled.exchange import HostExchange
 from bsp.vertex.compiled.frame import Frame
@@ -29,10 +29,10 @@ from bsp.vertex.program import VertexProgram
 from bsp.vertex.worker import Job, job_of
 
 _WRONG_NUMBERS = {
-    handle.NoSuchVertexError: faults.no_such_vertex,
-    handle.NoSuchEndError: changes.no_such_end,
-    reading.NoSuchVertexToReadError: faults.no_such_vertex_to_read,
-    output.NoSuchVertexToEmitError: faults.no_such_vertex_to_emit,
+    handle.NoSuchVertexError: faults.TO_SEND_TO,
+    handle.NoSuchEndError: faults.TO_END_AT,
+    reading.NoSuchVertexToReadError: faults.TO_READ,
+    output.NoSuchVertexToEmitError: faults.TO_EMIT,
 }
 
 
@@ -93,7 +93,7 @@ class _Runner:
             return faults.fault(error, "while combining an aggregator", failure.line or combiner.place)
         lane, superstep = frame.lanes[failure.thread], frame.step.number - (frame.logged > 0 and not frame.step.rounds)
         if type(error) in _WRONG_NUMBERS:
-            error = _WRONG_NUMBERS[type(error)](lane.wrong_target, frame.num_vertices)  # type: ignore[index]
+            error = faults.no_such_vertex(_WRONG_NUMBERS[type(error)], lane.wrong_target, frame.num_vertices)  # type: ignore[index]
         when = f"in superstep {superstep}"
         if lane.vertex >= 0:
             job = job_of(self._jobs, frame.first + lane.vertex)

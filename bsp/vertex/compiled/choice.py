@@ -63,7 +63,7 @@ def shares_of_push(frame: Frame, count: int) -> int:
 
 
 def _pull_cost(frame: Frame) -> float:
-    """In edges."""
+    """What a pull would cost, as a count of edges."""
     return frame.step.read_share * frame.step.edges + frame.step.open_share * SLOT_COST * frame.slot_count
 
 

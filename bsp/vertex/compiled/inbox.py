@@ -24,7 +24,7 @@ class Delivery(NamedTuple):
     """Messages to a host's vertices."""
 
     indices: np.ndarray
-    """Ascending."""
+    """The vertices that have messages, ascending."""
     messages: np.ndarray
     runs: np.ndarray | None = None
     """Without a combiner, how many messages each index has, if not one."""

@@ -75,7 +75,7 @@ def _put_scalar(values: Any, at: int, value: Any) -> None:
 
 
 def _no_fold(values: Any, at: int, is_present: bool, value: Any) -> None:
-    """Without a combiner."""
+    """Stands for the fold in a program without a combiner."""
 
 
 def _on_arrays(declared: Messages, kind: ArrayType) -> Operations:

@@ -191,7 +191,7 @@ def merged(cells: list[tuple[str, str]]) -> Values:
 
 
 def _spread(rows: np.ndarray, texts: pa.Array, count: int) -> pa.Array:
-    """`rows` ascend."""
+    """A column of `count` cells, with these texts in these ascending rows."""
     present = np.zeros(count, bool)
     present[rows] = True
     return scattered(texts, present)

@@ -101,7 +101,8 @@ class DocumentSource:
         return first_negative
 
     def conclude(self, tallies: list[Any]) -> Validation:
-        for offset, spelling in filter(None, tallies):
+        if first := next(filter(None, tallies), None):
+            offset, spelling = first
             return Validation(f"{self._file.where(offset)}: the weight {quote(spelling)} is negative")
         return Validation()
 

@@ -35,7 +35,7 @@ class LinkBatch(NamedTuple):
     sources: pa.Array
     targets: pa.Array
     values: Values
-    """With any `weight`."""
+    """The edges' values, among them any `weight`."""
 
 
 class DocumentEncoder(ABC):

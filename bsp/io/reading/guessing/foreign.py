@@ -37,8 +37,8 @@ def refuse_misleading_rows(sample: Sample, rows: Sequence[list[str]], separator:
         diagonal = [float(row[at]) for at, row in enumerate(rows[:width])]
         if width > 4 or not any(diagonal) or {float(cell) for row in rows for cell in row} <= {0, 1}:
             raise sample.file.error(f"looks like a dense matrix; {_CONVERT}. If it is none, name its --format")
-    for line in sample.rows if separator in " ," else ():
-        if _TUPLE.search(line.text) and '"' not in line.text:
+    for line in sample.rows:
+        if separator in " ," and _TUPLE.search(line.text) and '"' not in line.text:
             problem = "an id is a tuple, which would be cut in two; write the file with tabs between its fields"
             raise sample.file.error(problem, line.start)
 

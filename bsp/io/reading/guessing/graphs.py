@@ -48,7 +48,7 @@ def guess_graph(samples: Sequence[Sample], options: Options) -> Callable[[Sample
         return partial(Sif.of, options=options)
     if is_open:
         refuse_foreign(lead)
-    for count, name in product(range(1, min(len(lead.lines), 4) * is_open), _SELF_DESCRIBING):
+    for count, name in product(range(1, min(len(lead.lines), 4) if is_open else 0), _SELF_DESCRIBING):
         if _SELF_DESCRIBING[name].recognises(replace(lead, lines=lead.lines[count : count + HEAD_LINES])):
             problem = f"the {name} format starts here; remove the lines above, or choose another --format"
             raise lead.file.error(problem, lead.lines[count].start)
@@ -157,7 +157,8 @@ def _edge_list(sample: Sample, names: Names, shape: Shape, dialect: Dialect, opt
     types = [] if columns.type is None else ["".join(row[columns.type :][:1]) for row in shape.rows]
     columns, undirected = columns.settled(types)
     mark = found[found.lastindex or 0] if (found := _MARKED.match(sample.lines[0].text)) else None
-    description += ", from left:ID to right:ID" * (mark == "bip")
+    if mark == "bip":
+        description += ", from left:ID to right:ID"
     unused = columns.unused(
         names, [at for at in range(min(widest, 100)) if at not in columns and shape.has_any_numbers(at)]
     )

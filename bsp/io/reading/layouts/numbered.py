@@ -49,7 +49,7 @@ class MatrixMarket(Layout):
         if not (sizes := _SIZES.fullmatch(line.text)):
             raise sample.file.error(f"expected 'rows columns entries', not {quote(line.text)}", line.start)
         height, breadth, entries = map(int, sizes.groups())
-        oblong = ", not square, row i and column i as one vertex" * (height != breadth)
+        oblong = ", not square, row i and column i as one vertex" if height != breadth else ""
         # A weight is one real number, the same both ways.
         has_weights = _WIDTHS[values] == 3 and symmetry != "skew-symmetric"
         return cls(

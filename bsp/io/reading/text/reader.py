@@ -71,8 +71,9 @@ class TextReader:
         elif file.size // 2 not in span:
             return
         context = Context(file, tally, self.options.ids == "text", layout.dialect.decimal_commas)
-        for comment in layout.doubtful_comments(sample) if not self.options.comments else ():
-            tally.first.setdefault(COMMENT, (comment.start, comment.text))
+        if not self.options.comments:
+            for comment in layout.doubtful_comments(sample):
+                tally.first.setdefault(COMMENT, (comment.start, comment.text))
         for rows in _blocks(file, start, stop, layout, context, self.options.comments):
             yield from layout.parse(rows, weighted)  # type: ignore[arg-type]  # only tables ask for Arrow's reader
 

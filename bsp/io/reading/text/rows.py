@@ -26,10 +26,11 @@ class Table:
 
     def require_widths(self, least: int, most: int | None, expected: str, among: np.ndarray | bool = True) -> None:
         widths = self.widths
-        if widths.min() < least or widths.max() > (most or np.inf):
-            for row in np.flatnonzero(((widths < least) | (widths > (most or widths))) & among)[:1]:
-                problem = f"the row has {counted(int(widths[row]), 'field')}; expected {expected}"
-                raise self.column(0).error(row, problem)
+        if widths.min() >= least and widths.max() <= (most or np.inf):
+            return
+        if (is_wrong := ((widths < least) | (widths > (most or widths))) & among).any():
+            row = int(is_wrong.argmax())
+            raise self.column(0).error(row, f"the row has {counted(int(widths[row]), 'field')}; expected {expected}")
 
 
 class TextRows(Table):

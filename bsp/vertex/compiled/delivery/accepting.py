@@ -23,7 +23,7 @@ def accepter(compiled: CompiledProgram) -> Routine:
 
 
 def is_better_function(compiled: CompiledProgram) -> Callable[[Any, Any], bool]:
-    """For ordered work."""
+    """The test of ordered work for whether one message is better than another."""
     return (lambda a, b: a < b) if isinstance(compiled.combiner, Min) else (lambda a, b: a > b)
 
 

@@ -20,7 +20,7 @@ from bsp.vertex.compiled.values import combine_function, prefetching
 _NO_TASK, _NO_STARTS = TaskCounts(), (0,) * 64
 SAMPLES, _LONGEST_SAMPLE = 64, 128
 CLEARED_AT_ONCE = 256
-"""In words."""
+"""How many words of the bitmap of senders one task covers."""
 _GROUP_BITS = 2
 _GROUP = 1 << _GROUP_BITS
 _AHEAD = 192

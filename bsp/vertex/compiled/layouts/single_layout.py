@@ -26,7 +26,7 @@ _ELSEWHERE = -1
 def fill_and_free(
     part: Adjacency, space: SlotSpace, blocks: SlotBlocks, tiled: TiledPart, weights: np.ndarray | None
 ) -> None:
-    """As `tiles.fill_all`."""
+    """Fill the tiles as `tiles.fill_all` does, and free the rows where that is worth it."""
     is_worth_it = part.count >= thresholds.LEAST_SINGLE_LAYOUT_EDGES and not part._rebuild_slots
     if not (is_worth_it and part.slots.flags.owndata and ascend(part.offsets, part.slots)):
         return tiles.fill_all(part, space, blocks, tiled, weights)
