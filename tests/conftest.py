@@ -67,6 +67,12 @@ def interpreted(request):
 
 
 @pytest.fixture
+def as_if_large(monkeypatch):
+    """Any input gets as many partitions by default as a large one would."""
+    monkeypatch.setattr("bsp.api.graphs.sources.useful_partitions", lambda *_: group.MAX_PARTITIONS)
+
+
+@pytest.fixture
 def command(tmp_path):
     """Runs `bsp` in a scratch folder."""
 

@@ -116,4 +116,4 @@ def test_backtracking_is_noticed(pattern, method):
 
 
 def test_the_readers_and_the_parsers_are_among_them():
-    assert {"sample", "foreign", "spelling", "conditions", "syntax"} <= {use.id.partition(":")[0] for use in USES}
+    assert {"sample", "foreign", "spelling", "condition", "syntax"} <= {use.id.partition(":")[0] for use in USES}

@@ -136,7 +136,10 @@ class Mirrors:
         _require_rows(values, len(self if slots is None else slots), "slot")
         own = values.copy() if slots is None else _folded(operation, self._checked(slots), values, len(self))
         (received,) = (await exchange.transfer(self._peer, self.cuts, [own])).columns
-        return _folded(operation, self._arrivals.rows, received, len(self._owned))
+        rows = self._arrivals.rows
+        if len(received) != len(rows) or (len(rows) and rows.max() >= len(self._owned)):
+            raise ProgramError("the peers' mirrors do not fit together: all must use those of the same edges or call")
+        return _folded(operation, rows, received, len(self._owned))
 
     async def send(self, slots: np.ndarray, *columns: Any, note: Any = 0) -> Requests:
         """Send rows to the owners of some slots, at a cost that follows the rows. The owners may `reply`.

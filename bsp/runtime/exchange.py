@@ -177,7 +177,7 @@ class _Post(NamedTuple):
     note: Any
 
 
-class _Round(NamedTuple):
+class _Arrived(NamedTuple):
     """The posts to one host. The lists have an item for each of its peers, and within that for each sender."""
 
     starts: list[list[int]]
@@ -191,7 +191,7 @@ class _Round(NamedTuple):
     notes: np.ndarray
 
     @staticmethod
-    def of(payloads: list[Payload]) -> "_Round":
+    def of(payloads: list[Payload]) -> "_Arrived":
         posts = [payload.unencoded or payload.message(1) for payload in payloads]
         cuts, columns, rounds, totals, notes = zip(*posts, strict=True)
         if len(set(map(len, columns))) > 1:
@@ -201,7 +201,7 @@ class _Round(NamedTuple):
         counts.cumsum(axis=1, out=running[:, 1:])
         all_notes.flags.writeable = running.flags.writeable = False
         ends, by_column = table.tolist(), list(zip(*columns, strict=True))
-        return _Round(ends[:-1], ends[1:], counts.tolist(), running, by_column, max(rounds), sum(totals), all_notes)
+        return _Arrived(ends[:-1], ends[1:], counts.tolist(), running, by_column, max(rounds), sum(totals), all_notes)
 
     def pieces(self, place: int) -> list[list[Rows]]:
         """For each column, the rows for the host's peer at this place, from each sender that has any."""
@@ -229,10 +229,10 @@ async def transfer(peer: Participant, cuts: np.ndarray, columns: list[Rows], not
             payload.add(_Post(part.clip(start, stop) - start, rows, own_rounds, total, note), copy=False)
         return payload
 
-    rounds: list[_Round] = []
+    rounds: list[_Arrived] = []
     while not rounds or len(rounds) < rounds[0].rounds:
         posts, size = [post(*host, len(rounds)) for host in hosts], 0 if rounds else int(row_bytes * (total - kept))
-        rounds.append((await peer._post(posts, size)).once(_Round.of))
+        rounds.append((await peer._post(posts, size)).once(_Arrived.of))
     pieces, own_cuts = _in_order_of_sender(rounds, place)
     for at, column in enumerate(columns):
         some = pieces[at] or [column[:0]]
@@ -240,7 +240,7 @@ async def transfer(peer: Participant, cuts: np.ndarray, columns: list[Rows], not
     return Requests(peer, pieces, own_cuts, rounds[0].total, rounds[0].notes)
 
 
-def _in_order_of_sender(rounds: list[_Round], place: int) -> tuple[list[Any], np.ndarray]:
+def _in_order_of_sender(rounds: list[_Arrived], place: int) -> tuple[list[Any], np.ndarray]:
     """The pieces of each column from all rounds, and where each sender's rows begin."""
     if len(rounds) == 1:
         return rounds[0].pieces(place), rounds[0].cuts[place]

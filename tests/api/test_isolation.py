@@ -151,7 +151,7 @@ def test_values_of_the_wrong_length_are_refused(method):
         arguments = (np.ones(9), np.array([0])) if method == "fetch" else (peer.partition.edges, np.ones(9))
         await getattr(peer.partition, method)(*arguments)
 
-    message = f"{method} takes a row for each .* is given 9"
+    message = "a row for each .* there are 9"
     with bsp.read(ROWS, inline=True, partitions=2) as graph, pytest.raises(bsp.ProgramError, match=message):
         graph.run_peers(too_many)
 

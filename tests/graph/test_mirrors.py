@@ -1,6 +1,7 @@
 """Mirrors, requests and pointer jumping, against the same thing done on whole arrays."""
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -106,6 +107,7 @@ def test_a_round_between_hosts_is_bounded(monkeypatch):
         (lambda peer, mirrors: mirrors.reduce(np.zeros(1), "sum", np.array([-1])), "slots must be from 0 to 2"),
         (lambda peer, mirrors: mirrors.send(np.array([3])), "slots must be from 0 to 2"),
         (lambda peer, mirrors: mirrors.send(np.array([0]), np.zeros(2)), "one row for each destination"),
+        (lambda peer, _: replace(peer.partition.edges, arrivals=[]).mirrors(peer).reduce(np.ones(3), "sum"), "not fit"),
         (lambda peer, mirrors: bsp.find_roots(peer, np.array([0, 7, 1]), np.array([1])), "no vertex number 7"),
     ],
 )

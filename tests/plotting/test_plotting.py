@@ -50,7 +50,7 @@ def test_labels_are_counted_and_a_peer_program_has_barriers(chains):
     figure = wcc(chains).plot()
     assert top_of(figure) == [("0", 200), ("200", 60), ("260", 30), ("290", 11)]
     assert binned(*panels(figure, "Distribution")) == 4
-    assert "barriers" in figure.get_suptitle()
+    assert figure.get_suptitle().endswith(("barrier", "barriers"))
 
 
 def test_empty_cells_are_mentioned(chains):

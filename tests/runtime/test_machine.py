@@ -16,6 +16,7 @@ from bsp.algorithms import wcc
 from bsp.graph.budget import memory
 from bsp.runtime import machine
 from tests.graphs import TEN_PAGES
+from tests.hosts import OnHosts
 
 GIB = 1 << 30
 CGROUP_FILES = {
@@ -58,7 +59,7 @@ def host(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("version", CGROUP_FILES)
-def test_a_container_has_its_quota_of_cpus_and_what_is_left_of_its_memory(host, version):
+def test_a_container_has_its_quota_of_cpus_and_what_is_left_of_its_memory(host, version, as_if_large):
     host(CGROUP_FILES[version] | {"meminfo": "MemAvailable:   99000000 kB\n"})
     assert (machine.usable_cpus(), machine.free_memory()) == (3, 2 * GIB)
     with bsp.read([(1, 2)], inline=True) as graph:
@@ -66,13 +67,13 @@ def test_a_container_has_its_quota_of_cpus_and_what_is_left_of_its_memory(host, 
     assert memory.default_budget() == int(0.9 * (2 * GIB + memory.PROCESS_BYTES))
 
 
-def test_a_small_container_on_a_large_host_gets_the_partitions_that_it_has_room_for(host):
+def test_a_small_container_on_a_large_host_gets_the_partitions_that_it_has_room_for(host, as_if_large):
     host({"self/cgroup": "0::/\n", "memory.max": f"{GIB}\n", "meminfo": "MemAvailable:   99000000 kB\n"})
     with bsp.read([(1, 2), (2, 3)], inline=True) as graph:
         assert (graph.partitions, wcc(graph).to_dict()) == (8, {1: 1, 2: 1, 3: 1})
 
 
-def test_on_ray_the_default_partitions_fit_the_budget_too(ray):
+def test_on_ray_the_default_partitions_fit_the_budget_too(ray, as_if_large):
     with bsp.read([(1, 2)], memory=memory.overhead(1, 1, on_ray=True) + (20 << 20)) as graph:
         assert graph.partitions == 1
 
@@ -89,7 +90,7 @@ def test_nodes_with_one_host_name_have_a_budget_each():
         peer._node = f"node {peer.index // 2}"
         return (await memory.Budget.agree(peer, memory.MemoryOptions(GIB))).neighbors
 
-    assert bsp.run_peers(neighbors, peers=3, inline=True) == [[0, 1], [0, 1], [2]]
+    assert bsp.run_peers(neighbors, peers=OnHosts(2, 1), inline=True) == [[0, 1], [0, 1], [2]]
 
 
 def test_on_ray_a_node_is_known_by_its_id(ray):

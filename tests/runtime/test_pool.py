@@ -62,4 +62,4 @@ def test_a_node_that_takes_no_actors_is_avoided(ray, monkeypatch, caplog):
 )
 def test_peers_are_dealt_out_by_the_nodes_cpus_in_few_even_actors(monkeypatch, partitions, threads, bounds):
     monkeypatch.setattr(placement, "_cpus_by_node", lambda: {"large": 16, "small": 4})
-    assert placement.Placement(partitions, threads, 0, lambda memory: 99).layout.bounds == bounds
+    assert placement.Placement(partitions, threads, 0, lambda memory: 99, 99).layout.bounds == bounds

@@ -112,7 +112,7 @@ def test_earlier_results_are_made_again_even_from_those_since_dropped(links, cap
     with bsp.read(links, partitions=2) as graph:
         doubled = wcc(graph)["component"].map(lambda labels: 2 * labels)
         before = doubled.summary()
-        graph.run_peers(doom, "bsp.api.tables.columns.summarised", 1)
+        graph.run_peers(doom, "bsp.api.tables.columns._summarised", 1)
         assert doubled.summary() == before
     assert restarts(caplog) == 1
 

@@ -31,7 +31,7 @@ with bsp.read([(1, 2), (2, 3)], inline=True, interpreted=bool(sys.argv[1:])) as 
 """
 
 
-def test_inline_there_is_a_partition_for_each_cpu_unless_interpreted(interpreted):
+def test_inline_there_is_a_partition_for_each_cpu_unless_interpreted(interpreted, as_if_large):
     with bsp.read([(1, 2)], inline=True, interpreted=interpreted) as graph:
         assert graph.partitions == (1 if interpreted else inline_hosts.cpu_count())
 

@@ -318,8 +318,8 @@ def test_damaged_messages_from_another_host_are_never_written(ray, damage, algor
     async def break_the_link(peer):
         from bsp.runtime.host import HostPeer
 
-        give = HostPeer.give
-        HostPeer.give = lambda host, to, message: give(host, to, damage(*message))
+        give = HostPeer._give
+        HostPeer._give = lambda host, to, message: give(host, to, damage(*message))
 
     with bsp.read([(0, 3), (1, 2), (2, 1), (3, 0)], partitions=2, threads=1) as graph:
         graph.run_peers(break_the_link)

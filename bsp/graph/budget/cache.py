@@ -12,7 +12,7 @@ _clock = itertools.count()
 
 
 @dataclass
-class _Entry:
+class _Cached:
     value: Any
     last_used: int
 
@@ -21,7 +21,7 @@ class Cache:
     """Any thread may evict an entry at any time. That frees it once no run uses it."""
 
     def __init__(self, charge: Callable[[Any], None]) -> None:
-        self._charge, self._entries = charge, dict[Hashable, _Entry]()
+        self._charge, self._entries = charge, dict[Hashable, _Cached]()
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -35,7 +35,7 @@ class Cache:
 
     def put(self, key: Hashable, value: T) -> T:
         self._charge(value)
-        self._entries[key] = _Entry(value, next(_clock))
+        self._entries[key] = _Cached(value, next(_clock))
         return value
 
     def built(self, key: Hashable, build: Callable[[], T]) -> T:

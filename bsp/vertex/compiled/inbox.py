@@ -155,7 +155,7 @@ class HostInbox:
         binned = Binned(slots=slots, messages=messages, cuts=np.array(cuts), pieces=len(pieces), bins=bins)
         for lane in frame.lanes:
             lane.binned = binned
-        self._run_tasks(self._routines.accept_arrivals, bins)
+        self._run_tasks(self._routines.accept, bins)
         binned.slots = binned.messages = None
 
     def _with_one_list(self, deliveries: Sequence[Delivery]) -> Sequence[Delivery]:

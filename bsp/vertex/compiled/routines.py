@@ -71,11 +71,6 @@ class Routines:
         return accepting.accepter(self.compiled)
 
     @cached_property
-    def accept_arrivals(self) -> Routine:
-        is_plain = self.compiled.combiner and not self.compiled.is_ordered
-        return accepting.ascending_combiner(self.compiled) if is_plain else self.accept
-
-    @cached_property
     def drop_worse(self) -> Routine:
         return accepting.dropping_worse(self.compiled)
 

@@ -60,28 +60,6 @@ def _combining(compiled: CompiledProgram) -> Routine:
     return combine_bin
 
 
-def ascending_combiner(compiled: CompiledProgram) -> Routine:
-    """For what another host has sent, whose slots ascend: their word of marks is then read and written only once."""
-    (unit, _, _, fold), example, opened = compiled.operations, compiled.listed, _opening(compiled)
-
-    @Routine
-    def combine_ascending(frame: Frame, number: int, thread: int) -> None:
-        binned, inbox = frame.lanes[thread].binned, frame.inbox
-        slots, messages, values = binned.slots, pointer_like(binned.messages, example), pointer_like(inbox.values, unit)
-        position, end = binned.cuts[number], binned.cuts[number + 1]
-        while position < end:
-            word = slots[position] >> 6
-            marks = inbox.present[word]
-            while position < end and slots[position] >> 6 == word:
-                slot = slots[position]
-                fold(values, slot, marks >> (slot & 63) & 1 != 0, opened(frame, messages[position]))
-                marks, position = marks | 1 << (slot & 63), position + 1
-            inbox.present[word] = marks
-            summarise(inbox.summary, inbox.block_bits, 64 * word)
-
-    return combine_ascending
-
-
 def _improving(compiled: CompiledProgram) -> Routine:
     empty, is_better = compiled.listed, is_better_function(compiled)
 
