@@ -4,32 +4,91 @@
     harmonic  = the sum of 1 / distance (Boldi and Vigna, 2014)
 
 Distances lead to the vertex, so each search from a source adds a term at every vertex that it reaches, and a sample of
-sources estimates all vertices at once (Eppstein and Wang, 2004). Without weights a search takes one bit at each vertex,
-and a vertex learns how many have reached it by counting bits: see `centrality/batch.py`.
+sources estimates all vertices at once (Eppstein and Wang, 2004). Without weights it is a vertex program, in which each
+of 64 searches is one bit (Then and others, 2014). With them it has the distances of `centrality/distances.py`.
 """
 
-import functools
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import bsp
-from bsp.algorithms.centrality.batch import (
-    NONE,
-    CellLayout,
-    Footprint,
-    Lanes,
-    Links,
-    Touched,
-    add_lanes,
-    batch_size,
-    edges_at,
-    far_cell,
-    prefetch_edges,
-)
+from bsp.algorithms.centrality.batch import CellLayout, Footprint, Links, batch_size
 from bsp.algorithms.centrality.distances import find_distances
 from bsp.algorithms.centrality.sources import Sources, check_sampling, choose_sources
+
+SEARCHES = 64
+
+
+class Scoring(NamedTuple):
+    vertices: int
+    sources: int
+    harmonic: bool
+    wasserman_faust: bool
+
+    def column(self, reached: np.ndarray, terms: np.ndarray, is_source: np.ndarray) -> dict[str, Any]:
+        """From how many sources reach each vertex, and the sum of their distances; or, if harmonic, of 1 over each."""
+        scale = (self.vertices - 1) / np.maximum(self.sources - is_source, 1)
+        if self.harmonic:
+            return {"harmonic": terms * scale}
+        others = reached - is_source
+        nearness = np.divide(others, terms, out=np.zeros(len(terms)), where=terms > 0)
+        return {"closeness": nearness * (others * scale / max(self.vertices - 1, 1) if self.wasserman_faust else 1)}
+
+
+def term(count: float, distance: float, harmonic: bool) -> float:
+    return count / distance if harmonic and distance > 0 else count * distance
+
+
+@bsp.kernel
+def bit_counts(masks: np.ndarray) -> np.ndarray:
+    return np.array([np.int64(bsp.count_ones(mask)) for mask in masks])
+
+
+@dataclasses.dataclass(frozen=True)
+class Searches(bsp.VertexProgram):
+    """Breadth-first searches, a batch at a time. Vertex 0 starts the next batch once the last has come to rest."""
+
+    sample: np.ndarray
+    """The sources, unless all vertices are."""
+    scoring: Scoring
+
+    state = bsp.State(seen=np.uint64(0), since=0, reached=0, terms=0.0, is_source=False)
+    """`seen` has the searches of the batch that began in the superstep `since`, and `reached` counts earlier ones."""
+    message = bsp.Or(np.uint64)
+    aggregators = bsp.Aggregators(
+        busy=bsp.Or(bool), started=bsp.Sum(int, persistent=True), since=bsp.Max(int, persistent=True)
+    )
+
+    def compute(self, v: bsp.Vertex, incoming: Any) -> None:
+        if v.state.since != v.aggregated.since:
+            v.state.reached += np.int64(bsp.count_ones(v.state.seen))
+            v.state.since, v.state.seen = v.aggregated.since, 0
+        if new := incoming & ~v.state.seen:
+            v.state.seen |= new
+            if depth := v.superstep - v.aggregated.since:
+                v.state.terms += term(float(bsp.count_ones(new)), float(depth), self.scoring.harmonic)
+            else:
+                v.state.is_source = True
+            v.send_to_neighbors(new)
+            v.aggregate("busy", True)
+        if v.number == 0 and not v.aggregated.busy and v.aggregated.started < self.scoring.sources:
+            self.start_batch(v)
+        elif v.number != 0 or not v.aggregated.busy:
+            v.vote_to_halt()
+
+    def start_batch(self, v: bsp.Vertex) -> None:
+        first = v.aggregated.started
+        for search in range(first, min(first + SEARCHES, self.scoring.sources)):
+            v.send(self.sample[search] if len(self.sample) else search, np.uint64(1) << np.uint64(search - first))
+        v.aggregate("started", SEARCHES)
+        v.aggregate("since", v.superstep + 1)
+        v.aggregate("busy", True)
+
+    def output(self, state: Any) -> dict[str, Any]:
+        return self.scoring.column(state.reached + bit_counts(state.seen), state.terms, state.is_source)
 
 
 @bsp.algorithm(prepare=check_sampling)
@@ -63,105 +122,37 @@ def closeness(
     if weighted:
         graph.require_weights()
     sources = choose_sources(graph, samples, seed, source)
-    searches = batch_size(graph, sources, functools.partial(footprint, weighted=weighted))
-    return graph.compute(scores, sources, searches, weighted, harmonic, wasserman_faust)
+    scoring = Scoring(graph.num_vertices, sources.total, bool(harmonic), bool(wasserman_faust))
+    if weighted:
+        return graph.compute(by_weight, sources, batch_size(graph, sources, footprint), scoring)
+    result = graph.run(
+        Searches(np.empty(0, np.int64) if sources.sample is None else sources.sample, scoring),
+        weighted=False,
+        default_cap=2**62,
+        apply_options=False,
+        done=lambda aggregated: max(aggregated["started"] - SEARCHES, 0) / max(sources.total, 1),
+    )
+    return dataclasses.replace(result, aggregated={})
 
 
-def footprint(edges: bsp.Adjacency, weighted: bool) -> Footprint:
+def footprint(edges: bsp.Adjacency) -> Footprint:
     slots, rows = len(edges.slot_numbers), len(edges.degrees)
-    return Footprint(8 * slots, 8 * slots + 16 * (slots - rows)) if weighted else Footprint(slots / 2, 0)
+    return Footprint(8 * slots, 8 * slots + 16 * (slots - rows))
 
 
-class Sums(NamedTuple):
-    """For each cell, over the sources that reach it."""
-
-    reached: np.ndarray
-    terms: np.ndarray
-    """Their distances; or, if `harmonic`, 1 over each."""
-    harmonic: bool
-
-
-async def scores(
-    peer: bsp.Peer, sources: Sources, searches: int, weighted: bool, harmonic: bool, wasserman_faust: bool
-) -> dict[str, Any]:
-    partition = peer.partition
-    layout = CellLayout(peer, partition.edges, sources, searches)
-    sums = Sums(np.zeros(layout.size), np.zeros(layout.size), harmonic)
-    await (by_weight if weighted else by_levels)(layout, sums)
-    reached, terms = layout.by_vertex(sums.reached), layout.by_vertex(sums.terms)
-    if harmonic:
-        return {"harmonic": terms * sources.scale(partition)}
-    others = reached - sources.here(partition)
-    nearness = np.divide(others, terms, out=np.zeros(partition.size), where=terms > 0)
-    fraction = others * sources.scale(partition) / max(partition.num_vertices - 1, 1)
-    return {"closeness": nearness * fraction if wasserman_faust else nearness}
-
-
-async def by_levels(layout: CellLayout, sums: Sums) -> None:
-    listed = layout.cell_list()
-    seen, found = np.zeros((2, layout.size), np.uint64)
-    touched = Touched(seen)
-    for starts in layout.batches():
-        touched.clear()
-        count, depth = discover(starts, seen, found, listed, 0), 0
-        while True:
-            frontier = np.sort(listed[:count])
-            count = expand(layout.links, frontier, depth, seen, found, listed, sums)
-            exchanged = await layout.to_owners(listed, count, found)
-            touched.add(frontier, exchanged.sent)
-            if not exchanged.anywhere:
-                break
-            count, depth = discover(exchanged.arrived, seen, found, listed, exchanged.remaining), depth + 1
-
-
-async def by_weight(layout: CellLayout, sums: Sums) -> None:
-    distances = np.empty((layout.size, layout.width))
+async def by_weight(peer: bsp.Peer, sources: Sources, searches: int, scoring: Scoring) -> dict[str, Any]:
+    layout = CellLayout(peer, peer.partition.edges, sources, searches)
+    distances, (reached, terms) = np.empty((layout.size, layout.width)), np.zeros((2, layout.size))
     for starts in layout.batches():
         await find_distances(layout, starts, distances)
-        add_distances(layout.links, distances, sums)
-
-
-def add_terms(sums: Sums, cell: Any, count: float, distance: float) -> None:
-    sums.reached[cell] += count
-    if distance > 0:
-        sums.terms[cell] += count / distance if sums.harmonic else count * distance
+        add_distances(layout.links, distances, scoring.harmonic, reached, terms)
+    return scoring.column(layout.by_vertex(reached), layout.by_vertex(terms), sources.here(peer.partition))
 
 
 @bsp.kernel
-def expand(
-    links: Links, cells: np.ndarray, depth: int, seen: np.ndarray, found: np.ndarray, listed: np.ndarray, sums: Sums
-) -> int:
-    """Take the lanes found at `cells` one edge further. Lists the cells at which they find new ones."""
-    links, found, listed, sums = bsp.unowned((links, found, listed, sums))
-    masks, touched, count = np.empty(len(cells), np.uint64), 0, 0
-    for index, cell in enumerate(cells):
-        masks[index], found[cell] = found[cell], NONE
-        add_terms(sums, cell, float(bsp.count_ones(masks[index])), float(depth))
-    for index, cell in enumerate(cells):
-        prefetch_edges(links, cells, index)
-        first, end, word = edges_at(links, cell)
-        for edge in range(first, end):
-            touched = add_lanes(found, far_cell(links, edge, word), masks[index], listed, touched)
-    for cell in listed[:touched]:
-        found[cell] &= ~seen[cell]
-        seen[cell] |= found[cell]
-        listed[count] = cell
-        count += found[cell] != NONE
-    return count
-
-
-@bsp.kernel
-def discover(arrived: Lanes, seen: np.ndarray, found: np.ndarray, listed: np.ndarray, count: int) -> int:
-    for index, cell in enumerate(arrived.cells):
-        count = add_lanes(found, cell, arrived.masks[index] & ~seen[cell], listed, count)
-        seen[cell] |= arrived.masks[index]
-    return count
-
-
-@bsp.kernel
-def add_distances(links: Links, distances: np.ndarray, sums: Sums) -> None:
-    sums = bsp.unowned(sums)
+def add_distances(links: Links, distances: np.ndarray, harmonic: bool, reached: np.ndarray, terms: np.ndarray) -> None:
     for cell in range(links.first_own, links.end_own):
         for distance in distances[cell]:
             if distance < np.inf:
-                add_terms(sums, cell, 1.0, distance)
+                reached[cell] += 1
+                terms[cell] += term(1.0, distance, harmonic)

@@ -18,7 +18,6 @@ from examples.triangles import Triangles
 
 GRAPHS = "web20", "road20", "path16"
 HEADER = "work", "against", "the built-in", "the program", "program / built-in"
-SOURCES = 64
 
 
 class StrongComponents(bsp.VertexProgram):
@@ -64,29 +63,6 @@ class StrongComponents(bsp.VertexProgram):
             yield self.start
 
 
-class Nearness(bsp.VertexProgram):
-    """Harmonic centrality from up to 64 sources, each of which is a bit."""
-
-    state = bsp.State(seen=np.uint64(0), total=0.0)
-    message = bsp.Or(np.uint64)
-
-    def compute(self, v, incoming):
-        if new := incoming & ~v.state.seen if v.superstep else v.state.seen:
-            v.state.seen |= new
-            v.state.total += bsp.count_ones(new) / v.superstep if v.superstep else 0.0
-            v.send_to_neighbors(new)
-        v.vote_to_halt()
-
-
-def nearness(graph, batches):
-    totals = np.zeros(graph.num_vertices)
-    for sources in batches:
-        bits = np.zeros(graph.num_vertices, np.uint64)
-        bits[graph.numbers_of(sources)] = [1 << bit for bit in range(len(sources))]
-        totals += graph.run(Nearness(), start={"seen": bits}, active=sources).to_arrow()["total"].to_numpy()
-    return totals
-
-
 def compare(setup):
     for name in setup.graphs or GRAPHS:
         if name.startswith("path"):
@@ -124,18 +100,18 @@ def _contests(directed):
         lambda: graph.run(Boruvka()).emitted.keep(),
         lambda expected, found: len(expected) == len(found),
     )
+    ends = graph.edges.to_arrow()
+    weights = np.random.default_rng(1).integers(1, 256, len(ends)).astype(float)
+    weighted = bsp.read(ends.append_column("weight", [weights]), undirected=True, inline=True, partitions=2)
+    yield (
+        "spanning-forest, weighted",
+        lambda: algorithms.spanning_forest(weighted),
+        lambda: weighted.run(Boruvka()).emitted.keep(),
+        lambda expected, found: expected["weight"].summary().sum == found["weight"].summary().sum,
+    )
     yield (
         "scc",
         lambda: algorithms.scc(directed),
         lambda: directed.run(StrongComponents(), default_cap=2**40),
         alike,
-    )
-    count = graph.num_vertices if graph.num_vertices <= 1024 else SOURCES  # exact on a small graph
-    sources = graph.ids_of(np.random.default_rng(1).choice(graph.num_vertices, count, replace=False))
-    scale = np.where(np.isin(np.arange(graph.num_vertices), graph.numbers_of(sources)), count - 1, count)
-    yield (
-        "closeness",
-        lambda: algorithms.closeness(directed, harmonic=True, source=sources),
-        lambda: nearness(directed, [sources[at : at + SOURCES] for at in range(0, count, SOURCES)]),
-        lambda expected, found: np.allclose(expected.to_arrow()[1], found * (graph.num_vertices - 1) / scale),
     )

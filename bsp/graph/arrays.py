@@ -94,7 +94,8 @@ def to_numpy(values: pa.Array) -> np.ndarray:
         A read-only array, in which lists of any size stand end to end. What stands in place of a null is arbitrary.
     """
     if pa.types.is_large_list(values.type):
-        return to_numpy(values.flatten())
+        offsets = np.frombuffer(values.buffers()[1] or bytes(8), np.int64)[values.offset :]
+        return to_numpy(values.values)[offsets[0] : offsets[len(values)]]
     if pa.types.is_fixed_size_list(values.type):
         width = values.type.list_size
         items = to_numpy(values.values.slice(values.offset * width, len(values) * width))

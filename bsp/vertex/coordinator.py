@@ -34,17 +34,18 @@ class SuperstepCoordinator:
         max_supersteps: int,
         checkpoints: Checkpoints | None,
         progress: Callable[[Superstep], None] | None,
+        done: Callable[[dict[str, Any]], float] | None,
         replayable: bool,
     ) -> None:
         self._program, self._has_plan = program, has_plan(program)
-        is_steered = self._has_plan or overrides(program, "master")
-        self._steering = Steering(program, steps, num_vertices, bool(checkpoints)) if is_steered else None
+        has_master = self._has_plan or overrides(program, "master")
+        self._steering = Steering(program, steps, num_vertices, bool(checkpoints)) if has_master else None
         self._max_supersteps = max_supersteps
         self._checkpoints = checkpoints
-        self._progress = progress
+        self._progress, self._done = progress, done
         self._combiners = program.aggregators.combiners
-        self._is_steered = bool(self._combiners) or is_steered
-        self._needs_each_barrier = is_steered or is_ordered(program)
+        self._is_steered = bool(self._combiners) or has_master
+        self._needs_each_barrier = has_master or is_ordered(program)
         self._log = CommandLog() if replayable and (self._is_steered or is_ordered(program)) else None
         initial = {name: copy.copy(field.initial) for name, field in program.shared.fields.items()}
         self._first_command = SuperstepCommand(
@@ -123,10 +124,10 @@ class SuperstepCoordinator:
         for step in range(last):
             active, voted, messages, ways, nanoseconds = first.steps[step]
             own = by_time.setdefault(nanoseconds, [nanoseconds / 1e9] * len(reports))
-            aggregated = self._merge(first.contributions[step : step + 1])
+            aggregated, done = self._merge(first.contributions[step : step + 1])
             self._add(
                 Superstep(
-                    superstep + step, active, voted, messages, 0, own[0], own, aggregated, None, names_of_ways(ways)
+                    superstep + step, active, voted, messages, 0, own[0], own, aggregated, done, names_of_ways(ways)
                 )
             )
             seconds -= own[0]
@@ -139,10 +140,10 @@ class SuperstepCoordinator:
                 active, voted, messages = active + counts.active, voted + counts.voted, messages + counts.messages
                 ways, size = ways | counts.ways, size + stats.bytes
             by_peer.append(counts.nanoseconds / 1e9)
-        aggregated = self._merge([own for stats in all_stats for own in stats.contributions[-1:]])
+        aggregated, done = self._merge([own for stats in all_stats for own in stats.contributions[-1:]])
         self._add(
             Superstep(
-                superstep + last, active, voted, messages, size, seconds, by_peer, aggregated, None, names_of_ways(ways)
+                superstep + last, active, voted, messages, size, seconds, by_peer, aggregated, done, names_of_ways(ways)
             )
         )
 
@@ -184,7 +185,8 @@ class SuperstepCoordinator:
             step=step, aggregated=decision.aggregated, shared=decision.shared, wake_all=decision.wake_all
         )
 
-    def _merge(self, contributions: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    def _merge(self, contributions: Sequence[dict[str, Any]]) -> tuple[dict[str, Any], float | None]:
+        """The aggregators, and the fraction of the work that they say is done."""
         aggregated = {}
         for name, combiner in self._combiners.items():
             held = self._carried.setdefault(name, []) if combiner.persistent else []
@@ -193,7 +195,7 @@ class SuperstepCoordinator:
                     with explained("while combining an aggregator", combiner.place):
                         combiner.merge(held, combiner.type.checked(own[name], name))
             aggregated[name] = held[0] if held else combiner.empty
-        return aggregated
+        return aggregated, self._done(aggregated) if self._done else None
 
 
 def _stats_in(reports: list[Any]) -> list[HostStats]:

@@ -61,7 +61,7 @@ class Superstep:
     """In a vertex program a host's threads share its partitions, so each has its host's time."""
     aggregated: dict[str, Any]
     done: float | None = None
-    """The fraction of the run that is finished, if a peer program reports it."""
+    """The fraction of the run that is finished, if the program reports it."""
     delivery: tuple[str, ...] = ()
     """The ways in which any host delivered a vertex program's messages: `push`, `bins`, `pull`, `tiles` or
     `interpreted`."""

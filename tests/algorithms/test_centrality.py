@@ -191,11 +191,20 @@ def test_no_edges(algorithm):
             assert algorithm(graph).to_dict() == dict.fromkeys(vertices, 0)
 
 
-def test_an_exact_run_reports_its_progress(monkeypatch):
+def test_closeness_ignores_the_options_for_vertex_programs(tmp_path):
+    options = {"interpreted": True, "max_supersteps": 1, "checkpoint_dir": tmp_path, "checkpoint_every": 1}
+    with bsp.read([(0, 1), (1, 2), (2, 3)], inline=True, **options) as graph:
+        result = closeness(graph, harmonic=True)
+        assert result.converged and result.to_dict() == close({0: 0, 1: 1, 2: 1.5, 3: 11 / 6})
+        assert not any(tmp_path.iterdir()) and all("interpreted" not in step.delivery for step in result.history)
+
+
+@pytest.mark.parametrize("algorithm", [betweenness, closeness])
+def test_an_exact_run_reports_its_progress(monkeypatch, algorithm):
     monkeypatch.setattr(batch, "CACHED_BYTES", 0)
     steps = []
     with random_multigraph(256, 900, lambda _: 1.0).read(2, weighted=False, progress=steps.append) as graph:
-        betweenness(graph)
+        algorithm(graph)
     assert list(dict.fromkeys(step.done for step in steps)) == [0, 0.25, 0.5, 0.75]
 
 

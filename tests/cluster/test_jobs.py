@@ -22,7 +22,7 @@ PARTS = ["part-00000.tsv", "part-00001.tsv", "part-00002.tsv"]
 def links(cluster):
     """Large enough that messages travel as frames of their own."""
     path = cluster.shared / "links.txt"
-    np.savetxt(path, np.random.default_rng(0).integers(0, 30_000, (150_000, 2)), "%d")
+    np.savetxt(path, np.random.default_rng(0).integers(0, 30_000, (300_000, 2)), "%d")
     return path
 
 

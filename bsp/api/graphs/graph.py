@@ -101,6 +101,8 @@ class Graph:
         interpreted: bool | None = None,
         max_supersteps: int | None = None,
         default_cap: int | None = None,
+        apply_options: bool = True,
+        done: Callable[[dict[str, Any]], float] | None = None,
     ) -> GraphResult:
         """Run a vertex program until it halts, or meets the cap on supersteps.
 
@@ -116,6 +118,10 @@ class Graph:
             max_supersteps: A cap at which the run ends with `converged == False`. One given to `read` comes first.
             default_cap: Without either of those, the run raises `NotConvergedError` after this many supersteps. By
                 default 10,000 or twice the vertex count, whichever is more.
+            apply_options: If false, the `interpreted`, `max_supersteps` and checkpoints of `read` do not apply. That
+                suits a run that is a mere step of an algorithm.
+            done: From a superstep's aggregators, the fraction of the work that is finished. It is that record's `done`,
+                from which the command works out the time left.
 
         Returns:
             A row for each vertex, with the columns of the program's `output`.
@@ -130,9 +136,10 @@ class Graph:
             >>> graph.run(Double(), start={"size": {"a": 5}}, interpreted=True).to_dict()
             {'a': 10, 'b': 2, 'c': 2, 'd': 2}
         """
-        return vertex_runs.run(
-            self, program, start or {}, active, only_visited, weighted, interpreted, max_supersteps, default_cap
+        settings = vertex_runs.RunArguments(
+            start or {}, active, only_visited, weighted, interpreted, max_supersteps, default_cap, apply_options, done
         )
+        return vertex_runs.run(self, program, settings)
 
     def run_peers(self, program: Callable[..., Any], *arguments: Any) -> list[Any]:
         """Run a peer program.

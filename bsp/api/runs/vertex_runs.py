@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 
 from bsp.api.runs import checksums, programs
-from bsp.api.runs.context import require_positive
+from bsp.api.runs.context import RunOptions, require_positive
 from bsp.api.runs.programs import Call
 from bsp.api.runs.runner import Runner
 from bsp.api.tables import emitted
@@ -54,20 +54,26 @@ class LoadedGraph(ResultOwner, Protocol):
     def _call(self, program: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Call, list[DistributedValue]]: ...
 
 
-def run(
-    graph: LoadedGraph,
-    program: VertexProgram,
-    start: Mapping[str, Any],
-    active: Any,
-    only_visited: bool,
-    weighted: bool,
-    interpreted: bool | None,
-    max_supersteps: int | None,
-    default_cap: int | None,
-) -> Result[Any]:
+class RunArguments(NamedTuple):
+    """Those of `Graph.run`."""
+
+    start: Mapping[str, Any]
+    active: Any
+    only_visited: bool
+    weighted: bool
+    interpreted: bool | None
+    max_supersteps: int | None
+    default_cap: int | None
+    apply_options: bool
+    done: Callable[[dict[str, Any]], float] | None
+
+
+def run(graph: LoadedGraph, program: VertexProgram, arguments: RunArguments) -> Result[Any]:
+    start, active, only_visited, weighted, interpreted, max_supersteps, default_cap, apply_options, done = arguments
     validate(program)
-    context = graph._runner.context
-    program, options = as_vertices_see_it(program, graph.numbers_of), context.options
+    context, program = graph._runner.context, as_vertices_see_it(program, graph.numbers_of)
+    options = context.options if apply_options else RunOptions(progress=context.options.progress)
+    checkpoint_dir = context.checkpoint_dir if apply_options else None
     require_positive("max_supersteps", max_supersteps)
     require_positive("default_cap", default_cap)
     given_cap = options.max_supersteps or max_supersteps
@@ -87,14 +93,12 @@ def run(
     sparse: dict[str, Any] = {
         name: columns.pop(name) for name, column in list(columns.items()) if _is_sparse(graph, column)
     }
-    checkpoints = context.checkpoint_dir and Checkpoints(
-        context.checkpoint_dir, options.checkpoint_every, program, mode
-    )
+    checkpoints = checkpoint_dir and Checkpoints(checkpoint_dir, options.checkpoint_every, program, mode)
     coordinator = SuperstepCoordinator(
-        program, usage.steps, graph.num_vertices, cap, checkpoints, options.progress, not graph.inline
+        program, usage.steps, graph.num_vertices, cap, checkpoints, options.progress, done, not graph.inline
     )
     sparse_names = [(field, column.name) for field, column in sparse.items()]
-    settings = RunSettings(program, usage, mode, context.checkpoint_dir, only_visited, has_edges, sparse_names)
+    settings = RunSettings(program, usage, mode, checkpoint_dir, only_visited, has_edges, sparse_names)
     call, tables = graph._call(
         run_to_outcome if has_outcome else run_supersteps,
         (settings, columns, _active(graph, program, active), *(column.result for column in sparse.values())),
