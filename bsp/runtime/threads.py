@@ -111,7 +111,7 @@ class Threads:
         try:
             starts_alone = is_step and self._was_short
             self._wake(round, 1 if starts_alone else most)
-            if not (is_over := round.wait(SHORT_STEP_SECONDS)) and starts_alone:
+            if not (is_over := round.wait(SHORT_STEP_SECONDS * min(len(tasks) / 8, 1))) and starts_alone:
                 self._wake(round, most - 1, busy=1)
             while not is_over and (not round.failures or round.awaits_earlier_row()):
                 is_over = round.wait(None)

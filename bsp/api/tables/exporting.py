@@ -18,7 +18,7 @@ from bsp.runtime.peer import Peer
 
 PIECE_BYTES = 4 << 20
 """About how much of a table is encoded at a time."""
-PIECES_AT_ONCE = 12
+PIECES_AT_ONCE = 8
 """How many the driver gets at a barrier."""
 
 RowProgram = Callable[..., AsyncIterator[pa.RecordBatch]]

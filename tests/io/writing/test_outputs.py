@@ -134,3 +134,11 @@ def test_a_single_value_is_written_as_its_suffix_says(tmp_path):
     for name in "count.parquet", "count.gexf":
         with pytest.raises(bsp.InputError, match="must be text"):
             Outputs(OutputOptions(tmp_path / name)).write_answer(7)
+
+
+def test_each_piece_of_a_list_column_is_encoded_by_itself(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("bsp.api.tables.exporting.PIECE_BYTES", 1)
+    with bsp.read([("a", "=b"), ("c", "d"), ("c", "a")], inline=True) as graph:
+        graph.vertices.with_links().write(tmp_path / "links.csv")
+    assert (tmp_path / "links.csv").read_text().split() == ["id,links", "'=b,", "a,'=b", "c,d,a", "d,"]
+    assert "before 2 cells" in caplog.text
