@@ -58,9 +58,10 @@ async def edges_among_neighbors(peer: bsp.Peer, directed: bool) -> np.ndarray:
 
     # Every few slots make a round, so that each round asks all owners alike.
     rounds = max(await peer.all_gather(wanted_edges // EDGES_IN_FLIGHT + 1)) if peer.count > 1 else 0
+    numbers = edges.slot_numbers.astype(peer.partition.number_type)
     for turn in range(rounds):
         asked = await mirrors.send(slots := wanted[turn::rounds].copy())
-        offsets, targets, bits = rows_of(up, edges.slot_numbers, asked.columns[0])
+        offsets, targets, bits = rows_of(up, numbers, asked.columns[0])
         targets, bits = await asked.reply(bsp.to_arrow(targets, offsets=offsets), bsp.to_arrow(bits, offsets=offsets))
         rows = bsp.to_numpy(targets.offsets), edges.slots_of(bsp.to_numpy(targets)), bsp.to_numpy(bits)
         count_closed_wedges(up, directed, marks, totals, slots, *rows)
@@ -112,7 +113,7 @@ def rows_of(up: Upward, numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarr
     offsets = np.zeros(len(rows) + 1, np.int64)
     for at, row in enumerate(rows):
         offsets[at + 1] = offsets[at] + up.offsets[row + 1] - up.offsets[row]
-    targets, bits = np.empty(offsets[-1], np.int64), np.empty(offsets[-1], np.uint8)
+    targets, bits = np.empty(offsets[-1], numbers.dtype), np.empty(offsets[-1], np.uint8)
     for at, row in enumerate(rows):
         for place, edge in enumerate(bsp.edges_at(up.offsets, row)):
             targets[offsets[at] + place], bits[offsets[at] + place] = numbers[up.slots[edge]], up.bits[edge]

@@ -19,7 +19,9 @@ from bsp.algorithms.walking.choices import Choices, choices_of
 from bsp.algorithms.walking.steps import GROUP, PLACE, PREVIOUS, STEP, WALK, Rules, advance, new_walkers
 
 VISITS_IN_BATCH = 1 << 21
-"""About how many a peer writes at a time, if ids take 8 bytes. A walk is never split."""
+"""About how many a peer makes at a time. A walk is never split."""
+TEXT_BYTES_AT_ONCE = 4 << 20
+"""A batch gets its ids in pieces of about this size, if they are text."""
 VISITS_IN_LOG = 1 << 19
 GREATEST_BIAS = 1000
 
@@ -76,23 +78,26 @@ def walks(
 async def walk_batches(
     peer: bsp.Peer, rules: Rules, count: int, visits_in_batch: int, weighted: bool
 ) -> AsyncIterator[dict[str, Any]]:
-    """Each peer starts and writes an equal share of a batch's walks, in order of peer."""
+    """A batch's walks are dealt to the peers in blocks, so that those which all peers yield together follow in order."""
     partition, vertices = peer.partition, peer.partition.num_vertices
     yield as_rows(partition.ids[:0], np.zeros(1, np.int64))
     kind = partition.number_type if visits_in_batch * peer.count < 2**31 else "int64"
     choices, stride = await partition.derived(choices_of, weighted), scattering_stride(vertices)
-    id_bytes = await peer.total(partition.ids.nbytes) // max(vertices, 1)
-    visits_in_batch = max(visits_in_batch * 8 // max(id_bytes, 8), 1)
+    is_text = pa.types.is_large_string(partition.ids.type)
+    id_bytes = await peer.total(partition.ids.nbytes) / max(vertices, 1) if is_text else 0
+    pieces = int(id_bytes * min(visits_in_batch, count * (rules.length + 1) / peer.count) // TEXT_BYTES_AT_ONCE) + 1
     first, share = 0, max(visits_in_batch // (rules.length + 1), 1)
     while first < count:
         size = min(count - first, share * peer.count)
-        bounds = np.array([size * index // peer.count for index in range(peer.count + 1)])
-        own = np.arange(*bounds[peer.index : peer.index + 2])
-        starts = ((first + int(bounds[peer.index])) * stride % vertices + np.arange(len(own)) * stride) % vertices
-        walkers = new_walkers(rules, own, starts, kind)
-        offsets, numbers = await walk(peer, choices, rules._replace(first_walk=first), walkers, bounds)
+        blocks = np.arange(pieces * peer.count + 1) * size // (pieces * peer.count)
+        starts, stops = blocks[peer.index : -1 : peer.count], blocks[peer.index + 1 :: peer.count]
+        own = bsp.ranges(starts, stops - starts)
+        walkers = new_walkers(rules, own, (first * stride % vertices + own * stride) % vertices, kind)
+        offsets, numbers = await walk(peer, choices, rules._replace(first_walk=first), walkers, blocks)
         peer.report_progress((first + size) / count)
-        yield as_rows(await partition.ids_of(numbers), offsets)
+        for start, stop in zip(starts, stops, strict=True):
+            ids = await partition.ids_of(numbers[offsets[start] : offsets[stop]])
+            yield as_rows(ids, offsets[start : stop + 1] - offsets[start])
         # Where walks end early, more of them fit.
         first, share = first + size, max(min(visits_in_batch * size // await peer.total(len(numbers)), 8 * share), 1)
 
@@ -103,10 +108,10 @@ def scattering_stride(count: int) -> int:
 
 
 async def walk(
-    peer: bsp.Peer, choices: Choices, rules: Rules, walkers: np.ndarray, bounds: np.ndarray
+    peer: bsp.Peer, choices: Choices, rules: Rules, walkers: np.ndarray, blocks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Take walkers to their ends. Peer p gets the walks `bounds[p]:bounds[p + 1]`, as offsets and vertices."""
-    partition, count, logs, has_moved = peer.partition, len(walkers), [], False
+    """Take walkers to their ends. Returns offsets for all the batch's walks, and the vertices of this peer's."""
+    partition, logs, has_moved = peer.partition, [], False
     while True:
         room = min(len(walkers) * (rules.length + 1), VISITS_IN_LOG) + GROUP
         visits = partition.empty((room, PREVIOUS), walkers.dtype, "a batch of walks")
@@ -121,13 +126,13 @@ async def walk(
             break
     if has_moved:
         visits, logs = np.concatenate(logs), []
-        logs = await peer.exchange(bounds.searchsorted(visits[:, WALK], "right") - 1, visits)
-    offsets = np.zeros(count + 1, np.int64)
+        logs = await peer.exchange((blocks.searchsorted(visits[:, WALK], "right") - 1) % peer.count, visits)
+    offsets = np.zeros(blocks[-1] + 1, np.int64)
     for visits in logs:
-        count_visits(visits, bounds[peer.index], offsets[1:])
+        count_visits(visits, offsets[1:])
     numbers = partition.empty(np.cumsum(offsets, out=offsets)[-1], walkers.dtype, "a batch of walks")
     for visits in logs:
-        place_visits(visits, bounds[peer.index], offsets, numbers)
+        place_visits(visits, offsets, numbers)
     return offsets, numbers
 
 
@@ -136,12 +141,12 @@ def as_rows(ids: Any, offsets: np.ndarray) -> dict[str, Any]:
 
 
 @bsp.kernel
-def count_visits(visits: np.ndarray, first_walk: int, counts: np.ndarray) -> None:
+def count_visits(visits: np.ndarray, counts: np.ndarray) -> None:
     for at in range(len(visits)):
-        counts[np.uint64(visits[at, WALK] - first_walk)] += 1
+        counts[np.uint64(visits[at, WALK])] += 1
 
 
 @bsp.kernel
-def place_visits(visits: np.ndarray, first_walk: int, offsets: np.ndarray, numbers: np.ndarray) -> None:
+def place_visits(visits: np.ndarray, offsets: np.ndarray, numbers: np.ndarray) -> None:
     for at in range(len(visits)):
-        numbers[np.uint64(offsets[np.uint64(visits[at, WALK] - first_walk)] + visits[at, STEP])] = visits[at, PLACE]
+        numbers[np.uint64(offsets[np.uint64(visits[at, WALK])] + visits[at, STEP])] = visits[at, PLACE]

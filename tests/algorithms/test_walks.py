@@ -42,6 +42,7 @@ def test_walks_follow_edges_and_are_the_same_on_any_partitions_and_batches(graph
         loaded = graph._replace(edges=edges).read(partitions, undirected=undirected)
         with pytest.MonkeyPatch.context() as patch, loaded:
             patch.setattr(walks_module, "VISITS_IN_BATCH", visits)
+            patch.setattr(walks_module, "TEXT_BYTES_AT_ONCE", 80)
             tables.append(listed(loaded, length=length, per_vertex=2, p=bias[0], q=bias[1], weighted=weighted))
     assert tables == [tables[0]] * 3
     starts, count = [walk[0] for walk in tables[0]], len(graph.vertices)

@@ -153,7 +153,7 @@ JOBS = {
     "triangles": command("triangles"),
     "walks": command("walks", "--length 20"),
     "wcc": command("wcc"),
-    "walks on addresses": command("walks", "--length 20", "addresses", "-o rows.tsv"),
+    "walks on addresses": command("walks", "--length 40", "addresses", "-o rows.tsv"),
     "links to addresses": call("addresses", "graph.vertices.with_links().write('rows.tsv')"),
     "unique texts": call("notes", "", "edge_columns=['note']"),
     "value counts": call("addresses", "graph.edges['target'].value_counts()"),

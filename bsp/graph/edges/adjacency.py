@@ -153,8 +153,9 @@ class Adjacency:
         Returns:
             Shape `(n,)`, with -1 for a vertex that has no slot here.
         """
+        numbers = np.ascontiguousarray(numbers, np.int32 if getattr(numbers, "dtype", None) == np.int32 else np.int64)
         slots = np.empty(len(numbers), np.int32)
-        _look_up(self.slot_numbers, *self.derived(_own_directory), np.ascontiguousarray(numbers, np.int64), slots)
+        _look_up(self.slot_numbers, *self.derived(_own_directory), read_only(numbers), slots)
         return slots
 
     def edges_of(self, indices: np.ndarray) -> np.ndarray:
