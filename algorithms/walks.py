@@ -78,7 +78,7 @@ def walks(
 async def walk_batches(
     peer: bsp.Peer, rules: Rules, count: int, visits_in_batch: int, weighted: bool
 ) -> AsyncIterator[dict[str, Any]]:
-    """A batch's walks are dealt to the peers in blocks, so that those which all peers yield together follow in order."""
+    """A batch's walks are dealt to the peers in blocks, so that those which all yield together are in order."""
     partition, vertices = peer.partition, peer.partition.num_vertices
     yield as_rows(partition.ids[:0], np.zeros(1, np.int64))
     kind = partition.number_type if visits_in_batch * peer.count < 2**31 else "int64"

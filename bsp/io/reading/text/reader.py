@@ -21,7 +21,7 @@ from bsp.io.reading.text.rows import Table, TextRows
 from bsp.io.reading.text.sample import HEAD_LINES, Sample, take_sample
 from bsp.io.reading.text.words import PADDING
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 2 << 20
 
 _REQUEST_BYTES, _SEARCH_BYTES, _VERTICES_PER_BATCH, _MAX_QUOTES_PASSED = 16 << 20, 1 << 16, 1 << 21, 8
 _LINE_END = re.compile(rb"[\r\n]")

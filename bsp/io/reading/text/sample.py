@@ -17,6 +17,7 @@ HEAD_LINES = 32
 QUOTED = r'"(?:[^"]|"")*+"'
 
 _MAX_LINE_BYTES = 1 << 16
+_FILLERS = f'{BLANK_CHARACTERS},;"'
 _LINE = re.compile(rb"[^\r\n]+")
 _LINE_WITH_QUOTES = re.compile(rb'(?:[^\r\n"]++|(?<![^\t,; \r\n\xbf\xa0])%b(?![^\t,; \r\n\xc2])|")++' % QUOTED.encode())
 _COMMENT = re.compile(rb"[#%]([#%\s]|\xc2\xa0|$)")
@@ -93,17 +94,19 @@ def take_sample(file: InputFile, options: Options, count: int = SAMPLE_LINES, st
 def _lines(file: InputFile, offset: int, data: bytes, size: int, count: int, options: Options) -> list[Line]:
     lines = []
     start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
+    has_comments = options.comments != "never" and (b"#" in data or b"%" in data)
+    has_quotes = options.quotes != "never" and b'"' in data
     while count and (found := _LINE.search(data, start, size)):
         start, end = found.span()
-        is_comment = options.comments != "never" and bool(_COMMENT.match(found[0]))
-        if b'"' in found[0] and not is_comment and options.quotes != "never":
+        is_comment = has_comments and bool(_COMMENT.match(found[0]))
+        if has_quotes and b'"' in found[0] and not is_comment:
             end = next(_LINE_WITH_QUOTES.finditer(data, start, size)).end()
-        kept = min(end, start + _MAX_LINE_BYTES)
+        is_whole = end - start <= _MAX_LINE_BYTES
         try:
-            text, _ = codecs.utf_8_decode(data[start:kept], "strict", kept == end)
+            text, _ = codecs.utf_8_decode(data[start : end if is_whole else start + _MAX_LINE_BYTES], None, is_whole)
         except UnicodeDecodeError:
             raise file.error(NOT_UTF8, offset + start) from None
-        if text.strip(f'{BLANK_CHARACTERS},;"'):
+        if text.strip(_FILLERS):
             lines.append(Line(start, end, text, is_comment))
             count -= not is_comment
         start = end
