@@ -64,7 +64,7 @@ async def finish_on_one_host(host: bsp.HostPartition, mirrors: bsp.Mirrors, peel
     places[host.first_mirror :] = await mirrors.broadcast(places[: host.size])
     offsets = np.append(0, np.cumsum(peeling.counts[remaining]))
     neighbors = among(host.offsets, host.slots, remaining, places, np.empty(offsets[-1] + 1, np.uint32))
-    gathered = await host.peer.request(np.zeros(len(remaining), int), bsp.to_arrow(neighbors, offsets=offsets))
+    gathered = await host.peer.request(np.zeros(len(remaining), int), bsp.to_lists(neighbors, offsets))
     (rows,) = gathered.columns
     rest = Peeling(host, bsp.to_numpy(rows.offsets), bsp.to_numpy(rows), len(rows))
     (peeling.cores[remaining],) = await gathered.reply(rest.finish())

@@ -62,7 +62,7 @@ async def edges_among_neighbors(peer: bsp.Peer, directed: bool) -> np.ndarray:
     for turn in range(rounds):
         asked = await mirrors.send(slots := wanted[turn::rounds].copy())
         offsets, targets, bits = rows_of(up, numbers, asked.columns[0])
-        targets, bits = await asked.reply(bsp.to_arrow(targets, offsets=offsets), bsp.to_arrow(bits, offsets=offsets))
+        targets, bits = await asked.reply(bsp.to_lists(targets, offsets), bsp.to_lists(bits, offsets))
         rows = bsp.to_numpy(targets.offsets), edges.slots_of(bsp.to_numpy(targets)), bsp.to_numpy(bits)
         count_closed_wedges(up, directed, marks, totals, slots, *rows)
     return await mirrors.reduce(totals, "sum")

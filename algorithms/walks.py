@@ -80,7 +80,7 @@ async def walk_batches(
 ) -> AsyncIterator[dict[str, Any]]:
     """A batch's walks are dealt to the peers in blocks, so that those which all yield together are in order."""
     partition, vertices = peer.partition, peer.partition.num_vertices
-    yield as_rows(partition.ids[:0], np.zeros(1, np.int64))
+    yield {"walk": bsp.to_lists(partition.ids[:0], np.zeros(1, np.int64))}
     kind = partition.number_type if visits_in_batch * peer.count < 2**31 else "int64"
     choices, stride = await partition.derived(choices_of, weighted), scattering_stride(vertices)
     is_text = pa.types.is_large_string(partition.ids.type)
@@ -97,7 +97,7 @@ async def walk_batches(
         peer.report_progress((first + size) / count)
         for start, stop in zip(starts, stops, strict=True):
             ids = await partition.ids_of(numbers[offsets[start] : offsets[stop]])
-            yield as_rows(ids, offsets[start : stop + 1] - offsets[start])
+            yield {"walk": bsp.to_lists(ids, offsets[start : stop + 1] - offsets[start])}
         # Where walks end early, more of them fit.
         first, share = first + size, max(min(visits_in_batch * size // await peer.total(len(numbers)), 8 * share), 1)
 
@@ -134,10 +134,6 @@ async def walk(
     for visits in logs:
         place_visits(visits, offsets, numbers)
     return offsets, numbers
-
-
-def as_rows(ids: Any, offsets: np.ndarray) -> dict[str, Any]:
-    return {"walk": pa.LargeListArray.from_arrays(bsp.to_arrow(offsets), ids)}
 
 
 @bsp.kernel

@@ -5,8 +5,8 @@ import statistics
 from benchmarks import graphs, measure
 
 GRAPHS = "web20", "kron20"
-KINDS = "uniform", "weighted", "node2vec", "igraph"
-HEADER = "graph", "uniform", "weighted", "node2vec, p = 2 and q = 0.5", "igraph, uniform"
+KINDS = "uniform", "weighted", "node2vec", "igraph", "undirected", "undirected inline", "ensmallen"
+HEADER = "graph", "uniform", "weighted", "node2vec, p = 2 and q = 0.5", "igraph, uniform", *KINDS[4:]
 
 
 def compare(setup):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bsp.api.graphs.opening import read, run_peers
     from bsp.api.tables.result import Column
     from bsp.errors import BspError, InputError, NotConvergedError, ProgramError
-    from bsp.graph.arrays import distinct, ranges, to_arrow, to_numpy
+    from bsp.graph.arrays import distinct, ranges, to_arrow, to_lists, to_numpy
     from bsp.graph.edges.adjacency import Adjacency
     from bsp.graph.edges.rows import edges_at
     from bsp.graph.host_partition import HostPartition
@@ -47,7 +47,7 @@ _HOMES = {
     "api.tables.result": ["Column", "Result"],
     "errors": ["BspError", "InputError", "NotConvergedError", "ProgramError"],
     "graph.edges.adjacency": ["Adjacency"],
-    "graph.arrays": ["distinct", "ranges", "to_arrow", "to_numpy"],
+    "graph.arrays": ["distinct", "ranges", "to_arrow", "to_lists", "to_numpy"],
     "graph.edges.rows": ["edges_at"],
     "graph.host_partition": ["HostPartition"],
     "graph.mirrors": ["Mirrors", "find_roots"],
@@ -70,7 +70,7 @@ __all__ = [
     "Halting", "HostPartition", "InputError", "Master", "Max", "Messages", "Min", "Mirrors", "NotConvergedError", "Or",
     "Partition", "Peer", "ProgramError", "Requests", "Result", "Rows", "Shared", "State", "Sum", "Vertex", "VertexId",
     "VertexProgram", "algorithm", "atomic_add", "compare_and_swap", "connect", "count_ones", "distinct", "edges_at",
-    "find_roots", "kernel", "prefetch", "ranges", "read", "run_peers", "sends", "to_arrow", "to_numpy",
+    "find_roots", "kernel", "prefetch", "ranges", "read", "run_peers", "sends", "to_arrow", "to_lists", "to_numpy",
     "trailing_zeros", "uniform", "unowned",
 ]  # fmt: skip
 

@@ -19,7 +19,7 @@ SECTIONS = {
     "Vertex programs": "VertexProgram State Shared Aggregators Rows sends Halting Vertex Master VertexId NO_VERTEX",
     "Combiners": "Sum Min Max And Or First Combine Messages",
     "Peer programs": "Peer Requests Partition Adjacency Mirrors find_roots HostPartition",
-    "Arrays": "to_arrow to_numpy distinct ranges",
+    "Arrays": "to_arrow to_lists to_numpy distinct ranges",
     "Kernels": "kernel edges_at uniform unowned prefetch trailing_zeros count_ones atomic_add compare_and_swap",
     "Algorithms": " ".join(["algorithm", *(f"algorithms.{name}" for name in algorithms.__all__)]),
     "Errors": "BspError InputError ProgramError NotConvergedError",

@@ -137,7 +137,7 @@ class CellLayout:
         remaining, cells = take_others(self.links, listed[:count])
         cells.sort()
         sent, slots, words, values, ends = pack(self.links, cells, masks, table)
-        lists = [] if table is None else [bsp.to_arrow(values, offsets=ends)]
+        lists = [] if table is None else [bsp.to_lists(values, ends)]
         requests = await self._mirrors.send(slots, words, sent, *lists, note=(count, note))
         (rows, words, arrived, *lists), requests.columns = requests.columns, []
         values, (counts, notes) = bsp.to_numpy(lists[0]) if lists else values, requests.notes.T

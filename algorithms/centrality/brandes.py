@@ -141,7 +141,7 @@ async def share_paths(
     for number, (frontier, sent, arrived, requests) in reversed(list(enumerate(waves))):
         if requests.total:
             shares, ends = shares_of(arrived, paths)
-            (answers,) = await requests.reply(bsp.to_arrow(shares, offsets=ends))
+            (answers,) = await requests.reply(bsp.to_lists(shares, ends))
             set_shares(sent, bsp.to_numpy(answers), paths)
         # A dependency counts the paths that go on from a vertex. For a source, those are the ones that it is an end of.
         counted, ends = endpoints or number > 0, endpoints and number > 0

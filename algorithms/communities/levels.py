@@ -135,7 +135,7 @@ async def contracted(level: Level, labels: np.ndarray, fits: int) -> tuple[Level
     strengths = np.bincount(members, level.strengths, len(groups))
     rows = np.flatnonzero(strengths != 0)  # the others have no edges
     starts, heads = np.append(offsets[rows], offsets[-1]), numbers[rows]
-    lists = [bsp.to_arrow(values[: offsets[-1]], offsets=starts) for values in (targets, weights)]
+    lists = [bsp.to_lists(values[: offsets[-1]], starts) for values in (targets, weights)]
     owners = bounds.searchsorted(heads, "right") - 1
     heads, strengths, *lists = await peer.exchange(owners, heads, strengths[rows], *lists)
     fragments = [Fragment(heads, bsp.to_numpy(lists[0].offsets), *map(bsp.to_numpy, lists))]

@@ -135,7 +135,7 @@ class Search:
         """Also queues what arrives. The words go by hops, so that each number of hops makes one batch."""
         receivers, hops = (np.array([batch[field] for batch in outgoing], np.int64) for field in range(2))
         words = np.concatenate([hops[:0], *(batch.words for batch in outgoing)])
-        lists = bsp.to_arrow(words, offsets=np.cumsum([0, *(len(batch.words) for batch in outgoing)]))
+        lists = bsp.to_lists(words, np.cumsum([0, *(len(batch.words) for batch in outgoing)]))
         received = await self._peer.request(receivers, hops, lists, note=note)
         hops, lists = received.columns
         for count in np.unique(hops).tolist():

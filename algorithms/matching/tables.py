@@ -70,10 +70,10 @@ async def fetch(peer: bsp.Peer, table: PairTable, wanted: np.ndarray) -> Fetched
     asked = await peer.request(peer.partition.owner(distinct >> 32), distinct)
     starts = table.pairs.searchsorted(asked.columns[0])
     counts = table.pairs.searchsorted(asked.columns[0], "right") - starts
-    rows, offsets = bsp.ranges(starts, counts), bsp.to_arrow(np.append(0, counts.cumsum()))
+    rows, offsets = bsp.ranges(starts, counts), np.append(0, counts.cumsum())
     # Every peer has the dictionary of an edge column, so only the codes travel.
     values = [take(getattr(column, "indices", column), rows) for column in table.columns.values()]
-    counts, *answers = await asked.reply(counts, *(pa.LargeListArray.from_arrays(offsets, some) for some in values))
+    counts, *answers = await asked.reply(counts, *(bsp.to_lists(some, offsets) for some in values))
     columns = {
         name: own.dictionary.take(lists.flatten()) if pa.types.is_dictionary(own.type) else lists.flatten()
         for (name, own), lists in zip(table.columns.items(), answers, strict=True)

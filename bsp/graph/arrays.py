@@ -15,26 +15,38 @@ from bsp.jit import kernel
 from bsp.jit.primitives import borrow
 
 
-def to_arrow(values: np.ndarray, present: np.ndarray | None = None, offsets: np.ndarray | None = None) -> pa.Array:
+# A checkpoint is named by all the code that its program reaches, and many reach this. Its code must stay as it is.
+def to_arrow(values: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
     """Wrap a NumPy array for Arrow, without the time that `pyarrow.array` takes to import pandas.
 
     Args:
         values: Numbers or bools. Further dimensions become fixed-size lists.
         present: A bool for each row, which is false where it is to be null.
-        offsets: If given, row i is the list `values[offsets[i]:offsets[i + 1]]`.
 
     Returns:
         An array that shares the memory of `values` where it can.
     """
     validity = _validity(present)
-    if offsets is not None:
-        items, buffers = to_arrow(values), [validity, _buffer(offsets.astype(np.int64, copy=False))]
-        return pa.Array.from_buffers(pa.large_list(items.type), len(offsets) - 1, buffers, children=[items])
     if values.ndim > 1:
         items = to_arrow(values.reshape(values.shape[0] * values.shape[1], *values.shape[2:]))
         return pa.Array.from_buffers(pa.list_(items.type, values.shape[1]), len(values), [validity], children=[items])
     data = np.packbits(values, bitorder="little") if values.dtype == bool else values
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, _buffer(data)])
+
+
+def to_lists(values: Any, offsets: np.ndarray) -> pa.Array:
+    """Make a column with a list in each row, so that rows of any length can be exchanged or put in a result.
+
+    Args:
+        values: The items of all the lists, end to end, in NumPy or Arrow.
+        offsets: Row i is `values[offsets[i]:offsets[i + 1]]`.
+
+    Returns:
+        An Arrow array that shares their memory. `to_numpy` of it, and of its `offsets`, gives them back.
+    """
+    items = to_arrow(values) if isinstance(values, np.ndarray) else values
+    buffers = [None, _buffer(offsets.astype(np.int64, copy=False))]
+    return pa.Array.from_buffers(pa.large_list(items.type), len(offsets) - 1, buffers, children=[items])
 
 
 def to_strings(offsets: np.ndarray, data: np.ndarray, present: np.ndarray | None = None) -> pa.Array:

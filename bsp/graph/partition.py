@@ -255,7 +255,7 @@ class Partition:
         else:
             self.require_numbers(wanted)
             out = self.empty(len(wanted), np.int64, "the vertices' ids")
-            ids = arrays.to_arrow(np.add(wanted, first_id, out=out, casting="unsafe"))
+            ids = arrays.to_arrow(np.add(wanted, first_id, out=out, dtype=np.int64, casting="unsafe"))
         return ids if present is None else arrays.scattered(ids, present)
 
     async def numbers_of(self, ids: "Ids | Sequence[int | str]") -> np.ndarray:

@@ -159,6 +159,7 @@ def joined(pieces: Sequence[Rows]) -> Rows:
 
 async def request(peer: Participant, destinations: np.ndarray, columns: Sequence[Rows], note: Any) -> Requests:
     grouping = Grouping(destinations, peer.count)
+    columns = [column if hasattr(column, "buffers") else np.asarray(column) for column in columns]
     rows = [grouping.sorted(unchanging(column) if grouping.is_sorted else column) for column in columns]
     requests = await transfer(peer, grouping.cuts, rows, note)
     requests._grouping = grouping

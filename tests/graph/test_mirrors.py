@@ -163,6 +163,17 @@ def test_a_peers_python_does_not_grow_with_the_number_of_peers():
     assert 100 < calls_for_each_peer(200) <= calls_for_each_peer(4)
 
 
+@pytest.mark.parametrize("ids", [[-3, -2, -1, 0], [2**62 + at for at in range(4)], [1, 2, 4, 5], [1, 2, 3, 5]])
+@pytest.mark.parametrize("partitions", [1, 2, 7])
+def test_ids_with_and_without_gaps(ids, partitions):
+    async def program(peer):
+        unsigned, signed = np.array([3, 0], np.uint64), np.array([1, bsp.NO_VERTEX, 2], np.int32)
+        return [(await peer.partition.ids_of(numbers)).to_pylist() for numbers in (unsigned, signed)]
+
+    with bsp.read([(ids[0], ids[1]), (ids[2], ids[3])], inline=True, partitions=partitions) as graph:
+        assert graph.run_peers(program) == [[[ids[3], ids[0]], [ids[1], None, ids[2]]]] * partitions
+
+
 def test_hundreds_of_partitions():
     with bsp.read([(1, 2), (3, 4), (4, 5), (6, 2)], inline=True, partitions=400) as graph:
         assert wcc(graph).to_dict() == {1: 1, 2: 1, 3: 3, 4: 3, 5: 3, 6: 1}

@@ -30,11 +30,13 @@ class Plain(bsp.VertexProgram):
     shared = bsp.Shared(phase=0)
     halting = bsp.Halting.UNANIMOUS
     def compute(self, v, incoming): v.state.parent = other(helper(bsp.NO_VERTEX))
+class WithHelpers(Plain):
+    def output(self, state): return {"rank": bsp.to_arrow(state.rank), "draw": bsp.uniform(1, 2, 3, 4)}
 def with_message(combiner):
     return type("Program", (Plain,), {"message": combiner, "aggregators": bsp.Aggregators(
         total=bsp.Sum(float, persistent=True), best=bsp.Combine(Pair, lambda a, b: a, Pair(1, 2)))})()
 """
-# As release 0.1.0 computed them.
+# As release 0.1.0 computed them; the last, as 0.2.0 did.
 DIGESTS = {
     "Plain()": "e42200efcb3bb1c6208dc95d",
     "with_message(bsp.Messages(int))": "9ea78c1755f980ae85887c95",
@@ -48,6 +50,7 @@ DIGESTS = {
     "with_message(bsp.And(Pair))": "46adb60250f41757ea833b73",
     "with_message(bsp.Or(np.uint64))": "1d3be383165b7fd4be949d32",
     "with_message(bsp.Or(Pair))": "d2f4a44d7031ce519597421e",
+    "WithHelpers()": "",
 }
 
 

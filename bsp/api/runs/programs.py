@@ -273,4 +273,4 @@ async def with_links(peer: GraphPeer, columns: dict[str, pa.Array]) -> dict[str,
     links = peer.partition._spread(
         await peer.partition.per_slot(edges, peer.partition.ids), edges.slots, "the lists of links"
     )
-    return {**columns, "links": pa.LargeListArray.from_arrays(arrays.to_arrow(edges.offsets), links)}
+    return {**columns, "links": arrays.to_lists(links, edges.offsets)}

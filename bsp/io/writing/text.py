@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bsp.graph.arrays import from_texts, is_text, text_bytes, text_scalar, to_arrow, to_numpy
+from bsp.graph.arrays import from_texts, is_text, text_bytes, text_scalar, to_lists, to_numpy
 from bsp.io.writing.objects import OBJECTS, as_objects
 
 # Only what the reader would trim or skip, since it refuses quotes in TSV that it sees no need for.
@@ -50,8 +50,7 @@ class TextEncoder:
         if pa.types.is_large_list(column.type):  # links: each takes a cell of its own
             links, offsets = column.flatten(), to_numpy(column.offsets)  # `values` has those of the unsliced column
             cells = self._escaped(links, also=",") if is_text(links.type) else links.cast(pa.large_string())
-            lists = pa.LargeListArray.from_arrays(to_arrow(offsets - offsets[0]), cells)
-            return pc.binary_join(lists, text_scalar(self._dialect.separator))
+            return pc.binary_join(to_lists(cells, offsets - offsets[0]), text_scalar(self._dialect.separator))
         texts = as_texts(column)
         return texts if pa.types.is_primitive(column.type) else self._escaped(texts)
 
