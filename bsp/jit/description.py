@@ -14,6 +14,9 @@ from bsp.jit.dependencies import Dependencies, is_builtin, names_in
 
 _RELEASED_MODULES = {
     "bsp.api.conditions.condition": "bsp.api.conditions",
+    "bsp.api.graphs.graph": "bsp.api.graph",
+    "bsp.api.tables.result": "bsp.api.result",
+    "bsp.graph.edges.adjacency": "bsp.graph.adjacency",
     "bsp.jit.kernels": "bsp.jit.declarations",
     "bsp.vertex.fields": "bsp.vertex.program",
 }

@@ -10,7 +10,9 @@ from types import FunctionType
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from bsp.graph import arrays
 from bsp.jit import kernel
 from bsp.jit.description import ANNOTATE, Description, UndescribableError, package_of
 from bsp.runtime import codec
@@ -77,8 +79,13 @@ class _Operation:
         self.code_digest, self.closure = bytes.fromhex(code_digest), list(closure)
 
 
+# Never called. Format 1 knows the part of `bsp.to_arrow` that has this name by this code.
+def _buffer(values: np.ndarray) -> pa.Buffer:
+    return pa.py_buffer(np.ascontiguousarray(values))
+
+
 class _ProgramDescription(Description):
-    """Describes combiners as format 1 does, however they are implemented."""
+    """Describes combiners and `bsp.to_arrow` as format 1 does, however they are implemented."""
 
     def _recipe(self, value: Any) -> list[Any]:
         if not isinstance(value, Messages):
@@ -96,7 +103,7 @@ class _ProgramDescription(Description):
 
     def _visit(self, value: Any, names: tuple[str, ...]) -> None:
         if not isinstance(value, _Operation):
-            return super()._visit(value, names)
+            return super()._visit(_buffer if value is arrays._buffer else value, names)
         self._visit_class(FunctionType)
         self._note(FunctionType.__name__)
         if self._first_visit(value):

@@ -31,6 +31,7 @@ class Plain(bsp.VertexProgram):
     halting = bsp.Halting.UNANIMOUS
     def compute(self, v, incoming): v.state.parent = other(helper(bsp.NO_VERTEX))
 class WithHelpers(Plain):
+    kinds = bsp.Adjacency, bsp.Column, bsp.Graph, bsp.Result
     def output(self, state): return {"rank": bsp.to_arrow(state.rank), "draw": bsp.uniform(1, 2, 3, 4)}
 def with_message(combiner):
     return type("Program", (Plain,), {"message": combiner, "aggregators": bsp.Aggregators(
@@ -50,7 +51,7 @@ DIGESTS = {
     "with_message(bsp.And(Pair))": "46adb60250f41757ea833b73",
     "with_message(bsp.Or(np.uint64))": "1d3be383165b7fd4be949d32",
     "with_message(bsp.Or(Pair))": "d2f4a44d7031ce519597421e",
-    "WithHelpers()": "",
+    "WithHelpers()": "f7e6c6b62b2e0ec235828691",
 }
 
 
