@@ -1,11 +1,14 @@
 """Triangles at each vertex of the simple undirected graph.
 
 Each edge is pointed at its end of greater degree (Schank and Wagner, 2005), which leaves no vertex more than
-sqrt(2E) out-edges, however large a hub it is. A triangle u -> v -> w, u -> w is found once, by the owner of u, when
-the row of v arrives there; the row of u is in order of degree, so only its part after v is read. Rows travel in batches
-of bounded size.
+sqrt(2E) out-edges, however large a hub it is. A triangle u -> v -> w, u -> w is found once, by the owner of u, from
+the row of v; the row of u is in order of degree, so only its part after v is read. A host's peers read each other's
+rows where they are, and other hosts' rows travel in batches of bounded size.
 """
 
+import dataclasses
+import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +34,28 @@ class Upward(NamedTuple):
     first_own: int
 
 
+class Rows(NamedTuple):
+    """Upward edges whose ends are the host's slots, or -1 where it has none."""
+
+    offsets: np.ndarray
+    ends: np.ndarray
+    bits: np.ndarray
+
+
+class Prepared(NamedTuple):
+    up: Upward
+    host_rows: Rows
+    host_slots: np.ndarray
+    """For each of the partition's slots."""
+    slot_count: int
+    """The host's."""
+    near: np.ndarray
+    far: np.ndarray
+    """The slots whose rows are needed: on this host, and on others."""
+    rounds: int
+    """How many it takes to get the far rows."""
+
+
 @bsp.algorithm(weights=False)
 def triangles(graph: bsp.Graph) -> bsp.Result:
     """Count the triangles that each vertex is part of, ignoring direction, loops and repeated edges.
@@ -51,25 +76,33 @@ async def count(peer: bsp.Peer) -> dict[str, Any]:
 
 async def edges_among_neighbors(peer: bsp.Peer, directed: bool) -> np.ndarray:
     """For each vertex here, the pairs of its neighbours that are joined; if `directed`, twice when both ways."""
-    edges, (up, wanted, wanted_edges) = await peer.partition.simple_edges(), await peer.partition.derived(pointed_up)
-    mirrors, own, slot_count = edges.mirrors(peer), peer.partition.own_slots(edges), len(edges.slot_numbers)
-    totals, marks = np.zeros(slot_count, np.int64), np.zeros(slot_count, np.uint8)
-    count_closed_wedges(up, directed, marks, totals, np.arange(own.start, own.stop), up.offsets, up.slots, up.bits)
+    edges = await peer.partition.simple_edges()
+    return await edges.mirrors(peer).reduce(await count_at_slots(peer, edges, directed), "sum")
 
-    # Every few slots make a round, so that each round asks all owners alike.
-    rounds = max(await peer.all_gather(wanted_edges // EDGES_IN_FLIGHT + 1)) if peer.count > 1 else 0
-    numbers = edges.slot_numbers.astype(peer.partition.number_type)
+
+async def count_at_slots(peer: bsp.Peer, edges: bsp.Adjacency, directed: bool) -> np.ndarray:
+    partition = peer.partition
+    up, host_rows, host_slots, slot_count, near, far, rounds = await partition.derived(pointed_up)
+    own_ends = host_rows.ends[host_rows.offsets[partition.host_rows.start] :]
+    marks, totals = np.zeros(slot_count, np.uint8), np.zeros(len(host_slots), np.int64)
+    count_closed_wedges(up, own_ends, directed, marks, totals, near, host_slots[near], host_rows)
+    if not rounds:
+        return totals
+
+    mirrors, numbers = edges.mirrors(peer), edges.slot_numbers.astype(partition.number_type)
     for turn in range(rounds):
-        asked = await mirrors.send(slots := wanted[turn::rounds].copy())
+        # Every few slots make a round, so that each round asks all owners alike.
+        asked = await mirrors.send(heads := far[turn::rounds].copy())
         offsets, targets, bits = rows_of(up, numbers, asked.columns[0])
         targets, bits = await asked.reply(bsp.to_lists(targets, offsets), bsp.to_lists(bits, offsets))
-        rows = bsp.to_numpy(targets.offsets), edges.slots_of(bsp.to_numpy(targets)), bsp.to_numpy(bits)
-        count_closed_wedges(up, directed, marks, totals, slots, *rows)
-    return await mirrors.reduce(totals, "sum")
+        slots = edges.slots_of(bsp.to_numpy(targets))
+        ends = np.where(slots < 0, slots, host_slots.view(np.int32)[slots])
+        rows = Rows(bsp.to_numpy(targets.offsets), ends, bsp.to_numpy(bits))
+        count_closed_wedges(up, own_ends, directed, marks, totals, heads, np.arange(len(heads)), rows)
+    return totals
 
 
-async def pointed_up(peer: bsp.Peer) -> tuple[Upward, np.ndarray, int]:
-    """Also the slots whose rows other peers must send, and how many edges those have."""
+async def pointed_up(peer: bsp.Peer) -> Prepared:
     partition = peer.partition
     simple = await partition.simple_edges()
     own, degrees = partition.own_slots(simple), await partition.per_slot(simple, simple.degrees)
@@ -83,9 +116,19 @@ async def pointed_up(peer: bsp.Peer) -> tuple[Upward, np.ndarray, int]:
     up = Upward(offsets, slots, bits, in_offsets, in_sources, in_places, own.start)
     keys.sort()
     fill_rows(up, in_bits, keys)
-    degrees[own] = 0
-    wanted = np.flatnonzero((degrees > 0) & (in_offsets[1:] > in_offsets[:-1]))
-    return up, wanted, int(degrees[wanted].sum())
+    edges = dataclasses.replace(simple, offsets=offsets, slots=slots, weights=bits)
+    host_rows, slot_count, slots_of = await partition.on_host(rows_on_host, edges)
+    host_slots, is_needed = slots_of(edges), (degrees > 0) & (in_offsets[1:] > in_offsets[:-1])
+    is_near = host_slots < len(host_rows.offsets) - 1
+    near, far = np.flatnonzero(is_needed & is_near), np.flatnonzero(is_needed & ~is_near)
+    rounds = max(await peer.all_gather(math.ceil(degrees[far].sum() / EDGES_IN_FLIGHT)))
+    return Prepared(up, host_rows, host_slots, slot_count, near, far, rounds)
+
+
+async def rows_on_host(host: bsp.HostPartition) -> tuple[Rows, int, Callable[[bsp.Adjacency], np.ndarray]]:
+    bits = host.empty(host.offsets[-1], np.uint8, PURPOSE)
+    np.concatenate([np.asarray(part.weights) for part in host.parts], out=bits)
+    return Rows(host.offsets, host.slots, bits), host.slot_count, host.slots_of
 
 
 @bsp.kernel
@@ -127,33 +170,35 @@ def weight(bits: int, directed: bool) -> int:
 @bsp.kernel
 def count_closed_wedges(
     up: Upward,
+    ends: np.ndarray,
     directed: bool,
     marks: np.ndarray,
     totals: np.ndarray,
     heads: np.ndarray,
-    v_offsets: np.ndarray,
-    v_slots: np.ndarray,
-    v_bits: np.ndarray,
+    places: np.ndarray,
+    rows: Rows,
 ) -> None:
-    """Given the row of each slot v in `heads`, credit each corner of a triangle with its opposite edge."""
+    """Credit each corner of a triangle with its opposite edge. The row of each slot v in `heads` is at its place.
+
+    `ends` are `up.slots` as the host's slots, by which `marks` goes.
+    """
+    v_offsets, v_slots, v_bits = rows
     offsets, slots, bits, in_offsets, in_sources, in_places, first_own = up
-    hits, last = np.empty(len(marks) + 1, np.uint64), np.uint64(len(in_sources) - 1)
-    for row, v in enumerate(heads):
-        v_edges = bsp.edges_at(v_offsets, row)
-        if not len(v_edges) or in_offsets[v] == in_offsets[v + 1]:
-            continue
+    hits, last = np.empty(len(totals) + 1, np.uint64), np.uint64(len(in_sources) - 1)
+    for at, v in enumerate(heads):
+        v_edges = bsp.edges_at(v_offsets, places[at])
         for edge in v_edges:
             if v_slots[edge] >= 0:
                 marks[v_slots[edge]] = weight(v_bits[edge], directed)
         for arriving in bsp.edges_at(in_offsets, v):
             bsp.prefetch(offsets, in_sources[min(arriving + np.uint64(8), last)])
             ahead = min(arriving + np.uint64(4), last)
-            bsp.prefetch(slots, offsets[in_sources[ahead]] + in_places[ahead])
+            bsp.prefetch(ends, offsets[in_sources[ahead]] + in_places[ahead])
             u, found = in_sources[arriving], np.uint64(0)
             to_v = np.uint64(offsets[u] + in_places[arriving])
             for edge in range(to_v + np.uint64(1), np.uint64(offsets[u + 1])):  # without a branch to mispredict
                 hits[found] = edge
-                found += np.uint64(marks[slots[edge]] != 0)
+                found += np.uint64(marks[ends[edge]] != 0)
             if not found:
                 continue
             at_u = at_v = np.int64(found)
@@ -161,7 +206,7 @@ def count_closed_wedges(
             for edge in hits[:found]:
                 totals[slots[edge]] += at_w
                 if directed:
-                    at_u, at_v = at_u + marks[slots[edge]] - 1, at_v + (bits[edge] == BOTH_WAYS)
+                    at_u, at_v = at_u + marks[ends[edge]] - 1, at_v + (bits[edge] == BOTH_WAYS)
             totals[first_own + u] += at_u
             totals[v] += at_v
         for edge in v_edges:
