@@ -71,7 +71,7 @@ def compare(setup):
 
 
 def _copied_program(setup):
-    shutil.copy(sys.modules["bsp.algorithms.pagerank"].__file__, setup.scratch / "copied.py")
+    shutil.copy(importlib.import_module("bsp.algorithms.pagerank").__file__, setup.scratch / "copied.py")
     sys.path.append(str(setup.scratch))
     contenders = importlib.import_module("copied").pagerank, algorithms.pagerank
     with bsp.read(graphs.provide("web22", setup.folder)) as graph:
