@@ -34,7 +34,7 @@ class Upward(NamedTuple):
     first_own: int
 
 
-class Rows(NamedTuple):
+class UpwardRows(NamedTuple):
     """Upward edges whose ends are the host's slots, or -1 where it has none."""
 
     offsets: np.ndarray
@@ -44,7 +44,7 @@ class Rows(NamedTuple):
 
 class Prepared(NamedTuple):
     up: Upward
-    host_rows: Rows
+    host_rows: UpwardRows
     host_slots: np.ndarray
     """For each of the partition's slots."""
     slot_count: int
@@ -97,7 +97,7 @@ async def count_at_slots(peer: bsp.Peer, edges: bsp.Adjacency, directed: bool) -
         targets, bits = await asked.reply(bsp.to_lists(targets, offsets), bsp.to_lists(bits, offsets))
         slots = edges.slots_of(bsp.to_numpy(targets))
         ends = np.where(slots < 0, slots, host_slots.view(np.int32)[slots])
-        rows = Rows(bsp.to_numpy(targets.offsets), ends, bsp.to_numpy(bits))
+        rows = UpwardRows(bsp.to_numpy(targets.offsets), ends, bsp.to_numpy(bits))
         count_closed_wedges(up, own_ends, directed, marks, totals, heads, np.arange(len(heads)), rows)
     return totals
 
@@ -125,10 +125,10 @@ async def pointed_up(peer: bsp.Peer) -> Prepared:
     return Prepared(up, host_rows, host_slots, slot_count, near, far, rounds)
 
 
-async def rows_on_host(host: bsp.HostPartition) -> tuple[Rows, int, Callable[[bsp.Adjacency], np.ndarray]]:
+async def rows_on_host(host: bsp.HostPartition) -> tuple[UpwardRows, int, Callable[[bsp.Adjacency], np.ndarray]]:
     bits = host.empty(host.offsets[-1], np.uint8, PURPOSE)
     np.concatenate([np.asarray(part.weights) for part in host.parts], out=bits)
-    return Rows(host.offsets, host.slots, bits), host.slot_count, host.slots_of
+    return UpwardRows(host.offsets, host.slots, bits), host.slot_count, host.slots_of
 
 
 @bsp.kernel
@@ -176,7 +176,7 @@ def count_closed_wedges(
     totals: np.ndarray,
     heads: np.ndarray,
     places: np.ndarray,
-    rows: Rows,
+    rows: UpwardRows,
 ) -> None:
     """Credit each corner of a triangle with its opposite edge. The row of each slot v in `heads` is at its place.
 
