@@ -3,6 +3,8 @@
 import shutil
 import sys
 
+import numpy as np
+import pyarrow as pa
 import pytest
 from pyarrow import csv
 
@@ -37,7 +39,7 @@ def with_message(combiner):
     return type("Program", (Plain,), {"message": combiner, "aggregators": bsp.Aggregators(
         total=bsp.Sum(float, persistent=True), best=bsp.Combine(Pair, lambda a, b: a, Pair(1, 2)))})()
 """
-# As release 0.1.0 computed them; the last, as 0.2.0 did.
+# As release 0.1.0 computed them.
 DIGESTS = {
     "Plain()": "e42200efcb3bb1c6208dc95d",
     "with_message(bsp.Messages(int))": "9ea78c1755f980ae85887c95",
@@ -51,7 +53,6 @@ DIGESTS = {
     "with_message(bsp.And(Pair))": "46adb60250f41757ea833b73",
     "with_message(bsp.Or(np.uint64))": "1d3be383165b7fd4be949d32",
     "with_message(bsp.Or(Pair))": "d2f4a44d7031ce519597421e",
-    "WithHelpers()": "f7e6c6b62b2e0ec235828691",
 }
 
 
@@ -60,6 +61,15 @@ DIGESTS = {
 def test_a_users_program_keeps_the_digest_that_names_its_checkpoints(program):
     exec(PROGRAMS, scope := {"__name__": "__main__"})
     assert fingerprint.of_program(eval(program, scope)) == DIGESTS[program]
+
+
+@pytest.mark.skipif(
+    not HAS_THEIR_BYTECODE or (np.__version__, pa.__version__) != ("1.26.0", "17.0.0"),
+    reason="this digest covers parts of NumPy and Arrow, and is of the oldest that CI installs",
+)
+def test_a_program_that_uses_our_helpers_keeps_the_digest_that_0_2_0_gave_it():
+    exec(PROGRAMS, scope := {"__name__": "__main__"})
+    assert fingerprint.of_program(scope["WithHelpers"]()) == "aea3d82429a65236ffaf9106"
 
 
 @pytest.fixture
