@@ -84,11 +84,14 @@ def text_lengths(texts: pa.Array) -> np.ndarray:
     return np.diff(np.frombuffer(texts.buffers()[1], kind, len(texts) + 1, kind.itemsize * texts.offset))
 
 
+def as_texts(ids: np.ndarray | pa.Array) -> pa.Array:
+    return (to_arrow(ids) if isinstance(ids, np.ndarray) else ids).cast(pa.large_string())
+
+
 def prefixed(prefix: str, ids: np.ndarray | pa.Array) -> pa.Array:
     import pyarrow.compute as pc
 
-    texts = (to_arrow(ids) if isinstance(ids, np.ndarray) else ids).cast(pa.large_string())
-    return pc.binary_join_element_wise(text_scalar(prefix), texts, text_scalar(""))
+    return pc.binary_join_element_wise(text_scalar(prefix), as_texts(ids), text_scalar(""))
 
 
 def scattered(values: pa.Array, present: np.ndarray) -> pa.Array:
@@ -114,22 +117,19 @@ def to_numpy(values: pa.Array) -> np.ndarray:
         return items.reshape(len(values), width, *items.shape[1:])
     if pa.types.is_boolean(values.type):
         bits = np.frombuffer(values.buffers()[1] or b"", np.uint8)[values.offset // 8 :]
-        return read_only(
-            np.unpackbits(bits, count=values.offset % 8 + len(values), bitorder="little")[values.offset % 8 :].view(
-                bool
-            )
-        )
+        flags = np.unpackbits(bits, count=values.offset % 8 + len(values), bitorder="little")
+        return read_only(flags[values.offset % 8 :].view(bool))
     data = values.buffers()[1] or pa.py_buffer(b"")
     return np.from_dlpack(pa.Array.from_buffers(values.type, len(values), [None, data], offset=values.offset))
 
 
-def take(values: Any, rows: np.ndarray) -> Any:
-    """Of NumPy or Arrow. Plain numbers go through NumPy: Arrow's kernels take longer to import than a search to run."""
+def take(values: Any, rows: np.ndarray, present: np.ndarray | None = None) -> Any:
+    """Of NumPy; or of Arrow, with null where not `present`."""
     if isinstance(values, np.ndarray):
         return values.take(rows, axis=0)
     if (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)) and not values.null_count:
-        return to_arrow(to_numpy(values)[rows])
-    return values.take(to_arrow(rows))
+        return to_arrow(to_numpy(values)[rows], present)  # Arrow's kernels take longer to import than a search to run
+    return values.take(to_arrow(rows, present))
 
 
 def gathered(table: np.ndarray, indices: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
@@ -183,7 +183,7 @@ def joined_ids(pieces: Sequence[np.ndarray | pa.Array]) -> np.ndarray | pa.Array
     kinds = {piece.dtype.kind if isinstance(piece, np.ndarray) else "text" for piece in pieces}
     if kinds in (set(), {"i"}, {"u"}):
         return np.concatenate(pieces) if kinds == {"u"} else joined(pieces)
-    return pa.concat_arrays([(to_arrow(p) if isinstance(p, np.ndarray) else p).cast(pa.large_string()) for p in pieces])
+    return pa.concat_arrays(list(map(as_texts, pieces)))
 
 
 def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:

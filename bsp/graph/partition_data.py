@@ -48,8 +48,8 @@ class PartitionData:
         from bsp.graph.ids import text_ids
 
         if self.text_order is not None:
-            return text_ids.as_texts(ids), np.ones(len(ids), bool)
-        return text_ids.as_integers(text_ids.as_texts(ids), self.ids.type)
+            return arrays.as_texts(ids), np.ones(len(ids), bool)
+        return text_ids.as_integers(arrays.as_texts(ids), self.ids.type)
 
     def index_of(self, id: str) -> int | None:
         """Where one id is among those here, at less cost than `comparable` and `numbers_here` have for one."""

@@ -15,6 +15,7 @@ from bsp import thresholds
 from bsp.graph import arrays
 from bsp.graph.arrays import ranges, read_only
 from bsp.graph.edges.adjacency import Adjacency
+from bsp.graph.edges.rows import sums
 from bsp.vertex.fields import Field
 from bsp.vertex.texts import Texts
 
@@ -80,9 +81,8 @@ class ProgramEdges:
         """For each edge of these rows, the row and the target."""
         degrees = self.stops[rows] - self.starts[rows]
         at, edges = ranges(self.starts[rows], degrees), self.adjacency
-        return rows.repeat(degrees), self._own["targets"][at] if self.is_changed else edges.slot_numbers[
-            edges.slots[at]
-        ]
+        targets = self._own["targets"][at] if self.is_changed else edges.slot_numbers[edges.slots[at]]
+        return rows.repeat(degrees), targets
 
     def change(self, cut_rows: np.ndarray, cut_targets: np.ndarray, new: NewEdges) -> None:
         """Remove every copy of some edges, and then put others at the ends of their rows."""
@@ -115,7 +115,7 @@ class ProgramEdges:
             )
         self.starts[rows], self.stops[rows], self._used = starts, stops, int(stops[-1])
         self._longest_new_row = max(self._longest_new_row, int((stops - starts).max()))
-        self._total_weights[rows] = _row_sums(self._own["weights"][starts[0] : self._used], stops - starts)
+        self._total_weights[rows] = sums(self._own["weights"][starts[0] : self._used], stops - starts)
 
     def packed(self) -> "PackedEdges":
         degrees, edges = self.stops - self.starts, self.adjacency
@@ -147,7 +147,7 @@ class ProgramEdges:
     def _adopt(self, packed: "PackedEdges", room: int = 0) -> None:
         self.stops, self._used, self.is_changed = np.cumsum(packed.degrees), int(packed.degrees.sum()), True
         self.starts, self._longest_new_row = self.stops - packed.degrees, int(packed.degrees.max(initial=0))
-        self._total_weights = _row_sums(packed.own["weights"], packed.degrees)
+        self._total_weights = sums(packed.own["weights"], packed.degrees)
         capacity = 2 * self._used + room + len(self.stops)  # what is not written takes no memory
 
         def widened(values: np.ndarray) -> np.ndarray:
@@ -184,14 +184,6 @@ class PackedEdges(NamedTuple):
 
 def _greatest_degree(edges: Adjacency) -> int:
     return int(edges.degrees.max(initial=0))
-
-
-def _row_sums(weights: np.ndarray, degrees: np.ndarray) -> np.ndarray:
-    sums = np.zeros(len(degrees))
-    if len(weights):
-        with np.errstate(over="ignore"):
-            sums[degrees > 0] = np.add.reduceat(weights, (np.cumsum(degrees) - degrees)[degrees > 0])
-    return sums
 
 
 def column_of(edges: Adjacency, name: str) -> EdgeColumn:

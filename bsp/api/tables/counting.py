@@ -64,15 +64,7 @@ def _merged(peer: Peer, parts: list[_Counts]) -> _Counts:
     return _Counts.of(peer, pa.concat_arrays(values), np.concatenate(counts))._replace(codes=_NO_CODES)
 
 
-async def group_sizes(peer: Peer, name: str, size_name: str, table: pa.RecordBatch) -> KeptTable:
-    return await _for_each_row(peer, name, size_name, table, numbered=False)
-
-
-async def group_numbers(peer: Peer, name: str, number_name: str, table: pa.RecordBatch) -> KeptTable:
-    return await _for_each_row(peer, name, number_name, table, numbered=True)
-
-
-async def _for_each_row(peer: Peer, name: str, new_name: str, table: pa.RecordBatch, numbered: bool) -> KeptTable:
+async def for_each_row(peer: Peer, name: str, new_name: str, numbered: bool, table: pa.RecordBatch) -> KeptTable:
     """The table with one more column: the count of each row's value, or its place among all the values."""
     own = _Counts.of(peer, table.column(name))
     totals, received = await _added_up(peer, own)

@@ -403,7 +403,7 @@ class Column:
             >>> bsp.algorithms.scc(graph)["component"].group_sizes().result.to_dict("count")
             {'a': 3, 'b': 3, 'c': 3, 'd': 1}
         """
-        return self._for_each_row(counting.group_sizes, "count")
+        return self._for_each_row("count", numbered=False)
 
     def group_numbers(self) -> "Column":
         """Number the distinct values from 0, in an order that depends on the partitions. Empty cells stay empty.
@@ -415,13 +415,12 @@ class Column:
             >>> bsp.algorithms.scc(graph)["component"].group_numbers().summary().max
             1
         """
-        return self._for_each_row(counting.group_numbers, "group")
+        return self._for_each_row("group", numbered=True)
 
-    def _for_each_row(self, program: Callable[..., Any], stem: str) -> "Column":
+    def _for_each_row(self, stem: str, numbered: bool) -> "Column":
         rows, name = self.result._rows, self._new_name(stem)
-        return self.result._replaced(rows.runner.keep(program, self.name, name, rows.table), self.result._per_vertex)[
-            name
-        ]
+        table = rows.runner.keep(counting.for_each_row, self.name, name, numbered, rows.table)
+        return self.result._replaced(table, self.result._per_vertex)[name]
 
     def _new_name(self, stem: str) -> str:
         """For a column of counts of this one's values."""

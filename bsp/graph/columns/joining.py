@@ -25,7 +25,7 @@ async def place(peer: GraphPeer, numbers: np.ndarray, batches: list[VertexBatch]
         pieces = [batch.columns.get(name, pa.nulls(len(batch.ids))) for batch in batches]
         values = await _in_one_type(peer, name, kinds, pieces)
         rows = np.flatnonzero(arrays.presence(values) & (numbers != NO_VERTEX))
-        own = await peer.exchange(peer.partition.owner(numbers[rows]), numbers[rows], _take(values, rows))
+        own = await peer.exchange(peer.partition.owner(numbers[rows]), numbers[rows], arrays.take(values, rows))
         columns[name] = _by_vertex(peer, name, *own)
     return columns
 
@@ -52,21 +52,15 @@ async def _in_one_type(peer: GraphPeer, name: str, kinds: list[pa.DataType], pie
     return pa.concat_arrays([pa.nulls(0, kind), *(piece.cast(kind) for piece in pieces)])
 
 
-def _take(values: pa.Array, rows: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
-    if pa.types.is_floating(values.type) and len(values):  # starting ranks need not wait for Arrow's kernels to load
-        return arrays.to_arrow(arrays.to_numpy(values)[rows], present)
-    return values.take(arrays.to_arrow(rows, present))
-
-
 def _by_vertex(peer: GraphPeer, name: str, numbers: np.ndarray, values: pa.Array) -> pa.Array:
     partition = peer.partition
     indices = numbers - partition.first
     rows = np.full(partition.size, -1)
     rows[indices] = np.arange(len(indices))
     repeats = np.flatnonzero(rows[indices] != np.arange(len(indices)))
-    if len(repeats) and not _take(values, repeats).equals(_take(values, rows[indices[repeats]])):
+    if len(repeats) and not arrays.take(values, repeats).equals(arrays.take(values, rows[indices[repeats]])):
         for row in repeats:
             if (one := values[row].as_py()) != (other := values[rows[indices[row]]].as_py()):
                 vertex = partition.ids[indices[row]].as_py()
                 raise InputError(f"vertex {vertex!r} is listed twice, with {name} {one!r} and {other!r}")
-    return _take(values, rows, rows >= 0) if len(values) else pa.nulls(partition.size, values.type)
+    return arrays.take(values, rows, rows >= 0) if len(values) else pa.nulls(partition.size, values.type)

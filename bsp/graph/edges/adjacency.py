@@ -112,10 +112,7 @@ class Adjacency:
     @cached_property
     def total_weights(self) -> np.ndarray:
         """Shape `(rows,)`: the sum of each row's weights, each of which is 1 in a graph without weights."""
-        totals = self.degrees.astype(np.float64)
-        if self.weights is not None and len(self.weights):
-            with np.errstate(over="ignore"):
-                totals[self.degrees > 0] = np.add.reduceat(self.weights, self.offsets[:-1][self.degrees > 0])
+        totals = self.degrees.astype(np.float64) if self.weights is None else rows.sums(self.weights, self.degrees)
         return read_only(totals)
 
     def mirrors(self, peer: Peer) -> Mirrors:

@@ -48,6 +48,14 @@ def rows_of(offsets: np.ndarray, part: slice) -> np.ndarray:
     return np.arange(low, high + 1, dtype=np.uint32).repeat(counts)
 
 
+def sums(weights: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """The total of each row, from their weights end to end."""
+    totals = np.zeros(len(degrees))
+    with np.errstate(over="ignore"):
+        totals[degrees > 0] = np.add.reduceat(weights, (np.cumsum(degrees) - degrees)[degrees > 0])
+    return totals
+
+
 def in_order(
     offsets: np.ndarray, slots: np.ndarray, weights: np.ndarray | None, columns: Columns, storage: Storage
 ) -> tuple[np.ndarray, np.ndarray | None, dict[str, Any]]:

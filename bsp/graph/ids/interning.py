@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import InputError
-from bsp.graph.arrays import read_only, to_numpy
+from bsp.graph.arrays import read_only, to_numpy, to_strings
 from bsp.graph.ids.id_index import GOLDEN
 from bsp.jit import kernel, load_word, prefetch
 
@@ -69,8 +69,7 @@ class Interner:
         data = np.empty(8 * (self._arena_end - self._count), np.uint8)
         if self._count:
             _unpack(self._table.arena, self._table.arena.view(np.uint8), offsets, data)
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data[: offsets[-1]])]
-        return pa.Array.from_buffers(pa.large_string(), self._count, buffers)
+        return to_strings(offsets, data[: offsets[-1]])
 
     def _encode_dictionary(self, texts: pa.DictionaryArray) -> np.ndarray:
         # A dictionary may hold entries that no row uses, and in any order.

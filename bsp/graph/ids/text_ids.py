@@ -88,10 +88,6 @@ async def collect_range(peer: Peer, numbering: Numbering, bounds: np.ndarray) ->
     return (await exchange.transfer(peer, cuts, [numbering.held])).columns[0]
 
 
-def as_texts(ids: np.ndarray | pa.Array) -> pa.Array:
-    return (to_arrow(ids) if isinstance(ids, np.ndarray) else ids).cast(pa.large_string())
-
-
 def as_integers(texts: pa.Array, kind: pa.DataType) -> tuple[pa.Array, np.ndarray]:
     """The integer that each text spells, and whether it spells one of `kind` in the way that ids are printed."""
     limits = np.iinfo(np.uint64 if kind == pa.uint64() else np.int64)

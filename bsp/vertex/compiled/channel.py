@@ -16,7 +16,7 @@ from bsp.jit.callbacks import CallbackError
 from bsp.runtime.host import HostPeer
 from bsp.runtime.team import TaskFailure
 from bsp.vertex import faults
-from bsp.vertex.compiled import frame_setup, handle, loop, output, reading
+from bsp.vertex.compiled import frame_setup, loop, output
 from bsp.vertex.compiled.exchange import HostExchange
 from bsp.vertex.compiled.frame import Frame
 from bsp.vertex.compiled.inbox import HostInbox
@@ -25,15 +25,9 @@ from bsp.vertex.compiled.needs import Needs
 from bsp.vertex.compiled.program import INTERPRET_HINT, CompiledProgram
 from bsp.vertex.compiled.routines import Routines
 from bsp.vertex.compiled.run_arrays import RunArrays
+from bsp.vertex.compiled.values import NoSuchVertexError
 from bsp.vertex.program import VertexProgram
 from bsp.vertex.worker import Job, job_of
-
-_WRONG_NUMBERS = {
-    handle.NoSuchVertexError: faults.TO_SEND_TO,
-    handle.NoSuchEndError: faults.TO_END_AT,
-    reading.NoSuchVertexToReadError: faults.TO_READ,
-    output.NoSuchVertexToEmitError: faults.TO_EMIT,
-}
 
 
 class Channel:
@@ -92,8 +86,8 @@ class _Runner:
             combiner = list(program.aggregators.combiners.values())[frame.totals.merging]
             return faults.fault(error, "while combining an aggregator", failure.line or combiner.place)
         lane, superstep = frame.lanes[failure.thread], frame.step.number - (frame.logged > 0 and not frame.step.rounds)
-        if type(error) in _WRONG_NUMBERS:
-            error = faults.no_such_vertex(_WRONG_NUMBERS[type(error)], lane.wrong_target, frame.num_vertices)  # type: ignore[index]
+        if isinstance(error, NoSuchVertexError):
+            error = faults.no_such_vertex(error.args[0], lane.wrong_target, frame.num_vertices)
         when = f"in superstep {superstep}"
         if lane.vertex >= 0:
             job = job_of(self._jobs, frame.first + lane.vertex)

@@ -12,15 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bsp.jit import RowView, Struct, Switch
-from bsp.jit.primitives import advance, convert, span
+from bsp.jit.primitives import advance, convert
 from bsp.vertex import rng
 from bsp.vertex.changes import ADD_EDGE, NOT_FINITE, REMOVE_EDGE, REMOVE_VERTEX
 from bsp.vertex.compiled.aggregators import contributing
 from bsp.vertex.compiled.lists import extend
 from bsp.vertex.compiled.output import emit_function
 from bsp.vertex.compiled.program import IN, OUT, CompiledProgram
-from bsp.vertex.compiled.reading import read_function
-from bsp.vertex.compiled.values import checking, storing
+from bsp.vertex.compiled.reading import degree_in, extent_in, neighbors_in, read_function, weights_in
+from bsp.vertex.compiled.values import checking, checking_numbers, storing
+from bsp.vertex.faults import TO_END_AT, TO_SEND_TO
 from bsp.vertex.values import ArrayType
 from bsp.vertex.vertex import UNAVAILABLE
 
@@ -30,6 +31,7 @@ MEMBERS = (
 )
 VOTED, FINISHED, REMOVED, KEPT_FIRST, KEPT_SECOND = 1, 2, 4, 8, 16
 """The flags of `v._status`, for what the vertex has done."""
+_checked_end, _checked_target = checking_numbers(TO_END_AT), checking_numbers(TO_SEND_TO)
 
 
 class Row(NamedTuple):
@@ -59,14 +61,6 @@ class TaskTotals(NamedTuple):
     errors: Any
 
 
-class NoSuchVertexError(Exception):
-    pass
-
-
-class NoSuchEndError(Exception):
-    pass
-
-
 def _degree_function(compiled: CompiledProgram) -> Callable[[Row, int], int]:
     return _changing_degree if compiled.may_change else _fixed_degree
 
@@ -76,25 +70,11 @@ def _fixed_degree(row: Row, index: int) -> int:
 
 
 def _changing_degree(row: Row, index: int) -> int:
-    return row.part.stops[index - row.part.first] - row.part.starts[index - row.part.first]
-
-
-def _extent(row: Row, index: int) -> tuple[int, int]:
-    return row.part.starts[index - row.part.first], row.part.stops[index - row.part.first]
-
-
-def _neighbors(row: Row, index: int) -> np.ndarray:
-    start, stop = _extent(row, index)
-    return span(row.part.targets, start, stop)
-
-
-def _weights(row: Row, index: int) -> np.ndarray:
-    start, stop = _extent(row, index)
-    return span(row.part.weights, start, stop) if row.part.has_weights else span(row.part.weights, 0, stop - start)
+    return degree_in(row.part, index)
 
 
 def _columns(row: Row, index: int) -> tuple[Any, int, int]:
-    start, stop = _extent(row, index)
+    start, stop = extent_in(row.part, index)
     return row.part.columns, start, stop
 
 
@@ -107,11 +87,7 @@ def _finish(v: Any) -> None:
 
 
 def _ask(v: Any, kind: int, target: int, weight: float) -> None:
-    number = convert(target, 0, "a vertex number")
-    if not 0 <= number < v.num_vertices:
-        v._lane.wrong_target = number
-        raise NoSuchEndError
-    change = (np.int64(kind), v.number, number, weight)
+    change = (np.int64(kind), v.number, _checked_end(v, target), weight)
     extend(v._lane.changes, 1, change)[0] = change
 
 
@@ -152,10 +128,10 @@ def vertex_struct(compiled: CompiledProgram) -> Struct:
         "out_degree": property(lambda v: degree(v._out, v._index)),
         "in_degree": property(lambda v: degree(v._in, v._index)),
         "weighted_degree": property(weighted_degree),
-        "out_neighbors": property(lambda v: _neighbors(v._out, v._index)),
-        "in_neighbors": property(lambda v: _neighbors(v._in, v._index)),
-        "out_weights": property(lambda v: _weights(v._out, v._index)),
-        "in_weights": property(lambda v: _weights(v._in, v._index)),
+        "out_neighbors": property(lambda v: neighbors_in(v._out.part, v._index)),
+        "in_neighbors": property(lambda v: neighbors_in(v._in.part, v._index)),
+        "out_weights": property(lambda v: weights_in(v._out.part, v._index)),
+        "in_weights": property(lambda v: weights_in(v._in.part, v._index)),
         "out_edges": property(lambda v: out_edges(_columns(v._out, v._index))),
         "in_edges": property(lambda v: in_edges(_columns(v._in, v._index))),
         "add_edge": _add_edge,
@@ -180,11 +156,7 @@ def _sending(compiled: CompiledProgram) -> dict[str, Any]:
     may_keep = not compiled.is_ragged
 
     def send(v: Any, target: int, message: Any) -> None:
-        number = convert(target, 0, "a vertex number")
-        if not 0 <= number < v.num_vertices:
-            v._lane.wrong_target = number
-            raise NoSuchVertexError
-        append(v._lane, number, as_message(message), 1)
+        append(v._lane, _checked_target(v, target), as_message(message), 1)
 
     def broadcasting(direction: int) -> Callable[[Any, Any], None]:
         is_out, position = direction == OUT, int(len(compiled.directions) == 2 and direction == IN)

@@ -8,9 +8,10 @@ import numpy as np
 from bsp.errors import BspError
 from bsp.graph import arrays
 from bsp.graph.edges.host_edges import SlotSpace
-from bsp.jit import Routine, kernel
-from bsp.jit.primitives import bit_count, first_bit
+from bsp.jit import Routine
 from bsp.runtime.codec import raw_bytes
+from bsp.vertex.compiled.bitmaps import bits_of
+from bsp.vertex.compiled.delivery.accepting import accepter
 from bsp.vertex.compiled.delivery.push import PIECES_PER_THREAD
 from bsp.vertex.compiled.frame import Binned, Frame
 from bsp.vertex.compiled.program import ARRIVED_ITEMS, EXTENT, CompiledProgram
@@ -104,8 +105,7 @@ class HostInbox:
 
     def present_slots(self, start: int, stop: int) -> np.ndarray:
         """Those in a range of whole blocks that have messages."""
-        inbox, size = self._inbox, self._space.block_size
-        return _members(inbox.present, inbox.summary, inbox.block_bits, start // size, stop // size)
+        return bits_of(self._inbox.present[start // 64 : stop // 64]) + np.uint32(start)
 
     def clear(self, start: int, stop: int) -> None:
         """Drop the messages of a range of whole blocks."""
@@ -155,7 +155,7 @@ class HostInbox:
         binned = Binned(slots=slots, messages=messages, cuts=np.array(cuts), pieces=len(pieces), bins=bins)
         for lane in frame.lanes:
             lane.binned = binned
-        self._run_tasks(self._routines.accept, bins)
+        self._run_tasks(self._routines.of(accepter), bins)
         binned.slots = binned.messages = None
 
     def _with_one_list(self, deliveries: Sequence[Delivery]) -> Sequence[Delivery]:
@@ -208,20 +208,3 @@ def _extended(old: np.ndarray | None, new: np.ndarray) -> np.ndarray:
     if old is not None:
         new[: len(old)] = old
     return new
-
-
-@kernel
-def _members(bitmap: np.ndarray, summary: np.ndarray, block_bits: int, first_block: int, end_block: int) -> np.ndarray:
-    words = 0
-    for block in range(first_block, end_block):
-        words += bit_count(summary[block])
-    members, count = np.empty(64 * words, np.uint32), 0
-    for block in range(first_block, end_block):
-        marks = summary[block]
-        while marks:
-            word = (block << block_bits & -64) + first_bit(marks)
-            marks, bits = marks & marks - 1, bitmap[word]
-            while bits:
-                members[count] = 64 * word + first_bit(bits)
-                bits, count = bits & bits - 1, count + 1
-    return members[:count]

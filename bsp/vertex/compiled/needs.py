@@ -12,7 +12,9 @@ from bsp import thresholds
 from bsp.graph.edges.host_edges import HostEdges, Parts
 from bsp.vertex.compiled.choice import KEPT, LAYOUT_SHIFT, LISTED, LISTED_BROADCASTS, MARKS, ROOM
 from bsp.vertex.compiled.columns import column_list
-from bsp.vertex.compiled.delivery import push
+from bsp.vertex.compiled.delivery import accepting, pull, push
+from bsp.vertex.compiled.delivery.emitting import emitter
+from bsp.vertex.compiled.delivery.tiled import tile_puller
 from bsp.vertex.compiled.exchange import HostExchange
 from bsp.vertex.compiled.frame import Binned, EdgeRunsRecord, Frame, SenderLists, TilePart, Tiles
 from bsp.vertex.compiled.inbox import HostInbox, bin_shift
@@ -64,17 +66,11 @@ class Needs:
 
     def _provide_push(self) -> None:
         frame, pushing, compiled = self._frame, self._frame.pushing, self._compiled
-        frame.push, frame.accept, pushing.emit_piece = (
-            push.push.address,
-            self._routines.accept.address,
-            push.emit_piece.address,
-        )
+        frame.push, frame.accept = push.push.address, self._routines.of(accepting.accepter).address
+        pushing.emit_piece, pushing.push_share = push.emit_piece.address, push.push_share.address
         if compiled.is_ordered:
-            pushing.drop_worse = self._routines.drop_worse.address
-        pushing.push_share, pushing.stripe_shift = (
-            push.push_share.address,
-            frame.inbox.block_bits + 6 + thresholds.STRIPE_BITS,
-        )
+            pushing.drop_worse = self._routines.of(accepting.dropping_worse).address
+        pushing.stripe_shift = frame.inbox.block_bits + 6 + thresholds.STRIPE_BITS
         pushing.segment_starts = np.empty(2 * len(frame.frontier.cuts), np.int64)
         for lane in frame.lanes:
             lane.piece.slots, lane.piece.cuts = np.empty(pushing.most_piece, np.uint32), np.zeros(2, np.int64)
@@ -86,11 +82,11 @@ class Needs:
             for side, parts in zip(frame.broadcasts, self._edges.broadcasts, strict=False):
                 side.ends = self._edges.ends(parts)
         if kinds & KEPT:
-            frame.pushing.emit_kept = self._routines.emit_kept.address
-        if kinds & LISTED_BROADCASTS:
-            frame.pushing.emit_listed = self._routines.emit_listed.address
-        elif kinds & LISTED:
-            frame.pushing.emit_listed = self._routines.emit_addressed.address
+            frame.pushing.emit_kept = self._routines.of(emitter, is_listed=False).address
+        if kinds & (LISTED | LISTED_BROADCASTS):
+            # In a plan, `along_edge` need not fit the messages of a step that lists no broadcast.
+            may_cross = bool((kinds | frame.ready) & LISTED_BROADCASTS)
+            frame.pushing.emit_listed = self._routines.of(emitter, is_listed=True, may_cross=may_cross).address
         if kinds & LISTED and self._exchange:
             self._exchange.prepare_look_up()
 
@@ -114,7 +110,7 @@ class Needs:
     def _provide_bins(self) -> None:
         """Again whenever the slots or the wave have grown."""
         frame, pushing, compiled, slots = self._frame, self._frame.pushing, self._compiled, self._inbox.slot_room
-        frame.push_in_bins, pushing.sort_piece = push.push_in_bins.address, self._routines.sort_piece.address
+        frame.push_in_bins, pushing.sort_piece = push.push_in_bins.address, self._routines.of(push.piece_sorter).address
         if compiled.combiner:
             pushing.wave_capacity = thresholds.WAVE_PIECES * frame.team.size * pushing.most_piece
         slot_bytes = compiled.dtype.itemsize if compiled.combiner else 64
@@ -136,11 +132,11 @@ class Needs:
             return False
         lists = SenderLists(**layout._asdict(), count=len(layout.senders), tasks=len(layout.cuts) - 1)
         lists.first_key, self._lists[directions] = frame.stride * (directions == 2), lists
-        frame.lists, frame.pull = self._lists, self._routines.pull.address
-        if clear_unsent := self._routines.clear_unsent:
-            frame.clear_unsent = clear_unsent.address
+        frame.lists, frame.pull = self._lists, self._routines.of(pull.puller).address
+        if pull.reads_all(self._compiled):
+            frame.clear_unsent = self._routines.of(pull.clearing).address
         if frame.rules.may_stop_early:
-            frame.sample_pull = self._routines.sample_pull.address
+            frame.sample_pull = self._routines.of(pull.sampling).address
         self._provide_spare(1)
         return True
 
@@ -201,7 +197,7 @@ class Needs:
             for part, first_key, columns in zip(tiled, first_keys, all_columns, strict=True)
         ]
         self._tiles[directions] = layout
-        frame.tiles, frame.pull_tiles = self._tiles, self._routines.pull_tiles.address
+        frame.tiles, frame.pull_tiles = self._tiles, self._routines.of(tile_puller).address
         for lane in frame.lanes:
             lane.block_values, lane.block_flags = np.empty(1 << 16, compiled.dtype), np.empty(1 << 16, bool)
         self._provide_spare(int(sum(part.hubs.ends - part.hubs.starts for part in tiled).max(initial=0)))  # type: ignore[union-attr]
@@ -228,7 +224,7 @@ class Needs:
 
     def _provide_marking(self) -> None:
         frame = self._frame
-        frame.mark = self._routines.mark.address
+        frame.mark = self._routines.of(pull.marking).address
         frame.sent = np.empty(frame.direction_count * frame.stride // 64, np.int64)
         if self._compiled.may_saturate:
             frame.saturated = np.empty(len(frame.frontier.cuts) + 1, self._compiled.dtype)

@@ -13,12 +13,12 @@ from bsp.jit.primitives import convert, member
 from bsp.vertex import emitted
 from bsp.vertex.compiled.frame import Emitting, Frame
 from bsp.vertex.compiled.lists import RawList, extend
+from bsp.vertex.compiled.values import checking_numbers
 from bsp.vertex.emitted import EmittedRows
+from bsp.vertex.faults import TO_EMIT
 from bsp.vertex.fields import Field
 
-
-class NoSuchVertexToEmitError(Exception):
-    pass
+_checked_number = checking_numbers(TO_EMIT, least=NO_VERTEX)
 
 
 def emit_function(fields: Mapping[str, Field]) -> Callable[..., None]:
@@ -42,10 +42,7 @@ def emit_function(fields: Mapping[str, Field]) -> Callable[..., None]:
 def _checking_number(position: int, earlier: Callable[[Any, Any], None]) -> Callable[[Any, Any], None]:
     def check(v: Any, values: Any) -> None:
         earlier(v, values)
-        number = member(values, position)[0]
-        if not NO_VERTEX <= number < v.num_vertices:
-            v._lane.wrong_target = number
-            raise NoSuchVertexToEmitError
+        _checked_number(v, member(values, position)[0])
 
     return check
 

@@ -10,15 +10,13 @@ import numpy as np
 
 from bsp.graph.arrays import owner_of
 from bsp.jit import Routine, RowView, Struct
-from bsp.jit.primitives import advance, convert, first_bit, pointer_like, span
+from bsp.jit.primitives import advance, first_bit, pointer_like, span
 from bsp.vertex.compiled.frame import Frame, PublishedField
 from bsp.vertex.compiled.program import CompiledProgram
+from bsp.vertex.compiled.values import checking_numbers
+from bsp.vertex.faults import TO_READ
 from bsp.vertex.fields import READ_ONLY_STATE
 from bsp.vertex.vertex import UNAVAILABLE_OF_OTHERS
-
-
-class NoSuchVertexToReadError(Exception):
-    pass
 
 
 def read_function(compiled: CompiledProgram) -> Callable[[Any, int], Any]:
@@ -26,39 +24,40 @@ def read_function(compiled: CompiledProgram) -> Callable[[Any, int], Any]:
     fields = {name: compiled.state_fields[name] for name in compiled.reads.fields}
     shapes = tuple(field.shape for field in fields.values())
     state = RowView("state field", tuple(fields), shapes, READ_ONLY_STATE)
-    of_edges = {"out_degree": _degree, "out_neighbors": _neighbors, "out_weights": _weights}
-    attributes = {name: property(of_edges[name]) for name in sorted(compiled.reads.edges)}
+    of_edges = {"out_degree": degree_in, "out_neighbors": neighbors_in, "out_weights": weights_in}
+    attributes = {name: _of_other(of_edges[name]) for name in sorted(compiled.reads.edges)}
     attributes["state"] = property(lambda other: state(other._state, other.number))
     make_other = Struct("v.read(...)", ("number", "_state", "_readable"), attributes, UNAVAILABLE_OF_OTHERS)
-
-    def read(v: Any, number: int) -> Any:
-        checked = convert(number, 0, "a vertex number")
-        if not 0 <= checked < v.num_vertices:
-            v._lane.wrong_target = checked
-            raise NoSuchVertexToReadError
-        return make_other((checked, v._readable[0], v._readable[1]))
-
-    return read
+    checked = checking_numbers(TO_READ)
+    return lambda v, number: make_other((checked(v, number), v._readable[0], v._readable[1]))
 
 
-def _row(other: Any) -> tuple[Any, int, int]:
-    readable = other._readable
-    part = readable.parts[owner_of(advance(readable.bounds, 1), readable.part_count, other.number)]
-    return part, part.starts[other.number - part.first], part.stops[other.number - part.first]
+def _of_other(of_row: Callable[[Any, int], Any]) -> property:
+    def get(other: Any) -> Any:
+        readable = other._readable
+        part = readable.parts[owner_of(advance(readable.bounds, 1), readable.part_count, other.number)]
+        return of_row(part, other.number)
+
+    return property(get)
 
 
-def _degree(other: Any) -> int:
-    _, start, stop = _row(other)
+def extent_in(part: Any, vertex: int) -> tuple[int, int]:
+    """Where a vertex's row lies in its partition's `PartEdges`."""
+    return part.starts[vertex - part.first], part.stops[vertex - part.first]
+
+
+def degree_in(part: Any, vertex: int) -> int:
+    start, stop = extent_in(part, vertex)
     return stop - start
 
 
-def _neighbors(other: Any) -> np.ndarray:
-    part, start, stop = _row(other)
+def neighbors_in(part: Any, vertex: int) -> np.ndarray:
+    start, stop = extent_in(part, vertex)
     return span(part.targets, start, stop)
 
 
-def _weights(other: Any) -> np.ndarray:
-    part, start, stop = _row(other)
+def weights_in(part: Any, vertex: int) -> np.ndarray:
+    start, stop = extent_in(part, vertex)
     return span(part.weights, start, stop) if part.has_weights else span(part.weights, 0, stop - start)
 
 

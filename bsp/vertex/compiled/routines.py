@@ -4,7 +4,7 @@ They are kept for later runs of the same code, since finding them again by their
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from bsp.jit import Routine
@@ -13,7 +13,6 @@ from bsp.lazy import cached_property
 from bsp.vertex.combiners import Combine, Messages
 from bsp.vertex.compiled import aggregators, columns, frontier, loop
 from bsp.vertex.compiled.columns import CompiledColumns
-from bsp.vertex.compiled.delivery import accepting, emitting, pull, push, tiled
 from bsp.vertex.compiled.ordered import batches
 from bsp.vertex.compiled.program import BothParameters, CompiledProgram
 from bsp.vertex.compiled.vertex_loop import vertex_loop
@@ -30,7 +29,13 @@ class Routines:
 
     def __init__(self, compiled: CompiledProgram) -> None:
         self.compiled, self._declared = compiled, declared(compiled.message)
-        self._vertex_loops: dict[tuple[Any, ...], Routine] = {}
+        self._made: dict[tuple[Any, ...], Routine] = {}
+
+    def of(self, make: Callable[..., Routine], **options: bool) -> Routine:
+        """`make(compiled, **options)`, which is called once."""
+        if (key := (make, *options.items())) not in self._made:
+            self._made[key] = make(self.compiled, **options)
+        return self._made[key]
 
     @cached_property
     def always_needed(self) -> list[Routine]:
@@ -41,58 +46,13 @@ class Routines:
 
     def run_vertices(self, step: str, arriving: "Routines | None") -> Routine:
         """`arriving` are those of the messages that the step takes, if it takes any."""
-        if (key := (step, arriving and arriving._declared)) not in self._vertex_loops:
-            self._vertex_loops[key] = vertex_loop(self.compiled, step, arriving.compiled if arriving else None)
-        return self._vertex_loops[key]
+        if (key := (step, arriving and arriving._declared)) not in self._made:
+            self._made[key] = vertex_loop(self.compiled, step, arriving.compiled if arriving else None)
+        return self._made[key]
 
     @cached_property
     def merges(self) -> list[Routine]:
         return [aggregators.merging(combiner) for combiner in self.compiled.aggregators.values()]
-
-    @cached_property
-    def emit_kept(self) -> Routine:
-        return emitting.emitter(self.compiled, is_listed=False)
-
-    @cached_property
-    def emit_listed(self) -> Routine:
-        return emitting.emitter(self.compiled, is_listed=True)
-
-    @cached_property
-    def emit_addressed(self) -> Routine:
-        """For while no broadcast has been listed. In a plan, `along_edge` need not fit such messages."""
-        return emitting.emitter(self.compiled, is_listed=True, may_cross=False)
-
-    @cached_property
-    def sort_piece(self) -> Routine:
-        return push.piece_sorter(self.compiled.listed)
-
-    @cached_property
-    def accept(self) -> Routine:
-        return accepting.accepter(self.compiled)
-
-    @cached_property
-    def drop_worse(self) -> Routine:
-        return accepting.dropping_worse(self.compiled)
-
-    @cached_property
-    def mark(self) -> Routine:
-        return pull.marking(self.compiled)
-
-    @cached_property
-    def clear_unsent(self) -> Routine | None:
-        return pull.clearing(self.compiled) if pull.reads_all(self.compiled) else None
-
-    @cached_property
-    def sample_pull(self) -> Routine:
-        return pull.sampling(self.compiled)
-
-    @cached_property
-    def pull(self) -> Routine:
-        return pull.puller(self.compiled)
-
-    @cached_property
-    def pull_tiles(self) -> Routine:
-        return tiled.tile_puller(self.compiled)
 
     @cached_property
     def batches(self) -> batches.BatchRoutines:

@@ -130,6 +130,23 @@ def prefetching(kind: ValueType) -> Callable[[Any, int], None]:
     return prefetch_value
 
 
+class NoSuchVertexError(Exception):
+    """Its argument says what the number was for. The number itself is left in the thread's lane."""
+
+
+def checking_numbers(purpose: str, least: int = 0) -> Callable[[Any, Any], int]:
+    """A function from the running vertex and a user's value to the number of a vertex."""
+
+    def checked(v: Any, value: Any) -> int:
+        number = convert(value, 0, "a vertex number")
+        if not least <= number < v.num_vertices:
+            v._lane.wrong_target = number
+            raise NoSuchVertexError(purpose)
+        return number
+
+    return checked
+
+
 def checking(kind: ArrayType, label: str) -> Callable[[Any], Any]:
     """A function from a user's value to an array of the right shape."""
     shape, is_ragged, complaint = kind.shape, kind.is_ragged, kind.wrong_shape(label)

@@ -121,7 +121,7 @@ class CompiledWorker:
         frontier.summarise_all(self._frame.inbox, self._frame.inbox.own_blocks)
 
     def visited(self) -> np.ndarray:
-        return bits_of(self._frame.frontier.visited)
+        return bits_of(self._frame.frontier.visited).astype(np.int64)
 
     def fill_state(self) -> None:
         if self._frame.lazy.count and not self._frame.lazy.is_filled[: -(-self._frame.size // 64)].all():

@@ -9,11 +9,10 @@ bins, piece after piece (Beamer and others, "Reducing PageRank communication via
 messages go in waves that stay in the cache.
 """
 
-from typing import Any
-
 from bsp.jit import Routine
 from bsp.jit.primitives import advance, call, pointer_like
 from bsp.vertex.compiled.frame import Frame, Lane, TaskCounts
+from bsp.vertex.compiled.program import CompiledProgram
 
 _NO_TASK = TaskCounts()
 PIECES_PER_THREAD = 4
@@ -96,8 +95,8 @@ def emit_piece(frame: Frame, lane: Lane, start: int, stop: int) -> None:
     lane.delivered += lane.piece.cuts[1]
 
 
-def piece_sorter(example: Any) -> Routine:
-    """For messages like `example`."""
+def piece_sorter(compiled: CompiledProgram) -> Routine:
+    example = compiled.listed
 
     @Routine
     def sort_piece(frame: Frame, piece: int, thread: int) -> None:
