@@ -29,10 +29,6 @@ class ArrayItem(types.Type):
         self.dtype = dtype
         super().__init__(f"array({dtype})")
 
-    @property
-    def key(self) -> Any:
-        return self.dtype
-
 
 @register_model(ArrayItem)
 class _ItemModel(models.PrimitiveModel):

@@ -96,7 +96,7 @@ def _call_and_place_faults(dispatcher: Callable[..., Any], *arguments: Any, **ke
 
 def take_fault_line(kind: str = lowering.CHECKED_CODE) -> SourceLine | None:
     """Where code of this kind last raised an exception. Compiled code leaves no traceback."""
-    if (mark := lowering.take_fault_mark(kind)) is None:
+    if (mark := lowering.fault_marks().pop(kind, None)) is None:
         return None
     digest, offset = mark
     code = _code_by_digest[digest]

@@ -37,9 +37,8 @@ def store_word(typing: Any, data: Any, offset: Any, word: Any) -> Any:
     pointers.require_contiguous(data)
 
     @generated(types.none, data, types.intp, types.uint64)
-    def emit(context: Any, builder: Any, array: Any, position: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, array: Any, position: Any, value: Any) -> None:
         builder.store(value, _word_address(context, builder, data, array, position), align=1)
-        return context.get_dummy_value()
 
     return emit
 
@@ -57,12 +56,11 @@ def count_ones(typing: Any, word: Any) -> Any:
 @intrinsic
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     @generated(types.none, array, types.intp)
-    def emit(context: Any, builder: Any, value: Any, position: Any) -> Any:
+    def emit(context: Any, builder: Any, value: Any, position: Any) -> None:
         start = pointers.address_of(builder, pointers.into(context, builder, array, value))
         address = builder.bitcast(builder.gep(start, [position]), BYTES)
         for_reading, keep_close, as_data = INT32(0), INT32(3), INT32(1)
         codegen.call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, keep_close, as_data)
-        return context.get_dummy_value()
 
     return emit
 
@@ -349,10 +347,9 @@ def has_bit(typing: Any, words: Any, position: Any) -> Any:
 @intrinsic
 def set_bit(typing: Any, words: Any, position: Any) -> Any:
     @generated(types.none, Pointer(types.int64), types.int64)
-    def emit(context: Any, builder: Any, *arguments: Any) -> Any:
+    def emit(context: Any, builder: Any, *arguments: Any) -> None:
         word, bit = _word_and_bit(context, builder, *arguments)
         builder.store(builder.or_(builder.load(word), bit), word)
-        return context.get_dummy_value()
 
     return emit
 

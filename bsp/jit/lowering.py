@@ -11,10 +11,10 @@ from typing import Any
 
 import llvmlite.binding
 from llvmlite import ir
-from numba.core import cgutils, compiler, compiler_machinery, lowering, typed_passes, types, untyped_passes
+from numba.core import compiler, compiler_machinery, lowering, typed_passes, types, untyped_passes
 from numba.core import ir as numba_ir
 
-from bsp.jit import callbacks, structs
+from bsp.jit import callbacks, codegen, structs
 from bsp.jit.arithmetic import Arithmetic, Number, compile_error, exact_sum, is_number
 from bsp.jit.declarations import CHECKS_BOUNDS
 from bsp.jit.frontend import Translate
@@ -48,13 +48,11 @@ llvmlite.binding.add_symbol("bsp_mark_fault", ctypes.cast(_mark_fault, ctypes.c_
 llvmlite.binding.add_symbol("bsp_call_back", ctypes.cast(callbacks.entry, ctypes.c_void_p).value)
 
 
-def take_fault_mark(kind: str) -> tuple[str, int] | None:
-    """The digest of the first function of this kind that an exception left, and the line's offset within it."""
-    return vars(_fault).pop(kind, None)
+def fault_marks() -> dict[str, tuple[str, int]]:
+    """For each kind, the digest of the first function that an exception left, and the line's offset within it.
 
-
-def fault_marks() -> dict[str, Any]:
-    """This thread's, which another thread may clear."""
+    They are this thread's, but another thread may clear them.
+    """
     return vars(_fault)
 
 
@@ -153,12 +151,11 @@ class _Lower(lowering.Lower):
         structs.assign(self.context, self.builder, target, place, instruction.attr, given, value)
 
     def _mark(self, block: Any, text: str) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
-        callback = cgutils.get_or_insert_function(self.module, kind, "bsp_mark_fault")
-        callback.attributes.add("cold")
         builder = ir.IRBuilder(block)
         builder.position_before(block.terminator)
-        builder.call(callback, [self.context.insert_const_string(self.module, text)])
+        message = self.context.insert_const_string(self.module, text)
+        call = codegen.call(builder, "bsp_mark_fault", ir.VoidType(), message)
+        call.callee.attributes.add("cold")
         if self.builder.block is block:
             self.builder.position_at_end(block)
 
@@ -166,10 +163,7 @@ class _Lower(lowering.Lower):
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
 class _Lowering(typed_passes.BaseNativeLowering):
     _name = "bsp_lowering"
-
-    @property
-    def lowering_class(self) -> type:
-        return _Lower
+    lowering_class = _Lower
 
 
 class Compiler(compiler.CompilerBase):

@@ -121,9 +121,8 @@ def _read(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 @imputils.lower_builtin(operator.setitem, Pointer, types.Integer, types.Any)
-def _write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _write(context: Any, builder: Any, signature: Any, values: Any) -> None:
     (kind, _, given), (pointer, index, value) = signature.args, values
     value = cast(context, builder, value, given, kind.dtype)
     address = access(context, builder, pointer, index, size_of(context, kind.dtype))
     context.pack_value(builder, kind.dtype, value, address)
-    return context.get_dummy_value()
