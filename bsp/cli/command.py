@@ -63,12 +63,11 @@ _SHARED = [option for options in SHARED_OPTIONS.values() for option in options]
 
 class _Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        own = [p for p in self.get_params(ctx) if isinstance(p, click.Option) and p not in _SHARED]
+        parameters = self.get_params(ctx)
+        own = [p for p in parameters if isinstance(p, click.Option) and p not in _SHARED]
         for title, options in {"Options": own, **SHARED_OPTIONS}.items():
             with formatter.section(title):
-                records = [
-                    option.get_help_record(ctx) for option in options if option in self.get_params(ctx) or option in own
-                ]
+                records = [option.get_help_record(ctx) for option in options if option in parameters]
                 formatter.write_dl(list(filter(None, records)))
 
 
