@@ -15,6 +15,7 @@ import bsp
 from bsp import algorithms
 from bsp.api.algorithm import Declaration, declaration_of
 from bsp.errors import InputError
+from bsp.vertex.usage import needs_weights
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
@@ -86,7 +87,6 @@ def _describe(target: Any) -> Algorithm:
         return Algorithm(target, parameters, help, declaration_of(target), target.__module__, makes_a_graph)
     if not (isinstance(target, type) and issubclass(target, bsp.VertexProgram)):
         raise InputError(f"{target!r} is neither a bsp.VertexProgram nor a function of a graph")
-    from bsp.vertex.usage import needs_weights
 
     parameters = list(inspect.signature(target, eval_str=True).parameters.values())
     if dataclasses.is_dataclass(target):  # a default factory's placeholder is no value

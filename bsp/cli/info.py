@@ -1,11 +1,10 @@
 """`bsp info`: how an input was read, and what the graph is like."""
 
-from typing import TYPE_CHECKING
-
 import bsp
-
-if TYPE_CHECKING:
-    from bsp.api.graphs.graph_stats import GraphStats
+from bsp.api.graphs.graph_stats import GraphStats, graph_stats
+from bsp.graph.budget import memory
+from bsp.messages import counted
+from bsp.runtime import group
 
 _COPIES_OF_TEXT = 4
 
@@ -13,7 +12,6 @@ _COPIES_OF_TEXT = 4
 @bsp.algorithm(weights=False)
 def info(graph: bsp.Graph) -> str:
     """Show how the input is read, what the graph is like, and the memory that a run needs."""
-    from bsp.api.graphs.graph_stats import graph_stats
     from bsp.api.tables.preview import label
 
     stats, has_weights = graph_stats(graph), graph.weighted or graph.ignores_weights
@@ -41,12 +39,8 @@ def info(graph: bsp.Graph) -> str:
     return "\n".join(f"{name:<15}{fact}" for name, fact in facts.items())
 
 
-def _memory(graph: bsp.Graph, stats: "GraphStats", has_weights: bool) -> str:
-    from bsp.graph.budget import memory
-    from bsp.messages import counted
-    from bsp.runtime.group import DEFAULT_THREADS
-
-    processes = -(-graph.partitions // DEFAULT_THREADS) if not graph.inline else 1
+def _memory(graph: bsp.Graph, stats: GraphStats, has_weights: bool) -> str:
+    processes = -(-graph.partitions // group.DEFAULT_THREADS) if not graph.inline else 1
     least, rest = memory.needs(graph.num_vertices, stats.slots, 4 * graph.num_edges)
     least += memory.overhead(processes, graph.partitions, not graph.inline) + _COPIES_OF_TEXT * stats.text_bytes
     where = f"{counted(graph.partitions, 'partition')} {'inline' if graph.inline else 'on Ray'}"

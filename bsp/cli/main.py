@@ -11,6 +11,7 @@ from bsp import __version__
 from bsp.cli import catalog, signals
 from bsp.cli.command import build_command
 from bsp.errors import BspError, InputError, out_of_memory
+from bsp.messages import printable
 
 FAILED, BAD_INPUT = 1, 2
 
@@ -60,7 +61,5 @@ def main() -> NoReturn:
 
 
 def _fail(message: str, status: int) -> int:
-    from bsp.messages import printable
-
     print("bsp:", os.linesep.join(map(printable, message.split("\n"))), file=sys.stderr)
     return status

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 import bsp
+from bsp import plotting
 from bsp.api.graphs import saving
 from bsp.cli.progress import Progress
 from bsp.errors import BspError, InputError
@@ -72,11 +73,7 @@ class Outputs:
         self.writes_the_graph = self._format.name in DOCUMENT_FORMATS
         self._as_table = options.output is None and sys.stdout.isatty()
         self._stats = None if options.stats is None else File(Location.of(options.stats))
-        self._plot = None
-        if options.plot is not None:
-            from bsp import plotting
-
-            self._plot = plotting.open_plot(options.plot)
+        self._plot = None if options.plot is None else plotting.open_plot(options.plot)
 
     @property
     def files(self) -> list[File | Folder]:
@@ -94,8 +91,6 @@ class Outputs:
                 rows._rows.write_stream(stream, Format())
         self.write_statistics(result.graph, result.history, converged)
         if self._plot and figure:
-            from bsp import plotting
-
             plotting.save(figure, self._plot)
 
     def save(self, graph: bsp.Graph, progress: Progress, converged: bool) -> None:
