@@ -11,17 +11,13 @@ import numpy as np
 import pyarrow as pa
 
 from bsp.errors import InputError
-from bsp.graph.arrays import is_text, text_lengths, text_scalar, to_arrow, to_numpy
+from bsp.graph.arrays import is_text, text_lengths, to_arrow, to_numpy
 from bsp.graph.building.batches import EdgeBatch, Ids
 from bsp.io.reading.limits import LONG_ID, MAX_ID_BYTES, NOT_UTF8
-from bsp.io.reading.tally import INTEGER_ROWS, NEGATIVE, ODD_ID, TEXT_ROWS, Tally
+from bsp.io.reading.tally import NEGATIVE, Tally
 from bsp.messages import Origin, quote
 
-_DIGITS = r"^[+-]?[0-9]+$"
-_STRAY = r"^([#%(]|-?[0-9.]+e\+[0-9]+$|-?[0-9]+\.0+$|[0-9]+([, ]+[0-9]+)+,?$|(NA|NaN|NULL|\\N)$)"
-"""What programs leave among integers: comments, footers, floats, lists and marks for a missing value."""
-_NOT_A_NAME = re.compile(f"{_DIGITS}|{_STRAY}")
-_GLANCE = 8
+DIGITS = r"^[+-]?[0-9]+$"
 
 
 class Context(NamedTuple):
@@ -42,10 +38,6 @@ class Cells(ABC):
     @abstractmethod
     def __getitem__(self, indices: np.ndarray) -> Self: ...
     @abstractmethod
-    def lengths(self) -> np.ndarray: ...
-    @abstractmethod
-    def equal(self, text: str) -> np.ndarray: ...
-    @abstractmethod
     def integers(self) -> np.ndarray | None:
         """The cells in the narrowest of int32, int64 and uint64, if all are integers."""
 
@@ -60,9 +52,6 @@ class Cells(ABC):
     @abstractmethod
     def runs(self) -> tuple[Self, np.ndarray | None]:
         """One cell for each run of equal ones, and the runs' lengths, if that saves memory."""
-
-    def rows(self) -> np.ndarray:
-        return np.arange(len(self))
 
     def spelling(self, index: int) -> str:
         return self[np.array([index])].strings()[0].as_buffer().to_pybytes().decode(errors="replace")
@@ -134,17 +123,9 @@ class ArrowCells(Cells):
     def __getitem__(self, indices: np.ndarray) -> Self:
         return replace(self, array=self.array.take(to_arrow(indices)), position=lambda at: self.position(indices[at]))
 
-    def lengths(self) -> np.ndarray:
-        return text_lengths(self.strings())
-
-    def equal(self, text: str) -> np.ndarray:
-        import pyarrow.compute as pc
-
-        return to_numpy(pc.equal(self.strings(), text_scalar(text)))
-
     def integers(self) -> np.ndarray | None:
         array = self.array
-        if self.is_spelled and re.match(_DIGITS, self.spelling(0) if len(self) else "0"):
+        if self.is_spelled and re.match(DIGITS, self.spelling(0) if len(self) else "0"):
             with contextlib.suppress(pa.ArrowInvalid):  # only the one spelling that an integer is printed in counts
                 array = whole if (whole := array.cast(pa.int64())).cast(array.type).equals(array) else array
         if not pa.types.is_integer(array.type):
@@ -180,29 +161,6 @@ def edges(sources: Cells, targets: Cells, weights: Cells | None, runs: np.ndarra
     if target_ids is not None and (source_ids := sources.integers()) is not None:
         return EdgeBatch(source_ids, target_ids, values, runs)
     return EdgeBatch(sources.text_ids("source"), targets.text_ids("target"), values, runs)
-
-
-def count_rows(count: int, are_integers: bool, *ids: Cells) -> None:
-    """Count the rows whose ids are all integers, and those with a name, so that stray text among integers is found."""
-    tally = ids[0].context.tally
-    if are_integers:
-        return tally.count(INTEGER_ROWS, count)
-    for cells in ids:
-        glance = cells[np.arange(min(len(cells), _GLANCE))].texts().to_pylist() if len(cells) == count else []
-        if len(glance) > 1 and not any(map(_NOT_A_NAME.match, glance)):
-            cells.note(ODD_ID, np.ones(1, bool))
-            return tally.count(TEXT_ROWS, count)
-    import pyarrow.compute as pc
-
-    odd, strays = np.zeros((2, count), bool)
-    masks = [~to_numpy(pc.match_substring_regex(cells.strings(), _DIGITS)) for cells in ids]
-    for cells, mask in zip(ids, masks, strict=True):
-        odd[cells.rows()[mask]] = True
-        strays[cells.rows()[to_numpy(pc.match_substring_regex(cells.strings(), _STRAY))]] = True
-    for cells, mask in zip(ids, masks, strict=True):
-        cells.note(ODD_ID, mask & (cells.rows() == odd.argmax()))
-    tally.count(INTEGER_ROWS, count - int(odd.sum()))
-    tally.count(TEXT_ROWS, int((odd & ~strays).sum()))
 
 
 def first_failure(array: pa.Array, attempt: Callable[[pa.Array], object]) -> int | None:

@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from bsp.graph.arrays import from_texts, scattered, to_arrow, to_numpy
 from bsp.graph.columns.casting import EXACT_IN_A_FLOAT
-from bsp.io.reading.cells import Cells, first_failure
+from bsp.io.reading.cells import first_failure
 from bsp.io.reading.guessing.spelling import is_integer, is_number
+from bsp.io.reading.text.rows import Picked
 from bsp.messages import printable
 
 ValueType = Literal["integer", "decimal", "text", "boolean", "time", "zoned time"]
@@ -49,7 +50,7 @@ class ValueColumn(NamedTuple):
         kind = next(spelled, None) or _type_of(cells, decimal_commas)
         return cls(name, position, kind, () if kind == "text" else MISSING)
 
-    def read(self, cells: Cells) -> pa.Array:
+    def read(self, cells: Picked) -> pa.Array:
         """An empty or absent cell is null. Where integers turn to decimals, the builder widens the other batches."""
         lengths = cells.lengths()
         present = lengths > 0
@@ -62,7 +63,7 @@ class ValueColumn(NamedTuple):
             present[short] &= ~to_numpy(pc.is_in(cells[short].strings(), value_set=from_texts(self.missing)))
         return scattered(self._converted(cells if present.all() else cells[np.flatnonzero(present)]), present)
 
-    def _converted(self, cells: Cells) -> pa.Array:
+    def _converted(self, cells: Picked) -> pa.Array:
         if self.type == "text":
             return cells.texts()
         if self.type in _SPELLINGS:
@@ -70,7 +71,7 @@ class ValueColumn(NamedTuple):
         values = cells.integers() if self.type == "integer" else None
         return to_arrow(self._floats(cells) if values is None else values.astype(np.int64))
 
-    def _floats(self, cells: Cells) -> np.ndarray:
+    def _floats(self, cells: Picked) -> np.ndarray:
         values = cells.numbers(printable(self.name), finite=False)
         doubtful = np.abs(values) >= EXACT_IN_A_FLOAT
         if self.type == "integer":
@@ -85,7 +86,7 @@ class ValueColumn(NamedTuple):
         suspects.refuse(altered, f"the {printable(self.name)} {{}} would be altered as a float; {advice}")
         return values
 
-    def _parsed(self, cells: Cells) -> pa.Array:
+    def _parsed(self, cells: Picked) -> pa.Array:
         """Times take the coarsest unit that holds them, which has the widest range and the shortest spelling."""
         texts, zone, faulty = cells.texts(), "UTC" if self.type == "zoned time" else None, 0
         for kind in (

@@ -12,7 +12,7 @@ from bsp.io.reading.columns import NEO4J_ENDS, edge_columns, folded, further_col
 from bsp.io.reading.guessing import neo4j
 from bsp.io.reading.guessing.foreign import refuse_foreign, refuse_misleading_rows
 from bsp.io.reading.guessing.headers import HeaderRule, SampleRow, refuse_possible_header
-from bsp.io.reading.guessing.separators import csv_width, guess_dialect
+from bsp.io.reading.guessing.separators import guess_dialect
 from bsp.io.reading.guessing.shapes import Shape
 from bsp.io.reading.guessing.triples import refuse_triples
 from bsp.io.reading.layouts.edges import AttributeEdges, EdgeList
@@ -173,5 +173,4 @@ def _edge_list(sample: Sample, names: Names, shape: Shape, dialect: Dialect, opt
         names=names,
         has_two_sides=mark == "bip",
         row_widths=range(width, max(width, len(names)) + 1),
-        csv_width=csv_width(dialect, shape.rows, columns.source),
     )

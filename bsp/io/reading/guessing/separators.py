@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from bsp.io.reading.columns import folded, names_an_edge
 from bsp.io.reading.guessing.headers import trimmed
-from bsp.io.reading.guessing.spelling import is_decimal, is_integer, is_list, is_number, is_numbers
+from bsp.io.reading.guessing.spelling import is_decimal, is_list, is_number, is_numbers
 from bsp.io.reading.layouts.lists import RANKED_HEADER
 from bsp.io.reading.options import Options
 from bsp.io.reading.text.dialect import BLANK_CHARACTERS, BLANKS, Dialect, Quotes
@@ -50,12 +50,6 @@ def with_quotes(separator: str, samples: Sequence[Sample], options: Options) -> 
         return Dialect(separator, Quotes.IN_A_TABLE)
     are_meant = any(_BLANK.search(field) for fields in quoted for field in fields) or (lines and all(quoted))
     return Dialect(separator, Quotes.WHERE_NEEDED if separator == "\t" or are_meant else Quotes.NEVER)
-
-
-def csv_width(dialect: Dialect, rows: Sequence[list[str]], id_column: int) -> int:
-    """The width of a CSV table for Arrow's reader, or 0. Integers are quicker in the tokenizer, quoted or not."""
-    has_text = not all(is_integer(cell) for row in rows for cell in row[id_column : id_column + 1])
-    return max(map(len, rows)) if has_text and dialect.separator in ",;" and dialect.quotes else 0
 
 
 def _without_titles(sample: Sample) -> list[str]:

@@ -8,7 +8,7 @@ from functools import partial
 from bsp.graph.building.batches import Traits
 from bsp.io.reading.columns import folded, id_column, value_columns
 from bsp.io.reading.guessing.headers import HeaderRule, rows_of
-from bsp.io.reading.guessing.separators import csv_width, guess_dialect, with_quotes
+from bsp.io.reading.guessing.separators import guess_dialect, with_quotes
 from bsp.io.reading.guessing.spelling import is_number
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.layouts.lists import RANKED_HEADER, LinkLists
@@ -43,7 +43,6 @@ def guess_vertex_table(samples: list[Sample], options: Options, ids_hold_blanks:
         values=values,
         width=len(names),
         row_widths=range(min(width, len(names)), len(names) + 1),
-        csv_width=csv_width(dialect, fields, id_column(names) or 0),
     )
     return partial(_like_the_first, table, rule)
 

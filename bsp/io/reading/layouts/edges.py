@@ -8,12 +8,12 @@ import numpy as np
 
 from bsp.graph.arrays import prefixed, to_numpy
 from bsp.graph.building.batches import Batch, Traits
-from bsp.io.reading.cells import ArrowCells, count_rows, edges
+from bsp.io.reading.cells import ArrowCells, edges
 from bsp.io.reading.columns import EdgeColumns
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.options import Options
 from bsp.io.reading.text.dialect import Dialect
-from bsp.io.reading.text.rows import Table, TextRows
+from bsp.io.reading.text.rows import TextRows
 from bsp.io.reading.text.sample import Sample
 from bsp.io.reading.values import ValueColumn
 from bsp.messages import counted
@@ -33,7 +33,7 @@ class EdgeList(Layout):
     has_two_sides: bool = False
     """Whether sources and targets are numbered apart, as in KONECT's bipartite graphs."""
 
-    def parse(self, rows: Table, weighted: bool) -> Iterator[Batch]:
+    def parse(self, rows: TextRows, weighted: bool) -> Iterator[Batch]:
         self._require_fields(rows, self.columns.weight if weighted else None)
         values = {column.name: column.read(rows.column(column.position)) for column in self.values}
         batch = self.columns.read(rows.column, values, weighted, self.traits.undirected)
@@ -42,12 +42,12 @@ class EdgeList(Layout):
         if self.names and not are_integers and (repeats := ends[0].equal(self.names[self.columns.source])).any():
             repeats &= ends[1].equal(self.names[self.columns.target])
             ends[0].refuse(repeats, "the header comes again; give joined files one by one")
-        count_rows(len(rows.widths), are_integers, *ends)
+        rows.tally_ids(are_integers, *ends)
         if self.has_two_sides:
             batch = batch._replace(sources=prefixed("left:", batch.sources), targets=prefixed("right:", batch.targets))
         yield batch
 
-    def _require_fields(self, rows: Table, weight: int | None) -> None:
+    def _require_fields(self, rows: TextRows, weight: int | None) -> None:
         narrowest = rows.widths.min()
         for role, column in ("source", self.columns.source), ("target", self.columns.target), ("weight", weight):
             if column is not None and narrowest <= column:
@@ -93,4 +93,4 @@ class AttributeEdges(Layout):
             third.refuse(to_numpy(found.is_valid()), "the first rows have no weights; pass --weighted or --no-weighted")
         weights = ArrowCells(rows.context, found.flatten()[0].fill_null("1"), third.position) if weighted else None
         yield (batch := edges(sources, targets, weights))
-        count_rows(len(sources), isinstance(batch.targets, np.ndarray), sources, targets)
+        rows.tally_ids(isinstance(batch.targets, np.ndarray), sources, targets)

@@ -24,8 +24,6 @@ class Layout(ABC):
     """The header declares the vertices from 1 to this."""
     row_widths: range = range(0)
     """A line that looks like a comment could be a row if it has this many fields."""
-    csv_width: int = 0
-    """For a CSV table of text, its number of columns. Arrow's reader then takes its quoted blocks."""
 
     @abstractmethod
     def parse(self, rows: TextRows, weighted: bool) -> Iterator[Batch]: ...

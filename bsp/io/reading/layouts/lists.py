@@ -8,7 +8,7 @@ import numpy as np
 
 from bsp.graph.arrays import to_arrow
 from bsp.graph.building.batches import Batch, Traits, VertexBatch
-from bsp.io.reading.cells import count_rows, edges
+from bsp.io.reading.cells import edges
 from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.text.dialect import Dialect, Quotes
 from bsp.io.reading.text.rows import TextRows
@@ -49,4 +49,4 @@ class LinkLists(Layout):
             if not are_integers and self.dialect.collapses and not rows.context.text_ids:
                 links.refuse(links.equal("#"), "{} may start a comment; remove that, or pass --ids text if it is an id")
             if self.dialect.quotes != Quotes.ALWAYS or not self.rank:  # bsp's own output may mix ids in any way
-                count_rows(len(sources), are_integers, sources, links)
+                rows.tally_ids(are_integers, sources, links)

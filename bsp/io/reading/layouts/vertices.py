@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bsp.graph.building.batches import VertexBatch
-from bsp.io.reading.cells import count_rows
 from bsp.io.reading.layouts.layout import Layout
-from bsp.io.reading.text.rows import Table
+from bsp.io.reading.text.rows import TextRows
 from bsp.io.reading.values import ValueColumn
 from bsp.messages import counted
 
@@ -19,8 +18,8 @@ class VertexTable(Layout):
     values: tuple[ValueColumn, ...]
     width: int
 
-    def parse(self, rows: Table, weighted: bool) -> Iterator[VertexBatch]:
+    def parse(self, rows: TextRows, weighted: bool) -> Iterator[VertexBatch]:
         rows.require_widths(1, self.width, f"at most {counted(self.width, 'field')}")
         ids = (cells := rows.column(self.id_column)).ids()
-        count_rows(len(ids), isinstance(ids, np.ndarray), cells)
+        rows.tally_ids(isinstance(ids, np.ndarray), cells)
         yield VertexBatch(ids, {column.name: column.read(rows.column(column.position)) for column in self.values})

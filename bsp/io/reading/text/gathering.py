@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bsp.io.reading.text import words
 from bsp.io.reading.text.tokenizer import QUOTE, Fields, extent
 from bsp.io.reading.text.words import NOT_INTEGER, byte, count_digits, signed, unsigned, value_of_digits
 from bsp.jit import kernel, load_word
@@ -30,15 +31,18 @@ def gather_text(fields: Fields, picks: np.ndarray, offsets: np.ndarray, out: np.
     filled = offsets[0] = 0
     for i in range(len(picks)):
         at, end = extent(fields, picks[i])
-        if at > 0 and byte(data, at - 1) == QUOTE:
-            while at < end:
-                out[unsigned(filled)] = byte(data, at)
-                filled += 1
-                at += 2 if byte(data, at) == QUOTE else 1
-        else:
-            for k in range(0, end - at, 8):  # both buffers have room for the last word
-                store_word(out, filled + k, load_word(data, at + k))
-            filled += end - at
+        is_quoted = at > 0 and byte(data, at - 1) == QUOTE
+        while at < end:
+            word = load_word(data, at)
+            store_word(out, filled, word)  # both buffers have room for the last word
+            quotes = words.bytes_equal(word, QUOTE) if is_quoted else unsigned(0)
+            if quotes:
+                count = words.first_mark(quotes) + 1
+                filled += min(count, end - at)
+                at += count + 1
+            else:
+                filled += min(8, end - at)
+                at += 8
         offsets[i + 1] = filled
 
 

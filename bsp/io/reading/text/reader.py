@@ -16,8 +16,7 @@ from bsp.io.reading.source import require_alike
 from bsp.io.reading.tally import COMMENT, Tally
 from bsp.io.reading.text import tokenizer
 from bsp.io.reading.text.dialect import Quotes
-from bsp.io.reading.text.quoted import read_quoted
-from bsp.io.reading.text.rows import Table, TextRows
+from bsp.io.reading.text.rows import TextRows
 from bsp.io.reading.text.sample import HEAD_LINES, Sample, take_sample
 from bsp.io.reading.text.words import PADDING
 
@@ -75,26 +74,15 @@ class TextReader:
             for comment in layout.doubtful_comments(sample):
                 tally.first.setdefault(COMMENT, (comment.start, comment.text))
         for rows in _blocks(file, start, stop, layout, context, self.options.comments):
-            yield from layout.parse(rows, weighted)  # type: ignore[arg-type]  # only tables ask for Arrow's reader
+            yield from layout.parse(rows, weighted)
 
 
 def _blocks(
     file: InputFile, start: int, stop: int | None, layout: Layout, context: Context, comments: str | None
-) -> Iterator[Table]:
+) -> Iterator[TextRows]:
     """The rows between two line starts; a `stop` of None is the end of the file."""
     buffer = bytearray(min(BLOCK_BYTES, BLOCK_BYTES if stop is None else stop - start + 1) + PADDING)
     syntax, fields, filled = tokenizer.syntax_of(layout.dialect, comments != "never"), None, 0
-
-    def tokenized() -> tuple[TextRows, int, int]:
-        """The rows of the block, how many bytes they take, and why the rest was left."""
-        assert fields
-        count, skipped, taken, outcome = tokenizer.tokenize(fields, size, syntax)
-        for at in fields.comments[: 0 if comments or COMMENT in context.tally.first else skipped].tolist():
-            text = buffer[at : next(_LINE_END.finditer(buffer, at)).start()].decode(errors="replace")
-            if layout.could_be_a_row(text):
-                context.tally.first.setdefault(COMMENT, (start + at, text))
-        return TextRows(fields, count, start, context), taken, outcome
-
     with file.open_text(start, _REQUEST_BYTES) as stream:
         while True:
             room = len(buffer) - PADDING
@@ -109,11 +97,11 @@ def _blocks(
             if size:  # Room for fields is made only now, so that an endless row costs just its bytes.
                 if fields is None or len(fields.data) < len(buffer):
                     fields = tokenizer.Fields.room_for(np.frombuffer(buffer, np.uint8))
-                has_quotes = layout.csv_width and buffer.find(b'"', 0, size) >= 0
-                quoted = has_quotes and read_quoted(fields.data[:size], layout, context, lambda: tokenized()[0])
-                rows, taken, outcome = (quoted, size, outcome) if quoted else tokenized()
-                if len(rows.widths):
-                    yield rows
+                rows, skipped, taken, outcome = tokenizer.tokenize(fields, size, syntax)
+                if not comments and COMMENT not in context.tally.first:
+                    _note_comments(buffer, fields.comments[:skipped], start, layout, context.tally)
+                if rows:
+                    yield TextRows(fields, rows, start, context)
             if outcome != tokenizer.DONE and (last or outcome != tokenizer.OPEN_QUOTE):
                 cut = outcome == tokenizer.OPEN_QUOTE and stop not in (None, file.size)
                 raise file.error(_CUT_QUOTE if cut else _FAULTS[outcome], start + taken)
@@ -126,6 +114,14 @@ def _blocks(
                 buffer = buffer + bytes(min(room, MAX_ROW_BYTES - room))
             else:
                 raise file.error(_FAULTS.get(outcome, LONG_ROW), start)
+
+
+def _note_comments(block: bytearray, starts: np.ndarray, offset: int, layout: Layout, tally: Tally) -> None:
+    """Note the first of a block's comments that could be a row."""
+    for at in starts.tolist():
+        text = block[at : next(_LINE_END.finditer(block, at)).start()].decode(errors="replace")
+        if layout.could_be_a_row(text):
+            tally.first.setdefault(COMMENT, (offset + at, text))
 
 
 def _row_start(file: InputFile, offset: int, layout: Layout) -> int:
