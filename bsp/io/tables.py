@@ -11,7 +11,7 @@ from bsp.graph.building.batches import Batch, Source, Traits, Validation, share_
 from bsp.io.reading.cells import Context
 from bsp.io.reading.columnar import Chunk, EdgeTable, column_names
 from bsp.io.reading.options import Options
-from bsp.io.reading.source import with_options
+from bsp.io.reading.source import spans_of, with_options
 from bsp.io.reading.tally import NEGATIVE, Tally
 
 _BATCH_ROWS = 1 << 20
@@ -44,16 +44,13 @@ class Blocks:
         return Blocks.of(pa.ipc.open_stream(sink.getvalue()).read_all())
 
     def chunks(self, share: int, shares: int, context: Context) -> Iterator[Chunk]:
-        start, stop = share_bounds(sum(self.sizes), share, shares)
-        first = 0
-        for block, size in zip(self.blocks, self.sizes, strict=True):
-            if max(start, first) < min(stop, first + size):
-                table, row = self.fetch(block) if self.fetch else block, max(start, first)
-                for batch in table[row - first : stop - first].to_batches(_BATCH_ROWS):
-                    if len(batch):
-                        yield Chunk(context, row, batch)
-                    row += len(batch)
-            first += size
+        row, _ = share_bounds(sum(self.sizes), share, shares)
+        for index, span in spans_of(self.sizes, share, shares):
+            table = self.fetch(self.blocks[index]) if self.fetch else self.blocks[index]
+            for batch in table[span.start : span.stop].to_batches(_BATCH_ROWS):
+                if len(batch):
+                    yield Chunk(context, row, batch)
+                row += len(batch)
 
 
 @dataclass(frozen=True)

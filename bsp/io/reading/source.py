@@ -1,6 +1,6 @@
 """The `Source` of a graph that is kept in files, and which bytes of them each peer reads."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple, Protocol
 
@@ -69,11 +69,16 @@ class FileSource:
         """The files are laid end to end and cut into equal shares; vertex tables apart, as they cost differently."""
         for vertices in False, True:
             sizes = [part.file.size * (part.lists_vertices == vertices) for part in self.parts]
-            start, stop = share_bounds(sum(sizes), share, shares)
-            for index, size in enumerate(sizes):
-                if span := range(max(start, 0), min(stop, size)):
-                    yield index, span
-                start, stop = start - size, stop - size
+            yield from spans_of(sizes, share, shares)
+
+
+def spans_of(sizes: Sequence[int], share: int, shares: int) -> Iterator[tuple[int, range]]:
+    """Of pieces that lie end to end, the index of each that one of several even shares reaches, and its span there."""
+    start, stop = share_bounds(sum(sizes), share, shares)
+    for index, size in enumerate(sizes):
+        if span := range(max(start, 0), min(stop, size)):
+            yield index, span
+        start, stop = start - size, stop - size
 
 
 def require_alike(file: InputFile, own: Traits, first: Traits, weighted: bool) -> None:

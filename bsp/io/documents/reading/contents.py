@@ -14,6 +14,7 @@ import pyarrow as pa
 from bsp.graph.arrays import from_texts, scattered, to_arrow
 from bsp.io.documents.reading.attributes import Attribute
 from bsp.io.reading.files import InputFile
+from bsp.io.reading.source import spans_of
 from bsp.runtime.machine import memory_limit
 
 MAX_ATTRIBUTES = 4096
@@ -117,7 +118,8 @@ class EdgeRows(_Rows):
         self._fields: list[int] = []
         self._spool = tempfile.SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115 (it lasts as long as this)
         weakref.finalize(self, self._spool.close)
-        self._stored: list[tuple[int, int, int]] = []
+        self._stored: list[tuple[int, int]] = []
+        """Where each batch starts in the spool, and its number of rows."""
         self.count = 0
         self.directions: set[int] = set()
 
@@ -138,18 +140,16 @@ class EdgeRows(_Rows):
         self.directions.update(np.flatnonzero(np.bincount(fields[2])).tolist())
         self.count += count
 
-    def batches(self, start: int, stop: int, most_rows: int) -> Iterator[pa.RecordBatch]:
-        """The edges from `start` up to `stop`."""
-        for position, first, count in self._stored:
-            if max(start, first) < min(stop, first + count):
-                self._spool.seek(position)
-                batch = pa.ipc.open_stream(self._spool).read_next_batch()
-                own = batch[max(start - first, 0) : stop - first]
-                for row in range(0, len(own), most_rows):
-                    yield own.slice(row, most_rows)
+    def batches(self, share: int, shares: int, most_rows: int) -> Iterator[pa.RecordBatch]:
+        """One of several even shares of the edges."""
+        for index, span in spans_of([count for _, count in self._stored], share, shares):
+            self._spool.seek(self._stored[index][0])
+            own = pa.ipc.open_stream(self._spool).read_next_batch()[span.start : span.stop]
+            for row in range(0, len(own), most_rows):
+                yield own.slice(row, most_rows)
 
     def _store(self, batch: pa.RecordBatch) -> None:
-        self._stored.append((self._spool.tell(), self.count, len(batch)))
+        self._stored.append((self._spool.tell(), len(batch)))
         try:
             with pa.ipc.new_stream(self._spool, batch.schema) as writer:
                 writer.write_batch(batch)

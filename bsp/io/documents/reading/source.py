@@ -88,7 +88,7 @@ class DocumentSource:
         """Returns the offset and the spelling of the first negative weight."""
         first_negative = None
         longest = 8 if isinstance(self._ids, np.ndarray) else int(arrays.text_lengths(self._ids).max(initial=1))
-        for rows in self._edges.batches(*share_bounds(self._edges.count, share, shares), _BATCH_ID_BYTES // longest):
+        for rows in self._edges.batches(share, shares, _BATCH_ID_BYTES // longest):
             weights = self._weights(rows) if self.traits.weighted else None
             if weights is not None and first_negative is None and (weights < 0).any():
                 row = int(np.argmax(weights < 0))
