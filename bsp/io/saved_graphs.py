@@ -72,13 +72,8 @@ class SavedPart(NamedTuple):
 
 
 def write_arrays(stream: Any, named: Mapping[str, np.ndarray | pa.Array], metadata: Mapping[str, Any]) -> None:
-    def as_list(array: np.ndarray | pa.Array) -> pa.Array:
-        items = arrays.to_arrow(array) if isinstance(array, np.ndarray) else array
-        return pa.LargeListArray.from_arrays(arrays.to_arrow(np.array([0, len(items)])), items)
-
-    row = pa.RecordBatch.from_arrays(
-        list(map(as_list, named.values())), list(named), metadata={_KEY: json.dumps(metadata)}
-    )
+    lists = [arrays.to_lists(array, np.array([0, len(array)])) for array in named.values()]
+    row = pa.RecordBatch.from_arrays(lists, list(named), metadata={_KEY: json.dumps(metadata)})
     with stream, pa.ipc.new_file(stream, row.schema, options=pa.ipc.IpcWriteOptions(allow_64bit=True)) as writer:
         writer.write_batch(row)
 

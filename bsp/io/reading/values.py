@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from decimal import Decimal
+from operator import methodcaller
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from bsp.graph.arrays import from_texts, scattered, to_arrow, to_numpy
-from bsp.graph.columns.casting import EXACT_IN_A_FLOAT
+from bsp.graph.columns.casting import EXACT_IN_A_FLOAT, first_exact
 from bsp.io.reading.cells import first_failure
 from bsp.io.reading.guessing.spelling import is_integer, is_number
 from bsp.io.reading.text.rows import Picked
@@ -88,14 +89,11 @@ class ValueColumn(NamedTuple):
 
     def _parsed(self, cells: Picked) -> pa.Array:
         """Times take the coarsest unit that holds them, which has the widest range and the shortest spelling."""
-        texts, zone, faulty = cells.texts(), "UTC" if self.type == "zoned time" else None, 0
-        for kind in (
-            [pa.bool_()] if self.type == "boolean" else [pa.timestamp(unit, zone) for unit in ("s", "us", "ns")]
-        ):
-            try:
-                return texts.cast(kind)
-            except pa.ArrowInvalid:
-                faulty = max(faulty, first_failure(texts, lambda some, kind=kind: some.cast(kind)) or 0)  # type: ignore[misc]
+        texts, zone = cells.texts(), "UTC" if self.type == "zoned time" else None
+        kinds = [pa.bool_()] if self.type == "boolean" else [pa.timestamp(unit, zone) for unit in ("s", "us", "ns")]
+        if (values := first_exact(texts, kinds)) is not None:
+            return values
+        faulty = max(first_failure(texts, methodcaller("cast", kind)) or 0 for kind in kinds)
         problem = f"the {printable(self.name)} {{}} is not a {self.type}, unlike the first rows'"
         if self.type != "boolean" and _NANOSECONDS.search(" ".join(texts.to_pylist())):
             problem += ", or the column has both nanoseconds and years outside 1677 to 2262"

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bsp.graph.arrays import from_texts, text_lengths, text_scalar, to_arrow
+from bsp.graph.columns.casting import first_exact
 from bsp.io.reading.values import MISSING
 
 
@@ -16,13 +17,7 @@ class Spelling(NamedTuple):
     type: pa.DataType
 
     def fits(self, cells: pa.Array) -> bool:
-        if _matching(cells, self.pattern).false_count:
-            return False
-        try:
-            cells.cast(self.type)
-        except pa.ArrowInvalid:
-            return False
-        return True
+        return not _matching(cells, self.pattern).false_count and first_exact(cells, [self.type]) is not None
 
 
 _INTEGER = r"0|-?[1-9][0-9]*"
@@ -96,10 +91,6 @@ class Attribute:
         texts = self.texts(given)
         return texts if self._type == texts.type else _values(texts).cast(self._type)
 
-    def bare(self, given: pa.Array) -> pa.Array:
-        """The cells as text that Arrow can take for numbers."""
-        return _bare(self.texts(given))
-
     @property
     def _type(self) -> pa.DataType:
         if self._spellings and (self.cells or self._is_declared):
@@ -111,13 +102,9 @@ def _matching(cells: pa.Array, pattern: str) -> pa.Array:
     return pc.match_substring_regex(cells, f"^({pattern})$")
 
 
-def _bare(texts: pa.Array) -> pa.Array:
-    return pc.ascii_trim_whitespace(texts)
-
-
 def _values(texts: pa.Array) -> pa.Array:
     """The cells without blanks around them, and null for the marks of an empty one."""
-    cells = _bare(texts)
+    cells = pc.ascii_trim_whitespace(texts)
     return _nulled(cells, pc.is_in(cells, value_set=from_texts(["", *MISSING])))
 
 

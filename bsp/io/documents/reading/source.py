@@ -97,7 +97,7 @@ class DocumentSource:
         start, stop = share_bounds(len(self._listed), share, shares)
         values = {name: pa.concat_arrays([column[start:stop]]) for name, column in self._values.items()}
         if start < stop:
-            yield VertexBatch(self._ids_of(self._listed[start:stop]), values)
+            yield VertexBatch(arrays.take(self._ids, self._listed[start:stop]), values)
         return first_negative
 
     def conclude(self, tallies: list[Any]) -> Validation:
@@ -137,7 +137,8 @@ class DocumentSource:
     def _weights(self, rows: pa.RecordBatch) -> np.ndarray:
         """An edge without a weight weighs 1, as all three formats' readers have it."""
         assert self._weight is not None
-        texts = self._edges.attributes[self._weight].bare(_given(rows, self._weight)).fill_null(arrays.text_scalar("1"))
+        texts = self._edges.attributes[self._weight].texts(_given(rows, self._weight))
+        texts = pc.ascii_trim_whitespace(texts).fill_null(arrays.text_scalar("1"))
         faulty = first_failure(texts, lambda some: some.cast(pa.float64()))
         if faulty is None:
             weights = arrays.to_numpy(texts.cast(pa.float64())).copy()
@@ -154,13 +155,10 @@ class DocumentSource:
             choice: _as_meant(self._edges.attributes[name].typed(_given(rows, name)), self._is_our_xml)
             for choice, name in self._further.items()
         }
-        batch = EdgeBatch(self._ids_of(sources), self._ids_of(targets), weights, None, columns)
+        batch = EdgeBatch(arrays.take(self._ids, sources), arrays.take(self._ids, targets), weights, None, columns)
         if not self._mirrors:
             return batch
         return mirror(batch, np.where(directions == AS_THE_GRAPH, self._direction, directions) == UNDIRECTED)
-
-    def _ids_of(self, numbers: np.ndarray) -> Ids:
-        return self._ids[numbers] if isinstance(self._ids, np.ndarray) else arrays.take(self._ids, numbers)
 
 
 def _vertex_ids(contents: Contents, options: Options) -> tuple[Ids, str | None]:
