@@ -59,22 +59,19 @@ class GexfParser(XmlParser):
             raise self.error(f"the type of an edge is directed, undirected or mutual, not {quote(stated)}", offset)
         return _DIRECTIONS[stated.lower()]
 
-    def _start_graph(self, tag: Tag) -> End:
+    def _start_graph(self, tag: Tag) -> None:
         offset = self.expat.CurrentByteIndex
         self.contents.start_graph(offset)
         self.contents.direction = self._direction(tag.get("defaultedgetype", "undirected"), offset)
-        return None
 
-    def _start_attributes(self, tag: Tag) -> End:
+    def _start_attributes(self, tag: Tag) -> None:
         self._kind = tag.get("class", "node")
-        return None
 
-    def _start_attribute(self, tag: Tag) -> End:
+    def _start_attribute(self, tag: Tag) -> None:
         key = tag.get("id", "")
         self._set_default = None
         if self._kind in _IN_A_TAG:
             self._set_default = self.declare(self._kind, key, tag.get("title", key), tag.get("type", ""))
-        return None
 
     def _start_default(self, tag: Tag) -> End:
         self.start_text()
@@ -86,29 +83,24 @@ class GexfParser(XmlParser):
             self._set_default(text)
         self._set_default = None
 
-    def _read_value(self, tag: Tag) -> End:
+    def _read_value(self, tag: Tag) -> None:
         if self.items:
             item = self.items[-1]
             key = tag.get("for") or tag.get("id", "")  # GEXF 1.0 says `id`
             item.cells.append((self.name_of(item.kind, key), tag.get("value", "")))
-        return None
 
-    def _read_spell(self, tag: Tag) -> End:
+    def _read_spell(self, tag: Tag) -> None:
         if self.items:
             self.items[-1].cells.extend((name, tag[name]) for name in _TIMES if name in tag)
-        return None
 
-    def _read_position(self, tag: Tag) -> End:
+    def _read_position(self, tag: Tag) -> None:
         self._draw({name: tag[name] for name in POSITION if name in tag})
-        return None
 
-    def _read_size(self, tag: Tag) -> End:
+    def _read_size(self, tag: Tag) -> None:
         self._draw({SIZE: tag.get("value", "")})
-        return None
 
-    def _read_color(self, tag: Tag) -> End:
+    def _read_color(self, tag: Tag) -> None:
         self._draw(color_of(tag.get("hex", "")) or {name: tag[name] for name in COLOR if name in tag})
-        return None
 
     def _draw(self, values: dict[str, str]) -> None:
         if self.items:

@@ -83,17 +83,16 @@ class GraphmlParser(XmlParser):
             raise self.error(f"an edge's `directed` is true or false, not {quote(stated)}", edge.offset)
         return _EDGE_DIRECTIONS[stated.lower()]
 
-    def _start_key(self, tag: Tag) -> End:
+    def _start_key(self, tag: Tag) -> None:
         key, scope = tag.get("id", ""), tag.get("for", "all")
         self._default_setters = []
         if "yfiles.type" in tag or "y:attr.uri" in tag:
             self._drawing_keys.add(key)
-            return None
+            return
         for kind in "node", "edge":
             if scope in (kind, "all"):
                 set_default = self.declare(kind, key, tag.get("attr.name", key), tag.get("attr.type", ""))
                 self._default_setters.append(set_default)
-        return None
 
     def _start_default(self, tag: Tag) -> End:
         self.handlers = _NONE
@@ -153,9 +152,8 @@ class GraphmlParser(XmlParser):
     def _end_label(self) -> None:
         self._add_label(self.end_text())
 
-    def _read_label(self, tag: Tag) -> End:
+    def _read_label(self, tag: Tag) -> None:
         self._add_label(tag.get("Text", ""))
-        return None
 
     def _add_label(self, text: str) -> None:
         """The first counts: a group has one for being open and another for being closed."""
@@ -163,11 +161,10 @@ class GraphmlParser(XmlParser):
             self.items[-1].drawing.setdefault("label", text.strip())
             self._has_drawn_labels = True
 
-    def _read_geometry(self, tag: Tag) -> End:
+    def _read_geometry(self, tag: Tag) -> None:
         for name in "x", "y":
             if name in tag:
                 self.items[-1].drawing.setdefault(name, tag[name])
-        return None
 
     def _refuse_hyperedge(self, tag: Tag) -> End:
         raise self.error("a hyperedge is not read; make it a node, with an edge to each of its ends")
