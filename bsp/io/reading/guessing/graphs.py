@@ -27,7 +27,7 @@ from bsp.io.reading.options import Options
 from bsp.io.reading.text.dialect import Dialect, Quotes
 from bsp.io.reading.text.sample import HEAD_LINES, Sample
 from bsp.io.reading.values import ValueColumn
-from bsp.messages import listing, quote
+from bsp.messages import quote
 
 _SELF_DESCRIBING: dict[str, type[MatrixMarket | Dimacs | Tve | Giraph]] = {
     "mtx": MatrixMarket, "dimacs": Dimacs, "tve": Tve, "giraph": Giraph,
@@ -61,7 +61,7 @@ def guess_graph(samples: Sequence[Sample], options: Options) -> Callable[[Sample
     dialect = guess_dialect(samples, options)
     rule, rows = HeaderRule(dialect, options.header, partial(_is_known, options.columns)).fitted(samples)
     if options.format in (None, "edges") and (export := _neo4j_export(lead, rule.usual, rows, dialect, options)):
-        return partial(_like_the_first, export, rule, options)
+        return partial(rule.under_the_usual, export)
     if rows and not rule.usual and options.header is None:
         refuse_possible_header(lead, rows)
     if rows and is_open and not rule.usual:
@@ -77,8 +77,6 @@ def _like_the_first(first: Layout, rule: HeaderRule, options: Options, sample: S
     """Every file is laid out like the first, but has its own header, perhaps in another order."""
     names, body = rule.find(sample)
     layout = replace(first, start=sample.start_of(body))
-    if isinstance(layout, Neo4jExport) and names not in ((), rule.usual):
-        raise sample.file.error(f"has the header {listing(names)}, unlike the first file")
     if not isinstance(layout, EdgeList) or names in ((), rule.usual) or not (layout.names or rule.is_known(names)):
         return layout
     columns = edge_columns(sample.file, names, options)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from bsp.io.reading.columns import folded
 from bsp.io.reading.guessing.spelling import is_decimal, is_integer, is_number, is_numbers
+from bsp.io.reading.layouts.layout import Layout
 from bsp.io.reading.text.dialect import BLANK_CHARACTERS, Dialect
 from bsp.io.reading.text.sample import HEAD_LINES, Sample
 from bsp.messages import listing
@@ -80,6 +81,12 @@ class HeaderRule:
             return Head((), self._below_title(sample, rows).line)
         row = next((row for row in rows[:-1] if not self._is_title(sample, row, rows[-1])), rows[0])
         return Head(tuple(row.fields), row.line + 1)
+
+    def under_the_usual(self, first: Layout, sample: Sample) -> Layout:
+        """The first file's layout for another, which must have the same header or none."""
+        if (head := self.find(sample)).names not in ((), self.usual):
+            raise sample.file.error(f"has the header {listing(head.names)}, unlike the first file")
+        return replace(first, start=sample.start_of(head.body))
 
     def _known(self, sample: Sample, rows: list[SampleRow]) -> Head | None:
         for at, row in (pair for pair in enumerate(rows) if self.stated or not "".join(pair[1].fields).isdecimal()):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 
 from bsp.graph.building.batches import Traits
@@ -17,20 +16,13 @@ from bsp.io.reading.options import Options
 from bsp.io.reading.text.dialect import BLANKS, Dialect
 from bsp.io.reading.text.sample import Sample
 from bsp.io.reading.values import ValueColumn
-from bsp.messages import listing
-
-
-def _like_the_first(first: Layout, rule: HeaderRule, sample: Sample) -> Layout:
-    if (head := rule.find(sample)).names not in ((), rule.usual):
-        raise sample.file.error(f"has the header {listing(head.names)}, unlike the first file")
-    return replace(first, start=sample.start_of(head.body))
 
 
 def guess_vertex_table(samples: list[Sample], options: Options, ids_hold_blanks: bool) -> Callable[[Sample], Layout]:
     dialect = _dialect(samples, options, ids_hold_blanks)
     rule, rows = HeaderRule(dialect, None, _names_an_id, _first_row_as_names(samples[0], dialect)).fitted(samples)
     if folded(names := rule.usual) == RANKED_HEADER:
-        return partial(_like_the_first, LinkLists.of(dialect, "second", reads_links=False), rule)
+        return partial(rule.under_the_usual, LinkLists.of(dialect, "second", reads_links=False))
     width = max((len(row.fields) for row in rows), default=1)
     if not names or (id_column(names) is None and len(names) < width):
         names = ("id", *(f"value{position if position > 1 else ''}" for position in range(1, width)))
@@ -44,7 +36,7 @@ def guess_vertex_table(samples: list[Sample], options: Options, ids_hold_blanks:
         width=len(names),
         row_widths=range(min(width, len(names)), len(names) + 1),
     )
-    return partial(_like_the_first, table, rule)
+    return partial(rule.under_the_usual, table)
 
 
 def _names_an_id(names: Sequence[str]) -> bool:
