@@ -136,3 +136,12 @@ def test_giraph(data, lists, weight, spaced):
     graph = read_back(data, [json.dumps(row, separators=(", " if spaced else ",", ":")) for row in rows])
     assert graph.edges == [(str(source), str(target), weight) for source, target in pairs(lists)]
     assert graph.declared == {str(source): {"value": weight} for source in lists}
+
+
+def test_doubled_quotes_at_every_place_in_a_long_field(write):
+    ids = [
+        "a" * before + '"' * count + "b" * after for before in range(18) for count in range(3) for after in range(10)
+    ]
+    edges = [(id, id) for id in ids if id]
+    rows = [",".join('"' + id.replace('"', '""') + '"' for id in edge) for edge in edges]
+    assert read_graph(plan([write("\n".join(["source,target", *rows]))])).edges == edges
