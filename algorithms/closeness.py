@@ -5,7 +5,7 @@
 
 Distances lead to the vertex, so each search from a source adds a term at every vertex that it reaches, and a sample of
 sources estimates all vertices at once (Eppstein and Wang, 2004). Without weights it is a vertex program, in which each
-of 64 searches is one bit (Then and others, 2014). With them it has the distances of `centrality/distances.py`.
+of 64 searches is one bit (Then and others, 2014). With them the peers share out Dijkstra's searches.
 """
 
 import dataclasses
@@ -15,9 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import bsp
-from bsp.algorithms.centrality.batch import CellLayout, Footprint, Links, batch_size
-from bsp.algorithms.centrality.distances import find_distances
-from bsp.algorithms.centrality.sources import Sources, check_sampling, choose_sources
+from bsp.algorithms.centrality.sources import Sources, add_up, check_sampling, choose_sources
+from bsp.algorithms.paths.dijkstra import PURPOSE, Dijkstra, new_dijkstra, settle_from
 
 SEARCHES = 64
 
@@ -124,7 +123,7 @@ def closeness(
     sources = choose_sources(graph, samples, seed, source)
     scoring = Scoring(graph.num_vertices, sources.total, bool(harmonic), bool(wasserman_faust))
     if weighted:
-        return graph.compute(by_weight, sources, batch_size(graph, sources, footprint), scoring)
+        return graph.compute(by_weight, sources, scoring)
     result = graph.run(
         Searches(np.empty(0, np.int64) if sources.sample is None else sources.sample, scoring),
         weighted=False,
@@ -135,24 +134,25 @@ def closeness(
     return dataclasses.replace(result, aggregated={})
 
 
-def footprint(edges: bsp.Adjacency) -> Footprint:
-    slots, rows = len(edges.slot_numbers), len(edges.degrees)
-    return Footprint(8 * slots, 8 * slots + 16 * (slots - rows))
-
-
-async def by_weight(peer: bsp.Peer, sources: Sources, searches: int, scoring: Scoring) -> dict[str, Any]:
-    layout = CellLayout(peer, peer.partition.edges, sources, searches)
-    distances, (reached, terms) = np.empty((layout.size, layout.width)), np.zeros((2, layout.size))
-    for starts in layout.batches():
-        await find_distances(layout, starts, distances)
-        add_distances(layout.links, distances, scoring.harmonic, reached, terms)
-    return scoring.column(layout.by_vertex(reached), layout.by_vertex(terms), sources.here(peer.partition))
+async def by_weight(peer: bsp.Peer, sources: Sources, scoring: Scoring) -> dict[str, Any]:
+    partition = peer.partition
+    edges = await partition.all_edges(partition.edges)
+    assert edges.weights is not None
+    search = new_dijkstra(partition, partition.num_vertices, edges.weights)
+    reached, terms = partition.empty((2, partition.num_vertices), np.float64, PURPOSE)
+    reached[:] = terms[:] = 0
+    async for own in sources.in_rounds(peer, edges):
+        add_distances((edges.offsets, edges.slots, edges.weights), search, own, scoring.harmonic, reached, terms)
+    return scoring.column(await add_up(peer, reached), await add_up(peer, terms), sources.here(partition))
 
 
 @bsp.kernel
-def add_distances(links: Links, distances: np.ndarray, harmonic: bool, reached: np.ndarray, terms: np.ndarray) -> None:
-    for cell in range(links.first_own, links.end_own):
-        for distance in distances[cell]:
-            if distance < np.inf:
-                reached[cell] += 1
-                terms[cell] += term(1.0, distance, harmonic)
+def add_distances(
+    rows: Any, search: Dijkstra, sources: np.ndarray, harmonic: bool, reached: np.ndarray, terms: np.ndarray
+) -> None:
+    rows, search = bsp.unowned((rows, search))
+    for source in sources:
+        for vertex in search.order[: settle_from(rows, search, source)]:
+            reached[vertex] += 1
+            terms[vertex] += term(1.0, search.distances[vertex], harmonic)
+            search.distances[vertex] = np.inf

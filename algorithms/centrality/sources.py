@@ -1,12 +1,16 @@
 """The vertices that the searches start from: all, a random sample, or those that the caller names."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 import bsp
+
+EDGES_IN_A_ROUND = 1 << 27
+LEAST_IN_A_ROUND = 16
+"""Some searches reach far more than others, so a peer makes at least so many between two barriers."""
 
 
 class Sources(NamedTuple):
@@ -14,8 +18,14 @@ class Sources(NamedTuple):
     sample: np.ndarray | None
     """Their numbers, ascending; None for all vertices."""
 
-    def between(self, start: int, stop: int) -> np.ndarray:
-        return np.arange(start, min(stop, self.total)) if self.sample is None else self.sample[start:stop]
+    async def in_rounds(self, peer: bsp.Peer, edges: bsp.Adjacency) -> AsyncIterator[np.ndarray]:
+        """This peer's share, a few at a time. A barrier after each reports the progress."""
+        size = peer.count * max(EDGES_IN_A_ROUND // (edges.count + len(edges.offsets)), LEAST_IN_A_ROUND)
+        for start in range(0, self.total, size):
+            peer.report_progress(start / self.total)
+            await peer.sync()
+            own = np.arange(start + peer.index, min(start + size, self.total), peer.count)
+            yield own if self.sample is None else self.sample[own]
 
     def here(self, partition: bsp.Partition) -> np.ndarray:
         """For each vertex here, whether it is a source."""
@@ -48,3 +58,10 @@ def choose_sources(
     else:
         return Sources(graph.num_vertices, None)
     return Sources(len(sample), sample)
+
+
+async def add_up(peer: bsp.Peer, values: np.ndarray) -> np.ndarray:
+    """From each peer's value for every vertex of the graph, the sum for each vertex here."""
+    owners = np.arange(peer.count, dtype=np.int32).repeat(np.diff(peer.partition.bounds))
+    (received,) = await peer.exchange(owners, values)
+    return received.reshape(peer.count, peer.partition.size).sum(axis=0)

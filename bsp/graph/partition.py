@@ -14,6 +14,7 @@ from bsp.graph.building import assembly, shuffling
 from bsp.graph.building.batches import Columns, EdgeBatch, Ids
 from bsp.graph.edges import repeats, reversing, rows
 from bsp.graph.edges.adjacency import Adjacency
+from bsp.graph.edges.gathering import gathered
 from bsp.graph.edges.repeats import Merge
 from bsp.graph.host_partition import HostPartition
 from bsp.graph.mirrors import Mirrors
@@ -174,6 +175,19 @@ class Partition:
             one comes from it.
         """
         return await self.edges._cache.built_together(self._peer, "simple edges", self._simple_edges)
+
+    async def all_edges(self, edges: Adjacency) -> Adjacency:
+        """Get the whole graph's edges, so that the peers can share out searches or other tasks in place of vertices.
+
+        Each host holds one copy, in memory or past the budget on disk.
+
+        Args:
+            edges: Any of this partition's adjacencies. Its edge columns are left out.
+
+        Returns:
+            A row and a slot for each vertex of the graph, by number. It has no `mirrors`.
+        """
+        return edges.bare(weights=True) if self._peer.count == 1 else await self._peer._jointly(gathered, edges)
 
     def without_repeats(self, edges: Adjacency, weights: Merge) -> Adjacency:
         """Drop the loops, and merge the edges that have the same source and target, as `Graph.simple` does.

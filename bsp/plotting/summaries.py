@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from bsp.api.tables.exporting import RowProgram
 from bsp.graph import arrays
-from bsp.graph.arrays import as_texts, number_texts
+from bsp.graph.arrays import as_texts
+from bsp.graph.ids.text_ids import number_texts
 from bsp.graph.partition import GraphPeer
 
 TOP = 10

@@ -1,5 +1,6 @@
 """Betweenness and closeness against NetworkX, igraph and exact arithmetic."""
 
+import itertools
 import math
 import random
 from unittest import mock
@@ -10,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bsp
+from bsp import thresholds
 from bsp.algorithms import betweenness, closeness
-from bsp.algorithms.centrality import batch, brandes, distances, sources
+from bsp.algorithms.centrality import brandes, sources
 from bsp.graph.budget import memory
 from tests.graphs import PARTITION_COUNTS, TEN_PAGES, Multigraph, multigraphs, table
 
@@ -77,12 +79,11 @@ def test_estimates_from_named_sources(graph, partitions, endpoints, count):
 
 
 @pytest.mark.parametrize("partitions", [1, 3])
-@pytest.mark.parametrize("limits", [{}, {"CACHED_BYTES": 0}, {"CACHED_BYTES": 0, "MOST_BYTES": 0}], ids=str)
+@pytest.mark.parametrize("edges_in_a_round", [0, sources.EDGES_IN_A_ROUND])
 @pytest.mark.parametrize("weight", [lambda r: r.randint(1, 3), lambda r: 2.0 ** r.randint(-9, 9)], ids=["ties", "wide"])
-def test_any_size_of_batch(partitions, limits, weight, monkeypatch):
-    for name, value in limits.items():
-        monkeypatch.setattr(batch, name, value)
-    monkeypatch.setattr(distances, "FEW_PENDING", 300)
+def test_any_size_of_round(partitions, edges_in_a_round, weight, monkeypatch):
+    monkeypatch.setattr(sources, "EDGES_IN_A_ROUND", edges_in_a_round)
+    monkeypatch.setattr(thresholds, "EDGES_AT_ONCE", 50)
     graph = random_multigraph(150, 450, weight)
     with graph.read(partitions) as loaded:
         for name in (None, "weight"):
@@ -93,22 +94,24 @@ def test_any_size_of_batch(partitions, limits, weight, monkeypatch):
 
 
 @pytest.mark.parametrize("algorithm", [betweenness, closeness])
-def test_a_batch_narrows_to_the_memory_budget_or_is_refused(algorithm, monkeypatch):
-    with random_multigraph(100, 300, lambda draw: draw.randint(1, 3)).read(2) as graph:
-        expected, batches = algorithm(graph, weighted=True).to_dict(), []
-        for room in (10**7, 50_000, 25_000):
-            monkeypatch.setattr(memory.Budget, "room", room)
-            result = algorithm(graph, weighted=True)
-            assert result.to_dict() == close(expected)
-            batches.append(len({step.done for step in result.history} - {None}))
-        assert 1 == batches[0] < batches[1] < batches[2]
-        monkeypatch.setattr(memory.Budget, "room", 5_000)
-        with pytest.raises(bsp.BspError, match="even one search at a time would need more memory on a node"):
+def test_searches_that_do_not_fit_the_memory_budget_are_refused(algorithm, monkeypatch):
+    with random_multigraph(10_000, 300, lambda draw: draw.randint(1, 3)).read(2) as graph:
+        monkeypatch.setattr(memory.Budget, "room", 50_000)
+        with pytest.raises(bsp.BspError, match="each peer's shortest paths would need more memory on a node"):
             algorithm(graph, weighted=True)
 
 
-def test_searches_that_reach_little_leave_nothing_for_the_next_batch(monkeypatch):
-    monkeypatch.setattr(batch, "CACHED_BYTES", 0)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_more_edges_on_shortest_paths_than_vertices(weighted):
+    layers = [range(8 * depth, 8 * depth + 8) for depth in range(4)]
+    edges = [(u, w, 1.0) for upper, lower in itertools.pairwise(layers) for u in upper for w in lower]
+    graph = Multigraph(list(range(32)), edges)
+    with graph.read(2) as loaded:
+        found = betweenness(loaded, weighted=weighted).to_dict()
+    assert found == close(nx.betweenness_centrality(graph.networkx(), normalized=False))
+
+
+def test_searches_that_reach_little_leave_nothing_for_the_next():
     graph = random_multigraph(2000, 1300, lambda _: 1.0)
     peer = graph.networkx(nx.DiGraph)
     between = {}
@@ -201,7 +204,8 @@ def test_closeness_ignores_the_options_for_vertex_programs(tmp_path):
 
 @pytest.mark.parametrize("algorithm", [betweenness, closeness])
 def test_an_exact_run_reports_its_progress(monkeypatch, algorithm):
-    monkeypatch.setattr(batch, "CACHED_BYTES", 0)
+    monkeypatch.setattr(sources, "EDGES_IN_A_ROUND", 0)
+    monkeypatch.setattr(sources, "LEAST_IN_A_ROUND", 32)
     steps = []
     with random_multigraph(256, 900, lambda _: 1.0).read(2, weighted=False, progress=steps.append) as graph:
         algorithm(graph)
@@ -230,4 +234,4 @@ def test_a_replay_adds_in_the_same_order_whatever_memory_is_free_by_then(ray, al
         expected = result.to_dict()
         graph._runner.group._hosts.close(reusable=False)
         graph.run_peers(fill_memory)
-        assert result.to_dict() == expected != algorithm(graph, weighted=True).to_dict()
+        assert result.to_dict() == expected

@@ -177,3 +177,19 @@ def test_ids_with_and_without_gaps(ids, partitions):
 def test_hundreds_of_partitions():
     with bsp.read([(1, 2), (3, 4), (4, 5), (6, 2)], inline=True, partitions=400) as graph:
         assert wcc(graph).to_dict() == {1: 1, 2: 1, 3: 3, 4: 3, 5: 3, 6: 1}
+
+
+@pytest.mark.parametrize("options", [{"inline": True, "partitions": 1}, {"inline": True, "partitions": 3}, None])
+def test_every_peer_gets_all_edges(options, request, monkeypatch):
+    if options is None:
+        request.getfixturevalue("ray")
+        options = {"partitions": 3, "threads": 2}
+    monkeypatch.setattr(thresholds, "EDGES_AT_ONCE", 7)
+    rows = [(source, source * step % 20, float(step)) for source in range(20) for step in range(1 + source % 4)]
+
+    async def listed(peer):
+        edges = await peer.partition.all_edges(peer.partition.edges)
+        return [np.arange(20).repeat(edges.degrees).tolist(), edges.slots.tolist(), edges.weights.tolist()]
+
+    with bsp.read(rows, **options) as graph:
+        assert graph.run_peers(listed) == [list(map(list, zip(*rows, strict=True)))] * graph.partitions
