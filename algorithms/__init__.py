@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from bsp.algorithms.cdlp import cdlp
     from bsp.algorithms.closeness import closeness
     from bsp.algorithms.degrees import degrees
+    from bsp.algorithms.distances import distances
     from bsp.algorithms.kcore import kcore
     from bsp.algorithms.largest_component import largest_component
     from bsp.algorithms.lcc import lcc
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from bsp.algorithms.pagerank import pagerank
     from bsp.algorithms.route import route
     from bsp.algorithms.scc import scc
+    from bsp.algorithms.similarity import similarity
     from bsp.algorithms.simulate import simulate
     from bsp.algorithms.spanning_forest import spanning_forest
     from bsp.algorithms.sssp import sssp
@@ -29,9 +31,9 @@ if TYPE_CHECKING:
     from bsp.algorithms.wcc import wcc
 
 __all__ = [
-    "betweenness", "bfs", "bipartite_matching", "cdlp", "closeness", "degrees", "kcore", "largest_component", "lcc",
-    "leiden", "match", "modularity", "pagerank", "route", "scc", "simulate", "spanning_forest", "sssp", "triangles",
-    "walks", "wcc",
+    "betweenness", "bfs", "bipartite_matching", "cdlp", "closeness", "degrees", "distances", "kcore",
+    "largest_component", "lcc", "leiden", "match", "modularity", "pagerank", "route", "scc", "similarity", "simulate",
+    "spanning_forest", "sssp", "triangles", "walks", "wcc",
 ]  # fmt: skip
 
 

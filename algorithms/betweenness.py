@@ -54,8 +54,10 @@ def betweenness(
 
 async def scores(peer: bsp.Peer, sources: Sources, weighted: bool, endpoints: bool, divisor: int) -> dict[str, Any]:
     partition, size = peer.partition, peer.partition.num_vertices
-    edges = await partition.all_edges(partition.without_repeats(partition.edges.bare(weights=weighted), "min"))
-    search = None if edges.weights is None else new_dijkstra(partition, size, edges.weights)
+    own_edges = partition.without_repeats(partition.edges.bare(weights=weighted), "min")
+    search = await new_dijkstra(peer, own_edges) if weighted else None
+    edges = await partition.all_edges(own_edges)
+    del own_edges
     totals, values, counts = partition.empty((3, size), np.float64, PURPOSE)
     order, successors = (partition.empty(size + 1, np.uint32, PURPOSE) for _ in range(2))
     offsets, settled = partition.empty(size + 1, np.int64, PURPOSE), np.zeros(size // 64 + 1, np.uint64)

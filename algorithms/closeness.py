@@ -137,12 +137,11 @@ def closeness(
 async def by_weight(peer: bsp.Peer, sources: Sources, scoring: Scoring) -> dict[str, Any]:
     partition = peer.partition
     edges = await partition.all_edges(partition.edges)
-    assert edges.weights is not None
-    search = new_dijkstra(partition, partition.num_vertices, edges.weights)
+    rows, search = (edges.offsets, edges.slots, edges.weights), await new_dijkstra(peer, partition.edges)
     reached, terms = partition.empty((2, partition.num_vertices), np.float64, PURPOSE)
     reached[:] = terms[:] = 0
     async for own in sources.in_rounds(peer, edges):
-        add_distances((edges.offsets, edges.slots, edges.weights), search, own, scoring.harmonic, reached, terms)
+        add_distances(rows, search, own, scoring.harmonic, reached, terms)
     return scoring.column(await add_up(peer, reached), await add_up(peer, terms), sources.here(partition))
 
 

@@ -2,13 +2,14 @@
 
 import re
 
-_SWITCHES = "count directed header inline interpreted links overwrite per-edge undirected weighted"
+_SWITCHES = "bipartite count directed header inline interpreted links overwrite per-edge undirected weighted"
 _VALUES = {
     "columns": r"[0-9]+(?:,[0-9]+)+|SOURCE,TARGET\[,WEIGHT\]",
     "comments": "always|never",
     "encoding": "utf-16(?:-[bl]e)?",
     "format": "edges|ranked|adjacency|mtx|dimacs|tve|giraph|sif|parquet|graphml|gexf|gml",
     "ids": "text",
+    "max-degree": "[0-9]+",
     "partitions": "[0-9]+",
     "quotes": "always|never",
     "weight": "NAME",

@@ -1,12 +1,13 @@
 """Users' text, made fit for a one-line message."""
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from bsp.errors import InputError
 
 _MAX_CHARACTERS = 60
 _MAX_ITEMS = 12
+_MAX_IDS = 5
 
 
 class Origin(Protocol):
@@ -30,6 +31,16 @@ def listing(names: Sequence[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def unknown_ids(ids: Sequence[Any]) -> str:
+    """The message for ids that a graph does not have. They may be NumPy's or Arrow's scalars."""
+    distinct = list({str(each): each for each in ids}.items())
+    names = [quote(text) if isinstance(each, str) else printable(text) for text, each in distinct[:_MAX_IDS]]
+    if len(distinct) == 1:
+        return f"the graph has no vertex {names[0]}"
+    rest = ", ..." if len(distinct) > _MAX_IDS else ""
+    return f"the graph has no vertex for {len(distinct):,} of the ids: {', '.join(names)}{rest}"
 
 
 def no_such(label: str, name: str, known: Iterable[str]) -> str:

@@ -34,6 +34,7 @@ class LocalHosts:
     def __init__(self, sizes, threads):
         layout = HostLayout([0, *itertools.accumulate(sizes)])
         self.hosts = [Host(layout, number, threads) for number in range(len(sizes))]
+        self.count = len(sizes)
         self.batch_bytes = []
         """For each batch that has crossed."""
         self._waiting = {}

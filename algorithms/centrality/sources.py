@@ -1,12 +1,12 @@
 """The vertices that the searches start from: all, a random sample, or those that the caller names."""
 
-import numbers
 from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 import bsp
+from bsp.algorithms.paths import listed
 
 EDGES_IN_A_ROUND = 1 << 27
 LEAST_IN_A_ROUND = 16
@@ -50,9 +50,7 @@ def choose_sources(
 ) -> Sources:
     """A sample depends on the seed and the vertex count alone, so it is the same for any partition count."""
     if source is not None:
-        sample = np.unique(graph.numbers_of([source] if isinstance(source, str | numbers.Integral) else source))
-        if not len(sample):
-            raise bsp.InputError("source must name at least one vertex")
+        sample = bsp.distinct(graph.numbers_of(listed(source)))
     elif samples is not None and samples < graph.num_vertices:
         sample = np.sort(np.random.default_rng(seed).choice(graph.num_vertices, samples, replace=False))
     else:

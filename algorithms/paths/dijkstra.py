@@ -20,21 +20,48 @@ class Dijkstra(NamedTuple):
     distances: np.ndarray
     """Infinite for a vertex that has not been reached."""
     order: np.ndarray
-    """The vertices that are settled, nearest first."""
+    """The vertices that are settled, nearest first; after an early end, then any others that were reached."""
     keys: np.ndarray
     items: np.ndarray
     """These two are the heap."""
     places: np.ndarray
     least_weight: float
+    bound: float
+    """No vertex further away is reached."""
+    is_target: np.ndarray
+    """Empty if every vertex is one."""
+    targets: int
+    """How many they are. A search ends once it has settled them all."""
 
 
-def new_dijkstra(partition: bsp.Partition, size: int, weights: np.ndarray) -> Dijkstra:
-    if not math.isfinite((greatest := float(weights.max(initial=0))) * partition.num_vertices):
-        raise bsp.InputError(f"with a weight of {greatest:g} a path's length may overflow: scale the weights down")
-    distances, keys = partition.empty((2, size + 4), np.float64, PURPOSE)
-    order, items, places = partition.empty((3, size + 4), np.uint32, PURPOSE)
+async def new_dijkstra(
+    peer: bsp.Peer, edges: bsp.Adjacency, bound: float = math.inf, targets: np.ndarray | None = None
+) -> Dijkstra:
+    """For searches of the whole graph, whose edges here are `edges`. Any `targets` are distinct vertex numbers."""
+    partition = peer.partition
+    leasts, greatests = zip(*await peer.all_gather(edges.derived(weight_range)), strict=True)
+    if min(max(greatests) * partition.num_vertices, bound) == math.inf:
+        raise bsp.InputError(
+            f"with a weight of {max(greatests):g} a path's length may overflow: scale the weights down"
+        )
+    distances, keys = partition.empty((2, partition.num_vertices + 4), np.float64, PURPOSE)
+    order, items, places = partition.empty((3, partition.num_vertices + 4), np.uint32, PURPOSE)
     distances.fill(np.inf)
-    return Dijkstra(distances, order, keys, items, places, float(weights.min(initial=greatest)))
+    is_target, count = np.empty(0, bool), partition.num_vertices
+    if targets is not None:
+        is_target, count = np.zeros(partition.num_vertices, bool), len(targets)
+        is_target[targets] = True
+    return Dijkstra(distances, order, keys, items, places, min(leasts), bound, is_target, count)
+
+
+def weight_range(edges: bsp.Adjacency) -> tuple[float, float]:
+    if edges.weights is None:
+        return 1.0, 1.0
+    return float(edges.weights.min(initial=np.inf)), float(edges.weights.max(initial=0))
+
+
+def wants(search: Dijkstra, vertex: Any) -> bool:
+    return len(search.is_target) == 0 or search.is_target[vertex]
 
 
 def offer(search: Dijkstra, vertex: Any, distance: float, waiting: int) -> int:
@@ -71,14 +98,15 @@ def pop(search: Dijkstra, left: int) -> Any:
 
 
 def settle_from(rows: Any, search: Dijkstra, source: int) -> int:
-    """Returns how many vertices the search reaches. The caller makes their distances infinite again.
+    """Returns how many vertices it has reached, and put in `order`. The caller makes their distances infinite again.
 
     No edge from a vertex can improve one that is less than the least weight further away (Dinitz, 1978). So a few such
     leave the heap early, and their rows are prefetched.
     """
     (offsets, slots, weights), distances, order = rows, search.distances, search.order
     waiting, settled, at, last = offer(search, np.uint32(source), 0.0, 0), 0, 0, np.uint64(len(slots) - 1)
-    while at < settled or waiting:
+    missing = search.targets
+    while missing and (at < settled or waiting):
         while waiting and settled < at + 2 * AHEAD:
             if at < settled and search.keys[0] > distances[order[at]] + search.least_weight:
                 break
@@ -87,10 +115,12 @@ def settle_from(rows: Any, search: Dijkstra, source: int) -> int:
         distance = distances[order[at]]
         for edge in bsp.edges_at(offsets, order[at]):
             bsp.prefetch(distances, slots[min(edge + np.uint64(2 * AHEAD), last)])
-            if distance + weights[edge] < distances[slots[edge]]:
-                waiting = offer(search, slots[edge], distance + weights[edge], waiting)
-        at += 1
-    return settled
+            if (further := distance + weights[edge]) < distances[slots[edge]] and further <= search.bound:
+                waiting = offer(search, slots[edge], further, waiting)
+        at, missing = at + 1, missing - wants(search, order[at])
+    for place in range(waiting):
+        order[settled + place] = search.items[place]
+    return settled + waiting
 
 
 def prefetch_rows(rows: Any, order: np.ndarray, at: int, last: int) -> None:

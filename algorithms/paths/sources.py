@@ -12,8 +12,8 @@ def is_single(source: Sources) -> bool:
     return isinstance(source, str | Integral)
 
 
-def listed(source: Sources) -> list[bsp.VertexId]:
+def listed(source: Sources, role: str = "source") -> list[bsp.VertexId]:
     sources = [source] if is_single(source) else list(source)
     if not sources:
-        raise bsp.InputError("give at least one source")
+        raise bsp.InputError(f"give at least one {role}")
     return sources

@@ -11,6 +11,8 @@ import sys
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import bsp
 from bsp.algorithms.paths.sources import Sources, is_single, listed
 
@@ -58,7 +60,30 @@ class ShortestPathTree(bsp.VertexProgram):
         return {name: getattr(state, name) for name in self.columns}
 
 
-def with_tree(lengths: bsp.Result, source: Sources, parents: bool, weighted: bool) -> bsp.Result:
+@dataclass(frozen=True)
+class ShortestPathTreeWithin(ShortestPathTree):
+    """It visits no vertex beyond the bound, and its rows have the lengths too, as the column `name`."""
+
+    bound: float
+    name: str
+
+    def compute(self, v: bsp.Vertex, incoming: Path) -> None:
+        offer = incoming if v.superstep else Path(0.0, v.number, 0, bsp.NO_VERTEX)
+        if self.accepts(v, offer):
+            v.state.distance, v.state.nearest, v.state.hops, v.state.parent = offer
+            onward = Path(offer.distance, offer.nearest, offer.hops + 1, v.number)
+            for edge, target in enumerate(v.out_neighbors):
+                if (further := self.along_edge(onward, v.out_weights[edge])).distance <= self.bound:
+                    v.send(target, further)
+        v.vote_to_halt()
+
+    def output(self, state: Any) -> dict[str, Any]:
+        is_known = state.distance != math.inf  # unless a cap on supersteps stopped the first search
+        lengths = np.where(is_known, state.distance, 0).astype(np.int64 if self.name == "depth" else np.float64)
+        return {self.name: bsp.to_arrow(lengths, is_known), **ShortestPathTree.output(self, state)}
+
+
+def with_tree(lengths: bsp.Result, source: Sources, parents: bool, weighted: bool, bound: float | None) -> bsp.Result:
     """The result of a search, with `nearest` if it was given a list of sources, and `parent` on request."""
     columns = tuple(
         name for name, is_wanted in {"nearest": not is_single(source), "parent": parents}.items() if is_wanted
@@ -66,8 +91,10 @@ def with_tree(lengths: bsp.Result, source: Sources, parents: bool, weighted: boo
     if not columns:
         return lengths
     graph, name = lengths.graph, lengths.columns[1]
-    tree = graph.run(
-        ShortestPathTree(columns), start={"distance": lengths[name]}, active=listed(source), weighted=weighted
-    )
-    table = graph.table(**{name: lengths[name]}, **{column: tree[column] for column in columns})
+    options: dict[str, Any] = {"start": {"distance": lengths[name]}, "active": listed(source), "weighted": weighted}
+    if bound is None:
+        tree = graph.run(ShortestPathTree(columns), **options)
+        table = graph.table(**{name: lengths[name]}, **{column: tree[column] for column in columns})
+    else:
+        table = tree = graph.run(ShortestPathTreeWithin(columns, float(bound), name), only_visited=True, **options)
     return dataclasses.replace(table, history=lengths.history, converged=lengths.converged and tree.converged)

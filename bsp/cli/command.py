@@ -9,6 +9,7 @@ import click
 import bsp
 from bsp.cli import signatures
 from bsp.cli.catalog import Algorithm
+from bsp.cli.id_files import IdFile
 from bsp.cli.job import run_job
 from bsp.cli.outputs import OutputOptions
 from bsp.errors import InputError
@@ -20,6 +21,7 @@ _YIELDING = {
     "comments",
     "ids",
     "directed",
+    "bipartite",
     "threads",
     "edge_columns",
     "where",
@@ -77,6 +79,8 @@ def build_command(name: str, algorithm: Algorithm) -> click.Command:
     if clashes := names & {"inputs", "help", *(option.name for option in _SHARED)} - _YIELDING:
         raise InputError(f"{name} has a field {clashes.pop()!r}, which is an option of bsp itself: rename the field")
     shared = [option for option in _SHARED if option.name not in names]
+    id_files = [IdFile(each) for each in own if signatures.takes_ids(each) and f"{each.name}_file" not in names]
+    own, names = own + id_files, names | {option.name for option in id_files}
     if algorithm.declaration.weights is not None:
         shared = [option for option in shared if option.name != "weighted"]
 
@@ -85,6 +89,8 @@ def build_command(name: str, algorithm: Algorithm) -> click.Command:
             **{str(option.name): given.pop(str(option.name)) for option in SHARED_OPTIONS["Writing"]}
         )
         reading = {name: given.pop(name) for name in given.keys() - names}
+        for id_file in id_files:
+            id_file.add_ids(given, reading)
         return run_job(name, algorithm, given, inputs, reading, outputs)
 
     inputs = click.Argument(["inputs"], nargs=-1, required=True, metavar="INPUT...")

@@ -42,6 +42,10 @@ def options_for(parameters: Sequence[inspect.Parameter], docstring: str) -> list
     return options
 
 
+def takes_ids(option: click.Option) -> bool:
+    return option.callback is _one_or_several
+
+
 def _settings(annotation: Any) -> dict[str, Any] | None:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if annotation == VertexId:

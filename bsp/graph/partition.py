@@ -189,17 +189,18 @@ class Partition:
         """
         return edges.bare(weights=True) if self._peer.count == 1 else await self._peer._jointly(gathered, edges)
 
-    def without_repeats(self, edges: Adjacency, weights: Merge) -> Adjacency:
+    def without_repeats(self, edges: Adjacency, weights: Merge, loops: bool = False) -> Adjacency:
         """Drop the loops, and merge the edges that have the same source and target, as `Graph.simple` does.
 
         Args:
             edges: Any of this partition's adjacencies.
             weights: How the weights of repeats are merged.
+            loops: Whether loops stay, and are merged like other edges.
 
         Returns:
             The first of each edge's copies, with the same rows and slots.
         """
-        return repeats.merged(edges, self.own_slots(edges).start, weights)
+        return repeats.merged(edges, None if loops else self.own_slots(edges).start, weights)
 
     def own_slots(self, edges: Adjacency) -> slice:
         """Find the slots that stand for the vertices here.

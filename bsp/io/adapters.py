@@ -26,13 +26,15 @@ class Adapted(NamedTuple):
     edges: Blocks
     vertices: Blocks | None = None
     undirected: bool = False
+    matrix: tuple[range, ...] = ()
+    """As in `Traits`."""
 
 
 def adapt_graph(given: Any, options: Options) -> Adapted:
     if _is(given, "networkx", "Graph"):
         return _from_networkx(given, options.weight or "weight", options.edge_columns)
     if _is(given, "scipy.sparse", "sparray") or _is(given, "scipy.sparse", "spmatrix"):
-        return _from_matrix(given)
+        return _from_matrix(given, options.bipartite)
     if _is(given, "torch", "Tensor") or (isinstance(given, np.ndarray) and not given.dtype.names):
         if isinstance(given, np.ma.MaskedArray) and given.mask.any():
             raise InputError("the array has masked cells, and an edge needs all of its own; drop those edges")
@@ -198,13 +200,15 @@ def _from_rows(rows: Sequence[Any], options: Options) -> Blocks:
     return _blocks({"source": as_ids(sources), "target": as_ids(targets), **columns})
 
 
-def _from_matrix(matrix: Any) -> Adapted:
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
-        raise InputError(f"an adjacency matrix must be square, not {matrix.shape}")
+def _from_matrix(matrix: Any, bipartite: bool) -> Adapted:
+    if matrix.ndim != 2 or (matrix.shape[0] != matrix.shape[1] and not bipartite):
+        advice = "if its rows and its columns are different vertices, pass --bipartite"
+        raise InputError(f"an adjacency matrix must be square, not {matrix.shape}; {advice}")
     summed = matrix.tocsr(copy=True)
     summed.sum_duplicates()  # that is what repeated entries mean to SciPy
     entries = summed.tocoo()
-    return Adapted(_edges(entries.row, entries.col, entries.data), adapt_vertices(np.arange(matrix.shape[0])))
+    edges, vertices = _edges(entries.row, entries.col, entries.data), adapt_vertices(np.arange(matrix.shape[0]))
+    return Adapted(edges, vertices, matrix=tuple(map(range, matrix.shape)))
 
 
 def _from_networkx(graph: Any, weight: str, further: Sequence[str]) -> Adapted:

@@ -40,6 +40,7 @@ class Reading:
     quotes: Whether | None = None
     comments: Whether | None = None
     directed: bool = False
+    bipartite: bool = False
     ignores_weights: bool = False
 
     @classmethod
@@ -62,6 +63,7 @@ class Reading:
             quotes=options.quotes,
             comments=options.comments,
             directed=options.directed,
+            bipartite=options.bipartite,
             ignores_weights=options.weighted is False,
         )
 

@@ -136,7 +136,7 @@ class SavedGraph:
             raise folder.error(f"has no column {quote(missing[0])}; its edge columns are {listing(names) or 'none'}")
         traits = Traits("saved graph", "weights" in schema.names or bool(weight), header.undirected, edge_columns=names)
         traits = with_options(folder, traits, options)
-        traits = traits._replace(undirected=traits.undirected and header.undirected)
+        traits = traits._replace(undirected=traits.undirected and header.undirected, lists_vertices=True)
         return cls(parts, header, traits, schema.field("id").type.value_type, weight if traits.weighted else None)
 
     def damaged(self, reason: str) -> InputError:

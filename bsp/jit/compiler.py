@@ -27,6 +27,7 @@ from bsp.jit.dependencies import (
     namespace_attributes,
 )
 from bsp.jit.lowering import Checks
+from bsp.jit.notice import NOTICE
 from bsp.jit.primitives import Primitive
 from bsp.jit.rejections import CompileError, SourceLine, rejection
 
@@ -284,14 +285,15 @@ class _Entry(_Dispatcher):
 
     @global_compiler_lock
     def compile(self, signature: Any, waits: bool = True) -> Any:
-        with contextlib.ExitStack() as locks:
+        with contextlib.ExitStack() as stack:
             if isinstance(self._cache, cache.DiskCache):
                 path = self._cache.path(sigutils.normalize_signature(signature)[0])
                 if not path.exists():
                     import filelock
 
+                    stack.enter_context(NOTICE.compiling())
                     try:  # one process compiles, and the others then load
-                        locks.enter_context(filelock.FileLock(path.with_suffix(".lock"), blocking=waits))
+                        stack.enter_context(filelock.FileLock(path.with_suffix(".lock"), blocking=waits))
                     except filelock.Timeout:
                         return None
                     except OSError:  # on a full disk each compiles for itself

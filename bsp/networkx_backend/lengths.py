@@ -1,6 +1,7 @@
 """NetworkX's shortest path lengths from one source, or from the nearest of several. Nearer nodes come first."""
 
 import math
+import sys
 from collections.abc import Collection, Hashable
 from typing import Any
 
@@ -41,10 +42,14 @@ def multi_source_dijkstra_path_length(
     return _lengths(G, sources, cutoff, weight)
 
 
-def distances_from(graph: bsp.Graph, sources: list[int]) -> np.ndarray:
-    """For each node, its distance from the nearest source, or NaN."""
-    search = algorithms.sssp if graph.weighted else algorithms.bfs
-    return values_of(search(graph, source=sources[0] if len(sources) == 1 else sources))
+def distances_from(graph: bsp.Graph, sources: list[int], cutoff: float = math.inf) -> np.ndarray:
+    """For each node, its distance from the nearest source, or NaN. With a cutoff the search goes no further."""
+    source = sources[0] if len(sources) == 1 else sources
+    if cutoff == math.inf:
+        return values_of((algorithms.sssp if graph.weighted else algorithms.bfs)(graph, source=source))
+    if graph.weighted:
+        return values_of(graph.join(algorithms.sssp(graph, source=source, max_distance=cutoff)))
+    return values_of(graph.join(algorithms.bfs(graph, source=source, max_depth=math.floor(cutoff))))
 
 
 def _last_level(cutoff: float | None) -> float | None:
@@ -55,11 +60,11 @@ def _last_level(cutoff: float | None) -> float | None:
 def _lengths(
     G: Converted, sources: list[Hashable], cutoff: float | None, weight: Any, reverse: bool = False
 ) -> dict[Any, Any]:
-    arrays = G.arrays()
+    arrays, bound = G.arrays(), cutoff if cutoff is not None and cutoff < sys.float_info.max else math.inf
     weights, starts = arrays.weights(weight, "least"), arrays.positions_of(dict.fromkeys(sources))
     with arrays.loaded(weights, reverse=reverse) as graph:
-        distances = distances_from(graph, starts.tolist())
-    is_listed = distances <= (math.inf if cutoff is None else cutoff)
+        distances = distances_from(graph, starts.tolist(), float(max(bound, 0)))
+    is_listed = distances <= bound
     is_listed[starts] = False
     others = np.flatnonzero(is_listed)
     order = np.concatenate([starts, others[np.argsort(distances[others], kind="stable")]])

@@ -14,6 +14,7 @@ from typing import Any
 import ray
 
 from bsp.errors import BspError, PeerLostError, out_of_memory
+from bsp.jit.notice import NOTICE
 from bsp.runtime import local_ray, pool, serving, shipping
 from bsp.runtime.host import FINISHED, SYNCING, Launch, PeerMetrics, PeerStop
 from bsp.runtime.payload import Payload
@@ -27,6 +28,7 @@ class RayHosts:
     def __init__(self, placement: Placement, ports: range, restarting: bool) -> None:
         settings, self._placement = LinkSettings.new(ports), placement
         self._nodes, self._layout = placement.place(), placement.layout
+        self.count = len(self._nodes)
         self._actors: list[Any] = []
         self._transport, self.alive = Transport(settings), True
         self._checks: list[Any] = []
@@ -109,6 +111,8 @@ class RayHosts:
                     if any(answer.printed):
                         sys.stdout.write(answer.printed[0])
                         sys.stderr.write(answer.printed[1])
+                    if answer.has_compiled_for_long:
+                        NOTICE.give()
                     if answer.failure:
                         failures[answer.host] = Failure(*answer.failure)
                         deadline = deadline or time.monotonic() + FAILURE_GRACE_SECONDS
@@ -143,7 +147,8 @@ class RayHosts:
         if message is None:
             checks = self._checks or [actor.check.remote() for actor in self._actors]
             answered, self._checks = ray.wait(checks, num_returns=len(checks), timeout=0)
-            ray.get(answered)
+            if any(ray.get(answered)):
+                NOTICE.give()
         return message
 
     def _once_started(self, node: str, call: Any) -> Any:

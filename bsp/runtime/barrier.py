@@ -14,6 +14,7 @@ class Hosts(Protocol):
     """All of a group's hosts, as the driver sees them: `InlineHosts` or `RayHosts`."""
 
     alive: bool
+    count: int
 
     def freeze(self, launch: Launch) -> Any: ...
     def start(self, run: int, frozen: Any) -> dict[int, PeerStop]: ...

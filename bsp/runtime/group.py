@@ -90,6 +90,7 @@ class Group:
         self._process = os.getpid()
         self._hosts: Hosts = None  # type: ignore[assignment]
         self._with_restarts(lambda: None)
+        self.host_count = self._hosts.count
 
     def run(
         self,

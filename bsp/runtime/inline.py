@@ -17,7 +17,7 @@ def cpu_count() -> int:
 
 
 class InlineHosts:
-    alive = True
+    alive, count = True, 1
 
     def __init__(self, count: int, threads: int) -> None:
         self._host = Host(HostLayout([0, count]), 0, threads)

@@ -19,6 +19,7 @@ import pyarrow as pa
 import ray
 
 from bsp.errors import BspError, InputError
+from bsp.jit.notice import NOTICE
 from bsp.runtime import shipping
 from bsp.runtime.host import SYNCING, Host, HostBatch, HostLayout, PeerMetrics, PeerStop, Routed
 from bsp.runtime.payload import Payload
@@ -59,6 +60,7 @@ class HostReport(NamedTuple):
     failure: Failure | None
     passed: list[list[PeerMetrics]]
     """The earlier barriers that the driver has not heard of."""
+    has_compiled_for_long: bool
 
 
 class PeerTraceback(Exception):
@@ -163,7 +165,8 @@ class _Server:
             origins, receivers, contents = zip(*batch, strict=True)
             self.transport.send(to, (BATCH, run, barrier, host.number, origins, receivers), contents)
         statuses = [(index, stop.status, stop.metrics) for index, stop in stops.items()]
-        answer = HostReport(host.number, statuses, list(batches), list(map(_drained, _PRINTED)), failure, passed)
+        printed = list(map(_drained, _PRINTED))
+        answer = HostReport(host.number, statuses, list(batches), printed, failure, passed, NOTICE.is_given)
         self.transport.send(DRIVER, answer, [stop.report for stop in stops.values() if stop.report])
 
     def _needs_nobody(self, stops: dict[int, PeerStop]) -> bool:
@@ -195,9 +198,11 @@ class Actor:
         self.check()
         self._server.launches[run] = launch, references
 
-    def check(self) -> None:
+    def check(self) -> bool:
+        """Returns whether it has compiled for long."""
         if hasattr(self, "_server") and self._server.crash:
             raise self._server.crash
+        return NOTICE.is_given
 
     def exception(self) -> tuple[bytes, str]:
         return self._server.exception

@@ -1,5 +1,6 @@
 """Several sources, parents and routes, against NetworkX."""
 
+import functools
 import itertools
 
 import networkx as nx
@@ -109,3 +110,31 @@ def test_a_length_that_overflows_is_not_taken_for_no_path():
                 search()
         assert route(graph, source="a", target="d").to_dict() == {"a": 0, "d": 1.5e308}
         assert sssp(graph.with_edges(add=[("a", "c", 1.0)]), source="a").to_dict()["c"] == 1
+
+
+@settings(max_examples=60)
+@given(multigraphs(10, 25), PARTITION_COUNTS, st.booleans(), st.sampled_from([0, 1, 2, 7.25, 10**30]), st.data())
+def test_a_bounded_search_has_the_rows_within_its_bound(graph, partitions, interpreted, bound, data):
+    sources = data.draw(st.lists(st.sampled_from(graph.vertices), min_size=1, max_size=3))
+    searches = {
+        "weight": functools.partial(sssp, max_distance=bound),
+        "absent": functools.partial(sssp, max_distance=bound, weighted=False),
+        "none": functools.partial(bfs, max_depth=int(bound)),
+    }
+    with graph.read(partitions, interpreted=interpreted) as loaded:
+        for weight, search in searches.items():
+            rows = expected_rows(graph.networkx(), sources, weight)
+            within = {id: row for id, row in sorted(rows.items()) if row[0] is not None and row[0] <= bound}
+            assert list(rows_of(search(loaded, source=sources, parents=True)).items()) == list(within.items())
+            lengths = nx.single_source_dijkstra_path_length(graph.networkx(), sources[0], bound, weight)
+            assert search(loaded, source=sources[0]).to_dict() == lengths
+
+
+def test_a_bounded_search_visits_nothing_beyond_its_bound(inline):
+    edges = [(0, 1, 1.0), (1, 2, 1.0), *((2, leaf, 1.0) for leaf in range(3, 5000))]
+    with bsp.read(edges, inline=inline, partitions=3) as graph:
+        for result in bfs(graph, source=[0], max_depth=2), sssp(graph, source=[0], max_distance=2.5):
+            assert result.to_dict() == {0: 0, 1: 1, 2: 2}
+            assert sum(step.messages for step in result.history) == 2
+            assert result.to_arrow().schema == (bfs if "depth" in result else sssp)(graph, source=[0]).to_arrow().schema
+            assert graph.subgraph(result).num_edges == 2

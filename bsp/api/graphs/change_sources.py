@@ -21,6 +21,7 @@ from bsp.io.reading.columns import folded, label, names_an_edge
 from bsp.io.reading.listing import list_files
 from bsp.io.reading.options import Options
 from bsp.io.remembered import ROLES, Reading, Role
+from bsp.io.sides import TwoSides
 from bsp.jit.description import package_of
 from bsp.messages import listing, quote
 
@@ -39,6 +40,13 @@ def reading_of(graph: Any, source: Source, options: Options) -> Reading:
 
 def change_source(edges: Any, reading: Reading, options: Options, spools: list[IO[bytes]], copy: bool) -> Source:
     """`options` are the caller's, with what the graph demands. Copies of pipes are added to `spools`."""
+    source = _read_alike(edges, reading, options, spools, copy)
+    if options.bipartite and not source.traits.has_sides and not source.traits.lists_vertices:
+        return TwoSides(source, may_be_named=True)
+    return source
+
+
+def _read_alike(edges: Any, reading: Reading, options: Options, spools: list[IO[bytes]], copy: bool) -> Source:
     if len(options.columns) == 3:
         options = replace(options, columns=options.columns[:2], weight=options.columns[2])
     if not options.weighted:

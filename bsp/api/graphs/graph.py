@@ -34,7 +34,7 @@ from bsp.io.writing.folders import Folder
 from bsp.io.writing.locations import Location
 from bsp.jit.dependencies import Dependencies
 from bsp.lazy import cached_property
-from bsp.messages import listing
+from bsp.messages import listing, unknown_ids
 from bsp.runtime.lineage import DistributedValue
 from bsp.vertex.program import VertexProgram
 
@@ -86,6 +86,8 @@ class Graph:
         """How long it took to read or to derive."""
         self.partitions: int = context.group.count
         """How many peers there are."""
+        self.hosts: int = context.group.host_count
+        """How many processes they run in: Ray's actors, or this one."""
         self.inline: bool = context.group.inline
         """Whether they run in this process."""
 
@@ -229,7 +231,7 @@ class Graph:
         """Translate ids to the vertex numbers that programs see.
 
         Args:
-            ids: Those of `n` vertices. An unknown one is an `InputError`.
+            ids: Those of `n` vertices. If any are unknown, an `InputError` counts them and names the first few.
 
         Returns:
             Shape `(n,)`: their numbers.
@@ -244,7 +246,7 @@ class Graph:
         else:
             numbers = self._runner.run(Call(programs.numbers_of, (ids,)))[0].copy()
         if (is_unknown := numbers == NO_VERTEX).any():
-            raise InputError(f"the graph has no vertex {ids[is_unknown.argmax()]!r}")
+            raise InputError(unknown_ids([ids[at] for at in np.flatnonzero(is_unknown)]))
         return numbers
 
     @checked_arguments
@@ -533,6 +535,7 @@ class Graph:
         ids: IdKind | None = None,
         undirected: bool = False,
         directed: bool = False,
+        bipartite: bool | None = None,
         weighted: bool | None = None,
         weight: str | None = None,
         edge_columns: Sequence[str] | None = None,
@@ -555,6 +558,7 @@ class Graph:
             ids: As for `read`.
             undirected: As for `read`. A directed graph stays one.
             directed: As for `read`, in a directed graph.
+            bipartite: As for `read`, but an id that names its side already stays as it is.
             weighted: If false, any weights are left unread, and a new edge of a weighted graph weighs 1.
             weight: As for `read`.
             edge_columns: Those to read, if not the graph's. An edge gets empty cells in the columns that it lacks.
@@ -579,6 +583,7 @@ class Graph:
             ids=ids or own.ids,
             undirected=undirected or self.undirected,
             directed=directed,
+            bipartite=own.bipartite if bipartite is None else bipartite,
             weighted=weighted,
             weight=weight,
             edge_columns=tuple(dict.fromkeys(self.edge_columns if edge_columns is None else edge_columns)),
@@ -628,7 +633,10 @@ class Graph:
     def _joining(self) -> Options:
         """How a further file is read, so that its ids are spelled as the graph's."""
         reading, is_text = self._runner.context.reading, arrays.is_text(self._id_type)
-        return Options(quotes=reading.quotes, comments=reading.comments, ids="text" if is_text else None)
+        ids: IdKind | None = "text" if is_text else None
+        return Options(
+            quotes=reading.quotes, comments=reading.comments, ids=ids, bipartite=reading.bipartite and is_text
+        )
 
     def _members(self, vertices: Any) -> Column:
         """A column with a value for each of these vertices, which are given as for `subgraph`."""

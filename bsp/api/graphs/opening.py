@@ -20,12 +20,14 @@ from bsp.api.runs import programs
 from bsp.api.runs.context import GraphContext, RunOptions
 from bsp.errors import InputError
 from bsp.graph.building.batches import Source
+from bsp.io import sides
 from bsp.io.inputs import Inputs
 from bsp.io.reading.columns import NoColumnError
 from bsp.io.reading.options import FormatName, IdKind, Options, Whether
 from bsp.io.writing.folders import Folder
 from bsp.io.writing.locations import require_shared
 from bsp.io.writing.outputs import File
+from bsp.messages import quote
 from bsp.runtime.group import Group
 from bsp.vertex.stats import Superstep
 
@@ -46,6 +48,7 @@ def read(
     ids: IdKind | None = None,
     undirected: bool = False,
     directed: bool = False,
+    bipartite: bool = False,
     vertices: Path | Any = None,
     weighted: bool | None = None,
     weight: str | None = None,
@@ -89,6 +92,7 @@ def read(
         ids: Read ids as text, even if most are integers.
         undirected: Make each row an edge in both directions.
         directed: Make each row one edge, whatever the file says.
+        bipartite: Keep sources apart from targets, such as user 1 from item 1: their ids become left:1 and right:1.
         vertices: A file of further vertices, with any labels or starting values. In Python also a table, dict or list.
         weighted: Demand weights, or leave them unread. By default any that there are are read.
         weight: The column or attribute that holds the weights.
@@ -145,6 +149,8 @@ def read(
         loaded = _loaded(context, source, started)
         if vertices is not None:
             _refuse_columns_as_vertices(loaded, vertices)
+        if vertices is not None and bipartite:
+            _refuse_vertices_without_sides(loaded)
         if undirected and not loaded.undirected:  # a saved graph opens as it was saved
             loaded = loaded.to_undirected()
         if condition:
@@ -168,7 +174,7 @@ def _source(
     weighted = True if "weight" in names else reading.weighted
     reading = dataclasses.replace(reading, weighted=weighted, edge_columns=reading.edge_columns + further)
     try:
-        return sources.graph_source(graph, vertices, reading, copy)
+        return sources.graph_source(graph, vertices, reading, copy, reading.bipartite)
     except NoColumnError as error:
         if condition and error.column in further:
             raise condition._error_about(error.column, error._for_command()) from None
@@ -188,6 +194,14 @@ def _refuse_columns_as_vertices(graph: Graph, vertices: Any) -> None:
         rows = graph.table(value=vertices, ins=graph.degrees["in_degree"], outs=graph.degrees["out_degree"])
         if not len(rows.filter("value is not None and ins + outs > 0")):
             raise InputError(f"no key of the dict of vertices has an edge; {adapters.NAME_THE_IDS}")
+
+
+def _refuse_vertices_without_sides(graph: Graph) -> None:
+    """Their values would go to new vertices, which no edge touches."""
+    for ids in graph.vertices._rows.transformed(sides.without_sides).batches():
+        if len(ids):
+            advice = f"name each {sides.LEFT}ID or {sides.RIGHT}ID"
+            raise InputError(f"the vertex {quote(str(ids[0][0]))} of --vertices is on neither side: {advice}")
 
 
 def _from_names(kind: type[T], values: dict[str, Any]) -> T:

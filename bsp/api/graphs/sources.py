@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
 from bsp.api.graphs import saving
@@ -15,7 +15,7 @@ from bsp.errors import InputError
 from bsp.graph.building import loading
 from bsp.graph.building.batches import Batch, Source, Traits, Validation
 from bsp.graph.building.ingest import Ingest
-from bsp.io import saved_graphs
+from bsp.io import saved_graphs, sides
 from bsp.io.documents.reading import recognition
 from bsp.io.inputs import Inputs
 from bsp.io.reading import planning
@@ -30,8 +30,13 @@ _ENOUGH_EDGES = 1 << 20
 """So many are always worth a partition."""
 
 
-def graph_source(graph: Any, vertices: Any, options: Options, copy: bool) -> tuple[Source, Inputs]:
-    """With `copy`, a table is read from a copy, so that recovery does not see the caller's later edits."""
+def graph_source(
+    graph: Any, vertices: Any, options: Options, copy: bool, bipartite: bool = False
+) -> tuple[Source, Inputs]:
+    """With `copy`, a table is read from a copy, so that recovery does not see the caller's later edits.
+
+    With `bipartite`, the graph's ids get their sides' names. Those of `vertices` have them already.
+    """
     paths, vertex_paths = paths_in(graph), paths_in(vertices, several=False)
     if [*paths, *vertex_paths].count("-") > 1:
         raise InputError("standard input can be read only once")
@@ -40,7 +45,8 @@ def graph_source(graph: Any, vertices: Any, options: Options, copy: bool) -> tup
     inputs = Inputs(paths, files)
     source: Source | None = None
     if saved_graphs.is_among(files):
-        return saved_graphs.SavedGraph.of(files, options, vertices is not None), inputs
+        source = saved_graphs.SavedGraph.of(files, options, vertices is not None)
+        return sides.bipartite(source) if bipartite else source, inputs
     format = options.format or (recognition.format_of(files[0]) if files else None)
     if files and format in DOCUMENT_FORMATS:
         if len(files) > 1:
@@ -48,14 +54,16 @@ def graph_source(graph: Any, vertices: Any, options: Options, copy: bool) -> tup
         from bsp.io.documents.reading.source import DocumentSource  # It loads pyarrow.compute, which is slow to import.
 
         source = DocumentSource(files[0], format, options, spools)
-    elif paths and vertex_paths:
+    elif paths and vertex_paths and not bipartite:
         planned = planning.plan(files, vertex_paths[0], options, spools)
         return planned, inputs._replace(vertex_files=[part.file for part in planned.parts if part.lists_vertices])
     elif paths:
         source = planning.plan(files, None, options, spools)
-    elif options.format or options.encoding or options.header is not None:
+    elif options.format or options.header is not None or (options.encoding and not vertex_paths):
         raise InputError("format, header and encoding apply only to files")
     source = source or _table_source(graph, options, copy)
+    if bipartite:
+        source = sides.bipartite(source)
     if vertices is not None:
         from bsp.io.tables import WithVertices
 
@@ -84,8 +92,9 @@ def load(context: GraphContext, source: Source, least_edges: int = 0) -> tuple[D
 def _table_source(graph: Any, options: Options, copy: bool) -> Source:
     from bsp.io import adapters, tables
 
-    edges, vertices, undirected = adapters.adapt_graph(graph, options)
+    edges, vertices, undirected, matrix = adapters.adapt_graph(graph, options)
     source = tables.TableSource.of_edges(edges.copied() if copy else edges, options, undirected=undirected)
+    source = replace(source, traits=source.traits._replace(matrix=matrix, lists_vertices=bool(vertices and not matrix)))
     return tables.WithVertices(source, tables.TableSource(vertices, options)) if vertices else source
 
 

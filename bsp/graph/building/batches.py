@@ -67,6 +67,12 @@ class Traits(NamedTuple):
     """In a table of edges or an edge list, the positions from 0 of the source, the target and any weight."""
     layout: str | None = None
     """The `--format` of text that only a header or an option sets apart from the other layouts."""
+    matrix: tuple[range, ...] = ()
+    """In a matrix, the ids of its rows and those of its columns."""
+    lists_vertices: bool = False
+    """Whether its edges refer to one list of vertices, so that it cannot be read as bipartite."""
+    has_sides: bool = False
+    """Whether its sources are named `left:ID`, and its targets `right:ID`."""
 
 
 class Validation(NamedTuple):

@@ -12,8 +12,13 @@ from bsp.jit import kernel, prefetch
 Merge = Literal["sum", "min", "max", "mean", "first", "count"]
 
 
-def merged(edges: Adjacency, first_own_slot: int, merge: Merge, only_upward: bool = False) -> Adjacency:
-    """The first of each edge's copies stays. With `only_upward`, so do only the edges to greater vertices."""
+def merged(edges: Adjacency, first_own_slot: int | None, merge: Merge, only_upward: bool = False) -> Adjacency:
+    """The first of each edge's copies stays. With `only_upward`, so do only the edges to greater vertices.
+
+    Without `first_own_slot` no edge is taken for a loop.
+    """
+    if first_own_slot is None:
+        first_own_slot = len(edges.slot_numbers)
     storage, places = edges._storage, None
     if merge == "count" or (edges.weights is not None and merge != "first"):
         places = storage.in_memory(edges.count, np.int64, "merging the weights")

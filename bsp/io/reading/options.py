@@ -27,6 +27,7 @@ class Options:
     ids: IdKind | None = None
     undirected: bool = False
     directed: bool = False
+    bipartite: bool = False
     weighted: bool | None = None
     """True demands weights, and False leaves them unread."""
     weight: str | None = None

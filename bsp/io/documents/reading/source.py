@@ -78,7 +78,9 @@ class DocumentSource:
         if self._mirrors:
             description += ", with each undirected edge as two"
         is_undirected = (directions or {self._direction}) == {UNDIRECTED}
-        traits = Traits(description, self._weight is not None, is_undirected, self._unused_numbers())
+        traits = Traits(
+            description, self._weight is not None, is_undirected, self._unused_numbers(), lists_vertices=True
+        )
         self.traits = with_options(file, traits._replace(edge_columns=options.edge_columns), options)
 
     def reachable(self, share: int, shares: int) -> bool:

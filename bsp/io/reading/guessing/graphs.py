@@ -8,6 +8,7 @@ from functools import partial
 from itertools import product
 
 from bsp.graph.building.batches import Traits
+from bsp.io import sides
 from bsp.io.reading.columns import NEO4J_ENDS, edge_columns, folded, further_columns, names_an_edge
 from bsp.io.reading.guessing import neo4j
 from bsp.io.reading.guessing.foreign import refuse_foreign, refuse_misleading_rows
@@ -130,7 +131,7 @@ def _neo4j_export(
     shape = Shape(neo4j.sampled_relationships(sample, dialect, options), dialect.decimal_commas)
     edges = _edge_list(sample, ("",) * start + names[start:], shape, dialect, options)
     return Neo4jExport(
-        traits=edges.traits._replace(description=f"Neo4j export, {dialect.describe()}"),
+        traits=edges.traits._replace(description=f"Neo4j export, {dialect.describe()}", lists_vertices=True),
         dialect=dialect,
         nodes=neo4j.node_table(names[:start], [row.fields for row in rows], dialect),
         relationships=edges,
@@ -156,12 +157,12 @@ def _edge_list(sample: Sample, names: Names, shape: Shape, dialect: Dialect, opt
     columns, undirected = columns.settled(types)
     mark = found[found.lastindex or 0] if (found := _MARKED.match(sample.lines[0].text)) else None
     if mark == "bip":
-        description += ", from left:ID to right:ID"
+        description += sides.DESCRIPTION
     unused = columns.unused(
         names, [at for at in range(min(widest, 100)) if at not in columns and shape.has_any_numbers(at)]
     )
     traits = Traits(description, columns.weight is not None, undirected or mark in ("sym", "Undirected"), unused)
-    traits = traits._replace(names=names, chosen=columns.chosen, layout="edges")
+    traits = traits._replace(names=names, chosen=columns.chosen, layout="edges", has_sides=mark == "bip")
     ((width, _),) = Counter(map(len, shape.rows)).most_common(1) or [(2, 0)]
     return EdgeList(
         traits=traits._replace(edge_columns=tuple(further)),
@@ -169,6 +170,5 @@ def _edge_list(sample: Sample, names: Names, shape: Shape, dialect: Dialect, opt
         columns=columns,
         values=tuple(ValueColumn.of_edges(*named, shape.rows, dialect.decimal_commas) for named in further.items()),
         names=names,
-        has_two_sides=mark == "bip",
         row_widths=range(width, max(width, len(names)) + 1),
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsp.graph.arrays import prefixed, to_numpy
+from bsp.graph.arrays import to_numpy
 from bsp.graph.building.batches import Batch, Traits
 from bsp.io.reading.cells import ArrowCells, edges
 from bsp.io.reading.columns import EdgeColumns
@@ -16,6 +16,7 @@ from bsp.io.reading.text.dialect import Dialect
 from bsp.io.reading.text.rows import TextRows
 from bsp.io.reading.text.sample import Sample
 from bsp.io.reading.values import ValueColumn
+from bsp.io.sides import with_sides
 from bsp.messages import counted
 
 _ROW = re.compile(r"(?>.*?([ \t,;])\{(?='|\}\s*\Z))(?:'.*)?\}\s*")
@@ -30,8 +31,6 @@ class EdgeList(Layout):
     """The header, if there is one. No row may be wider."""
     width: int | None = None
     """The width of every row, where the layout was guessed from it."""
-    has_two_sides: bool = False
-    """Whether sources and targets are numbered apart, as in KONECT's bipartite graphs."""
 
     def parse(self, rows: TextRows, weighted: bool) -> Iterator[Batch]:
         self._require_fields(rows, self.columns.weight if weighted else None)
@@ -43,9 +42,7 @@ class EdgeList(Layout):
             repeats &= ends[1].equal(self.names[self.columns.target])
             ends[0].refuse(repeats, "the header comes again; give joined files one by one")
         rows.tally_ids(are_integers, *ends)
-        if self.has_two_sides:
-            batch = batch._replace(sources=prefixed("left:", batch.sources), targets=prefixed("right:", batch.targets))
-        yield batch
+        yield with_sides(batch) if self.traits.has_sides else batch
 
     def _require_fields(self, rows: TextRows, weight: int | None) -> None:
         narrowest = rows.widths.min()

@@ -49,11 +49,14 @@ class MatrixMarket(Layout):
         if not (sizes := _SIZES.fullmatch(line.text)):
             raise sample.file.error(f"expected 'rows columns entries', not {quote(line.text)}", line.start)
         height, breadth, entries = map(int, sizes.groups())
-        oblong = ", not square, row i and column i as one vertex" if height != breadth else ""
+        oblong = ", not square, row i and column i as one vertex" if height != breadth and not options.bipartite else ""
         # A weight is one real number, the same both ways.
         has_weights = _WIDTHS[values] == 3 and symmetry != "skew-symmetric"
+        traits = Traits(f"Matrix Market, {symmetry}{oblong}", has_weights, undirected=symmetry != "general")
         return cls(
-            traits=Traits(f"Matrix Market, {symmetry}{oblong}", has_weights, undirected=symmetry != "general"),
+            traits=traits._replace(
+                matrix=(range(1, height + 1), range(1, breadth + 1)), lists_vertices=traits.undirected
+            ),
             start=line.end,
             declared={"edges": entries},
             numbered=_declared_vertices(sample, line, max(height, breadth)),
@@ -80,7 +83,9 @@ class Dimacs(Layout):
             raise sample.file.error(f"expected 'p sp VERTICES ARCS', not {quote(line.text)}", line.start)
         arcs = problem[1] in ("sp", "max")
         return cls(
-            traits=Traits("DIMACS", has_weights=arcs, undirected=not arcs and not options.directed),
+            traits=Traits(
+                "DIMACS", has_weights=arcs, undirected=not arcs and not options.directed, lists_vertices=True
+            ),
             start=line.end,
             declared={"edges": int(problem[3])},
             numbered=_declared_vertices(sample, line, int(problem[2])),

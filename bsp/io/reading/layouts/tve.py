@@ -32,7 +32,8 @@ class Tve(Layout):
         # Some files give the graph's own number, and then its vertices alone.
         is_numbered = first < sum(bool(_VERTEX.match(row.text)) for row in sample.rows[:HEAD_LINES]) or not first
         declared = ({"vertices": second} if second else {}) if is_numbered else {"vertices": first, "edges": second}
-        return cls(traits=Traits("labelled t/v/e graph", undirected=True), start=line.end, declared=declared)
+        traits = Traits("labelled t/v/e graph", undirected=True, lists_vertices=True)
+        return cls(traits=traits, start=line.end, declared=declared)
 
     def parse(self, rows: TextRows, weighted: bool) -> Iterator[Batch]:
         tags = rows.column(0)
