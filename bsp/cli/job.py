@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import bsp
-from bsp.cli.catalog import Algorithm
+from bsp.cli.catalog import FOR_EVERY_VERTEX, Algorithm
 from bsp.cli.compiling_ahead import compiling_ahead
 from bsp.cli.outputs import OutputOptions, Outputs
 from bsp.cli.progress import Progress
@@ -54,6 +54,8 @@ def run_job(
         Progress(algorithm.module) as progress,
         _load(inputs, options, outputs, progress, name == "info") as graph,
     ):
+        if name in FOR_EVERY_VERTEX:
+            outputs.require_room_for_all(graph)
         cut_short: list[bsp.Result] = []
         graph._runner.context.on_default_cap = cut_short.append
         result = algorithm.function(graph, **arguments)

@@ -18,11 +18,11 @@ from bsp import plotting
 from bsp.api.graphs import saving
 from bsp.cli.progress import Progress
 from bsp.errors import BspError, InputError
-from bsp.io.reading.options import DOCUMENT_FORMATS
 from bsp.io.writing.folders import Folder
-from bsp.io.writing.formats import Format, writing
+from bsp.io.writing.formats import GRAPH_FORMATS, PAGE, Format, writing
 from bsp.io.writing.locations import Location
 from bsp.io.writing.outputs import File, open_output
+from bsp.plotting.page import limits
 from bsp.vertex.stats import Superstep
 
 ROWS_ON_A_TERMINAL = 20
@@ -35,7 +35,7 @@ class OutputOptions:
     """The command's options for writing.
 
     Args:
-        output: A .tsv, .csv, .parquet, .graphml, .gexf or .gml file, or a folder of parts.
+        output: A .tsv, .csv, .parquet, .graphml, .gexf or .gml file, an .html page to explore, or a folder of parts.
         overwrite: Replace the parts in the output folder.
         top: Only this many rows, with the greatest values.
         stats: Write an account of the run as JSON.
@@ -70,7 +70,9 @@ class Outputs:
             self.output = Folder(Location.of(options.output or ""), options.overwrite)
         elif is_named:
             self.output, self._format = open_output(options.output or "", options.overwrite)
-        self.writes_the_graph = self._format.name in DOCUMENT_FORMATS
+        self.writes_the_graph = self._format.name in GRAPH_FORMATS
+        if self._format.name == PAGE:
+            plotting.require_bokeh()
         self._as_table = options.output is None and sys.stdout.isatty()
         self._stats = None if options.stats is None else File(Location.of(options.stats))
         self._plot = None if options.plot is None else plotting.open_plot(options.plot)
@@ -78,6 +80,14 @@ class Outputs:
     @property
     def files(self) -> list[File | Folder]:
         return [file for file in (self.output, self._stats, self._plot) if file]
+
+    def require_room_for_all(self, graph: bsp.Graph) -> None:
+        """Before a run that will give a row for each vertex, refuse a page that cannot hold them."""
+        if self._format.name == PAGE:
+            shown = min(self._top or graph.num_vertices, graph.num_vertices)
+            limits.require_vertices(shown)
+            if shown == graph.num_vertices:
+                limits.require_edges(graph.num_edges)
 
     def write(self, result: bsp.Result, progress: Progress, converged: bool) -> None:
         figure = result.plot() if self._plot else None

@@ -7,6 +7,6 @@ import bsp
 def save(graph: bsp.Graph) -> bsp.Graph:
     """Save the graph in the folder that -o names, which then opens without parsing.
 
-    If -o ends in .tsv, .csv or .parquet it gets a table of the edges, and with .graphml, .gexf or .gml the graph.
+    If -o ends in .tsv, .csv or .parquet it gets a table of the edges; with .graphml, .gexf, .gml or .html, the graph.
     """
     return graph

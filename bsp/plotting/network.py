@@ -11,12 +11,12 @@ from matplotlib.patches import FancyArrowPatch
 from bsp import Graph, Result
 from bsp.api.tables.preview import label
 from bsp.plotting import summaries
+from bsp.plotting.layout import lay_out
 from bsp.plotting.style import FAINT, INK, PLAIN, name_panel
 
 MAX_VERTICES, MAX_EDGES = 100, 1000
 _MAX_NAMED_VERTICES = 50
 _LONGEST_NAME = 16
-_LAYOUT_ROUNDS = 300
 
 
 def is_small(graph: Graph) -> bool:
@@ -28,7 +28,7 @@ def draw(result: Result, axes: Axes) -> None:
     ids = [id for some in id_lists for id in some]
     linked = np.zeros((len(ids), len(ids)), bool)
     linked[np.concatenate(sources), np.concatenate(targets)] = True
-    places = lay_out(linked)
+    places = lay_out(len(ids), *linked.nonzero())
     radii = np.sqrt(_draw_vertices(result, ids, places, axes)) / 2
     _draw_edges(linked, places, radii, not result.graph.undirected, axes)
     if len(ids) <= _MAX_NAMED_VERTICES:
@@ -38,31 +38,6 @@ def draw(result: Result, axes: Axes) -> None:
     axes.set_aspect("equal", "datalim")
     axes.margins(0.1)
     axes.set_axis_off()
-
-
-def lay_out(linked: np.ndarray) -> np.ndarray:
-    """Points whose distances are close to those in the graph: stress majorization (Gansner, Koren and North, 2004)."""
-    count = len(linked)
-    hops = np.where(linked | linked.T, 1, np.inf)
-    np.fill_diagonal(hops, 0)
-    for via in range(count):
-        hops = np.minimum(hops, hops[:, via, None] + hops[via])
-    hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1  # components lie side by side
-    weights = np.divide(1, hops**2, out=np.zeros_like(hops), where=hops > 0)
-    inverse = np.linalg.pinv(_laplacian(weights), hermitian=True, rcond=1e-10)
-
-    # Starting from classical scaling avoids most tangles. The jitter parts vertices that it puts in one place.
-    centring = np.eye(count) - 1 / count
-    _, directions = np.linalg.eigh(centring @ hops**2 @ centring)
-    places = directions[:, :2] + np.random.default_rng(0).normal(0, 0.01, (count, 2))
-    for _ in range(_LAYOUT_ROUNDS):
-        distances = np.linalg.norm(places[:, None] - places, axis=2)
-        places = inverse @ _laplacian(weights * hops / np.maximum(distances, 1e-9)) @ places
-    return places
-
-
-def _laplacian(weights: np.ndarray) -> np.ndarray:
-    return np.diag(weights.sum(axis=1)) - weights
 
 
 def _draw_vertices(result: Result, ids: list[Any], places: np.ndarray, axes: Axes) -> np.ndarray:

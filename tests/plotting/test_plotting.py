@@ -7,7 +7,6 @@ import pytest
 
 import bsp
 from bsp.algorithms import bfs, pagerank, wcc
-from bsp.plotting import network
 
 CHAINS = [(n, n + 1) for n in range(300) if n not in (199, 259, 289)]
 """Paths of 200, 60, 30 and 11 vertices."""
@@ -106,11 +105,6 @@ def test_the_least_graphs_are_drawn(edges, tmp_path):
     with bsp.read(tmp_path / "g.txt", inline=True, partitions=2) as graph:
         for result in pagerank(graph), wcc(graph), graph.vertices:
             assert result.plot(tmp_path / "run.svg").get_suptitle().startswith(f"{graph.num_vertices} vertices")
-
-
-def test_a_path_is_laid_out_straight():
-    places = network.lay_out(np.eye(10, k=1, dtype=bool))
-    assert np.linalg.norm(places - places[0], axis=1) == pytest.approx(np.arange(10), abs=0.05)
 
 
 @pytest.mark.parametrize(("name", "cause"), [("run.pdf", ".png or .svg"), ("absent/run.png", "no folder")])

@@ -16,7 +16,7 @@ from bsp.io.documents.writing.gml import GmlEncoder
 from bsp.io.documents.writing.graphml import GraphmlEncoder
 
 _ENCODERS: dict[str, type[DocumentEncoder]] = {"graphml": GraphmlEncoder, "gexf": GexfEncoder, "gml": GmlEncoder}
-_NUMBER = ""
+NUMBER = ""
 """The name of the column of vertex numbers, which no value has."""
 
 
@@ -33,8 +33,8 @@ def pieces(graph: _Streaming, members: object, values: Mapping[str, object], for
     `members` is a `Column` that is empty for the vertices to leave out. `values` are columns to add to the graph's own.
     """
     encoder = _ENCODERS[format]
-    nodes = graph.stream(_node_rows, members, values)._rows
-    edges = graph.stream(_edge_rows, members, encoder.is_numbered)._rows
+    nodes = graph.stream(node_rows, members, values)._rows
+    edges = graph.stream(edges_between, members, encoder.is_numbered)._rows
     has_repeats = encoder is GmlEncoder and graph_stats(graph).duplicates > 0
     outline = Outline(graph.undirected, has_repeats, _value_types(nodes.schema), _value_types(edges.schema))
     return encoder(outline).pieces(
@@ -52,16 +52,16 @@ def _split(batch: pa.RecordBatch) -> tuple[pa.Array, pa.Array, dict[str, pa.Arra
     return first, second, dict(zip(batch.schema.names[2:], values, strict=True))
 
 
-async def _node_rows(
+async def node_rows(
     peer: GraphPeer, members: pa.Array, values: dict[str, pa.Array]
 ) -> AsyncIterator[dict[str, pa.Array]]:
-    columns = {_NUMBER: arrays.to_arrow(peer.partition.numbers), "id": peer.partition.ids}
+    columns = {NUMBER: arrays.to_arrow(peer.partition.numbers), "id": peer.partition.ids}
     columns |= peer.partition.columns | values
     rows = np.flatnonzero(arrays.presence(members))
     yield {name: arrays.take(column, rows) for name, column in columns.items()}
 
 
-async def _edge_rows(peer: GraphPeer, members: pa.Array, numbered: bool) -> AsyncIterator[dict[str, pa.Array]]:
+async def edges_between(peer: GraphPeer, members: pa.Array, numbered: bool) -> AsyncIterator[dict[str, pa.Array]]:
     partition = peer.partition
     names = arrays.to_arrow(partition.numbers) if numbered else partition.ids
     inside = arrays.presence(members)

@@ -18,11 +18,11 @@ from bsp.api.conditions import filtering
 from bsp.api.runs import programs
 from bsp.api.tables import columns, counting, exporting
 from bsp.api.tables.columns import Summary
+from bsp.api.tables.page import Page
 from bsp.api.tables.rows import ResultRows
 from bsp.errors import InputError
-from bsp.io.reading.options import DOCUMENT_FORMATS
 from bsp.io.writing.folders import Folder
-from bsp.io.writing.formats import Format, writing
+from bsp.io.writing.formats import GRAPH_FORMATS, PAGE, Format, writing
 from bsp.io.writing.locations import require_shared
 from bsp.io.writing.objects import OBJECTS, as_objects
 from bsp.io.writing.outputs import File, open_output
@@ -80,7 +80,7 @@ class Result(Generic[GraphType]):
     """For a program that declares `emits`, a row for each call of `emit`: in order of `id`, and then of the calls."""
     id_columns: tuple[str, ...] = ()
     """The columns that hold the rows' vertices, as for matches. If none is named, they are `source` and `target`, or
-    else the first. `subgraph` takes those vertices, and GraphML, GEXF and GML hold them."""
+    else the first. `subgraph` takes those vertices, and GraphML, GEXF, GML and a page hold them."""
 
     @property
     def supersteps(self) -> int:
@@ -261,7 +261,8 @@ class Result(Generic[GraphType]):
 
         Args:
             path: A `.tsv`, `.csv` or `.parquet` file, or a folder of parts. A `.graphml`, `.gexf` or `.gml` file gets
-                the rows' vertices with their values, and the edges between them.
+                the rows' vertices with their values, and the edges between them. An `.html` file gets the page of
+                `explore`.
             overwrite: Whether a folder's earlier parts may be replaced.
 
         Example:
@@ -291,6 +292,35 @@ class Result(Generic[GraphType]):
             plotting.save(figure, plotting.open_plot(path))
         return figure
 
+    @checked_arguments
+    def explore(
+        self, path: str | os.PathLike[str] | None = None, *, size: str | None = None, color: str | None = None
+    ) -> Page:
+        """Make a page on which to explore the rows' vertices and the edges between them. It needs the `plot` extra.
+
+        Rows of `source` and `target` are themselves its edges. [The manual](command-line.md#a-page-to-explore) has
+        the limits.
+
+        Args:
+            path: An `.html` file to save it in.
+            size: The column or vertex value, of numbers, that sizes the vertices. By default one such as `rank`.
+            color: The one that colours them. By default one such as `community` or `depth`.
+
+        Returns:
+            The page, which a notebook shows. Its `html` is the text of the file.
+
+        Example:
+            >>> page = bsp.algorithms.pagerank(graph).explore("ranks.html", color="rank")
+            >>> page
+            <Page of 4 vertices and 4 edges>
+        """
+        plotting = importlib.import_module("bsp.plotting")
+        if path is None:
+            return plotting.page_of(self, size=size, color=color)
+        output, format = plotting.open_page(path)
+        self._rows.runner.inputs.refuse_inside(output.location)
+        return plotting.write_page(self, output, format, size, color)
+
     def __repr__(self) -> str:
         if self._rows.runner.group.closed:
             return "<Result of a closed graph>"
@@ -304,14 +334,23 @@ class Result(Generic[GraphType]):
         return None if self._rows.runner.group.closed else preview.as_html(self.head().to_arrow(), self._caption())
 
     def _write(self, output: File | Folder, format: Format) -> None:
-        if isinstance(output, File) and format.name in DOCUMENT_FORMATS:
-            self._write_document(output, format)
-        else:
+        if isinstance(output, Folder) or format.name not in GRAPH_FORMATS:
             self._rows.write(output, format)
+        elif format.name == PAGE:
+            importlib.import_module("bsp.plotting").write_page(self, output, format)
+        else:
+            self._write_document(output, format)
 
     def _write_document(self, output: File, format: Format) -> None:
         from bsp.api.tables import documents  # It loads pyarrow.compute, which is slow to import.
 
+        members = self._members()
+        with output.open() as stream, writing(stream, format) as writer:
+            for piece in documents.pieces(self.graph, members, self._vertex_values(), format.name):
+                writer.write(piece)
+
+    def _members(self) -> "Column":
+        """A column that is empty for the graph's vertices that are not among the rows'."""
         first = self._rows.schema.field(0)
         is_walks, is_edges = pa.types.is_large_list(first.type), len(self._id_names()) > 1
         if not (first.name == "id" or self.id_columns or is_edges or is_walks):
@@ -319,11 +358,10 @@ class Result(Generic[GraphType]):
                 f"the rows start with the column {quote(first.name)}, and not with ids, so they make no graph;"
                 " write them as .tsv, .csv or .parquet"
             )
-        values = {name: self[name] for name in self.columns[1:]} if first.name == "id" else {}
-        members = self["id"] if self._per_vertex else self.graph._joined(self, only_ids=True)["member"]
-        with output.open() as stream, writing(stream, format) as writer:
-            for piece in documents.pieces(self.graph, members, values, format.name):
-                writer.write(piece)
+        return self["id"] if self._per_vertex else self.graph._joined(self, only_ids=True)["member"]
+
+    def _vertex_values(self) -> dict[str, "Column"]:
+        return {name: self[name] for name in self.columns[1:]} if self.columns[0] == "id" else {}
 
     def _id_names(self) -> tuple[str, ...]:
         if self.id_columns:

@@ -12,9 +12,13 @@ from bsp.errors import InputError
 from bsp.io.reading.options import DOCUMENT_FORMATS
 from bsp.io.writing.objects import OBJECTS
 
+PAGE = "html"
+GRAPH_FORMATS = *DOCUMENT_FORMATS, PAGE
+"""Those that hold the rows' vertices and the edges between them, in one file."""
+
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _OTHER_FORMATS = (
-    "json jsonl ndjson geojson yaml yml toml xml html htm md sql",
+    "json jsonl ndjson geojson yaml yml toml xml htm md sql",
     "xlsx xlsm xls ods arrow arrows ipc feather orc avro pq npy npz h5 hdf5 mat rds pkl pickle db sqlite duckdb",
     "dot gv net pajek mtx gr dimacs metis sif xgmml cx cx2 cyjs gdf gephi graphmlz gt tgf lgl ncol g6 ttl rdf",
     "png svg pdf jpg jpeg zip tar tgz xz 7z rar snappy deflate",
@@ -39,14 +43,14 @@ class Format(NamedTuple):
         suffix = name.with_suffix("").suffix if compression else name.suffix
         if suffix in _NOT_WRITTEN or (compression and suffix == ".parquet"):
             raise InputError(
-                f"cannot write {path}: an output is .tsv, .csv, .parquet, .graphml, .gexf, .gml or a folder"
+                f"cannot write {path}: an output is .tsv, .csv, .parquet, .graphml, .gexf, .gml, .html or a folder"
             )
         if suffix == _SAVED_GRAPH:
             raise InputError(
                 f"cannot write {path}: {suffix} names a saved graph, which `bsp save` and graph.save() write;"
                 " rows go to .tsv, .csv or .parquet"
             )
-        return cls(suffix[1:] if suffix[1:] in ("csv", "parquet", *DOCUMENT_FORMATS) else "tsv", compression)
+        return cls(suffix[1:] if suffix[1:] in ("csv", "parquet", *GRAPH_FORMATS) else "tsv", compression)
 
     @classmethod
     def is_named_by(cls, path: str) -> bool:

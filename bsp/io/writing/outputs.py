@@ -11,9 +11,8 @@ from typing import Any
 from pyarrow.fs import FileType
 
 from bsp.errors import InputError
-from bsp.io.reading.options import DOCUMENT_FORMATS
 from bsp.io.writing.folders import Folder
-from bsp.io.writing.formats import Format
+from bsp.io.writing.formats import GRAPH_FORMATS, Format
 from bsp.io.writing.locations import Location, flush_to_disk, rehearse
 
 
@@ -74,7 +73,7 @@ def open_output(given: str | os.PathLike[str], overwrite: bool = False) -> tuple
     bare = kind == FileType.NotFound and not posixpath.splitext(location.path)[1]
     format = Format.of(location.name.partition("?")[0])
     is_folder = kind == FileType.Directory or location.name.partition("?")[0].endswith("/") or bare
-    if is_folder and format.name in DOCUMENT_FORMATS:
+    if is_folder and format.name in GRAPH_FORMATS:
         raise InputError(f"cannot write {location.name}: a graph in {format.name} is one file, not a folder")
     if is_folder:
         return Folder(location, overwrite), format

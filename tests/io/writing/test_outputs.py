@@ -114,7 +114,7 @@ def test_a_write_that_fails_midway_leaves_the_earlier_output(command, tmp_path, 
     assert contents() == before
 
 
-@pytest.mark.parametrize("name", ["x.json", "x.bsp", "x.BSP/", "x.dot", "x.ndjson.gz", "x.html", "x.db", "x.gexf/"])
+@pytest.mark.parametrize("name", ["x.json", "x.bsp", "x.BSP/", "x.dot", "x.ndjson.gz", "x.html/", "x.db", "x.gexf/"])
 def test_a_suffix_is_refused_unless_its_format_is_written(tmp_path, name):
     with bsp.read([(1, 2)], inline=True) as graph, pytest.raises(bsp.InputError, match="cannot write"):
         graph.degrees.write(f"{tmp_path}/{name}")
