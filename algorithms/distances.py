@@ -20,7 +20,7 @@ from bsp.algorithms.paths.dijkstra import Dijkstra, new_dijkstra, prefetch_rows,
 from bsp.algorithms.sssp import ShortestPathsWithin, uses_weights
 
 
-class Question(NamedTuple):
+class Query(NamedTuple):
     sources: np.ndarray
     targets: np.ndarray | None
     """Both are distinct vertex numbers, ascending. None stands for all."""
@@ -71,24 +71,24 @@ def distances(
     sources, targets = listed(source), None if target is None else listed(target, "target")
     starts = bsp.distinct(graph.numbers_of(sources))
     ends = None if targets is None else bsp.distinct(graph.numbers_of(targets))
-    question = Question(starts, ends, float(bound), weighted, np.float64 if max_depth is None else np.int64)
+    query = Query(starts, ends, float(bound), weighted, np.float64 if max_depth is None else np.int64)
     part = graph
     if bound < math.inf and (graph.hosts > 1 or graph.spilled):
-        part, question = within_reach(graph, sources, question)
-    return dataclasses.replace(part.stream(distance_rows, question, streaming.ROWS_IN_BATCH), graph=graph)
+        part, query = within_reach(graph, sources, query)
+    return dataclasses.replace(part.stream(distance_rows, query, streaming.ROWS_IN_BATCH), graph=graph)
 
 
-def within_reach(graph: bsp.Graph, sources: list[Any], question: Question) -> tuple[bsp.Graph, Question]:
+def within_reach(graph: bsp.Graph, sources: list[Any], query: Query) -> tuple[bsp.Graph, Query]:
     """The subgraph that the searches can reach, so that no host copies edges which none of them follows."""
     search = (
-        ShortestPathsWithin(question.bound) if question.weighted else SearchToDepth(int(min(question.bound, 2**62)))
+        ShortestPathsWithin(query.bound) if query.weighted else SearchToDepth(int(min(query.bound, 2**62)))
     )
-    reached = graph.run(search, active=sources, weighted=question.weighted, only_visited=True, apply_options=False)
+    reached = graph.run(search, active=sources, weighted=query.weighted, only_visited=True, apply_options=False)
     if 2 * len(reached) > graph.num_vertices:
-        return graph, question
+        return graph, query
     numbers = np.concatenate(graph.run_peers(numbers_of_rows, reached))
-    targets = None if question.targets is None else np.flatnonzero(np.isin(numbers, question.targets))
-    return graph.subgraph(reached), question._replace(sources=numbers.searchsorted(question.sources), targets=targets)
+    targets = None if query.targets is None else np.flatnonzero(np.isin(numbers, query.targets))
+    return graph.subgraph(reached), query._replace(sources=numbers.searchsorted(query.sources), targets=targets)
 
 
 async def numbers_of_rows(peer: bsp.Peer, rows: Any) -> np.ndarray:
@@ -100,12 +100,12 @@ async def whole_rows(peer: bsp.Peer, weighted: bool) -> tuple[Any, ...]:
     return edges.offsets, edges.slots, edges.weights
 
 
-async def distance_rows(peer: bsp.Peer, question: Question, rows_in_batch: int) -> AsyncIterator[dict[str, Any]]:
-    partition, sources = peer.partition, question.sources
-    yield streaming.no_rows(partition, "distance", question.value_type)
-    rows = await partition.derived(whole_rows, question.weighted)
-    search = await new_dijkstra(peer, partition.edges.bare(weights=question.weighted), question.bound, question.targets)
-    batch = streaming.new_batch(partition, len(sources), search.targets, question.value_type, rows_in_batch)
+async def distance_rows(peer: bsp.Peer, query: Query, rows_in_batch: int) -> AsyncIterator[dict[str, Any]]:
+    partition, sources = peer.partition, query.sources
+    yield streaming.no_rows(partition, "distance", query.value_type)
+    rows = await partition.derived(whole_rows, query.weighted)
+    search = await new_dijkstra(peer, partition.edges.bare(weights=query.weighted), query.bound, query.targets)
+    batch = streaming.new_batch(partition, len(sources), search.targets, query.value_type, rows_in_batch)
     fill = functools.partial(add_rows, rows, search, new_bitmaps(partition.num_vertices))
     async for columns in streaming.by_source(peer, sources, np.ones(len(sources)), fill, batch, "distance"):
         yield columns
@@ -113,7 +113,7 @@ async def distance_rows(peer: bsp.Peer, question: Question, rows_in_batch: int) 
 
 @bsp.kernel
 def add_rows(
-    rows: Any, search: Dijkstra, bitmaps: Bitmaps, sources: np.ndarray, batch: streaming.Batch
+    rows: Any, search: Dijkstra, bitmaps: Bitmaps, sources: np.ndarray, batch: streaming.PairRows
 ) -> tuple[int, int, int]:
     rows, search, bitmaps, batch = bsp.unowned((rows, search, bitmaps, batch))
     taken = count = work = 0

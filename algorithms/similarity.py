@@ -29,7 +29,7 @@ SECONDS_TO_MENTION, SECONDS_TO_REFUSE = 60, 3600
 HUBS_TO_NAME = 5
 
 
-class Question(NamedTuple):
+class Comparison(NamedTuple):
     by: str
     max_degree: int
     selection: Selection
@@ -74,9 +74,9 @@ def similarity(
     """
     size, least = graph.num_vertices, -math.inf if at_least is None else float(at_least)
     selection = Selection(overlaps.METRICS.index(metric), least, min(int(per_vertex or 0), size))
-    question = Question(by, min(int(max_degree or size), size), selection)
-    mention_hubs(graph, question, may_refuse=max_degree is None)
-    return graph.stream(similar_rows, question, streaming.ROWS_IN_BATCH)
+    comparison = Comparison(by, min(int(max_degree or size), size), selection)
+    mention_hubs(graph, comparison, may_refuse=max_degree is None)
+    return graph.stream(similar_rows, comparison, streaming.ROWS_IN_BATCH)
 
 
 async def links_of(peer: bsp.Peer, direction: str) -> Links:
@@ -93,15 +93,15 @@ async def both_ways(peer: bsp.Peer, by: str) -> tuple[Links, Links]:
     return (out, into) if by == "out" else (into, out)
 
 
-async def similar_rows(peer: bsp.Peer, question: Question, rows_in_batch: int) -> AsyncIterator[dict[str, Any]]:
-    partition, selection = peer.partition, question.selection
+async def similar_rows(peer: bsp.Peer, comparison: Comparison, rows_in_batch: int) -> AsyncIterator[dict[str, Any]]:
+    partition, selection = peer.partition, comparison.selection
     value_type = np.int64 if selection.metric == overlaps.COMMON else np.float64
     yield streaming.no_rows(partition, "score", value_type)
-    forth, back = await both_ways(peer, question.by)
-    own = overlaps.sizes_and_costs(forth, back, question.max_degree, partition.first, partition.size)
+    forth, back = await both_ways(peer, comparison.by)
+    own = overlaps.sizes_and_costs(forth, back, comparison.max_degree, partition.first, partition.size)
     sizes, costs = map(np.concatenate, zip(*await peer.all_gather(own), strict=True))
     sources = np.flatnonzero(costs > sizes)
-    sets = overlaps.Sets(forth, back, sizes, overlaps.terms_of(back, selection.metric, question.max_degree))
+    sets = overlaps.NeighborSets(forth, back, sizes, overlaps.terms_of(back, selection.metric, comparison.max_degree))
     rows_of_one = min(selection.per_vertex or len(sources), len(sources), int(costs.max(initial=0)))
     batch = streaming.new_batch(partition, len(sources), rows_of_one, value_type, rows_in_batch)
     fill = functools.partial(overlaps.add_rows, sets, selection, overlaps.new_scratch(partition, sets))
@@ -109,10 +109,10 @@ async def similar_rows(peer: bsp.Peer, question: Question, rows_in_batch: int) -
         yield columns
 
 
-def mention_hubs(graph: bsp.Graph, question: Question, may_refuse: bool) -> None:
+def mention_hubs(graph: bsp.Graph, comparison: Comparison, may_refuse: bool) -> None:
     """A neighbour of d vertices makes d * (d - 1) pairs, so a few can take more time than all the rest."""
-    degrees, counts, examples = graph.run_peers(neighbor_degrees, question)[0]
-    keeps_all = not question.selection.per_vertex and question.selection.at_least <= 0
+    degrees, counts, examples = graph.run_peers(neighbor_degrees, comparison)[0]
+    keeps_all = not comparison.selection.per_vertex and comparison.selection.at_least <= 0
     pairs = np.cumsum(counts * degrees * (degrees - 1.0))
     seconds = pairs / (graph.partitions * (ROWS_IN_A_SECOND if keeps_all else PAIRS_IN_A_SECOND))
     if seconds.max(initial=0) <= SECONDS_TO_MENTION:
@@ -131,13 +131,13 @@ def mention_hubs(graph: bsp.Graph, question: Question, may_refuse: bool) -> None
     logging.getLogger(__name__).warning("%s", message)
 
 
-async def neighbor_degrees(peer: bsp.Peer, question: Question) -> Any:
+async def neighbor_degrees(peer: bsp.Peer, comparison: Comparison) -> Any:
     """On the first peer: the distinct degrees, how many neighbours have each, and those few that have the greatest."""
-    _, back = await both_ways(peer, question.by)
+    _, back = await both_ways(peer, comparison.by)
     if peer.index:
         return None
     degrees = np.diff(back.offsets)
-    degrees[degrees > question.max_degree] = 0
+    degrees[degrees > comparison.max_degree] = 0
     counts = np.bincount(degrees)
     distinct = np.flatnonzero(counts)
     hubs = np.flatnonzero(degrees >= distinct[-HUBS_TO_NAME:].min(initial=len(counts)).clip(2))

@@ -11,7 +11,7 @@ import numpy as np
 
 import bsp
 from bsp.algorithms.pairs.sorting import Bitmaps, new_bitmaps, sort_distinct
-from bsp.algorithms.pairs.streaming import Batch
+from bsp.algorithms.pairs.streaming import PairRows
 
 METRICS = "jaccard", "cosine", "common", "adamic-adar"
 JACCARD, COSINE, COMMON, ADAMIC_ADAR = range(4)
@@ -27,7 +27,7 @@ class Links(NamedTuple):
     ends: np.ndarray
 
 
-class Sets(NamedTuple):
+class NeighborSets(NamedTuple):
     forth: Links
     back: Links
     sizes: np.ndarray
@@ -64,7 +64,7 @@ def terms_of(back: Links, metric: int, max_degree: int) -> np.ndarray:
     return leading + 1j * (terms - leading)
 
 
-def new_scratch(partition: bsp.Partition, sets: Sets) -> Scratch:
+def new_scratch(partition: bsp.Partition, sets: NeighborSets) -> Scratch:
     size = partition.num_vertices
     sums = partition.empty(size, sets.terms.dtype, PURPOSE)
     sums.fill(0)
@@ -86,7 +86,7 @@ def sizes_and_costs(forth: Links, back: Links, max_degree: int, first: int, coun
 
 @bsp.kernel
 def add_rows(
-    sets: Sets, selection: Selection, scratch: Scratch, sources: np.ndarray, batch: Batch
+    sets: NeighborSets, selection: Selection, scratch: Scratch, sources: np.ndarray, batch: PairRows
 ) -> tuple[int, int, int]:
     sets, scratch, batch = bsp.unowned((sets, scratch, batch))
     taken = count = work = 0
@@ -106,7 +106,7 @@ def add_rows(
     return taken, count, work
 
 
-def add_up_shared(sets: Sets, scratch: Scratch, source: int) -> tuple[int, int]:
+def add_up_shared(sets: NeighborSets, scratch: Scratch, source: int) -> tuple[np.int64, int]:
     """Returns how many other vertices it has listed in `touched`, and how many edges it has followed."""
     forth, back, sums, touched = sets.forth, sets.back, scratch.sums, scratch.touched
     count, followed, last = np.uint64(0), 0, np.uint64(len(forth.ends) - 1)
@@ -125,7 +125,7 @@ def add_up_shared(sets: Sets, scratch: Scratch, source: int) -> tuple[int, int]:
     return np.int64(count), followed
 
 
-def score_of(sets: Sets, metric: int, sums: np.ndarray, source: int, other: Any) -> float:
+def score_of(sets: NeighborSets, metric: int, sums: np.ndarray, source: int, other: Any) -> float:
     shared = float(sums[other].real + sums[other].imag)
     if metric == JACCARD:
         return shared / (float(sets.sizes[source]) + sets.sizes[other] - shared)
@@ -137,7 +137,7 @@ def score_of(sets: Sets, metric: int, sums: np.ndarray, source: int, other: Any)
 
 
 def keep_all(
-    sets: Sets, selection: Selection, scratch: Scratch, source: int, others: Any, targets: Any, scores: Any
+    sets: NeighborSets, selection: Selection, scratch: Scratch, source: int, others: Any, targets: Any, scores: Any
 ) -> int:
     """Write the rows that score enough, in order of target, and return how many they are."""
     count = 0
@@ -152,7 +152,7 @@ def keep_all(
 
 
 def keep_best(
-    sets: Sets, selection: Selection, sums: np.ndarray, source: int, others: Any, targets: Any, scores: Any
+    sets: NeighborSets, selection: Selection, sums: np.ndarray, source: int, others: Any, targets: Any, scores: Any
 ) -> int:
     """The same for the best few, best first. Once there are enough they are a heap, with the worst at its root."""
     count, least = 0, selection.at_least

@@ -27,9 +27,9 @@ def sort_distinct(numbers: np.ndarray, bitmaps: Bitmaps) -> None:
     for number in numbers:
         set_bit(top, set_bit(middle, set_bit(low, np.uint64(number))))
     count = np.uint64(0)
-    for group in range(np.uint64(len(top))):
+    for group in range(len(top)):
         while top[group]:
-            block = take_least(top, group)
+            block = take_least(top, np.uint64(group))
             while middle[block]:
                 word = take_least(middle, block)
                 while low[word]:

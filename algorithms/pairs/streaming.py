@@ -19,7 +19,7 @@ FIRST_SOURCES, GROWTH = 16, 16
 PURPOSE = "a batch of rows"
 
 
-class Batch(NamedTuple):
+class PairRows(NamedTuple):
     """What a kernel fills, for one source after another, until it has `full` rows or more."""
 
     sources: np.ndarray
@@ -28,14 +28,14 @@ class Batch(NamedTuple):
     full: int
 
 
-Fill = Callable[[np.ndarray, Batch], tuple[int, int, int]]
+Fill = Callable[[np.ndarray, PairRows], tuple[int, int, int]]
 """From some sources: how many of them it has taken, how many rows they have, and how many edges it has followed."""
 
 
-def new_batch(partition: bsp.Partition, sources: int, rows_of_one: int, value_type: type, full: int) -> Batch:
+def new_batch(partition: bsp.Partition, sources: int, rows_of_one: int, value_type: type, full: int) -> PairRows:
     room = min(full + rows_of_one, sources * rows_of_one)
     ends = partition.empty((2, room), partition.number_type, PURPOSE)
-    return Batch(ends[0], ends[1], partition.empty(room, value_type, PURPOSE), full)
+    return PairRows(ends[0], ends[1], partition.empty(room, value_type, PURPOSE), full)
 
 
 def no_rows(partition: bsp.Partition, name: str, value_type: type) -> dict[str, Any]:
@@ -44,7 +44,7 @@ def no_rows(partition: bsp.Partition, name: str, value_type: type) -> dict[str, 
 
 
 async def by_source(
-    peer: bsp.Peer, sources: np.ndarray, costs: np.ndarray, fill: Fill, batch: Batch, name: str
+    peer: bsp.Peer, sources: np.ndarray, costs: np.ndarray, fill: Fill, batch: PairRows, name: str
 ) -> AsyncIterator[dict[str, Any]]:
     """`costs` are in proportion to the work that each source is expected to take, and positive."""
     before = np.concatenate([[0], np.cumsum(costs, dtype=np.int64)])

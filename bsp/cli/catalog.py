@@ -21,7 +21,19 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
 
 ENTRY_POINTS = "bsp.algorithms"
-FOR_EVERY_VERTEX = "betweenness cdlp closeness degrees kcore lcc leiden pagerank scc triangles wcc".split()
+FOR_EVERY_VERTEX = [
+    "betweenness",
+    "cdlp",
+    "closeness",
+    "degrees",
+    "kcore",
+    "lcc",
+    "leiden",
+    "pagerank",
+    "scc",
+    "triangles",
+    "wcc",
+]
 """The commands that give a row for each vertex whatever their options, so that their size is known before they run."""
 
 

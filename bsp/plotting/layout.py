@@ -1,8 +1,9 @@
 """Places for a graph's vertices, at which its clusters show. They depend only on which vertices are linked.
 
 Each component starts from its distances to a few pivots (Brandes and Pich, 2006), which leaves few tangles. It is then
-relaxed under the forces of ForceAtlas2 (Jacomy and others, 2014): edges pull, and vertices repel each other by their
-degrees. Every pair is visited in each round, which vector instructions make quick for some thousands of vertices.
+relaxed under the forces of ForceAtlas2 (Jacomy and others, 2014): edges pull, vertices repel each other by their
+degrees, and gravity keeps them together. Every pair is visited in each round, which vector instructions make quick for
+some thousands of vertices.
 """
 
 from typing import NamedTuple
@@ -15,8 +16,12 @@ from bsp.jit import kernel
 _PIVOTS = 40
 _ROUNDS, _PARTING_ROUNDS = 200, 20
 _STEP, _MOMENTUM = 0.4, 0.85
+_GRAVITY, _FIRM_DIAMETER = 0.06, 10
+"""The pull to the middle. It is less for a component of a greater diameter, such as a road map, which it would fold."""
 _SPREAD = 1.0
 """The median distance from a component's middle, over the root of its size. It gives all components one density."""
+_LEAST_EDGE = 1.5
+"""Of the median edge. At the usual density a long, thin component would have no room for its vertices."""
 _MARGIN = 3.0
 """Between components."""
 _ASPECT = 1.4
@@ -68,27 +73,30 @@ def _within(links: NeighborLists, members: np.ndarray) -> NeighborLists:
 def _lay_out_component(links: NeighborLists) -> np.ndarray:
     """Lying on its long side, with its corner at the origin."""
     masses = np.diff(links.offsets).astype(np.float32) + 1
-    points = _from_pivots(links)
+    hops = _hops_from_pivots(links)
+    squares = hops.T**2.0
+    points = _on_main_axes(squares - squares.mean(axis=1, keepdims=True)).T
     # The jitter parts vertices that have the same neighbours.
     points += np.random.default_rng(0).normal(0, 0.01 * points.std(), points.shape)
     points = _at_rest(points, links, masses).astype(np.float32, order="C")
-    _relax(*links, masses, *points)
-    points *= _SPREAD * np.sqrt(len(masses)) / np.median(np.hypot(*points - points.mean(axis=1, keepdims=True)))
+    _relax(*links, masses, _GRAVITY * min(1.0, _FIRM_DIAMETER / hops.max()) ** 2, *points)
+    radius = np.median(np.hypot(*points - points.mean(axis=1, keepdims=True)))
+    edge_length = np.median(np.hypot(*_spans(points, links)))
+    points *= max(_SPREAD * np.sqrt(len(masses)) / radius, _LEAST_EDGE / edge_length)
     _part(*points)
     places = _on_main_axes(points.T.astype(float))
     return places - places.min(axis=0)
 
 
-def _from_pivots(links: NeighborLists) -> np.ndarray:
-    """A row of x and a row of y, by classical scaling. Each pivot is the vertex that is furthest from those before."""
+def _hops_from_pivots(links: NeighborLists) -> np.ndarray:
+    """A row for each pivot, which is the vertex that is furthest from those before."""
     count = len(links.offsets) - 1
     hops = np.full((min(_PIVOTS, count), count), -1)
     to_nearest = np.full(count, count)
     for row in hops:
         _search(*links, int(to_nearest.argmax()), row)
         to_nearest = np.minimum(to_nearest, row)
-    squares = hops.T**2.0
-    return _on_main_axes(squares - squares.mean(axis=1, keepdims=True)).T
+    return hops
 
 
 def _on_main_axes(points: np.ndarray) -> np.ndarray:
@@ -100,8 +108,12 @@ def _on_main_axes(points: np.ndarray) -> np.ndarray:
 
 def _at_rest(points: np.ndarray, links: NeighborLists, masses: np.ndarray) -> np.ndarray:
     """Scaled so that the pulls and the pushes balance overall."""
-    spans = points.repeat(np.diff(links.offsets), axis=1) - points[:, links.neighbors]
-    return points * np.sqrt((masses.sum() ** 2 - masses @ masses) / np.sum(spans**2))
+    return points * np.sqrt((masses.sum() ** 2 - masses @ masses) / np.sum(_spans(points, links) ** 2))
+
+
+def _spans(points: np.ndarray, links: NeighborLists) -> np.ndarray:
+    """The x and y from one end of each edge to the other."""
+    return points.repeat(np.diff(links.offsets), axis=1) - points[:, links.neighbors]
 
 
 def _packed(boxes: np.ndarray) -> np.ndarray:
@@ -137,7 +149,9 @@ def _search(offsets: np.ndarray, neighbors: np.ndarray, start: int, hops: np.nda
 
 
 @kernel
-def _relax(offsets: np.ndarray, neighbors: np.ndarray, masses: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
+def _relax(
+    offsets: np.ndarray, neighbors: np.ndarray, masses: np.ndarray, gravity: float, x: np.ndarray, y: np.ndarray
+) -> None:
     speed_x, speed_y = np.zeros(len(x), np.float32), np.zeros(len(x), np.float32)
     for rounds_left in range(_ROUNDS, 0, -1):
         # The inner loop sums nothing, so it is vectorized without a change to the order of any sum.
@@ -149,6 +163,8 @@ def _relax(offsets: np.ndarray, neighbors: np.ndarray, masses: np.ndarray, x: np
                 speed_x[vertex] += push * dx
                 speed_y[vertex] += push * dy
         for vertex in range(len(x)):
+            speed_x[vertex] -= gravity * x[vertex]
+            speed_y[vertex] -= gravity * y[vertex]
             for edge in range(offsets[vertex], offsets[vertex + 1]):
                 speed_x[vertex] += (x[neighbors[edge]] - x[vertex]) / masses[vertex]
                 speed_y[vertex] += (y[neighbors[edge]] - y[vertex]) / masses[vertex]

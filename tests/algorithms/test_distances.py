@@ -102,12 +102,23 @@ def test_the_first_rows_come_before_the_last_sources_are_searched():
         assert rows_of(result.head(2)) == [(0, 0, 0), (0, 1, 1)]
 
 
-def test_a_search_ends_at_its_last_target():
-    """To go on to the end of the path, from each source, would take minutes."""
+def test_a_search_ends_at_its_last_target(monkeypatch):
+    work, by_source = [], streaming.by_source
+
+    def counting(peer, sources, costs, fill, *rest):
+        def counted(*arguments):
+            taken, rows, followed = fill(*arguments)
+            work.append(followed)
+            return taken, rows, followed
+
+        return by_source(peer, sources, costs, counted, *rest)
+
+    monkeypatch.setattr(streaming, "by_source", counting)
     for weights in (), (0.5,):
-        with bsp.read([(at, at + 1, *weights) for at in range(400_000)], inline=True) as graph:
+        with bsp.read([(at, at + 1, *weights) for at in range(10_000)], inline=True) as graph:
             result = distances(graph, source=range(30), target=30)
             assert rows_of(result) == [(at, 30, (30 - at) * math.prod(weights)) for at in range(30)]
+    assert 0 < sum(work) < 10_000
 
 
 def test_a_huge_weight_is_refused_only_where_a_length_could_overflow():

@@ -75,9 +75,8 @@ def test_rows_agree_with_sets(graph, partitions, by, options, rows_in_batch):
 )
 def test_scores_agree_with_networkx(inline, metric, peer):
     network = nx.powerlaw_cluster_graph(150, 3, 0.3, seed=1)
-    expected = [
-        (a, b, pytest.approx(score)) for a, b, score in peer(network, itertools.permutations(network, 2)) if score
-    ]
+    pairs = list(itertools.permutations(network, 2))
+    expected = [(a, b, pytest.approx(score)) for a, b, score in peer(network, pairs) if score]
     with bsp.read(network, inline=inline, partitions=3) as graph:
         assert rows_of(similarity(graph, metric=metric)) == expected
 

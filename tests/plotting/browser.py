@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 
 import pytest
@@ -10,7 +11,7 @@ webdriver = pytest.importorskip("selenium.webdriver")
 
 FLAGS = (
     "--headless",
-    "--no-sandbox",  # which root cannot have
+    "--disable-background-networking",
     "--disable-dev-shm-usage",
     "--disable-component-update",
     "--host-resolver-rules=MAP * ~NOTFOUND",
@@ -19,15 +20,17 @@ FLAGS = (
 
 
 @contextlib.contextmanager
-def chromium(*flags):
+def chromium():
     """Given the driver's path, Selenium does not run its manager, which would download one."""
     program, driver = shutil.which("chromium") or shutil.which("chromium-browser"), shutil.which("chromedriver")
     if not (program and driver):
         pytest.skip("Chromium and its driver are not installed")
     options = webdriver.ChromeOptions()
     options.binary_location = program
-    for flag in (*FLAGS, *flags):
+    for flag in FLAGS:
         options.add_argument(flag)
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")  # Chromium does not start as root otherwise
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
         yield browser

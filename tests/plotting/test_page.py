@@ -98,7 +98,7 @@ def test_the_default_size_and_color(values, size, color):
 
 
 def test_the_results_columns_come_before_the_graphs_and_either_can_be_named(graph):
-    ranks = pagerank(graph.with_vertices(graph.degrees).with_vertices(wcc(graph)))
+    ranks = pagerank(graph.with_vertices(in_degree=graph.degrees["in_degree"], component=wcc(graph)["component"]))
     chosen = [data_of(page.html) for page in (ranks.explore(), ranks.explore(size="in_degree", color="rank"))]
     assert [(data["size"], data["color"]) for data in chosen] == [("rank", "component"), ("in_degree", "rank")]
     with pytest.raises(bsp.InputError, match=r"no value 'rnak'; they have: 'rank', 'in_degree'"):

@@ -20,11 +20,11 @@ HOSTILE = [
     "</script><script>window.ran = 1</script>",
     '<img src="missing.png" onerror="window.ran = 1">',
     "<!--<script>",
-    '"></iframe>&amp;\'',
+    "\"></iframe>&amp;'",
     "$$x^2$$ $data ${script}",
     "@x @{y} {{x}}",
     "a\u2028b\nc",
-    "\u202eשלום",
+    "\u202eمرحب",
     "__proto__",
 ]
 CORNER = 300, 10
@@ -113,7 +113,7 @@ def test_a_search_finds_an_id_that_a_float_would_round(show):
     assert tab.texts("#details bdi")[:3] == [str(ids[7]), "depth", "7"]
     assert sorted(tab.drawn("names")["text"]) == list(map(str, ids[6:9]))
     assert tab.drawn("front.arrows")["x"] == []
-    assert tab.texts("#legend bdi")[::9] == ["0 to 1", "18 to 19"]
+    assert tab.texts("#legend bdi")[::8] == ["0 to 2", "17 to 19"]
 
 
 def test_the_largest_groups_get_colours_and_the_menus_change_them(show):
@@ -132,7 +132,7 @@ def test_odd_values_are_sized_coloured_and_shown(show):
         state = bsp.State(thing=object)
 
         def compute(self, v, incoming):
-            v.state.thing = {"k": [v.id]}
+            v.state.thing = {"k": [v.number]}
             v.vote_to_halt()
 
     async def columns(peer, things):

@@ -451,8 +451,10 @@ async function start() {
   followPointer(byId("plot"));
   byId("fit").onclick = () => fit(vertices);
   byId("search").oninput = (event) => search(event.target.value);
-  byId("search").onkeydown = (event) => event.key == "Enter" && byId("matches").querySelector("button")?.click();
-  addEventListener("keydown", (event) => event.key == "Escape" && choose());
+  addEventListener("keydown", ({ key, target }) => {
+    if (key == "Escape") choose();
+    if (key == "Enter" && target == byId("search")) byId("matches").querySelector("button")?.click();
+  });
 }
 
 const started = start();

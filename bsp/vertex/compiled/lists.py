@@ -45,7 +45,8 @@ class RawList(Record):
         """The values where they lie, until the list next grows."""
         if not self.used:
             return np.empty(0, dtype)
-        return np.frombuffer((ctypes.c_uint8 * (self.used * dtype.itemsize)).from_address(int(self.memory[0])), dtype)
+        memory = (ctypes.c_uint8 * (self.used * dtype.itemsize)).from_address(int(self.memory[0]))
+        return np.frombuffer(memoryview(memory), dtype)
 
 
 def values_in(values: RawList, like: Any) -> Any:
