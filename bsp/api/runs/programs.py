@@ -31,6 +31,7 @@ class TableShape(NamedTuple):
     """What the driver learns of a table that stays on a peer."""
 
     rows: int
+    bytes: int
     empty: pa.RecordBatch
     """A table without rows, which carries the schema."""
 
@@ -129,7 +130,7 @@ def as_batch(columns: dict[str, pa.Array]) -> pa.RecordBatch:
 
 def to_keep(table: pa.RecordBatch) -> KeptTable:
     empty = pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in table.schema], table.schema.names)
-    return table, TableShape(len(table), empty)
+    return table, TableShape(len(table), table.get_total_buffer_size(), empty)
 
 
 async def transformed(

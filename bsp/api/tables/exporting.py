@@ -36,6 +36,10 @@ async def kept_rows(peer: Peer, table: pa.RecordBatch) -> AsyncIterator[pa.Recor
     yield table
 
 
+async def whole(peer: Peer, table: pa.RecordBatch) -> pa.RecordBatch:
+    return table
+
+
 def _pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     rows = max(len(batch) * PIECE_BYTES // max(batch.nbytes, 1), 1)
     return (batch.slice(start, rows) for start in range(0, len(batch), rows))

@@ -23,6 +23,9 @@ from bsp.messages import counted
 from bsp.runtime.lineage import DistributedValue
 from bsp.vertex.stats import Superstep
 
+_FEW_BYTES = 1 << 20
+"""A table of this size comes to the driver at once, since a stream's barriers would take longer than its rows."""
+
 log = logging.getLogger(__name__)
 
 
@@ -50,12 +53,12 @@ class ResultRows:
     @cached_property
     def schema(self) -> pa.Schema:
         if self.is_kept:
-            return TableShape(*self.table.results[0]).empty.schema
+            return self._shapes()[0].empty.schema
         return self.runner.group.run(exporting.no_rows, *self.call)[0].schema
 
     def count(self) -> int:
         if self.is_kept:
-            return sum(TableShape(*shape).rows for shape in self.table.results)
+            return sum(shape.rows for shape in self._shapes())
         return sum(self.run(exporting.row_count))
 
     def run(self, program: Callable[..., Any], *arguments: Any) -> list[Any]:
@@ -75,6 +78,8 @@ class ResultRows:
         return ResultRows(self.runner, programs.transformed_rows, transform, *self.call)
 
     def batches(self, peers: range | None = None) -> Iterator[pa.RecordBatch]:
+        if self.is_kept and peers is None and sum(shape.bytes for shape in self._shapes()) <= _FEW_BYTES:
+            return iter(self.runner.group.run(exporting.whole, self.table, is_brief=True))
         return (report for report in self._reports(None, peers) if not isinstance(report, int))
 
     def to_arrow(self) -> pa.Table:
@@ -97,6 +102,9 @@ class ResultRows:
                 else:
                     writer.write(report)
         _mention_guarded(guarded)
+
+    def _shapes(self) -> list[TableShape]:
+        return [TableShape(*shape) for shape in self.table.results]
 
     def _reading(self) -> contextlib.AbstractContextManager[Any]:
         return contextlib.nullcontext() if self.is_kept else self.runner.recording(self.history)
