@@ -15,7 +15,7 @@ ROWS_IN_BATCH = 1 << 19
 """A peer starts no further source once it has so many rows. Its share is sized to give half as many."""
 WORK_IN_ROUND = 1 << 26
 """About how many edges a peer follows between two barriers, which report the progress."""
-FIRST_SOURCES, GROWTH = 16, 16
+FIRST_SOURCES, GROWTH = 16, 64
 PURPOSE = "a batch of rows"
 
 

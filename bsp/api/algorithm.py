@@ -24,7 +24,12 @@ class Declaration(NamedTuple):
 
 
 def _called(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
-    return function(**{name: arguments[name] for name in inspect.signature(function).parameters})
+    return function(**{name: arguments[name] for name in _parameter_names(function)})
+
+
+@functools.lru_cache(maxsize=64)
+def _parameter_names(function: Callable[..., Any]) -> tuple[str, ...]:
+    return tuple(inspect.signature(function).parameters)
 
 
 def declaration_of(function: Callable[..., Any]) -> Declaration:

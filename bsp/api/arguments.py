@@ -20,24 +20,27 @@ _NOUNS: dict[Any, str] = {
     int: "an integer", float: "a number", bool: "True or False", str: "text", types.NoneType: "None",
     Path: "a path", os.PathLike: "a path", Mapping: "a dict", Callable: "a function",
 }  # fmt: skip
+_SEVERAL = inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD
 
 
 def checked_arguments(function: Function) -> Function:
-    signature = inspect.signature(function)
+    parameters = inspect.signature(function).parameters.values()
+    annotations = {each.name: each.annotation for each in parameters if each.kind not in _SEVERAL}
+    positional = [each.name for each in parameters if each.kind < each.VAR_POSITIONAL]
 
     @functools.wraps(function)
     def checked(*arguments: Any, **keywords: Any) -> Any:
-        for name, value in signature.bind(*arguments, **keywords).arguments.items():
-            parameter = signature.parameters[name]
-            several = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-            if not several and not _fits(value, parameter.annotation):
-                raise InputError(f"{name} must be {_noun(parameter.annotation)}, not {value!r:.60}")
+        for name, value in (*zip(positional, arguments, strict=False), *keywords.items()):
+            if name in annotations and not _fits(value, annotations[name]):
+                raise InputError(f"{name} must be {_noun(annotations[name])}, not {value!r:.60}")
         return function(*arguments, **keywords)
 
     return typing.cast(Function, checked)
 
 
 def _fits(value: Any, annotation: Any) -> bool:
+    if type(value) is annotation or annotation is Any:
+        return True
     kind, options = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
     if annotation == VertexId:
         return isinstance(value, str | numbers.Integral)
@@ -45,7 +48,7 @@ def _fits(value: Any, annotation: Any) -> bool:
         return any(_fits(value, option) for option in options)
     if kind is typing.Literal:
         return isinstance(value, str | int | enum.Enum | None) and value in options
-    if kind in (Any, inspect.Parameter.empty) or not isinstance(kind, type):
+    if kind is inspect.Parameter.empty or not isinstance(kind, type):
         return True
     if kind in (int, float, bool):  # NumPy's numbers will do, and 0 or 1 for a truth
         is_truth = kind is bool and type(value).__name__ in ("bool", "bool_")

@@ -1,5 +1,6 @@
 """What a peer keeps of a graph between runs, and how an id is looked up in it."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -38,10 +39,7 @@ class PartitionData:
     def comparable(self, ids: "Ids | Sequence[int | str]") -> tuple[pa.Array, np.ndarray]:
         """`ids` in the type of this graph's, and which of them have that type's form at all."""
         if not isinstance(ids, np.ndarray | pa.Array):
-            ids = [str(one) for one in ids]
-            # A source vertex need not wait for Arrow's kernels to load.
-            plain = self.text_order is None and all(map(_SHORT_INTEGER.fullmatch, ids))
-            ids = np.array(ids, np.int64) if plain else arrays.from_texts(ids)
+            ids = _as_array(ids)
         if isinstance(ids := arrays.as_ids(ids), np.ndarray) and self.text_order is None:
             converted = ids.astype(arrays.to_numpy(self.ids).dtype)
             return arrays.to_arrow(converted), converted == ids
@@ -86,6 +84,15 @@ class PartitionData:
             indices = indices.clip(0, len(own) - 1)
             known = own[indices] == wanted
         return np.where(known, indices + first, NO_VERTEX)
+
+
+def _as_array(ids: Sequence[int | str]) -> Ids:
+    """Integers go to NumPy, so that a source vertex need not wait for Arrow's kernels to load."""
+    if set(map(type, ids)) <= {int, np.int32, np.int64}:
+        with contextlib.suppress(OverflowError):
+            return np.array(ids, np.int64)
+    texts = [str(one) for one in ids]
+    return np.array(texts, np.int64) if all(map(_SHORT_INTEGER.fullmatch, texts)) else arrays.from_texts(texts)
 
 
 class PartitionSummary(NamedTuple):

@@ -107,7 +107,7 @@ def _write_arrow(item: Any) -> np.ndarray:
             writer.write_batch(batch)
         return sink
 
-    if batch.nbytes < _LARGE_BYTES:
+    if batch.get_total_buffer_size() < _LARGE_BYTES:
         return np.frombuffer(write(pa.BufferOutputStream()).getvalue(), np.uint8)
     buffer = np.empty(write(pa.MockOutputStream()).size(), np.uint8)  # a growing one would be copied again
     write(pa.FixedSizeBufferWriter(pa.py_buffer(buffer)))

@@ -40,6 +40,7 @@ from bsp.vertex.program import VertexProgram
 
 GraphResult: TypeAlias = Result["Graph"]
 _FEW_IDS = 16
+_BRIEF_INTEGER_IDS = 1 << 14
 
 log = logging.getLogger(__name__)
 
@@ -244,7 +245,8 @@ class Graph:
             found = self._runner.group.run(programs.numbers_here, self._runner.data, list(map(str, ids)), is_brief=True)
             numbers = np.array([max(each) for each in zip(*found, strict=True)], np.int64)
         else:
-            numbers = self._runner.run(Call(programs.numbers_of, (ids,)))[0].copy()
+            is_brief = len(ids) <= _BRIEF_INTEGER_IDS and not arrays.is_text(self._id_type)
+            numbers = self._runner.run(Call(programs.numbers_of, (ids,)), is_brief=is_brief)[0].copy()
         if (is_unknown := numbers == NO_VERTEX).any():
             raise InputError(unknown_ids([ids[at] for at in np.flatnonzero(is_unknown)]))
         return numbers
