@@ -117,7 +117,8 @@ def add_rows(
 ) -> tuple[int, int, int]:
     rows, search, bitmaps, batch = bsp.unowned((rows, search, bitmaps, batch))
     taken = count = work = 0
-    while taken < len(sources) and count < batch.full:
+    work_of_a_vertex = 1 + len(rows[1]) // len(rows[0])
+    while taken < len(sources) and streaming.has_room(batch, count, work):
         reached, first = search.order[: reach(rows, rows[2], search, sources[taken])], count
         for vertex in reached:
             if wants(search, vertex):
@@ -128,8 +129,8 @@ def add_rows(
             batch.sources[row], batch.values[row] = sources[taken], search.distances[np.uint64(batch.targets[row])]
         for vertex in reached:
             search.distances[vertex] = np.inf
-        taken, work = taken + 1, work + len(reached)
-    return taken, count, work * (1 + len(rows[1]) // len(rows[0]))
+        taken, work = taken + 1, work + len(reached) * work_of_a_vertex
+    return taken, count, work
 
 
 def reach(rows: Any, weights: Any, search: Dijkstra, source: int) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 
 import bsp
 from bsp.algorithms.pairs.sorting import Bitmaps, new_bitmaps, sort_distinct
-from bsp.algorithms.pairs.streaming import PairRows
+from bsp.algorithms.pairs.streaming import PairRows, has_room
 
 METRICS = "jaccard", "cosine", "common", "adamic-adar"
 JACCARD, COSINE, COMMON, ADAMIC_ADAR = range(4)
@@ -90,7 +90,7 @@ def add_rows(
 ) -> tuple[int, int, int]:
     sets, scratch, batch = bsp.unowned((sets, scratch, batch))
     taken = count = work = 0
-    while taken < len(sources) and count < batch.full:
+    while taken < len(sources) and has_room(batch, count, work):
         source = sources[taken]
         touched, followed = add_up_shared(sets, scratch, source)
         others, targets, scores = scratch.touched[:touched], batch.targets[count:], batch.values[count:]

@@ -1,9 +1,11 @@
 """Shares out the sources, and yields their rows in order of source, a bounded batch at a time.
 
-How many rows a source has is known only once they are made. So each round's shares are sized from the last round's, and
-a peer stops when its batch is full. The rows of the peers after it would be out of order, and are made again.
+How many rows a source has is known only once they are made. So a peer stops when its batch is full, or when it has
+worked for long. The rows of the peers after it would be out of order, and are made again. The first round shares out
+all the sources, which ends a small job. Each later round's shares are sized from the last round's.
 """
 
+import math
 from collections.abc import AsyncIterator, Callable
 from typing import Any, NamedTuple
 
@@ -11,21 +13,26 @@ import numpy as np
 
 import bsp
 
-ROWS_IN_BATCH = 1 << 19
+ROWS_IN_BATCH = 1 << 20
 """A peer starts no further source once it has so many rows. Its share is sized to give half as many."""
-WORK_IN_ROUND = 1 << 26
-"""About how many edges a peer follows between two barriers, which report the progress."""
-FIRST_SOURCES, GROWTH = 16, 64
+WORK_IN_ROUND, WORK_IN_FIRST_ROUND = 1 << 27, 1 << 23
+"""The same for the edges that it has followed. The first round is short, since most of it may be done again."""
+GROWTH = 64
 PURPOSE = "a batch of rows"
 
 
 class PairRows(NamedTuple):
-    """What a kernel fills, for one source after another, until it has `full` rows or more."""
+    """What a kernel fills, for one source after another, while it `has_room`."""
 
     sources: np.ndarray
     targets: np.ndarray
     values: np.ndarray
     full: int
+    most_work: int = WORK_IN_FIRST_ROUND
+
+
+def has_room(batch: PairRows, rows: int, work: int) -> bool:
+    return rows < batch.full and work < batch.most_work
 
 
 Fill = Callable[[np.ndarray, PairRows], tuple[int, int, int]]
@@ -48,7 +55,7 @@ async def by_source(
 ) -> AsyncIterator[dict[str, Any]]:
     """`costs` are in proportion to the work that each source is expected to take, and positive."""
     before = np.concatenate([[0], np.cumsum(costs, dtype=np.int64)])
-    first, share = 0, FIRST_SOURCES * before[-1] / max(len(sources), 1)
+    first, share = 0, math.inf
     while first < len(sources):
         share = min(share, (before[-1] - before[first]) / peer.count)
         cuts = before.searchsorted(np.round(before[first] + share * np.arange(peer.count + 1)).astype(np.int64))
@@ -61,8 +68,9 @@ async def by_source(
         yield {
             "source": await peer.partition.ids_of(batch.sources[:count]),
             "target": await peer.partition.ids_of(batch.targets[:count]),
-            name: batch.values[:count].copy(),
+            name: batch.values[:count],
         }
-        load = np.maximum(rows / (batch.full / 2), work / WORK_IN_ROUND)
+        batch = batch._replace(most_work=WORK_IN_ROUND)
+        load = 2 * np.maximum(rows / batch.full, work / batch.most_work)
         costs_taken = before[cuts[:-1] + taken] - before[cuts[:-1]]
         share = min(GROWTH * share, costs_taken.sum() / max(load.sum(), 1e-9))

@@ -109,9 +109,9 @@ def _write_arrow(item: Any) -> np.ndarray:
 
     if batch.get_total_buffer_size() < _LARGE_BYTES:
         return np.frombuffer(write(pa.BufferOutputStream()).getvalue(), np.uint8)
-    buffer = np.empty(write(pa.MockOutputStream()).size(), np.uint8)  # a growing one would be copied again
-    write(pa.FixedSizeBufferWriter(pa.py_buffer(buffer)))
-    return buffer
+    buffer = pa.allocate_buffer(write(pa.MockOutputStream()).size())  # a growing one would be copied again
+    write(pa.FixedSizeBufferWriter(buffer))
+    return np.frombuffer(buffer, np.uint8)
 
 
 def _read_arrow(buffer: np.ndarray, single_array: bool) -> Any:
