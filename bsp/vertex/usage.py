@@ -1,6 +1,7 @@
 """What a program's code mentions, so that nothing else is prepared: in-edges, edge columns, room for changes."""
 
 import dis
+import functools
 import inspect
 import itertools
 from collections.abc import Mapping
@@ -27,11 +28,11 @@ _WEIGHT_NAMES = {"out_weights", "in_weights", "weighted_degree"}
 
 class Usage:
     def __init__(self, program: VertexProgram, interpreted: bool) -> None:
-        walks: dict[str, Dependencies] = {}
+        reached = functools.partial(_reached, program, set(dir(program)) - _NOT_FOR_VERTICES, {})
         self.steps = steps_of(program)
-        functions, self.attributes, self.digest = _reached(program, {*self.steps, "along_edge"}, walks)
+        functions, self.attributes, self.digest = reached({*self.steps, "along_edge"})
         """The program's attributes that its steps and `along_edge` can mention, and a digest of all that code."""
-        edge_functions, self.edge_attributes, _ = _reached(program, {"along_edge"}, walks)
+        edge_functions, self.edge_attributes, _ = reached({"along_edge"})
         """The same for `along_edge` alone."""
         if interpreted:  # which may also call `super()`
             functions += [function for base in type(program).__mro__[:-1] for function in _methods(base)]
@@ -50,7 +51,7 @@ class Usage:
         self.written_by = dict.fromkeys(self.steps, frozenset(fields))
         """The state fields that each step may write. It matters only for those that are read."""
         if self.reads and not interpreted:
-            self.written_by = {step: _written(_reached(program, {step}, walks)[0], fields) for step in self.steps}
+            self.written_by = {step: _written(reached({step})[0], fields) for step in self.steps}
         self.written = frozenset[str]().union(*self.written_by.values())
 
 
@@ -59,15 +60,14 @@ def needs_weights(program: type[VertexProgram]) -> bool:
 
 
 def _reached(
-    program: VertexProgram, roots: set[str], walks: dict[str, Dependencies]
+    program: VertexProgram, own: set[str], walks: dict[str, Dependencies], roots: set[str]
 ) -> tuple[list[FunctionType], dict[str, Any], str]:
-    """The functions that these methods can call, the program's attributes that they mention, and their digest.
+    """The functions that the methods `roots` can call, the program's attributes that they mention, and their digest.
 
-    `walks` keeps what each method depends on, for the next call.
+    `own` names the attributes that vertices may use. `walks` keeps what each method depends on, for the next call.
     """
     names, functions, digest = set(roots), [], ""
     attributes: dict[str, Any] = {}
-    own = set(dir(program)) - _NOT_FOR_VERTICES
     while unvisited := sorted(names & own - attributes.keys()):
         for name in unvisited:
             attribute = inspect.getattr_static(program, name)

@@ -33,7 +33,7 @@ class TableShape(NamedTuple):
     rows: int
     bytes: int
     empty: pa.RecordBatch
-    """A table without rows, which carries the schema."""
+    """A table without rows, which carries the schema. Only the first peer's is sent."""
 
 
 KeptTable = tuple[pa.RecordBatch, TableShape]
@@ -105,7 +105,7 @@ async def charged(peer: Peer, program: Callable[..., Any], *arguments: Any) -> K
     """Run a program that makes a table, which then counts against the memory budget."""
     table, shape = await program(peer, *arguments)
     Storage.of(peer).charge(table)
-    return table, shape
+    return table, shape._replace(empty=None) if peer.index else shape
 
 
 async def returning(peer: GraphPeer, call: Call, data: PartitionData, *tables: pa.RecordBatch) -> Any:

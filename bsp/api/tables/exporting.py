@@ -36,8 +36,9 @@ async def kept_rows(peer: Peer, table: pa.RecordBatch) -> AsyncIterator[pa.Recor
     yield table
 
 
-async def whole(peer: Peer, table: pa.RecordBatch) -> pa.RecordBatch:
-    return table
+async def whole(peer: Peer, table: pa.RecordBatch) -> list[pa.RecordBatch]:
+    """The first peer's batch comes even if it is empty, to carry the schema."""
+    return [table] if len(table) or not peer.index else []
 
 
 def _pieces(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:

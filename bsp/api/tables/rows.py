@@ -79,7 +79,7 @@ class ResultRows:
 
     def batches(self, peers: range | None = None) -> Iterator[pa.RecordBatch]:
         if self.is_kept and peers is None and sum(shape.bytes for shape in self._shapes()) <= _FEW_BYTES:
-            return iter(self.runner.group.run(exporting.whole, self.table, is_brief=True))
+            return itertools.chain(*self.runner.group.run(exporting.whole, self.table, is_brief=True))
         return (report for report in self._reports(None, peers) if not isinstance(report, int))
 
     def to_arrow(self) -> pa.Table:
