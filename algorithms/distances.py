@@ -80,9 +80,7 @@ def distances(
 
 def within_reach(graph: bsp.Graph, sources: list[Any], query: Query) -> tuple[bsp.Graph, Query]:
     """The subgraph that the searches can reach, so that no host copies edges which none of them follows."""
-    search = (
-        ShortestPathsWithin(query.bound) if query.weighted else SearchToDepth(int(min(query.bound, 2**62)))
-    )
+    search = ShortestPathsWithin(query.bound) if query.weighted else SearchToDepth(int(min(query.bound, 2**62)))
     reached = graph.run(search, active=sources, weighted=query.weighted, only_visited=True, apply_options=False)
     if 2 * len(reached) > graph.num_vertices:
         return graph, query
