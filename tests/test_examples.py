@@ -2,6 +2,7 @@ import ast
 import re
 import runpy
 import shutil
+from fractions import Fraction
 
 import networkx as nx
 import polars as pl
@@ -9,10 +10,11 @@ import pytest
 
 import bsp
 from bsp.algorithms import pagerank
-from examples import crawl_core, record_clusters
+from examples import crawl_core, fraud_ring, record_clusters, similar_items
 from examples.delta_pagerank import DeltaPageRank
 from examples.hits import hits
 from tests.graphs import ROOT, TEN_PAGES
+from tests.plotting.page_data import data_of, edges_of
 
 EDGES = [(int(row[0]), int(link)) for row in map(str.split, TEN_PAGES.read_text().splitlines()[1:]) for link in row[2:]]
 WEB = nx.DiGraph(EDGES)
@@ -80,6 +82,29 @@ def test_record_clusters(tmp_path):
         graph = nx.Graph(pair[:2] if pair[2] >= threshold else (end, end) for pair in pairs for end in pair[:2])
         expected = [(record, min(part), len(part)) for part in nx.connected_components(graph) for record in part]
         assert table.select("id", name, f"{name}_size").rows() == sorted(expected)
+
+
+def test_fraud_ring(tmp_path):
+    pytest.importorskip("bokeh")
+    fraud_ring.main(page=tmp_path / "ring.html")
+    data = data_of((tmp_path / "ring.html").read_text())
+    transfers = pl.read_csv(ROOT / "examples/transfers.csv").rows()
+    accounts = nx.Graph(transfer[:2] for transfer in transfers)
+    ring = nx.multi_source_dijkstra_path_length(accounts, {"A100", "A110"}, cutoff=2)
+    assert data["ids"] == sorted(ring) and len(ring) < len(accounts)
+    drawn = [(payer, payee, float(amount)) for payer, payee, amount in edges_of(data)]
+    assert sorted(drawn) == sorted(transfer for transfer in transfers if set(transfer[:2]) <= set(ring))
+
+
+def test_similar_items(tmp_path):
+    similar_items.main(output=tmp_path / "similar.parquet")
+    purchases = pl.read_csv(ROOT / "examples/purchases.csv").group_by("item").agg("buyer").rows()
+    buyers, expected = dict(sorted((f"right:{item}", set(some)) for item, some in purchases)), []
+    for item, own in buyers.items():
+        squares = {other: Fraction(len(own & theirs) ** 2, len(own) * len(theirs)) for other, theirs in buyers.items()}
+        best = sorted((other for other in squares if other != item and squares[other]), key=squares.get, reverse=True)
+        expected += [(item, other, pytest.approx(float(squares[other]) ** 0.5)) for other in best[:10]]
+    assert pl.read_parquet(tmp_path / "similar.parquet").rows() == expected
 
 
 def test_a_copy_of_an_algorithm_runs_from_anywhere(command, tmp_path):

@@ -172,3 +172,14 @@ def test_hosts_with_several_peers_combine_their_messages_and_agree(cluster, link
     log_of(cluster.submit(*BSP, "pagerank", links, "--partitions", 9, "-o", output := cluster.shared / "nine.tsv"))
     expected = np.concatenate([np.loadtxt(io.BytesIO(undisturbed[part]), skiprows=1) for part in PARTS])
     np.testing.assert_allclose(np.loadtxt(output, skiprows=1), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [("distances", "--source", 1, "--source", 29_999, "--max-depth", 3), ("similarity", "--per-vertex", 2)],
+    ids=lambda words: words[0],
+)
+def test_rows_of_pairs_are_the_same_as_on_one_host(cluster, links, command, words):
+    log_of(cluster.submit(*BSP, *words, links, "-o", output := cluster.shared / f"{words[0]}.tsv"))
+    rows = output.read_text().splitlines()
+    assert rows == command(*words, links).stdout.splitlines() and len(rows) > 1000

@@ -252,6 +252,14 @@ def test_a_call_leaves_no_threads_and_nothing_in_a_pickle():
     assert not set(threading.enumerate()) - before
 
 
+@pytest.mark.parametrize("search", [nx.single_source_shortest_path_length, nx.single_source_dijkstra_path_length])
+def test_a_search_goes_no_further_than_its_cutoff(search, monkeypatch):
+    path, results, run = nx.DiGraph((n, n + 1, {"weight": 1.0}) for n in range(1000)), [], bsp.Graph.run
+    monkeypatch.setattr(bsp.Graph, "run", lambda *args, **kwargs: results.append(run(*args, **kwargs)) or results[-1])
+    assert search(path, 0, cutoff=3, backend="bsp") == search(path, 0, cutoff=3)
+    assert [sum(step.messages for step in result.history) for result in results] == [3]
+
+
 def modules_after(script):
     printed = subprocess.check_output(
         [sys.executable, "-W", "error", "-c", f"{script}; import sys; print(*sys.modules)"]

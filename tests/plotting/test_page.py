@@ -1,7 +1,6 @@
 """What goes into a page. `test_page_in_a_browser.py` has what it does."""
 
 import gzip
-import json
 import os
 import sys
 
@@ -17,19 +16,11 @@ from bsp.cli.catalog import FOR_EVERY_VERTEX
 from bsp.cli.outputs import OutputOptions, Outputs
 from bsp.plotting.page.limits import MAX_EDGES, MAX_VERTICES
 from tests.graphs import TEN_PAGES
+from tests.plotting.page_data import data_of, edges_of
 
 pytest.importorskip("bokeh")
 
 EDGES = [("a", "b", 1.0), ("b", "c", 2.0), ("c", "a", 4.0), ("c", "d", 0.5), ("x", "y", 3.0)]
-
-
-def data_of(html):
-    return json.loads(html.partition('type="application/json">')[2].partition("</script>")[0])
-
-
-def edges_of(data):
-    ends = ([data["ids"][row] for row in data[end]] for end in ("sources", "targets"))
-    return list(zip(*ends, *(column["texts"] for column in data["edgeColumns"]), strict=True))
 
 
 @pytest.fixture(scope="module")

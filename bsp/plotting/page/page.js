@@ -203,9 +203,18 @@ function newLayer() {
 }
 
 function newNames() {
-  const fields = { x: (row) => row.x, y: (row) => row.y, y_offset: (row) => -row.radius - 1, text: nameOf };
+  const fields = { x: (row) => row.x, y: (row) => row.y, y_offset: (row) => -heightOfName(row), text: nameOf };
   const style = { text_align: "center", text_baseline: "bottom", text_font_size: "12px", text_color: "#1f2933" };
   return newGlyph("text", { ...style, background_fill_color: "white", background_fill_alpha: 0.7 }, fields);
+}
+
+/** Above the vertex's centre, in pixels. It leaves room for an arrow that comes from above. */
+function heightOfName(vertex) {
+  return vertex.radius + (data.directed ? 2 * arrowRadius() : 1);
+}
+
+function arrowRadius() {
+  return Math.min(2 + pixelsPerUnit() / 8, 4.5);
 }
 
 function nameOf(vertex) {
@@ -225,10 +234,10 @@ function loopOf({ a }) {
 
 /** The heads that are in view, and that have room on their lines. */
 function arrowsOf(some) {
-  const scale = pixelsPerUnit(), heads = [];
+  const scale = pixelsPerUnit(), radius = arrowRadius(), heads = [];
   const add = (from, to) => {
     const dx = to.x - from.x, dy = to.y - from.y, length = Math.hypot(dx, dy) * scale;
-    const radius = Math.min(2 + scale / 8, 4.5), share = (to.radius + 1.15 * radius) / length;
+    const share = (to.radius + 1.15 * radius) / length;
     if (length < from.radius + to.radius + 2 * radius) return;
     heads.push({ x: to.x - share * dx, y: to.y - share * dy, radius, angle: Math.atan2(dy, dx) - Math.PI / 2 });
   };
@@ -243,7 +252,7 @@ function arrowsOf(some) {
 function namedOf(some) {
   const boxes = [];
   for (const vertex of some.filter(isInView).slice(0, 5 * MOST_NAMES)) {
-    const [x, y] = toScreen(vertex), box = { vertex, x, y: y - vertex.radius, half: 3.6 * nameOf(vertex).length + 4 };
+    const [x, y] = toScreen(vertex), box = { vertex, x, y: y - heightOfName(vertex), half: 3.6 * nameOf(vertex).length + 4 };
     if (!boxes.some((other) => Math.abs(other.x - x) < other.half + box.half && Math.abs(other.y - box.y) < 16)) boxes.push(box);
   }
   const isCrowded = some.filter(isInView).length > 5 * MOST_NAMES;
