@@ -12,6 +12,8 @@ from bsp.cli.catalog import Algorithm
 from bsp.cli.id_files import IdFile
 from bsp.cli.job import run_job
 from bsp.cli.outputs import OutputOptions
+from bsp.cli.progress import Progress
+from bsp.cli.signals import interrupt_on_termination
 from bsp.errors import InputError
 
 _YIELDING = {
@@ -89,9 +91,11 @@ def build_command(name: str, algorithm: Algorithm) -> click.Command:
             **{str(option.name): given.pop(str(option.name)) for option in SHARED_OPTIONS["Writing"]}
         )
         reading = {name: given.pop(name) for name in given.keys() - names}
-        for id_file in id_files:
-            id_file.add_ids(given, reading)
-        return run_job(name, algorithm, given, inputs, reading, outputs)
+        interrupt_on_termination()
+        with Progress(algorithm.module) as progress:
+            for id_file in id_files:
+                id_file.add_ids(given, reading)
+            return run_job(name, algorithm, given, inputs, reading, outputs, progress)
 
     inputs = click.Argument(["inputs"], nargs=-1, required=True, metavar="INPUT...")
     return _Command(name, params=[inputs, *own, *shared], callback=callback, help=signatures.summary_of(algorithm.help))

@@ -11,7 +11,6 @@ from bsp.cli.catalog import FOR_EVERY_VERTEX, Algorithm
 from bsp.cli.compiling_ahead import compiling_ahead
 from bsp.cli.outputs import OutputOptions, Outputs
 from bsp.cli.progress import Progress
-from bsp.cli.signals import interrupt_on_termination
 from bsp.errors import InputError
 from bsp.runtime import inline, machine, session
 
@@ -29,10 +28,10 @@ def run_job(
     inputs: Sequence[str],
     options: dict[str, Any],
     output_options: OutputOptions,
+    progress: Progress,
 ) -> int:
     """`arguments` are for the algorithm, and `options` for `bsp.read`. Returns the exit status."""
     started = time.perf_counter()
-    interrupt_on_termination()
     if name == "save" and output_options.output is None:
         raise InputError("say where to save the graph, with -o graph.bsp")
     outputs = Outputs(output_options, algorithm.makes_a_graph)
@@ -51,7 +50,6 @@ def run_job(
 
     with (
         compiling_ahead(name, algorithm, arguments, options),
-        Progress(algorithm.module) as progress,
         _load(inputs, options, outputs, progress, name == "info") as graph,
     ):
         if name in FOR_EVERY_VERTEX:

@@ -21,6 +21,11 @@ def thrice(number):
 """
 SCRIPT = "twice(1), thrice(1)"
 COMMAND = """
+from collections.abc import Sequence
+
+def chosen(graph: bsp.Graph, source: bsp.VertexId | Sequence[bsp.VertexId]) -> int:
+    return len(source)
+
 def doubled(graph: bsp.Graph) -> bsp.Result:
     twice(1), thrice(1)
     return graph.vertices
@@ -57,6 +62,12 @@ def notices(tmp_path):
 def test_the_command_says_so_once_and_not_in_the_next_run(notices, tmp_path):
     (tmp_path / "g.txt").write_text("1 2\n")
     assert [notices("-m", "bsp", "mine:doubled", "g.txt", code=COMMAND) for _ in range(2)] == [1, 0]
+
+
+def test_the_command_says_so_while_it_reads_a_file_of_ids(notices, tmp_path):
+    (tmp_path / "g.txt").write_text("1 2\n")
+    (tmp_path / "ids.txt").write_text("1\n")
+    assert notices("-m", "bsp", "mine:chosen", "g.txt", "--source-file", "ids.txt", code=COMMAND) == 1
 
 
 def test_a_notebook_says_so_once_unless_compiling_is_quick(notices, tmp_path):
