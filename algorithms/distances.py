@@ -20,7 +20,7 @@ from bsp.algorithms.paths.dijkstra import Dijkstra, new_dijkstra, prefetch_rows,
 from bsp.algorithms.sssp import ShortestPathsWithin, uses_weights
 
 
-class Query(NamedTuple):
+class DistanceQuery(NamedTuple):
     sources: np.ndarray
     targets: np.ndarray | None
     """Both are distinct vertex numbers, ascending. None stands for all."""
@@ -71,14 +71,14 @@ def distances(
     sources, targets = listed(source), None if target is None else listed(target, "target")
     starts = bsp.distinct(graph.numbers_of(sources))
     ends = None if targets is None else bsp.distinct(graph.numbers_of(targets))
-    query = Query(starts, ends, float(bound), weighted, np.float64 if max_depth is None else np.int64)
+    query = DistanceQuery(starts, ends, float(bound), weighted, np.float64 if max_depth is None else np.int64)
     part = graph
     if bound < math.inf and (graph.hosts > 1 or graph.spilled):
         part, query = within_reach(graph, sources, query)
     return dataclasses.replace(part.stream(distance_rows, query, streaming.ROWS_IN_BATCH), graph=graph)
 
 
-def within_reach(graph: bsp.Graph, sources: list[Any], query: Query) -> tuple[bsp.Graph, Query]:
+def within_reach(graph: bsp.Graph, sources: list[Any], query: DistanceQuery) -> tuple[bsp.Graph, DistanceQuery]:
     """The subgraph that the searches can reach, so that no host copies edges which none of them follows."""
     search = ShortestPathsWithin(query.bound) if query.weighted else SearchToDepth(int(min(query.bound, 2**62)))
     reached = graph.run(search, active=sources, weighted=query.weighted, only_visited=True, apply_options=False)
@@ -98,7 +98,7 @@ async def whole_rows(peer: bsp.Peer, weighted: bool) -> tuple[Any, ...]:
     return edges.offsets, edges.slots, edges.weights
 
 
-async def distance_rows(peer: bsp.Peer, query: Query, rows_in_batch: int) -> AsyncIterator[dict[str, Any]]:
+async def distance_rows(peer: bsp.Peer, query: DistanceQuery, rows_in_batch: int) -> AsyncIterator[dict[str, Any]]:
     partition, sources = peer.partition, query.sources
     yield streaming.no_rows(partition, "distance", query.value_type)
     rows = await partition.derived(whole_rows, query.weighted)

@@ -10,8 +10,10 @@ _VALUES = {
     "format": "edges|ranked|adjacency|mtx|dimacs|tve|giraph|sif|parquet|graphml|gexf|gml",
     "ids": "text",
     "max-degree": "[0-9]+",
+    "max-depth": "N",
     "partitions": "[0-9]+",
     "quotes": "always|never",
+    "top": "N",
     "weight": "NAME",
 }
 """The options that a message may show with a value, and those values."""
@@ -35,7 +37,8 @@ def with_keywords(message: str) -> str:
         value, end = _value_after(message, found.end(), name)
         if name in _SWITCHES.split():
             value = str(not is_negated)
-        pieces += message[done : found.start()], f"{name.replace('-', '_')}={value}"
+        spelled = f"result.top({value})" if name == "top" else f"{name.replace('-', '_')}={value}"
+        pieces += message[done : found.start()], spelled
         done = end
     return "".join([*pieces, message[done:]])
 

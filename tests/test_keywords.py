@@ -20,6 +20,7 @@ OF_OTHER_PROGRAMS = {"--working-dir", "--long"}
         ("choose --format adjacency, ranked or edges.", "choose format='adjacency', 'ranked' or 'edges'."),
         ("--format edges for ids, or --partitions 1", "format='edges' for ids, or partitions=1"),
         ("--checkpoint-every needs --checkpoint-dir", "checkpoint_every= needs checkpoint_dir="),
+        ("with --top N, or --max-depth N", "with result.top(N), or max_depth=N"),
         ("choose them with --columns 1,3", "choose them with columns=['1', '3']"),
         (
             "the graph's id 'x --header' in a--ids.txt; --ids text",

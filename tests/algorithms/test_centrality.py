@@ -168,7 +168,7 @@ def test_a_sample_follows_its_seed_alone(algorithm):
         (1.0, {"samples": 0}, "samples must be at least 1"),
         (1.0, {"seed": -1}, "seed must be at least 0"),
         (1.0, {"samples": 1, "source": 1}, "not both"),
-        (1.0, {"source": []}, "at least one vertex"),
+        (1.0, {"source": []}, "at least one source"),
         (1.0, {"source": [1, 9]}, "no vertex 9"),
         (-1.0, {"weighted": True}, "negative"),
         (1e308, {"weighted": True}, "overflow"),

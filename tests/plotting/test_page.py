@@ -102,7 +102,7 @@ def test_too_many_vertices_are_refused_and_the_earlier_page_stays(long_path, tmp
     long_path.degrees.top(3).write(tmp_path / "x.html")
     before = (tmp_path / "x.html").read_bytes()
     for result in long_path.degrees, long_path.edges:
-        with pytest.raises(bsp.InputError, match=rf"would have {MAX_VERTICES + 1:,}\. .*top.*max-depth.*subgraph"):
+        with pytest.raises(bsp.InputError, match=rf"would have {MAX_VERTICES + 1:,}\. .*top.*max_depth.*subgraph"):
             result.write(tmp_path / "x.html")
     assert (os.listdir(tmp_path), (tmp_path / "x.html").read_bytes()) == (["x.html"], before)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bsp.api.runs.programs import KeptTable, to_keep
+from bsp.api.runs.programs import KeptTable, TableShape, to_keep
 from bsp.graph import arrays
 from bsp.graph.budget.storage import Storage
 from bsp.io.manifests import PART, ChecksummedStream, Content, Manifest, content_of
@@ -110,8 +110,9 @@ async def row_count(peer: Peer, rows: RowProgram, *arguments: Any) -> int:
     return sum([len(batch) async for batch in rows(peer, *arguments)])
 
 
-async def to_block(peer: Peer, table: pa.RecordBatch) -> tuple[pa.Table, None]:
-    return pa.Table.from_batches([portable(table)]), None
+async def to_block(peer: Peer, table: pa.RecordBatch) -> tuple[pa.Table, TableShape]:
+    block, shape = to_keep(portable(table))
+    return pa.Table.from_batches([block]), shape
 
 
 async def leading(peer: Peer, count: int, by: str | None, rows: RowProgram, *arguments: Any) -> KeptTable:

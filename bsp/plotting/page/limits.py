@@ -5,8 +5,8 @@ from bsp.errors import InputError
 MAX_VERTICES, MAX_EDGES = 5_000, 25_000
 
 _CHOOSE_A_PART = (
-    "Choose a part: the greatest values, with --top N or result.top(N); a neighbourhood, with bfs --max-depth N;"
-    " or result.filter(...), or graph.subgraph(...)"
+    "Choose a part: the greatest values, with --top N; a neighbourhood, with bfs and --max-depth N;"
+    " or in Python, result.filter(...) or graph.subgraph(...)"
 )
 
 
